@@ -6,9 +6,6 @@
 namespace fuseline {
 namespace {
 
-// A check may have to wait milliseconds for Python's GIL.
-constexpr std::int64_t kNanosecondsBetweenChecks = 100'000'000;
-
 thread_local Interruption* innermost_interruption = nullptr;
 
 // It is read before every op, and this clock costs a fifth of the precise one.
@@ -24,10 +21,11 @@ std::int64_t coarse_nanoseconds() {
 
 }  // namespace
 
-Interruption::Interruption(void (*check)())
-    : check_(check),
+Interruption::Interruption(std::function<void()> check, std::chrono::nanoseconds interval)
+    : check_(std::move(check)),
+      interval_nanoseconds_(interval.count()),
       outer_(std::exchange(innermost_interruption, this)),
-      due_nanoseconds_(coarse_nanoseconds() + kNanosecondsBetweenChecks) {}
+      due_nanoseconds_(coarse_nanoseconds() + interval_nanoseconds_) {}
 
 Interruption::~Interruption() { innermost_interruption = outer_; }
 
@@ -40,7 +38,7 @@ void Interruption::poll_current() {
 void Interruption::poll() {
   const std::int64_t now = coarse_nanoseconds();
   if (now < due_nanoseconds_.load(std::memory_order_relaxed) || current() != this) return;
-  due_nanoseconds_.store(now + kNanosecondsBetweenChecks, std::memory_order_relaxed);
+  due_nanoseconds_.store(now + interval_nanoseconds_, std::memory_order_relaxed);
   check_();
 }
 

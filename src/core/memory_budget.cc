@@ -3,10 +3,13 @@
 #include <utility>
 
 #include "core/check.h"
-#include "core/machine_limits.h"
+#include "core/process_memory.h"
 
 namespace fuseline {
 namespace {
+
+// Adding up the process's count costs more than a small allocation does.
+constexpr std::uint64_t kLeastCheckedByProcess = 64 << 10;
 
 thread_local MemoryBudget* innermost_budget = nullptr;
 
@@ -22,28 +25,33 @@ MemoryBudget::~MemoryBudget() {
 
 std::int64_t MemoryBudget::limit() {
   if (const MemoryBudget* budget = innermost_budget) return budget->limit_;
-  return static_cast<std::int64_t>(usable_memory() / 2);
+  return ProcessMemory::limit() / 2;
 }
 
 bool MemoryBudget::has_room(std::uint64_t bytes) {
   const MemoryBudget* budget = innermost_budget;
-  return budget == nullptr || (std::cmp_less_equal(bytes, budget->limit_) &&
-                               budget->used_ <= budget->limit_ - static_cast<std::int64_t>(bytes));
+  return (budget == nullptr || budget->allows(bytes)) && ProcessMemory::has_room(bytes);
 }
 
 void MemoryBudget::expect_room(std::uint64_t bytes) {
-  if (!has_room(bytes)) refuse(bytes);
+  const MemoryBudget* budget = innermost_budget;
+  if (budget != nullptr && !budget->allows(bytes)) refuse(bytes);
+  if (bytes >= kLeastCheckedByProcess) ProcessMemory::expect_room(bytes);
 }
 
 void MemoryBudget::spend(std::uint64_t bytes) {
   MemoryBudget* budget = innermost_budget;
   if (budget == nullptr) return;
-  expect_room(bytes);
+  if (!budget->allows(bytes)) refuse(bytes);
   budget->used_ += static_cast<std::int64_t>(bytes);
 }
 
 void MemoryBudget::refund(std::uint64_t bytes) noexcept {
   if (MemoryBudget* budget = innermost_budget) budget->used_ -= static_cast<std::int64_t>(bytes);
+}
+
+bool MemoryBudget::allows(std::uint64_t bytes) const {
+  return std::cmp_less_equal(bytes, limit_) && used_ <= limit_ - static_cast<std::int64_t>(bytes);
 }
 
 void MemoryBudget::refuse(std::uint64_t bytes) {

@@ -14,17 +14,19 @@ class MemoryBudget {
   MemoryBudget& operator=(const MemoryBudget&) = delete;
   ~MemoryBudget();
 
-  // Of this thread's innermost budget. Without one, half of the machine's memory.
+  // Of this thread's innermost budget. Without one, half of the process's limit.
   static std::int64_t limit();
+  // In that budget, and in the process.
   static bool has_room(std::uint64_t bytes);
   // Throws unless has_room(). For memory that is no tensor's, and so is not counted afterwards.
   static void expect_room(std::uint64_t bytes);
 
-  // For the allocator. spend() throws unless has_room().
+  // For the allocator. spend() throws past the budget's limit.
   static void spend(std::uint64_t bytes);
   static void refund(std::uint64_t bytes) noexcept;
 
  private:
+  bool allows(std::uint64_t bytes) const;
   [[noreturn]] static void refuse(std::uint64_t bytes);
 
   MemoryBudget* outer_;

@@ -22,9 +22,8 @@ struct alignas(kAlignment) Storage {
   std::byte* payload() { return reinterpret_cast<std::byte*>(this + 1); }
 };
 
-// Each thread keeps the blocks that it frees, up to a bound, and hands them out again. So a model
-// in steady state neither calls malloc nor faults pages in. Throws kResourceExhausted, also
-// past the thread's MemoryBudget.
+// From the BlockCache. Throws kResourceExhausted, also past the thread's MemoryBudget or the limit
+// of ProcessMemory.
 Storage* allocate_storage(std::size_t payload_bytes);
 
 }  // namespace fuseline::detail

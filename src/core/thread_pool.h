@@ -1,19 +1,15 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 
 namespace fuseline {
 
-// Fork and join for kernels. Any thread may call it; one that finds the pool busy, or that is
-// already inside it, does the work itself. Workers start on first use and flush denormals.
+// Fork and join for kernels, on so many of the process's workers (core/workers.h). Any thread may
+// call it; one that finds them busy does the work itself.
 class ThreadPool {
  public:
   // `threads` counts the caller.
   explicit ThreadPool(int threads);
-  ThreadPool(const ThreadPool&) = delete;
-  ThreadPool& operator=(const ThreadPool&) = delete;
-  ~ThreadPool();
 
   // What the affinity mask and the container's CPU quota allow.
   static int available_threads();
@@ -45,13 +41,11 @@ class ThreadPool {
   std::int64_t parts_for(std::int64_t count, double nanoseconds_each) const;
 
  private:
-  class Workers;
   using Trampoline = void (*)(const void* body, std::int64_t task);
 
   void run_erased(std::int64_t tasks, const void* body, Trampoline trampoline);
 
   int size_;
-  std::unique_ptr<Workers> workers_;
 };
 
 }  // namespace fuseline

@@ -1,5 +1,8 @@
 #include "core/weight_arena.h"
 
+#include <algorithm>
+#include <bit>
+
 #include "core/memory_budget.h"
 #include "core/storage.h"
 
@@ -9,8 +12,9 @@ namespace {
 constexpr std::size_t kMegabyte = std::size_t{1} << 20U;
 constexpr std::size_t kLeastBytes = kMegabyte / 16;
 constexpr std::size_t kMostBytes = 4 * kMegabyte;  // Larger blocks have huge pages of their own.
-// Pages that are never touched cost nothing, and the end of a full slab wastes at most one.
-constexpr std::size_t kSlabBytes = 64 * kMegabyte;
+// Limits count a slab's unused end too, so slabs grow with the model, between these sizes.
+constexpr std::size_t kSmallestSlab = 8 * kMegabyte;
+constexpr std::size_t kLargestSlab = 64 * kMegabyte;
 // A model smaller than this fits the TLB as it is, and would pay for a mostly empty huge page.
 constexpr std::size_t kBytesBeforeSlabs = 4 * kMegabyte;
 
@@ -24,10 +28,14 @@ Tensor WeightArena::allocate(DType dtype, const Shape& shape) {
   }
   handed_out_ += bytes;
   if (handed_out_ < kBytesBeforeSlabs) return Tensor::uninitialized(dtype, shape);
-  if (!slab_ || used_ + bytes > kSlabBytes) {
-    // A budget counts the whole slab, so under a tight one, its unused end could refuse the model.
-    if (!MemoryBudget::has_room(2 * kSlabBytes)) return Tensor::uninitialized(dtype, shape);
-    slab_ = std::make_shared<const Tensor>(Tensor::uninitialized(DType::kUInt8, {kSlabBytes}));
+  if (!slab_ || used_ + bytes > slab_->size()) {
+    // With its header, a slab fills a whole number of huge pages.
+    const std::size_t size = std::clamp(std::bit_floor(handed_out_), kSmallestSlab, kLargestSlab) -
+                             sizeof(detail::Storage);
+    // Under a tight limit, the unused end could refuse the model.
+    if (!MemoryBudget::has_room(2 * size)) return Tensor::uninitialized(dtype, shape);
+    slab_ = std::make_shared<const Tensor>(
+        Tensor::uninitialized(DType::kUInt8, {static_cast<std::int64_t>(size)}));
     used_ = 0;
   }
   const std::byte* start = slab_->bytes() + used_;

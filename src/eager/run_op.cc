@@ -1,8 +1,6 @@
 #include "eager/run_op.h"
 
-#include <map>
 #include <memory>
-#include <mutex>
 
 #include "core/machine_limits.h"
 #include "fuseline/eager_threads.h"
@@ -11,26 +9,7 @@
 namespace fuseline {
 namespace {
 
-constinit std::atomic<ThreadPool*> current_pool = nullptr;
-
-// A pool is never destroyed: a call on another thread may still be inside it.
-ThreadPool& pool_of_size(int threads) {
-  struct Pools {
-    std::mutex mutex;
-    std::map<int, ThreadPool> by_size;
-  };
-  static auto* const pools = new Pools;
-  if (threads == 0) threads = ThreadPool::available_threads();
-  const std::scoped_lock lock(pools->mutex);
-  return pools->by_size.try_emplace(threads, threads).first->second;
-}
-
-ThreadPool& shared_pool() {
-  ThreadPool* pool = current_pool.load(std::memory_order_acquire);
-  if (pool != nullptr) return *pool;
-  current_pool.compare_exchange_strong(pool, &pool_of_size(0));
-  return *current_pool.load();
-}
+constinit std::atomic<int> chosen_threads = 0;
 
 }  // namespace
 
@@ -39,14 +18,19 @@ void set_eager_threads(int threads) {
     fail(ErrorCode::kBadValue, "the number of threads must be in [0, {}], found {}", kMostThreads,
          threads);
   }
-  current_pool.store(&pool_of_size(threads));
+  chosen_threads = threads != 0 ? threads : ThreadPool::available_threads();
 }
 
-int eager_threads() { return shared_pool().size(); }
+int eager_threads() {
+  int threads = chosen_threads.load(std::memory_order_relaxed);
+  if (threads != 0) return threads;
+  chosen_threads.compare_exchange_strong(threads, ThreadPool::available_threads());
+  return chosen_threads;
+}
 
 namespace eager {
 
-EagerContext::EagerContext() : context_({.threads = &shared_pool()}) {}
+EagerContext::EagerContext() : threads_(eager_threads()), context_({.threads = &threads_}) {}
 
 const ops::OpInstance& SharedOp::make() const {
   auto made = std::make_unique<const ops::OpInstance>(

@@ -9,6 +9,7 @@
 
 #include "core/context.h"
 #include "core/denormals.h"
+#include "core/thread_pool.h"
 #include "ops/registry.h"
 
 // Running one op at once, on the threads that all eager calls share.
@@ -25,6 +26,7 @@ class EagerContext {
 
  private:
   FlushDenormals flush_;
+  ThreadPool threads_;
   Context context_;
 };
 

@@ -10,8 +10,9 @@ ROOT = Path(__file__).resolve().parents[1]
 # What each layer is built on. It may also use whatever those are built on.
 BELOW = {
     "core": [],
+    "base": ["core"],
     "kernels": ["core"],
-    "ops": ["kernels"],
+    "ops": ["base", "kernels"],
     "graph": ["ops"],
     "import": ["graph"],
     "passes": ["graph"],

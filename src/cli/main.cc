@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "base/decimal.h"
 #include "cli/bench.h"
 #include "cli/inspect.h"
 #include "cli/output_file.h"
@@ -41,7 +42,7 @@ void say(std::string_view text) { std::fprintf(stderr, "fuseline: %s\n", printab
 // CLI11's own ranges let NaN through.
 CLI::Validator finite_number() {
   return {[](const std::string& text) {
-            const double value = std::strtod(text.c_str(), nullptr);
+            const double value = parse_double(text).value_or(-1);
             return std::isfinite(value) && value >= 0 ? ""
                                                       : "expected 0 or more, but found " + text;
           },

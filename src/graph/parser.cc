@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <map>
 
+#include "base/decimal.h"
 #include "core/tensor_values.h"
 #include "graph/text.h"
 
@@ -239,13 +240,11 @@ class Parser {
     return std::strtoll(std::string(in_.word()).c_str(), nullptr, 10);
   }
 
-  double real_number() {
-    const std::string word(in_.peek_word());
-    char* end = nullptr;
-    const double value = std::strtod(word.c_str(), &end);
-    if (word.empty() || *end != '\0') in_.refuse("expected a number");
+  double real_number(DType dtype) {
+    const std::optional<Parsed<double>> number = parse_decimal(in_.peek_word(), dtype);
+    if (!number || number->overflowed) in_.refuse(fmt::format("expected a number of {}", dtype));
     in_.word();
-    return value;
+    return number->value;
   }
 
   template <typename Read>
@@ -273,7 +272,7 @@ class Parser {
       return Tensor::from<std::string_view>(views, *shape);
     }
     if (is_floating(dtype)) {
-      return from_doubles(dtype, *shape, elements(*shape, [&] { return real_number(); }));
+      return from_doubles(dtype, *shape, elements(*shape, [&] { return real_number(dtype); }));
     }
     return from_ints(dtype, *shape, elements(*shape, [&] { return whole_number(); }));
   }
@@ -309,7 +308,7 @@ class Parser {
       in_.word();
       return Type(DType::kInvalid, dims()).partial_shape();
     }
-    if (!parse_dtype(word)) return static_cast<float>(real_number());
+    if (!parse_dtype(word)) return static_cast<float>(real_number(DType::kFloat32));
     const DType element = dtype();
     return in_.peek() == '[' ? Attr(tensor_of(element, ++unnamed_constants_)) : Attr(element);
   }

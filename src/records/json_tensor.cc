@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <charconv>
-#include <limits>
 #include <optional>
 #include <utility>
 
+#include "base/decimal.h"
 #include "core/check.h"
 #include "core/tensor_values.h"
 #include "records/inputs.h"
@@ -29,14 +29,25 @@ T integer_in(std::string_view token, DType dtype) {
   return value;
 }
 
-double float_in(json::value& value) {
-  double number = 0;
-  if (value.get_double().get(number) == simdjson::SUCCESS) return number;
-  const std::string_view token = token_of(value);
-  if (token == "NaN") return std::numeric_limits<double>::quiet_NaN();
-  if (token == "Infinity") return std::numeric_limits<double>::infinity();
-  if (token == "-Infinity") return -std::numeric_limits<double>::infinity();
-  refuse_token("a number", token);
+// JSON is stricter than parse_decimal(): it has no "+1", "01", ".5" or "5.". The words are those
+// that TensorFlow Serving reads.
+bool keeps_to_json(std::string_view token) {
+  if (token.starts_with('-')) token.remove_prefix(1);
+  const auto is_digit = [&](std::size_t i) {
+    return i < token.size() && token[i] >= '0' && token[i] <= '9';
+  };
+  std::size_t whole = 0;
+  while (is_digit(whole)) ++whole;
+  if (whole == 0) return token == "NaN" || token == "Inf" || token == "Infinity";
+  if (whole > 1 && token[0] == '0') return false;
+  return whole == token.size() || token[whole] != '.' || is_digit(whole + 1);
+}
+
+double float_in(std::string_view token, DType dtype) {
+  const std::optional<Parsed<double>> number = parse_decimal(token, dtype);
+  if (!number || !keeps_to_json(token)) refuse_token("a number", token);
+  if (number->overflowed) refuse_token(fmt::format("a number that fits {}", dtype), token);
+  return number->value;
 }
 
 std::string decode_base64(json::value value) {
@@ -104,6 +115,8 @@ std::string_view cause_of(const simdjson::simdjson_error& error) {
   return is_punctuation ? "a comma, colon, quote or bracket is missing or extra" : error.what();
 }
 
+bool is_json_number(std::string_view token) { return keeps_to_json(token) && parse_double(token); }
+
 // A raw token runs up to the next one, and the document's padding covers the bytes compared.
 bool is_base64(json::value& value) {
   constexpr std::string_view kKey = R"("b64")";
@@ -162,8 +175,8 @@ void JsonTensorReader::read_nested(json::value value, int depth) {
 
 void JsonTensorReader::read_element(json::value& value) {
   const DType dtype = input_.dtype;
-  if (is_floating(dtype)) return floats_.push_back(float_in(value));
   const std::string_view token = token_of(value);
+  if (is_floating(dtype)) return floats_.push_back(float_in(token, dtype));
   if (dtype == DType::kUInt64) {
     integers_.push_back(static_cast<std::int64_t>(integer_in<std::uint64_t>(token, dtype)));
   } else if (is_integer(dtype)) {

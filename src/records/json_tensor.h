@@ -19,11 +19,15 @@ std::string_view token_of(simdjson::ondemand::value& value);
 [[noreturn]] void refuse_token(std::string_view expected, std::string_view token);
 std::string_view cause_of(const simdjson::simdjson_error& error);
 
+// Whether it is a number that a double can hold, NaN, or an infinity as Inf or Infinity.
+bool is_json_number(std::string_view token);
+
 // Whether it is an object that starts with the key "b64". It stays unread.
 bool is_base64(simdjson::ondemand::value& value);
 
 // Reads a scalar or nested lists as the dtype of an input, either whole or row by row. An element
-// is a number, NaN, Infinity, -Infinity, true, false, a string or {"b64": "..."}.
+// is what is_json_number() takes, true, false, a string or {"b64": "..."}. A number is rounded
+// once, to the dtype, and refused if that would make it infinite.
 class JsonTensorReader {
  public:
   // `input` and the document must outlive the reader.

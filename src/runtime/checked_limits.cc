@@ -1,10 +1,10 @@
 #include "runtime/checked_limits.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <limits>
 
+#include "base/decimal.h"
 #include "core/check.h"
 #include "core/machine_limits.h"
 
@@ -32,10 +32,9 @@ CheckedLimits::CheckedLimits(const Limits& limits)
 void set_limit(Limits& limits, std::string_view assignment) {
   const std::string_view name = assignment.substr(0, assignment.find('='));
   const std::string_view text = assignment.substr(std::min(name.size() + 1, assignment.size()));
-  double value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  FL_CHECK(error == std::errc() && end == text.data() + text.size(),
-           "expected a limit as NAME=NUMBER, found {}", assignment);
+  const std::optional<double> number = parse_double(text);
+  FL_CHECK(number, "expected a limit as NAME=NUMBER, found {}", assignment);
+  const double value = *number;
   const auto whole = [&](double most) {
     FL_CHECK(value == std::floor(value), "expected a whole number for {}, found {}", name, text);
     return static_cast<std::int64_t>(std::clamp(value, -most, most));

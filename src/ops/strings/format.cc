@@ -1,5 +1,4 @@
-#include <absl/strings/numbers.h>
-
+#include "base/decimal.h"
 #include "core/tensor_values.h"
 #include "ops/budgeted.h"
 #include "ops/pace.h"
@@ -44,9 +43,8 @@ class StringFormat final : public Op {
     // Six digits (15 for float64) where they read back as the same number, and else 9 (or 17).
     const bool is_wide = element.dtype() == DType::kFloat64;
     const std::string brief = fmt::format("{:.{}g}", value, is_wide ? 15 : 6);
-    double again = 0;
     const bool suffices =
-        absl::SimpleAtod(brief, &again) && (is_wide ? again : static_cast<float>(again)) == value;
+        parse_decimal(brief, is_wide ? DType::kFloat64 : DType::kFloat32)->value == value;
     return suffices ? brief : fmt::format("{:.{}g}", value, is_wide ? 17 : 9);
   }
 

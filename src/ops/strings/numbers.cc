@@ -1,9 +1,11 @@
 #include "ops/strings/numbers.h"
 
+#include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
 
 #include <cmath>
 
+#include "base/decimal.h"
 #include "core/tensor_values.h"
 #include "core/visit.h"
 #include "ops/registry.h"
@@ -15,12 +17,15 @@ namespace {
 using ParsedTypes =
     TypeList<float, std::int64_t, std::int32_t, double, std::uint32_t, std::uint64_t>;
 
+// TensorFlow also reads hexadecimal floats, and takes an overflow for infinity.
 template <typename T>
 bool parse_number(absl::string_view text, T& number) {
-  if constexpr (std::is_same_v<T, float>) {
-    return absl::SimpleAtof(text, &number);
-  } else if constexpr (std::is_same_v<T, double>) {
-    return absl::SimpleAtod(text, &number);
+  if constexpr (std::is_floating_point_v<T>) {
+    text = absl::StripAsciiWhitespace(text);
+    std::optional<Parsed<T>> parsed = parse_decimal<T>({text.data(), text.size()});
+    if (!parsed) parsed = parse_hexadecimal<T>({text.data(), text.size()});
+    if (parsed) number = parsed->value;
+    return parsed.has_value();
   } else {
     return absl::SimpleAtoi(text, &number);
   }

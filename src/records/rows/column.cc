@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "base/decimal.h"
 #include "core/check.h"
 #include "records/empty_shapes.h"
 #include "records/rows/numbers.h"
@@ -133,7 +134,11 @@ void Column::add_text(std::string_view text) {
   }
   text = trimmed(text);
   if (is_floating(dtype)) {
-    if (const std::optional<double> value = parse_float(text)) return add_float(*value);
+    if (const std::optional<Parsed<double>> number = parse_decimal(text, dtype)) {
+      FL_CHECK(!number->overflowed, "{} does not fit the dtype {}", excerpt(text), dtype);
+      count_value();
+      return floats_.push_back(number->value);
+    }
   } else if (const std::optional<Integer> value = parse_integer(text)) {
     count_value();
     return integers_.push_back(fitted(*value, dtype));

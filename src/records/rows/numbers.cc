@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/decimal.h"
 #include "core/check.h"
 #include "records/text.h"
 
@@ -56,7 +57,7 @@ std::optional<Integer> parse_integer(std::string_view text) {
   return Integer{*magnitude, is_negative && *magnitude != 0};
 }
 
-std::optional<double> parse_float(std::string_view text) { return parse_whole<double>(text); }
+std::optional<double> parse_float(std::string_view text) { return parse_double(text); }
 
 bool stands_for_no_number(std::string_view text, DType dtype) {
   if (text.empty()) return true;

@@ -5,6 +5,7 @@
 #include <CLI/Formatter.hpp>
 #include <limits>
 
+#include "base/decimal.h"
 #include "core/machine_limits.h"
 #include "runtime/checked_limits.h"
 
@@ -81,10 +82,9 @@ class Section {
   void add_amount(const char* name, double fallback, double least, double most, bool is_whole,
                   const char* help, const std::function<void(double)>& set) const {
     const auto read = [=](const std::string& text) {
-      char* end = nullptr;
-      const double amount = std::strtod(text.c_str(), &end);
+      const double amount = parse_double(text).value_or(NAN);
       const bool fits = amount >= least && amount <= most;
-      if (*end != '\0' || !fits || (is_whole && amount != std::floor(amount))) {
+      if (!fits || (is_whole && amount != std::floor(amount))) {
         throw CLI::ValidationError(
             name, fmt::format("expected a {}number from {:.0f} to {:.0f}, but found {}",
                               is_whole ? "whole " : "", least, most, text));

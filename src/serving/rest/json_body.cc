@@ -58,8 +58,7 @@ std::string_view outer_object(std::string_view text) {
 }
 
 bool is_literal(std::string_view token) {
-  return token == "true" || token == "false" || token == "null" || token == "NaN" ||
-         token == "Infinity" || token == "-Infinity";
+  return token == "true" || token == "false" || token == "null";
 }
 
 }  // namespace
@@ -112,7 +111,7 @@ void check_and_drop(json::value value) {
     for (json::field field : value.get_object()) check_and_drop(field.value());
   } else if (token.starts_with('"')) {
     value.get_raw_json_string().value();  // Left unread before a colon, it would pass for a key.
-  } else if (!is_literal(token) && value.get_double().error() != simdjson::SUCCESS) {
+  } else if (!is_literal(token) && !records::is_json_number(token)) {
     refuse_token("a JSON value", token);
   }
 }

@@ -149,7 +149,7 @@ def test_other_numbers_settle_an_ambiguous_one(score):
     [
         ("abc,1,x,,,", "column 'unit_price': expected a number, found 'abc'"),
         (",1,x,,,", "column 'unit_price': it has no value"),
-        ("1e99,1,x,,,", "column 'unit_price': 1e+99 does not fit"),
+        ("1e99,1,x,,,", "column 'unit_price': '1e99' does not fit"),
         ('"2,5",1,x,,,', "column 'unit_price': expected a number with a decimal point"),
         ("1,1.5,x,,,", "column 'count': expected an integer, found '1.5'"),
         ("1,9223372036854775808,x,,,", "column 'count': 9223372036854775808 does not fit"),

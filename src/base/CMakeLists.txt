@@ -1,0 +1,1 @@
+fuseline_layer(base PUBLIC fuseline::core)

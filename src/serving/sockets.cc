@@ -3,6 +3,7 @@
 #include <netdb.h>
 #include <netinet/in.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -41,6 +42,19 @@ int listen_on(std::string_view protocol, std::string host, int port) {
     give_up(why);
   }
   return listener;
+}
+
+void expect_unused_socket(const std::string& path) {
+  sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
+  path.copy(address.sun_path, sizeof address.sun_path - 1);
+  const int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+  const bool answers = connect(probe, reinterpret_cast<sockaddr*>(&address), sizeof address) == 0;
+  // A full backlog, or a socket of another type, has an owner too. Without access, none can tell.
+  const int error = answers || errno == EAGAIN || errno == EPROTOTYPE ? EADDRINUSE : errno;
+  close(probe);
+  if (error == ECONNREFUSED || error == ENOENT) return;
+  refuse(Code::kFailedPrecondition, "cannot listen for gRPC on {}: {}", path,
+         std::generic_category().message(error));
 }
 
 void set_socket_option(int socket, int level, int option, int value) {

@@ -11,6 +11,7 @@
 #include "serving/log.h"
 #include "serving/program/options.h"
 #include "serving/service.h"
+#include "serving/sockets.h"
 
 namespace fuseline::serving {
 namespace {
@@ -145,6 +146,7 @@ class Server {
   }
 
   void listen() {
+    if (!options_.grpc.socket_path.empty()) expect_unused_socket(options_.grpc.socket_path);
     if (options_.grpc.port != 0 || !options_.grpc.socket_path.empty()) {
       grpc_.emplace(options_.grpc, grpc_api(service_, models_, options_.grpc_api));
     }

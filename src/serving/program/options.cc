@@ -15,6 +15,8 @@ namespace {
 constexpr int kBadUsage = 2;
 constexpr std::int64_t kMostPort = 65535;
 constexpr std::int64_t kMostInt = std::numeric_limits<int>::max();
+// TensorFlow Serving takes any number for its flags, and a negative one means what 0 does.
+constexpr std::int64_t kLeastInt = std::numeric_limits<int>::min();
 constexpr std::int64_t kMostMemory = std::int64_t{1} << 48;
 constexpr double kMostSeconds = 1U << 31U;  // A common way to say "never".
 // A caller's thread waits with its batch, so there can be no more in a batch than there are
@@ -73,9 +75,10 @@ class Section {
   template <typename Unit, typename Duration>
   void add_time(const char* name, Duration& target, const char* help, double least = 0) const {
     using Given = std::chrono::duration<double, Unit>;
-    add_amount(name, Given(target).count(), least,
-               Given(std::chrono::duration<double>(kMostSeconds)).count(), false, help,
-               [&target](double amount) { target = duration_cast<Duration>(Given(amount)); });
+    add_amount(name, Given(target).count(), least, 0x1p63, false, help, [&target](double amount) {
+      const Given longest = std::chrono::duration<double>(kMostSeconds);
+      target = duration_cast<Duration>(std::clamp(Given(amount), Given(0), longest));
+    });
   }
 
  private:
@@ -120,13 +123,15 @@ void add_model_flags(const Section& flags, ServerOptions& options, Extras& extra
   flags.add_text("--model_config_file", "FILE", options.model_config_file,
                  "A list of models, in place of the two flags above");
   flags.add_time<Seconds>("--model_config_file_poll_wait_seconds", options.config_poll_interval,
-                          "How often that file is read again; by default never");
+                          "How often that file is read again; by default never", kLeastInt);
   flags.add_time<Seconds>("--file_system_poll_wait_seconds", manager.poll_interval,
-                          "How often to look for new versions; 0 for never", -1);
-  flags.add_number("--max_num_load_retries", manager.most_retries, -1, kMostInt,
+                          "How often to look for new versions; 0 for never", kLeastInt);
+  flags.add_time<Seconds>("--file_system_quiet_seconds", manager.quiet_time,
+                          "How long files must rest, where their writers cannot be seen");
+  flags.add_number("--max_num_load_retries", manager.most_retries, kLeastInt, kMostInt,
                    "How often a failed load is tried again");
   flags.add_time<std::micro>("--load_retry_interval_micros", manager.retry_interval,
-                             "The wait before each retry", -1);
+                             "The wait before each retry", kLeastInt);
   flags.add_switch("--allow_version_labels_for_unavailable_models",
                    manager.allow_labels_for_unavailable,
                    "Let a new label point to a version that has yet to load");
@@ -137,13 +142,13 @@ void add_model_flags(const Section& flags, ServerOptions& options, Extras& extra
                  "call_memory, load_memory, nesting_depth, nodes or setup_timeout");
   flags.add_switch("--enable_model_warmup", manager.loader.warm_up,
                    "Run a version before it is served; on unless =false");
-  flags.add_number("--num_request_iterations_for_warmup", manager.loader.warm_up_iterations, 0,
-                   kMostInt, "How often each warm-up record is replayed");
+  flags.add_number("--num_request_iterations_for_warmup", manager.loader.warm_up_iterations,
+                   kLeastInt, kMostInt, "How often each warm-up record is replayed");
   flags.add_switch("--enable_signature_method_name_check", options.check_method_names,
                    "Refuse a signature whose method name is another API's");
-  flags.add_number("--tensorflow_intra_op_parallelism", extras.intra_op_threads, -1, kMostInt,
-                   "Threads for one large request; by default one for each core");
-  flags.add_number("--tensorflow_session_parallelism", extras.session_threads, -1, kMostInt,
+  flags.add_number("--tensorflow_intra_op_parallelism", extras.intra_op_threads, kLeastInt,
+                   kMostInt, "Threads for one large request; by default one for each core");
+  flags.add_number("--tensorflow_session_parallelism", extras.session_threads, kLeastInt, kMostInt,
                    "The same");
 }
 
@@ -177,7 +182,7 @@ void add_rest_flags(const Section& flags, ServerOptions& options) {
   HttpOptions& http = options.http;
   flags.add_number("--rest_api_port", http.port, 0, kMostPort, "For REST; by default none");
   flags.add_time<std::milli>("--rest_api_timeout_in_ms", options.rest.timeout,
-                             "From a request's last byte to its answer; 0 for no limit");
+                             "From a request's last byte to its answer; 0 for no limit", kLeastInt);
   flags.add_switch("--rest_api_enable_cors_support", http.allow_cors,
                    "Let pages of any origin call");
   flags.add_number("--rest_api_num_threads", http.threads, -1, kMostInt,
@@ -237,7 +242,6 @@ void complete(ServerOptions& options, const Extras& extras) {
 
   ManagerOptions& manager = options.manager;
   manager.most_retries = std::max(manager.most_retries, 0);
-  if (manager.retry_interval < Clock::duration::zero()) manager.most_retries = 0;
   manager.loader.is_batched = options.enable_batching;
   manager.loader.model.tags = extras.tags;
   try {

@@ -5,7 +5,7 @@
 // Blocks of memory for tensors, from the system and back to it.
 namespace fuseline {
 
-// AddressSanitizer sees overruns and stale pointers only in blocks of the exact size, from the heap.
+// AddressSanitizer sees overruns and stale pointers only in heap blocks of the exact size.
 #if defined(__SANITIZE_ADDRESS__)
 inline constexpr bool kExactBlocks = true;
 #elif defined(__has_feature)

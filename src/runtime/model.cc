@@ -52,7 +52,7 @@ auto within_memory(std::int64_t limit, const char* name, const Body& body) {
   try {
     return body();
   } catch (const std::bad_alloc&) {
-    fail(ErrorCode::kResourceExhausted, "the system is out of memory");
+    fail(ErrorCode::kResourceExhausted, "out of memory");
   } catch (const std::length_error&) {
     fail(ErrorCode::kResourceExhausted, "a size is too large for memory");
   }

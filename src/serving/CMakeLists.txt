@@ -30,7 +30,7 @@ get_target_property(sources fuseline_serving SOURCES)
 list(FILTER sources EXCLUDE REGEX "/serving/program/")
 if(FUSELINE_SANITIZE)
   # Debian's gRPC is not instrumented, so it is left out, and with it the program.
-  list(FILTER sources EXCLUDE REGEX "/serving/grpc/server.cc")
+  list(FILTER sources EXCLUDE REGEX "/serving/grpc/(call|server|setup).cc")
 endif()
 set_target_properties(fuseline_serving PROPERTIES SOURCES "${sources}")
 
@@ -45,9 +45,11 @@ set_source_files_properties(${generated}/serving_config.pb.cc PROPERTIES COMPILE
 if(FUSELINE_SANITIZE)
   return()
 endif()
-add_executable(fuseline_server program/main.cc program/options.cc)
+add_executable(fuseline_server program/capacity.cc program/heap.cc program/main.cc
+                               program/options.cc)
 target_link_libraries(fuseline_server PRIVATE fuseline::serving CLI11::CLI11)
 target_compile_definitions(fuseline_server PRIVATE FUSELINE_VERSION="${PROJECT_VERSION}")
 set_target_properties(fuseline_server PROPERTIES OUTPUT_NAME fuseline-server
                                                  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 target_compile_options(fuseline_server PRIVATE -O1)
+set_source_files_properties(program/heap.cc PROPERTIES COMPILE_OPTIONS -O2)

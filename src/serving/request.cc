@@ -2,6 +2,10 @@
 
 namespace fuseline::serving {
 
+void expect_client(Client* client) {
+  if (client != nullptr && client->has_left()) refuse(Code::kCancelled, "the client has left");
+}
+
 std::string_view to_string(VersionState state) {
   switch (state) {
     case VersionState::kStart: return "START";

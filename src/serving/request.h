@@ -37,9 +37,25 @@ struct ModelSpec {
   std::string_view signature{};  // Empty for "serving_default".
 };
 
+// Whoever sent a request.
+class Client {
+ public:
+  // A request that waits or runs asks so often.
+  static constexpr std::chrono::milliseconds kCheckInterval{20};
+
+  virtual ~Client() = default;
+
+  // Whether it has cancelled the request or hung up. One thread asks at a time.
+  virtual bool has_left() = 0;
+};
+
+// Throws kCancelled if there is a client, and it has left.
+void expect_client(Client* client);
+
 struct CallOptions {
   std::optional<Clock::time_point> deadline{};
   std::vector<std::string> output_filter{};  // Of a prediction. Empty for all outputs.
+  Client* client = nullptr;
 };
 
 // Each is [examples, classes], and one of them may be undefined.

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "core/interruption.h"
 #include "serving/batching/batcher.h"
 #include "serving/metrics.h"
 #include "serving/models/manager.h"
@@ -59,6 +60,7 @@ Tensor Service::regress(const Endpoint& endpoint, const Tensor& examples,
 TensorMap Service::run(const Endpoint& endpoint, Api api, const TensorMap& inputs,
                        const CallOptions& options) const {
   const Clock::time_point start = metrics_.enabled() ? Clock::now() : Clock::time_point();
+  const Interruption cancellation([&] { expect_client(options.client); }, Client::kCheckInterval);
   TensorMap outputs = batcher_ != nullptr ? batcher_->run(endpoint, inputs, options)
                                           : run_signature(*endpoint.runnable, inputs, options);
   if (!metrics_.enabled()) return outputs;
@@ -86,6 +88,10 @@ void Service::record(std::string_view model, Api api, Protocol protocol, Code co
                 {"API", api_label(api, protocol)},
                 {"entrypoint", protocol == Protocol::kGrpc ? "GRPC" : "REST"}},
                microseconds_since(start));
+}
+
+void Service::record_drop(Code code) const {
+  metrics_.add(Metric::kRequestCount, {{"model_name", ""}, {"status", to_string(code)}});
 }
 
 std::string Service::metrics_page() const { return metrics_.page(); }

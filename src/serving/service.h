@@ -47,6 +47,8 @@ class Service {
   // Counts a finished request, refused or not. `model` may be any text that a request gave.
   void record(std::string_view model, Api api, Protocol protocol, Code code,
               Clock::time_point start) const;
+  // Counts one that was refused before it was read.
+  void record_drop(Code code) const;
   // In Prometheus's text format.
   std::string metrics_page() const;
 

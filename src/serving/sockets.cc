@@ -3,6 +3,7 @@
 #include <netdb.h>
 #include <netinet/in.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -13,6 +14,20 @@
 #include "serving/status.h"
 
 namespace fuseline::serving {
+namespace {
+
+bool is_abandoned(const sockaddr_un& address) {
+  struct stat status{};
+  if (stat(address.sun_path, &status) != 0 || !S_ISSOCK(status.st_mode)) return false;
+  const int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+  const bool is_refused =
+      connect(probe, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 &&
+      errno == ECONNREFUSED;
+  close(probe);
+  return is_refused;
+}
+
+}  // namespace
 
 int listen_on(std::string_view protocol, std::string host, int port) {
   const auto give_up = [&](std::string_view why) {
@@ -44,17 +59,31 @@ int listen_on(std::string_view protocol, std::string host, int port) {
   return listener;
 }
 
-void expect_unused_socket(const std::string& path) {
+int listen_on_path(const std::string& path) {
+  const auto give_up = [&](int error) {
+    refuse(Code::kFailedPrecondition, "cannot listen for gRPC on {}: {}", path,
+           std::generic_category().message(error));
+  };
   sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
-  path.copy(address.sun_path, sizeof address.sun_path - 1);
-  const int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-  const bool answers = connect(probe, reinterpret_cast<sockaddr*>(&address), sizeof address) == 0;
-  // A full backlog, or a socket of another type, has an owner too. Without access, none can tell.
-  const int error = answers || errno == EAGAIN || errno == EPROTOTYPE ? EADDRINUSE : errno;
-  close(probe);
-  if (error == ECONNREFUSED || error == ENOENT) return;
-  refuse(Code::kFailedPrecondition, "cannot listen for gRPC on {}: {}", path,
-         std::generic_category().message(error));
+  if (path.size() >= sizeof address.sun_path) give_up(ENAMETOOLONG);
+  path.copy(address.sun_path, path.size());
+  if (is_abandoned(address)) unlink(path.c_str());
+  const int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  if (bind(listener, reinterpret_cast<sockaddr*>(&address), sizeof address) != 0 ||
+      listen(listener, SOMAXCONN) != 0) {
+    const int error = errno;
+    close(listener);
+    give_up(error);
+  }
+  return listener;
+}
+
+void stop_listening(int listener) {
+  sockaddr_un address{};
+  socklen_t size = sizeof address;
+  getsockname(listener, reinterpret_cast<sockaddr*>(&address), &size);
+  if (address.sun_family == AF_UNIX) unlink(address.sun_path);
+  shutdown(listener, SHUT_RDWR);
 }
 
 void set_socket_option(int socket, int level, int option, int value) {

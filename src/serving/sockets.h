@@ -9,9 +9,10 @@ namespace fuseline::serving {
 // `protocol` is for the error, which is thrown if the port cannot be had.
 int listen_on(std::string_view protocol, std::string host, int port);
 
-// Throws if a process listens on this Unix socket. gRPC would replace the file without asking,
-// which suits only one that a dead server left behind.
-void expect_unused_socket(const std::string& path);
+// The same for a Unix socket. It replaces one that a dead server left behind, but no live one.
+int listen_on_path(const std::string& path);
+// Stops listening, and removes a Unix socket's file. The descriptor stays open.
+void stop_listening(int listener);
 
 void set_socket_option(int socket, int level, int option, int value);
 

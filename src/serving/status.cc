@@ -4,6 +4,7 @@
 #include <new>
 
 #include "fuseline/error.h"
+#include "serving/parked_bytes.h"
 
 namespace fuseline::serving {
 namespace {
@@ -18,6 +19,21 @@ Code code_of(ErrorCode code) {
     case ErrorCode::kResourceExhausted: return Code::kResourceExhausted;
     case ErrorCode::kInternal: return Code::kInternal;
     default: return Code::kInvalidArgument;
+  }
+}
+
+// Copying a long message may run out of memory too.
+Status status_of_exception() {
+  try {
+    throw;
+  } catch (const Refusal& refusal) {
+    return {refusal.code(), refusal.what()};
+  } catch (const Error& error) {
+    return {code_of(error.code()), error.what()};
+  } catch (const std::bad_alloc&) {
+    throw;
+  } catch (const std::exception& error) {
+    return {Code::kInternal, error.what()};
   }
 }
 
@@ -39,15 +55,9 @@ void throw_refusal(Code code, fmt::string_view format, fmt::format_args args) {
 
 Status caught_status() {
   try {
-    throw;
-  } catch (const Refusal& refusal) {
-    return {refusal.code(), refusal.what()};
-  } catch (const Error& error) {
-    return {code_of(error.code()), error.what()};
+    return status_of_exception();
   } catch (const std::bad_alloc&) {
-    return {Code::kResourceExhausted, "out of memory"};
-  } catch (const std::exception& error) {
-    return {Code::kInternal, error.what()};
+    return {Code::kResourceExhausted, out_of_memory_message()};
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <filesystem>
 #include <thread>
 
 #include "core/check.h"
@@ -53,6 +54,17 @@ TEST(ThreadPool, ThrowsTheLowestFailureAndStaysUsable) {
     ASSERT_TRUE(test::refuses([&] { pool.run(12, fail_from_five); }, "task 5."));
   }
   EXPECT_TRUE(covers_each_once(pool, 100));
+}
+
+TEST(ThreadPool, AllPoolsShareTheSameWorkers) {
+  const auto thread_count = [] {
+    return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
+  };
+  std::vector<ThreadPool> pools(20, ThreadPool(2));
+  ASSERT_TRUE(covers_each_once(pools[0], 100));
+  const auto before = thread_count();
+  for (ThreadPool& pool : pools) ASSERT_TRUE(covers_each_once(pool, 100));
+  EXPECT_LE(thread_count(), before);
 }
 
 TEST(ThreadPool, WorksInTheChildOfAFork) {

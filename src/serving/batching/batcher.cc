@@ -4,6 +4,7 @@
 #include <condition_variable>
 #include <vector>
 
+#include "core/interruption.h"
 #include "runtime/row_proof.h"
 #include "serving/batching/rows.h"
 #include "serving/signatures.h"
@@ -28,6 +29,8 @@ struct Batcher::Part {
   const CallOptions& options;
   std::int64_t rows;
   std::optional<TensorMap> outputs{};  // Absent if it must run alone after all.
+
+  bool has_left() const { return options.client != nullptr && options.client->has_left(); }
 };
 
 struct Batcher::Batch {
@@ -57,6 +60,8 @@ TensorMap Batcher::run(const Endpoint& endpoint, const TensorMap& inputs,
     std::unique_lock lock(mutex_);
     await(enqueue(endpoint, part), part, lock);
     if (part.outputs) return std::move(*part.outputs);
+    lock.unlock();
+    expect_client(options.client);
   }
   return run_signature(*endpoint.runnable, inputs, options);
 }
@@ -102,17 +107,22 @@ std::shared_ptr<Batcher::Batch> Batcher::enqueue(const Endpoint& endpoint, Part&
 void Batcher::await(const std::shared_ptr<Batch>& batch, Part& part,
                     std::unique_lock<std::mutex>& lock) {
   const Clock::time_point deadline = part.options.deadline.value_or(kNoDeadline);
+  Clock::time_point next_check = Clock::now() + Client::kCheckInterval;
   while (batch->stage == Batch::Stage::kWaiting) {
     const Clock::time_point now = Clock::now();
-    if (now >= deadline) {
+    const bool has_left = now >= next_check && part.has_left();
+    if (now >= next_check) next_check = now + Client::kCheckInterval;
+    if (now >= deadline || has_left) {
       std::erase(batch->parts, &part);
       batch->rows -= part.rows;
       if (batch->parts.empty()) waiting_.remove(batch);
       batch->changed.notify_one();
+      expect_client(part.options.client);
       refuse(Code::kResourceExhausted, "the deadline passed in the batch queue");
     }
     if (now < batch->due || running_ == options_.most_runs) {
-      batch->changed.wait_until(lock, now < batch->due ? std::min(batch->due, deadline) : deadline);
+      const Clock::time_point due = now < batch->due ? batch->due : kNoDeadline;
+      batch->changed.wait_until(lock, std::min({due, deadline, next_check}));
       continue;
     }
 
@@ -145,6 +155,13 @@ void Batcher::run_joined(const Batch& batch) {
       options.deadline =
           std::min(options.deadline.value_or(kNoDeadline), halfway_to(part->options.deadline));
     }
+    // The client of this thread's own call must not end the run for the others.
+    const Interruption cancellation(
+        [&] {
+          if (!std::ranges::all_of(batch.parts, &Part::has_left)) return;
+          refuse(Code::kCancelled, "all clients have left");
+        },
+        Client::kCheckInterval);
     const TensorMap outputs = run_signature(*batch.runnable, join_rows(inputs), options);
     for (const auto& [key, output] : outputs) {
       if (output.rank() == 0 || output.dim(0) != batch.rows) return;

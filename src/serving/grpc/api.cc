@@ -1,7 +1,5 @@
 #include "serving/grpc/api.h"
 
-#include <algorithm>
-
 #include "serving/grpc/replies.h"
 #include "serving/grpc/requests.h"
 #include "serving/log.h"
@@ -12,14 +10,6 @@ namespace fuseline::serving {
 namespace {
 
 constexpr std::chrono::hours kLongestReload{1};
-
-// A client may set none, and a run that never ends would then hold its thread for good.
-std::optional<Clock::time_point> run_deadline(const GrpcRequest& call,
-                                              const GrpcApiOptions& options) {
-  if (options.timeout.count() <= 0) return call.deadline;
-  const Clock::time_point latest = call.received + options.timeout;
-  return std::min(call.deadline.value_or(latest), latest);
-}
 
 // Counts the request under the name that `answer` finds in it.
 template <typename Answer>
@@ -42,9 +32,10 @@ std::string predict(const Service& service, const GrpcApiOptions& options,
     PredictRequest request = read_predict_request(call.message);
     model = request.spec.name;
     const Endpoint endpoint = service.find(request.spec, Api::kPredict);
+    CallOptions filtered = call.options;
+    filtered.output_filter = std::move(request.output_filter);
     const TensorMap outputs =
-        service.predict(endpoint, read_inputs(request, options.most_tensor_bytes),
-                        {run_deadline(call, options), std::move(request.output_filter)});
+        service.predict(endpoint, read_inputs(request, options.most_tensor_bytes), filtered);
     return predict_reply(endpoint, outputs, options.reply_with_tensor_content);
   });
 }
@@ -57,14 +48,13 @@ std::string infer(const Service& service, const GrpcApiOptions& options, Api api
     model = request.tasks[0].spec.name;
     const std::shared_ptr<const Servable> servable = service.find_version(request.tasks[0].spec);
     const Tensor examples = read_examples(request, options.most_tensor_bytes);
-    const CallOptions limits{run_deadline(call, options)};
     std::string reply;
     for (const ExampleTask& task : request.tasks) {
       const Endpoint endpoint = service.find_signature(servable, task.spec.signature, task.api);
       const std::string result =
           task.api == Api::kClassify
-              ? classification_result(service.classify(endpoint, examples, limits))
-              : regression_result(service.regress(endpoint, examples, limits));
+              ? classification_result(service.classify(endpoint, examples, call.options))
+              : regression_result(service.regress(endpoint, examples, call.options));
       if (api != Api::kMultiInference) return example_reply(endpoint, result);
       add_inference_result(reply, endpoint, task.api, result);
     }
@@ -87,7 +77,7 @@ std::string reload(ModelManager& models, const GrpcApiOptions& options, const Gr
   log(Severity::kInfo, "took a config sent over gRPC");
 
   const std::optional<ModelManager::Progress> progress =
-      models.progress(call.deadline ? *call.deadline - Clock::now() : kLongestReload);
+      models.progress(call.client_deadline ? *call.client_deadline - Clock::now() : kLongestReload);
   if (!progress) refuse(Code::kDeadlineExceeded, "the config is taken, but its models still load");
   if (!progress->status.ok()) throw Refusal(progress->status.code, progress->status.message);
   return reloaded_reply();

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 
 #include "serving/grpc/server.h"
@@ -14,8 +13,6 @@ struct GrpcApiOptions {
   bool allow_reload = false;
   bool reply_with_tensor_content = false;
   std::int64_t most_tensor_bytes = 0;  // Of one request, written out.
-  // From a request's last byte to its answer, whatever its client allows. 0: no limit.
-  std::chrono::milliseconds timeout{300'000};
 };
 
 // TensorFlow Serving's PredictionService and ModelService, and gRPC's health service. `service` and

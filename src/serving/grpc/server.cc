@@ -1,162 +1,49 @@
 #include "serving/grpc/server.h"
 
 #include <grpc/grpc.h>
-#include <grpc/support/log.h>
-#include <grpcpp/generic/async_generic_service.h>
-#include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
-#include <grpcpp/server_builder.h>
 
-#include <atomic>
-#include <charconv>
 #include <condition_variable>
 #include <future>
 #include <list>
 #include <mutex>
-#include <random>
 #include <thread>
 
-#include "records/inflater.h"
-#include "serving/admission.h"
+#include "core/process_memory.h"
 #include "serving/grpc/acceptor.h"
-#include "serving/grpc/replies.h"
-#include "serving/log.h"
+#include "serving/grpc/call.h"
+#include "serving/grpc/setup.h"
+#include "serving/sockets.h"
 
 namespace fuseline::serving {
-
-// One call, from before it arrives until its answer has gone. It has one operation under way at a
-// time, whose tag it is.
-struct GrpcCall {
-  static constexpr Clock::time_point kNoLimit = Clock::time_point::max();
-  enum class Stage : std::uint8_t { kArriving, kReading, kFinishing };
-
-  grpc::GenericServerContext context;
-  grpc::GenericServerAsyncReaderWriter stream{&context};
-  grpc::ByteBuffer request;
-  const GrpcMethod* method = nullptr;
-  Clock::time_point received;
-  Stage stage = Stage::kArriving;
-  std::atomic<Clock::time_point> patience_ends = kNoLimit;  // While it waits for its client.
-  std::list<std::shared_ptr<GrpcCall>>::iterator position;
-};
-
 namespace {
 
-constexpr std::chrono::milliseconds kSweepInterval{250};
+// In this time, a fast network brings some ten megabytes that nothing else can refuse.
+constexpr std::chrono::milliseconds kCallSweepInterval{10};
 constexpr std::chrono::milliseconds kClosingGrace{500};
-constexpr int kIdleMilliseconds = 620'000;  // As for REST.
-
-void log_from_grpc(gpr_log_func_args* entry) {
-  log(entry->severity == GPR_LOG_SEVERITY_ERROR ? Severity::kWarning : Severity::kInfo, "gRPC: {}",
-      entry->message);
-}
-
-std::shared_ptr<grpc::ServerCredentials> credentials_for(const std::optional<TlsOptions>& tls) {
-  if (!tls) return grpc::InsecureServerCredentials();
-  grpc::SslServerCredentialsOptions ssl(
-      tls->verify_clients ? GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY
-                          : GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE);
-  ssl.pem_root_certs = tls->authority;
-  ssl.pem_key_cert_pairs.push_back({tls->key, tls->certificate});
-  return grpc::SslServerCredentials(ssl);
-}
-
-void set_arguments(grpc::ServerBuilder& builder, const GrpcOptions& options) {
-  std::map<std::string, std::string> arguments = {
-      {GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, std::to_string(options.client_timeout.count())},
-      {GRPC_ARG_MAX_CONNECTION_IDLE_MS, std::to_string(kIdleMilliseconds)},
-      {GRPC_ARG_ENABLE_CHANNELZ, "0"},
-      // gRPC would inflate a message of any size before it looks at the limit.
-      {GRPC_ARG_ENABLE_PER_MESSAGE_DECOMPRESSION, "0"}};
-  for (const std::string& argument : options.channel_arguments) {
-    const std::size_t equals = argument.find('=');
-    if (equals == std::string::npos) {
-      refuse(Code::kInvalidArgument, "--grpc_channel_arguments: expected NAME=VALUE, but found {}",
-             argument);
-    }
-    arguments[argument.substr(0, equals)] = argument.substr(equals + 1);
-  }
-  for (const auto& [name, value] : arguments) {
-    int number = 0;
-    const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), number);
-    if (error == std::errc() && end == value.data() + value.size()) {
-      builder.AddChannelArgument(name, number);
-    } else {
-      builder.AddChannelArgument(name, value);
-    }
-  }
-  builder.SetMaxReceiveMessageSize(options.max_message_bytes);
-}
-
-// As protobuf, gzip's first byte is no valid tag, and zlib's is one that no request has.
-bool is_compressed(std::string_view message) {
-  return message.starts_with('\x1F') || message.starts_with('\x78');
-}
-
-std::string inflated_message(std::string_view message, int most_bytes) {
-  try {
-    return records::inflated(message, most_bytes);
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::kDataLoss) throw;
-    refuse(Code::kInvalidArgument, "malformed request: {}", error.what());
-  }
-}
-
-// A queue must be empty before it is destroyed.
-void abandon(grpc::CompletionQueue& queue) {
-  queue.Shutdown();
-  void* tag = nullptr;
-  for (bool succeeded = false; queue.Next(&tag, &succeeded);) continue;
-}
-
-std::optional<Clock::time_point> deadline_of(const GrpcCall& call) {
-  constexpr std::chrono::hours kAsGoodAsNone{24 * 365};
-  const auto left = call.context.deadline() - std::chrono::system_clock::now();
-  return left < kAsGoodAsNone ? std::optional(Clock::now() + left) : std::nullopt;
-}
 
 }  // namespace
-
-// gRPC reads them only as it opens a port, and says nothing if that port is the Acceptor's. So a
-// server without methods opens one for a moment.
-void check_credentials(const TlsOptions& tls) {
-  gpr_set_log_function(log_from_grpc);
-  grpc::ServerBuilder builder;
-  builder.AddListeningPort(fmt::format("unix-abstract:fuseline-{}", std::random_device()()),
-                           credentials_for(tls));
-  const std::unique_ptr<grpc::ServerCompletionQueue> queue = builder.AddCompletionQueue();
-  const std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
-  if (server) server->Shutdown();
-  abandon(*queue);
-  if (!server) {
-    refuse(Code::kInvalidArgument, "gRPC refuses the key or a certificate in --ssl_config_file");
-  }
-}
 
 class GrpcServer::Listener {
  public:
   Listener(const GrpcOptions& options, GrpcMethods methods)
       : options_(options),
         methods_(std::move(methods)),
-        turns_(options.threads, options.max_queued_requests) {
-    gpr_set_log_function(log_from_grpc);
+        requests_(options.queue),
+        acceptor_(options.connections) {
     grpc::ServerBuilder builder;
-    set_arguments(builder, options);
+    configure(builder, options);
     builder.RegisterAsyncGenericService(&service_);
-    if (options.port != 0) {
-      acceptor_.emplace(options.host, options.port, options.max_connections);
-      intake_ = builder.experimental().AddExternalConnectionAcceptor(
-          grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
-          credentials_for(options.tls));
-    }
-    if (!options.socket_path.empty()) {
-      builder.AddListeningPort("unix:" + options.socket_path, credentials_for(options.tls));
-    }
+    if (options.port != 0) acceptor_.add_listener(listen_on("gRPC", options.host, options.port));
+    if (!options.socket_path.empty()) acceptor_.add_listener(listen_on_path(options.socket_path));
+    intake_ = builder.experimental().AddExternalConnectionAcceptor(
+        grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
+        credentials_for(options.tls));
     queue_ = builder.AddCompletionQueue();
     server_ = builder.BuildAndStart();
     if (!server_) {
       abandon(*queue_);
-      refuse(Code::kFailedPrecondition, "cannot listen for gRPC on {}", options.socket_path);
+      refuse(Code::kFailedPrecondition, "gRPC does not start with these options");
     }
   }
 
@@ -176,13 +63,12 @@ class GrpcServer::Listener {
 
   // One thread more than may be in methods, so that one is always free to read and to refuse.
   void start_threads() {
-    for (int i = 0; i <= options_.threads; ++i) {
+    for (int i = 0; i <= options_.queue.threads; ++i) {
       threads_.emplace_back([this] { serve(); });
       await_call();
     }
-    threads_.emplace_back([this] { cancel_slow_calls(); });
-    if (!acceptor_) return;
-    acceptor_->start([this](int listener, int socket) {
+    threads_.emplace_back([this] { sweep_until_stopped(); });
+    acceptor_.start([this](int listener, int socket) {
       grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters connection;
       connection.listener_fd = listener;
       connection.fd = socket;
@@ -205,91 +91,65 @@ class GrpcServer::Listener {
  private:
   // gRPC's shutdown waits for the methods that are running, even past its deadline.
   void start_shutdown(Clock::time_point deadline) {
-    acceptor_.reset();
+    acceptor_.stop();
     const auto by = std::chrono::system_clock::now() + (deadline - Clock::now());
     shutdown_ = std::async(std::launch::async, [this, by] { server_->Shutdown(by); });
   }
 
   void await_call() {
-    const auto call = std::make_shared<GrpcCall>();
+    const auto call = std::make_shared<GrpcCall>(options_);
     {
       const std::lock_guard lock(mutex_);
       call->position = calls_.insert(calls_.end(), call);
     }
-    service_.RequestCall(&call->context, &call->stream, queue_.get(), queue_.get(), call.get());
+    call->await_arrival(service_, *queue_);
   }
 
   void serve() {
+    using Kind = GrpcCall::Event::Kind;
     void* tag = nullptr;
     for (bool succeeded = false; queue_->Next(&tag, &succeeded);) {
-      GrpcCall& call = *static_cast<GrpcCall*>(tag);
-      if (call.stage == GrpcCall::Stage::kArriving && succeeded) {
-        await_call();
-        read(call);
-      } else if (call.stage != GrpcCall::Stage::kReading) {
-        forget(call);
+      const auto [call, kind] = *static_cast<GrpcCall::Event*>(tag);
+      if (kind == Kind::kFinished || kind == Kind::kEnded) {
+        if (call->count_last_event(kind)) forget(*call);
+      } else if (kind == Kind::kArrived) {
+        // One that never arrived has no other event.
+        succeeded ? begin(*call) : forget(*call);
       } else if (succeeded) {
-        admit(call);
+        kind == Kind::kRead ? admit(*call) : call->read();
+      } else if (call->method->is_stream) {
+        call->finish({});
       } else {
-        finish(call, {Code::kInvalidArgument, "expected a request, but the call had none"});
+        call->finish({Code::kInvalidArgument, "expected a request, but the call had none"});
       }
     }
   }
 
-  void read(GrpcCall& call) {
-    const auto method = methods_.find(call.context.method());
+  void begin(GrpcCall& call) {
+    await_call();
+    const std::string& path = call.context().method();
+    const auto method = methods_.find(path);
     if (method == methods_.end()) {
-      return finish(call, {Code::kUnimplemented, "there is no method " + call.context.method()});
+      return call.finish({Code::kUnimplemented, "there is no method " + path});
     }
     call.method = &method->second;
-    wait_for_client(call, GrpcCall::Stage::kReading);
-    call.stream.Read(&call.request, &call);
+    if (!call.method->is_quick && acceptor_.has_probes() &&
+        acceptor_.is_probe(call.context().peer())) {
+      return call.finish(
+          {Code::kUnavailable, fmt::format("the server is at its limit of {} connections",
+                                           options_.connections.most_open)});
+    }
+    call.read();
   }
 
   void admit(GrpcCall& call) {
-    call.patience_ends = GrpcCall::kNoLimit;
-    call.received = Clock::now();
-    if (call.method->is_quick) return answer(call);
-    std::shared_ptr<GrpcCall> next = *call.position;
-    switch (turns_.ask(next)) {
-      case Turns<GrpcCall>::Verdict::kRun:
-        for (; next != nullptr; next = turns_.pass_on()) answer(*next);
-        return;
-      case Turns<GrpcCall>::Verdict::kQueued: return;
-      case Turns<GrpcCall>::Verdict::kFull:
-        return finish(call, {Code::kUnavailable, fmt::format("the queue of {} requests is full",
-                                                             options_.max_queued_requests)});
+    RequestQueue::Request next = *call.position;
+    if (!call.hold_request()) return;
+    if (call.method->is_quick) {
+      call.answer();
+    } else if (requests_.enter(next)) {
+      while (next != nullptr) next = requests_.pass_on(static_cast<GrpcCall&>(*next).answer());
     }
-  }
-
-  void answer(GrpcCall& call) {
-    grpc::Slice reply;
-    const Status status = status_of([&] {
-      grpc::Slice bytes;
-      if (!call.request.TrySingleSlice(&bytes).ok()) call.request.DumpToSingleSlice(&bytes);
-      call.request.Clear();
-      std::string_view message(reinterpret_cast<const char*>(bytes.begin()), bytes.size());
-      std::string plain;
-      if (is_compressed(message)) {
-        plain = inflated_message(message, options_.max_message_bytes);
-        message = plain;
-      }
-      reply = grpc::Slice(call.method->answer({message, call.received, deadline_of(call)}));
-    });
-    if (!status.ok()) return finish(call, status);
-    wait_for_client(call, GrpcCall::Stage::kFinishing);
-    call.stream.WriteAndFinish(grpc::ByteBuffer(&reply, 1), {}, grpc::Status::OK, &call);
-  }
-
-  void finish(GrpcCall& call, const Status& status) {
-    wait_for_client(call, GrpcCall::Stage::kFinishing);
-    call.stream.Finish({static_cast<grpc::StatusCode>(status.code), error_text(status.message)},
-                       &call);
-  }
-
-  void wait_for_client(GrpcCall& call, GrpcCall::Stage stage) const {
-    call.stage = stage;
-    call.patience_ends = Clock::now() + options_.client_timeout;
   }
 
   void forget(GrpcCall& call) {
@@ -300,30 +160,49 @@ class GrpcServer::Listener {
   }
 
   // One sweep over all calls is cheaper than a timer for each.
-  void cancel_slow_calls() {
+  void sweep_until_stopped() {
     std::unique_lock lock(mutex_);
-    while (!changed_.wait_for(lock, kSweepInterval, [&] { return is_stopped_; })) {
+    while (!changed_.wait_for(lock, kCallSweepInterval, [&] { return is_stopped_; })) {
       const Clock::time_point now = Clock::now();
-      for (const std::shared_ptr<GrpcCall>& call : calls_) {
-        if (call->patience_ends.load() < now) call->context.TryCancel();
-      }
+      for (const std::shared_ptr<GrpcCall>& call : calls_) call->cancel_if_slow(now);
+      limit_arriving_messages(now);
+      lock.unlock();
+      requests_.sweep();
+      lock.lock();
+    }
+  }
+
+  // gRPC shows nothing of a message until it is whole. So while long ones arrive, they are charged
+  // with all that the process has grown by, and like ParkedBytes must leave as much free.
+  void limit_arriving_messages(Clock::time_point now) {
+    std::vector<GrpcCall*> arriving;
+    for (const std::shared_ptr<GrpcCall>& call : calls_) {
+      if (call->has_been_reading_since(now - kCallSweepInterval)) arriving.push_back(call.get());
+    }
+    const std::int64_t used = ProcessMemory::used();
+    used_before_arrivals_ = arriving.empty() ? used : std::min(used_before_arrivals_, used);
+    if (arriving.empty() || ProcessMemory::has_room(used - used_before_arrivals_)) return;
+    // The older half has come the furthest.
+    for (std::size_t i = arriving.size() / 2; i < arriving.size(); ++i) {
+      arriving[i]->cancel_for_memory();
     }
   }
 
   const GrpcOptions options_;
   const GrpcMethods methods_;
-  Turns<GrpcCall> turns_;
+  RequestQueue requests_;
 
   grpc::AsyncGenericService service_;
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   std::unique_ptr<grpc::Server> server_;
   std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> intake_;
-  std::optional<Acceptor> acceptor_;
+  Acceptor acceptor_;
   std::future<void> shutdown_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::list<std::shared_ptr<GrpcCall>> calls_;
+  std::list<std::shared_ptr<GrpcCall>> calls_;  // Oldest first.
+  std::int64_t used_before_arrivals_ = 0;
   bool is_stopped_ = false;
   std::vector<std::thread> threads_;
 };

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 
 #include <algorithm>
 #include <boost/asio/post.hpp>
@@ -9,6 +10,7 @@
 #include <new>
 #include <utility>
 
+#include "core/process_memory.h"
 #include "fuseline/error.h"
 #include "records/inflater.h"
 #include "serving/sockets.h"
@@ -34,21 +36,20 @@ std::string inflated_body(std::string_view gzip, std::size_t most_bytes) {
 
 }  // namespace
 
-Connection::Shared::Shared(const HttpOptions& options, HttpHandler handler, std::int64_t most_open,
-                           std::int64_t most_refused)
+Connection::Shared::Shared(const HttpOptions& options, HttpHandler handler)
     : options(options),
       handler(std::move(handler)),
-      open(most_open),
-      refused(most_refused),
+      open(options.connections.most_open),
+      probes(options.connections.most_probes),
       body_bytes(std::max(options.max_buffered_bytes, options.max_body_bytes)),
-      turns(options.threads, options.max_queued_requests) {}
+      requests(options.queue) {}
 
 Connection::Connection(Shared& shared, Socket socket)
     : shared_(shared),
       socket_(std::move(socket)),
       watch_(shared.watchdog, socket_.native_handle()),
       place_(shared.open),
-      refused_place_(shared.refused),
+      probe_place_(shared.probes),
       body_share_(shared.body_bytes),
       input_(std::make_unique_for_overwrite<std::array<char, kMaxHeadBytes>>()),
       parser_(shared.options.max_body_bytes) {}
@@ -62,10 +63,36 @@ void Connection::start() {
     watch_.start(Wait::kNextRequest, shared_.options.client_timeout);
     return read();
   }
+  is_probe_ = probe_place_.resize(1);
+  if (!is_probe_) return turn_away();
+  watch_.start(Wait::kNextRequest, ConnectionLimits::kProbeTime);
+  read();
+}
+
+// Only a client that has sent something needs the time that linger() gives it.
+void Connection::turn_away() {
   response_.set_error(
       503, fmt::format("the server is at its limit of {} connections", shared_.open.total()));
   append_head(head_, response_, {.allow_cors = shared_.options.allow_cors});
-  send(head_, response_.body, refused_place_.resize(1) ? &Connection::linger : nullptr);
+  send(head_, response_.body, parser_.has_begun() ? &Connection::linger : nullptr);
+}
+
+// A client that has hung up looks like one that has only stopped sending, until something is sent
+// to it. So the answer's first byte, which is the same for every status, goes ahead.
+bool Connection::has_left() {
+  if (has_left_) return true;
+  pollfd state{.fd = socket_.native_handle(), .events = POLLRDHUP, .revents = 0};
+  if (poll(&state, 1, 0) > 0 && head_bytes_sent_ == 0 &&
+      ::send(state.fd, "H", 1, MSG_DONTWAIT | MSG_NOSIGNAL) == 1) {
+    head_bytes_sent_ = 1;
+    poll(&state, 1, 0);
+  }
+  return has_left_ = (state.revents & (POLLERR | POLLHUP)) != 0;
+}
+
+void Connection::drop(const Status& why) {
+  response_.set_error(why.code == Code::kDeadlineExceeded ? 429 : 503, why.message);
+  respond(parser_.request().keep_alive);
 }
 
 void Connection::read() {
@@ -78,25 +105,32 @@ void Connection::read() {
 void Connection::on_read(const error_code& failure, std::size_t size) {
   input_size_ += size;
   if (!failure) return parse();
+  if (is_probe_) return turn_away();
   if (!parser_.has_begun()) return;
   if (watch_.has_expired()) return await_rest();
   if (failure == asio::error::eof) refuse(400, "the connection ended in the middle of a request");
 }
 
 void Connection::parse() {
+  const std::string& body = parser_.request().body;
   try {
+    const MemoryShare share({.held = static_cast<std::int64_t>(body.capacity())});
     const std::size_t used = parser_.take({input_->data(), input_size_});
     input_size_ -= used;
     std::memmove(input_->data(), input_->data() + used, input_size_);
   } catch (const HttpError& error) {
     return refuse(error.status(), error.what());
+  } catch (const std::bad_alloc&) {
+    return refuse(429, out_of_memory_message());
   }
-  if (!body_share_.resize(std::ssize(parser_.request().body))) {
+  if (is_probe_ && parser_.has_head() && !(parser_.is_done() && body.empty())) return turn_away();
+  if (!parked_.hold(body.capacity())) return refuse(429, out_of_memory_message());
+  if (!body_share_.resize(std::ssize(body))) {
     return refuse(503, fmt::format("the server is at its limit of {} bytes of unanswered requests",
                                    shared_.body_bytes.total()));
   }
   if (parser_.is_done()) return admit();
-  if (parser_.has_begun()) return await_rest();
+  if (parser_.has_begun() && !is_probe_) return await_rest();
   if (!watch_.has_expired()) read();
 }
 
@@ -121,25 +155,23 @@ void Connection::await_rest() {
 
 void Connection::admit() {
   watch_.start(Wait::kNothing);
-  received_ = Watchdog::Clock::now();
+  received = Clock::now();
+  deadline.reset();
   // Health checks and metrics are quick, and matter most when the server is busy.
   if (parser_.request().body.empty()) {
     answer();
-    return respond(parser_.request().keep_alive);
+    return respond(parser_.request().keep_alive && !is_probe_);
   }
-  using Verdict = Turns<Connection>::Verdict;
-  const Verdict verdict = shared_.turns.ask(shared_from_this());
-  if (verdict == Verdict::kRun) return take_turn();
-  if (verdict == Verdict::kQueued) return;
-  response_.set_error(503, fmt::format("the server is at its limit of {} queued requests",
-                                       shared_.options.max_queued_requests));
-  respond(parser_.request().keep_alive);
+  if (shared_.requests.enter(shared_from_this())) take_turn();
 }
 
 void Connection::take_turn() {
   answer();
-  if (std::shared_ptr<Connection> next = shared_.turns.pass_on()) {
-    asio::post(shared_.io, [next = std::move(next)] { next->take_turn(); });
+  const Clock::time_point now = Clock::now();
+  const bool was_in_time = !has_left_ && now < deadline.value_or(Clock::time_point::max());
+  if (RequestQueue::Request next = shared_.requests.pass_on(was_in_time, now)) {
+    asio::post(shared_.io,
+               [next = std::move(next)] { static_cast<Connection&>(*next).take_turn(); });
   }
   respond(parser_.request().keep_alive);
 }
@@ -147,7 +179,9 @@ void Connection::take_turn() {
 void Connection::answer() {
   ParsedRequest& request = parser_.request();
   std::string& body = request.body;
+  parked_.release();
   try {
+    const MemoryShare share({.held = static_cast<std::int64_t>(body.capacity())});
     if (request.is_gzip && !body.empty())
       body = inflated_body(body, shared_.options.max_body_bytes);
     const std::size_t size = body.size();
@@ -156,12 +190,13 @@ void Connection::answer() {
                      .path = request.path,
                      .origin = request.origin,
                      .body = {body.data(), size},
-                     .received = received_},
+                     .received = received,
+                     .options = {.deadline = deadline, .client = this}},
                     response_);
   } catch (const HttpError& error) {
     response_.set_error(error.status(), error.what());
   } catch (const std::bad_alloc&) {
-    response_.set_error(429, "out of memory");
+    response_.set_error(429, out_of_memory_message());
   } catch (const std::exception& error) {
     response_.set_error(500, error.what());
   }
@@ -179,10 +214,12 @@ void Connection::respond(bool keep_alive) {
   parser_.start_next();
   body_share_.resize(0);
   timed_until_ = 0;
+  if (!parked_.hold(response_.body.capacity())) response_.set_error(429, out_of_memory_message());
   head_.clear();
   append_head(head_, response_,
               {.keep_alive = keep_alive, .allow_cors = shared_.options.allow_cors});
-  send(head_, wants_body ? std::string_view(response_.body) : "",
+  send(std::string_view(head_).substr(std::exchange(head_bytes_sent_, 0)),
+       wants_body ? std::string_view(response_.body) : "",
        keep_alive ? &Connection::finish_request : &Connection::linger);
 }
 
@@ -214,6 +251,7 @@ void Connection::write() {
 
 void Connection::finish_request() {
   clear_for_reuse(response_.body);
+  parked_.release();
   response_ = {.body = std::move(response_.body)};
   watch_.start(Wait::kNextRequest, shared_.options.idle_timeout);
   if (input_size_ == 0) return read();
@@ -225,8 +263,9 @@ void Connection::finish_request() {
 // it is still sending is read and dropped, for a while.
 void Connection::linger() {
   clear_for_reuse(response_.body);
+  parked_.release();
   if (::shutdown(socket_.native_handle(), SHUT_WR) != 0) return;
-  watch_.start(Wait::kNextRequest, kLongestLinger);
+  watch_.start(Wait::kNextRequest, is_probe_ ? ConnectionLimits::kProbeTime : kLongestLinger);
   discard();
 }
 

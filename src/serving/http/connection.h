@@ -7,11 +7,13 @@
 #include <memory>
 #include <string>
 
-#include "serving/admission.h"
 #include "serving/http/message.h"
 #include "serving/http/options.h"
 #include "serving/http/request_parser.h"
 #include "serving/http/watchdog.h"
+#include "serving/parked_bytes.h"
+#include "serving/quota.h"
+#include "serving/request_queue.h"
 
 namespace fuseline::serving {
 
@@ -21,27 +23,29 @@ using Socket =
 
 // One client's requests, answered in order. At most one operation is pending at a time, so it needs
 // no lock, and that operation is what keeps it alive.
-class Connection : public std::enable_shared_from_this<Connection> {
+class Connection final : public QueuedRequest, public std::enable_shared_from_this<Connection> {
  public:
   // What the connections of a server have in common. Each member outlives those that come later.
   struct Shared {
-    Shared(const HttpOptions& options, HttpHandler handler, std::int64_t most_open,
-           std::int64_t most_refused);
+    Shared(const HttpOptions& options, HttpHandler handler);
 
     const HttpOptions options;
     const HttpHandler handler;
     std::atomic<bool> is_draining = false;
     Quota open;
-    Quota refused;  // Connections past the limit, which stay until they have been told so.
+    Quota probes;
     Quota body_bytes;
     Watchdog watchdog;
     boost::asio::io_context io;
-    Turns<Connection> turns;
+    RequestQueue requests;
   };
 
   Connection(Shared& shared, Socket socket);
 
   void start();
+
+  bool has_left() override;
+  void drop(const Status& why) override;
 
  private:
   using Step = void (Connection::*)();
@@ -50,6 +54,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void on_read(const boost::system::error_code& failure, std::size_t size);
   void parse();
   void await_rest();
+  void turn_away();
   void admit();
   void take_turn();
   void answer();
@@ -65,17 +70,20 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Socket socket_;
   Watchdog::Watch watch_;
   Quota::Share place_;
-  Quota::Share refused_place_;
+  Quota::Share probe_place_;
   Quota::Share body_share_;
+  ParkedBytes parked_;
+  bool is_probe_ = false;
 
   std::unique_ptr<std::array<char, kMaxHeadBytes>> input_;
   std::size_t input_size_ = 0;
   RequestParser parser_;
   std::size_t timed_until_ = 0;  // The body's size at which the client's time starts again.
-  Watchdog::Clock::time_point received_;
+  bool has_left_ = false;
 
   HttpResponse response_;
   std::string head_;
+  std::size_t head_bytes_sent_ = 0;
   std::array<boost::asio::const_buffer, 2> unsent_;
   Step after_send_ = nullptr;
 };

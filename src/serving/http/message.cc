@@ -19,6 +19,7 @@ std::string_view reason_for(int status) {
     case 415: return "Unsupported Media Type";
     case 429: return "Too Many Requests";
     case 431: return "Request Header Fields Too Large";
+    case 499: return "Client Closed Request";
     case 500: return "Internal Server Error";
     case 501: return "Not Implemented";
     case 503: return "Service Unavailable";
@@ -47,7 +48,8 @@ void HttpResponse::set_error(int error_status, std::string_view message) {
   constexpr std::size_t kLongestMessage = 16 << 10;
   status = error_status;
   content_type = "application/json";
-  body = R"({"error": )" + records::json_string(message.substr(0, kLongestMessage)) + "}";
+  // Assigning could leave the memory of a long answer with the body.
+  (R"({"error": )" + records::json_string(message.substr(0, kLongestMessage)) + "}").swap(body);
 }
 
 void append_head(std::string& out, const HttpResponse& response, const HeadOptions& options) {
@@ -67,7 +69,7 @@ void append_head(std::string& out, const HttpResponse& response, const HeadOptio
 }
 
 void clear_for_reuse(std::string& body) {
-  constexpr std::size_t kMostKept = 128 << 10;
+  constexpr std::size_t kMostKept = 16 << 10;
   body.clear();
   if (body.capacity() > kMostKept) body.shrink_to_fit();
 }

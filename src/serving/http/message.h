@@ -1,11 +1,12 @@
 #pragma once
 
-#include <chrono>
 #include <cstddef>
 #include <functional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
+
+#include "serving/request.h"
 
 namespace fuseline::serving {
 
@@ -17,8 +18,9 @@ struct HttpRequest {
   std::string_view method;
   std::string_view path;  // Without the query, and still percent-encoded.
   std::string_view origin;
-  std::string_view body;                           // Whole, and inflated.
-  std::chrono::steady_clock::time_point received;  // When its last byte came.
+  std::string_view body;       // Whole, and inflated.
+  Clock::time_point received;  // When its last byte came.
+  CallOptions options{};
 };
 
 // Only the body can hold a request's text, so that no request can forge a header.

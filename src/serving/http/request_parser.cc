@@ -88,8 +88,18 @@ class RequestCollector final : public http::basic_parser<true> {
     request_.keep_alive = keep_alive();
   }
 
+  void on_body_init_impl(const boost::optional<std::uint64_t>& length,
+                         Failure& /*failure*/) override {
+    declared_bytes_ = length.value_or(0);
+  }
+
   std::size_t on_body_impl(Text bytes, Failure& /*failure*/) override {
-    request_.body.append(bytes.data(), bytes.size());
+    // Doubling would overshoot, and reserving at once would let a mere header claim the memory.
+    std::string& body = request_.body;
+    if (declared_bytes_ <= 4 * (body.size() + bytes.size())) {
+      body.reserve(declared_bytes_ + kBodyPadding);
+    }
+    body.append(bytes.data(), bytes.size());
     return bytes.size();
   }
 
@@ -98,11 +108,11 @@ class RequestCollector final : public http::basic_parser<true> {
   }
 
   void on_response_impl(int, Text, int, Failure&) override {}
-  void on_body_init_impl(const boost::optional<std::uint64_t>&, Failure&) override {}
   void on_chunk_header_impl(std::uint64_t, Text, Failure&) override {}
   void on_finish_impl(Failure&) override {}
 
   ParsedRequest& request_;
+  std::uint64_t declared_bytes_ = 0;
   bool is_http_1_0_ = false;
   bool has_head_ = false;
 };

@@ -1,8 +1,5 @@
 #include "serving/http/server.h"
 
-#include <sys/resource.h>
-
-#include <algorithm>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/strand.hpp>
@@ -20,21 +17,10 @@ namespace {
 namespace asio = boost::asio;
 using asio::ip::tcp;
 using boost::system::error_code;
-using Clock = Watchdog::Clock;
 
 constexpr std::chrono::milliseconds kSweepInterval{50};
 // In a drain, a client that was active so recently may have its next request on the way.
 constexpr std::chrono::milliseconds kDrainGrace{500};
-constexpr int kMostRefused = 128;
-
-std::int64_t connections_allowed(int wanted) {
-  // For the refused connections, and so that models can still be read and gRPC served.
-  constexpr rlim_t kSpare = kMostRefused + 256;
-  rlimit files{};
-  getrlimit(RLIMIT_NOFILE, &files);
-  const rlim_t limit = files.rlim_cur;
-  return std::min<rlim_t>(wanted, limit - std::min(kSpare, limit / 2));
-}
 
 }  // namespace
 
@@ -42,8 +28,7 @@ std::int64_t connections_allowed(int wanted) {
 class HttpServer::Listener {
  public:
   Listener(const HttpOptions& options, HttpHandler handler)
-      : shared_(options, std::move(handler), connections_allowed(options.max_connections),
-                kMostRefused),
+      : shared_(options, std::move(handler)),
         strand_(shared_.io.get_executor()),
         acceptor_(strand_),
         timer_(strand_) {
@@ -60,7 +45,8 @@ class HttpServer::Listener {
 
   // One thread more than may be in handlers, so that one is always free to read and to refuse.
   void start_threads() {
-    for (int i = 0; i <= shared_.options.threads; ++i) threads_.emplace_back([this] { run(); });
+    for (int i = 0; i <= shared_.options.queue.threads; ++i)
+      threads_.emplace_back([this] { run(); });
   }
 
   bool drain(Clock::time_point deadline) {
@@ -115,6 +101,7 @@ class HttpServer::Listener {
     timer_.expires_after(kSweepInterval);
     timer_.async_wait([this](const error_code&) { sweep(); });
     shared_.watchdog.sweep(shared_.is_draining ? kDrainGrace : Clock::duration::max());
+    shared_.requests.sweep();
     if (!is_accepting_) accept();
   }
 

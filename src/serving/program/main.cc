@@ -1,6 +1,3 @@
-#include <malloc.h>
-#include <sys/resource.h>
-
 #include <csignal>
 #include <cstdlib>
 #include <future>
@@ -9,15 +6,17 @@
 #include "serving/config/watcher.h"
 #include "serving/http/server.h"
 #include "serving/log.h"
+#include "serving/program/capacity.h"
+#include "serving/program/heap.h"
 #include "serving/program/options.h"
 #include "serving/service.h"
-#include "serving/sockets.h"
 
 namespace fuseline::serving {
 namespace {
 
 constexpr int kFailure = 1;
 constexpr std::chrono::milliseconds kStartupCheckInterval{10};
+constexpr std::chrono::seconds kHeapInterval{1};
 
 // SIGTERM and SIGINT, held back from this thread and all that it starts, until they are asked for.
 class StopSignals {
@@ -41,21 +40,6 @@ class StopSignals {
  private:
   sigset_t signals_{};
 };
-
-void prepare_process() {
-  std::signal(SIGPIPE, SIG_IGN);
-  // Many systems start a process with room for 1024 files, and let it ask for more.
-  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
-    files.rlim_cur = files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &files);
-  }
-#ifdef __GLIBC__
-  // Left alone, glibc raises both with each large block that is freed, and then holds on to the
-  // memory of unloaded models.
-  mallopt(M_MMAP_THRESHOLD, 1 << 20);
-  mallopt(M_TRIM_THRESHOLD, 1 << 20);
-#endif
-}
 
 std::string addresses(const ServerOptions& options) {
   std::string text;
@@ -112,7 +96,9 @@ class Server {
     }
     if (wait_for_models()) {
       listen();
-      while (!is_told_to_stop(std::chrono::hours(1))) continue;
+      do {
+        heap_.settle();
+      } while (!is_told_to_stop(kHeapInterval));
       drain();
     }
     log(Severity::kInfo, "stopped");
@@ -146,8 +132,9 @@ class Server {
   }
 
   void listen() {
-    if (!options_.grpc.socket_path.empty()) expect_unused_socket(options_.grpc.socket_path);
-    if (options_.grpc.port != 0 || !options_.grpc.socket_path.empty()) {
+    options_.grpc.queue.count_drop = std::bind_front(&Service::record_drop, &service_);
+    options_.http.queue.count_drop = options_.grpc.queue.count_drop;
+    if (options_.grpc.is_on()) {
       grpc_.emplace(options_.grpc, grpc_api(service_, models_, options_.grpc_api));
     }
     if (options_.http.port != 0) rest_.emplace(options_.http, rest_api(service_, options_.rest));
@@ -165,7 +152,8 @@ class Server {
     leave_at_once(0);
   }
 
-  const ServerOptions options_;
+  Heap heap_;
+  ServerOptions options_;
   const StopSignals& signals_;
   Metrics metrics_;
   std::unique_ptr<Batcher> batcher_;
@@ -178,9 +166,10 @@ class Server {
 };
 
 int serve(ServerOptions options) {
-  prepare_process();
+  std::signal(SIGPIPE, SIG_IGN);
   const StopSignals signals;
   announce(options);
+  fit_to_process(options);
   const Status status = status_of([&] {
     if (!options.ssl_config_file.empty()) {
       options.grpc.tls = read_tls_options(options.ssl_config_file);

@@ -165,14 +165,15 @@ void add_grpc_flags(const Section& flags, ServerOptions& options, Extras& extras
   flags.add_switch("--enable_grpc_healthcheck_service", extras.check_health, "It is always on");
   flags.add_list("--grpc_channel_arguments", "NAME=VALUE,", grpc.channel_arguments,
                  "Settings of gRPC's own");
-  flags.add_number("--grpc_max_threads", grpc.threads, -1, kMostInt,
+  flags.add_number("--grpc_max_threads", grpc.queue.threads, -1, kMostInt,
                    "Requests answered at once; by default 4 for each core");
   flags.add_number("--grpc_max_message_bytes", grpc.max_message_bytes, 1, kMostInt,
                    "As sent, inflated, and with its tensors written out");
-  flags.add_number("--grpc_max_connections", grpc.max_connections, 1, kMostInt, "Open at once");
-  flags.add_number("--grpc_max_queued_requests", grpc.max_queued_requests, 0, kMostInt,
+  flags.add_number("--grpc_max_connections", grpc.connections.most_open, 1, kMostInt,
+                   "Open at once");
+  flags.add_number("--grpc_max_queued_requests", grpc.queue.max_queued_requests, 0, kMostInt,
                    "Those that wait for a thread");
-  flags.add_time<std::milli>("--grpc_timeout_in_ms", options.grpc_api.timeout,
+  flags.add_time<std::milli>("--grpc_timeout_in_ms", grpc.queue.timeout,
                              "From a request's last byte to its answer; 0 for only its deadline");
   flags.add_time<std::milli>("--grpc_client_timeout_in_ms", grpc.client_timeout,
                              "For a handshake, for sending a request, for taking its answer", 1);
@@ -181,18 +182,19 @@ void add_grpc_flags(const Section& flags, ServerOptions& options, Extras& extras
 void add_rest_flags(const Section& flags, ServerOptions& options) {
   HttpOptions& http = options.http;
   flags.add_number("--rest_api_port", http.port, 0, kMostPort, "For REST; by default none");
-  flags.add_time<std::milli>("--rest_api_timeout_in_ms", options.rest.timeout,
+  flags.add_time<std::milli>("--rest_api_timeout_in_ms", http.queue.timeout,
                              "From a request's last byte to its answer; 0 for no limit", kLeastInt);
   flags.add_switch("--rest_api_enable_cors_support", http.allow_cors,
                    "Let pages of any origin call");
-  flags.add_number("--rest_api_num_threads", http.threads, -1, kMostInt,
+  flags.add_number("--rest_api_num_threads", http.queue.threads, -1, kMostInt,
                    "Requests answered at once; by default 4 for each core");
   flags.add_number("--rest_api_max_body_bytes", http.max_body_bytes, 1, kMostInt,
                    "As sent, and inflated");
   flags.add_number("--rest_api_max_buffered_bytes", http.max_buffered_bytes, 1, kMostMemory,
                    "Of all the bodies that await an answer");
-  flags.add_number("--rest_api_max_connections", http.max_connections, 1, kMostInt, "Open at once");
-  flags.add_number("--rest_api_max_queued_requests", http.max_queued_requests, 0, kMostInt,
+  flags.add_number("--rest_api_max_connections", http.connections.most_open, 1, kMostInt,
+                   "Open at once");
+  flags.add_number("--rest_api_max_queued_requests", http.queue.max_queued_requests, 0, kMostInt,
                    "Those that wait for a thread");
   flags.add_time<std::milli>("--rest_api_client_timeout_in_ms", http.client_timeout,
                              "For the headers, and for each further 64 KiB either way", 1);
@@ -203,6 +205,8 @@ void add_rest_flags(const Section& flags, ServerOptions& options) {
 void add_operation_flags(const Section& flags, ServerOptions& options) {
   flags.add_text("--host", "ADDRESS", options.grpc.host,
                  "Where both ports listen; 0.0.0.0 or :: for everywhere");
+  flags.add_number("--memory_limit_bytes", options.memory_limit_bytes, 0, kMostMemory,
+                   "For models and requests together; by default 90% of the machine or container");
   flags.add_switch("--enable_batching", options.enable_batching,
                    "Join concurrent requests into one run");
   flags.add_text("--batching_parameters_file", "FILE", options.batching_parameters_file,
@@ -220,7 +224,7 @@ void expect(bool condition, const char* complaint) {
 void complete(ServerOptions& options, const Extras& extras) {
   expect(!options.model_base_path.empty() || !options.model_config_file.empty(),
          "--model_base_path or --model_config_file is required");
-  expect(options.grpc.port != 0 || !options.grpc.socket_path.empty() || options.http.port != 0,
+  expect(options.grpc.is_on() || options.http.port != 0,
          "--port, --grpc_socket_path or --rest_api_port is required");
   expect(options.http.port == 0 || options.http.port != options.grpc.port,
          "--port and --rest_api_port must differ");
@@ -233,8 +237,9 @@ void complete(ServerOptions& options, const Extras& extras) {
   options.grpc_api.most_tensor_bytes = options.grpc.max_message_bytes;
   const int threads =
       std::max(4 * usable_cores(), options.enable_batching ? kLeastThreadsForBatching : 0);
-  for (int* given : {&options.grpc.threads, &options.http.threads}) {
-    *given = std::min(*given > 0 ? *given : threads, kMostThreads);
+  for (QueueOptions* queue : {&options.grpc.queue, &options.http.queue}) {
+    queue->threads = std::min(queue->threads > 0 ? queue->threads : threads, kMostThreads);
+    queue->cores = usable_cores();
   }
   // gRPC keeps it in an int.
   options.grpc.client_timeout =
@@ -269,7 +274,8 @@ std::vector<std::string> arguments_with_values(int argc, const char* const* argv
 }  // namespace
 
 CommandLine read_command_line(int argc, const char* const* argv) {
-  ServerOptions options{.grpc = {.threads = 0}, .http = {.threads = 0}};
+  ServerOptions options;
+  options.grpc.queue.threads = options.http.queue.threads = 0;
   Extras extras;
   CLI::App app("Serves SavedModels over gRPC and REST, as TensorFlow Serving does.",
                "fuseline-server");

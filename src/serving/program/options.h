@@ -20,6 +20,7 @@ struct ServerOptions {
   ManagerOptions manager{};
   bool check_method_names = false;
 
+  std::int64_t memory_limit_bytes = 0;  // 0: most of what the process may use.
   bool enable_batching = false;
   std::string batching_parameters_file{};
   std::string monitoring_config_file{};

@@ -88,7 +88,7 @@ class RestApi {
   }
 
   void infer(const Route& route, const HttpRequest& request, std::string& out) const {
-    const CallOptions call = call_options(request);
+    const CallOptions& call = request.options;
     try {
       JsonBody body(request.body);
       const Endpoint endpoint = service_->find(route.spec(body.signature_name()), route.api);
@@ -103,16 +103,6 @@ class RestApi {
       if (error.error() == simdjson::MEMALLOC) throw std::bad_alloc();
       refuse(Code::kInvalidArgument, "malformed JSON: {}", records::cause_of(error));
     }
-  }
-
-  CallOptions call_options(const HttpRequest& request) const {
-    if (options_.timeout.count() <= 0) return {};
-    const Clock::time_point deadline = request.received + options_.timeout;
-    if (Clock::now() >= deadline) {
-      refuse(Code::kResourceExhausted, "the request waited past its limit of {} ms for a thread",
-             options_.timeout.count());
-    }
-    return {.deadline = deadline};
   }
 
   void predict(JsonBody& body, const Endpoint& endpoint, const CallOptions& call,

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <string>
 
 #include "serving/http/message.h"
@@ -10,8 +9,7 @@ namespace fuseline::serving {
 class Service;
 
 struct RestOptions {
-  std::chrono::milliseconds timeout{30'000};  // From a request's last byte to its answer.
-  std::string metrics_path{};                 // Empty: no Prometheus page.
+  std::string metrics_path{};  // Empty: no Prometheus page.
 };
 
 // TensorFlow Serving's REST API over `service`, which must outlive the handler.

@@ -19,7 +19,7 @@ static_assert(kBodyPadding >= simdjson::SIMDJSON_PADDING);
 constexpr std::array<std::string_view, 4> kMemberKeys = {"instances", "inputs", "examples",
                                                          "context"};
 // A parser holds several times its largest text, so larger ones get a parser of their own.
-constexpr std::size_t kMostForKeptParser = 128 << 10;
+constexpr std::size_t kMostForKeptParser = 32 << 10;
 
 // The position of the quote that ends the string that starts at `position`.
 std::size_t end_of_string(std::string_view text, std::size_t position) {

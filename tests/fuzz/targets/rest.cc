@@ -24,7 +24,7 @@ struct RestServer {
   serving::ModelManager models{
       {.loader = {.model = frugal_options(), .warm_up = false}, .poll_interval = {}}, metrics};
   serving::Service service{models, nullptr, metrics, false};
-  serving::HttpHandler handler = serving::rest_api(service, {.timeout = kCallTimeout});
+  serving::HttpHandler handler = serving::rest_api(service, {});
 };
 
 void answer_request(std::string_view bytes) {
@@ -36,6 +36,7 @@ void answer_request(std::string_view bytes) {
   bytes.copy(padded.data(), bytes.size());
 
   serving::HttpRequest request{.method = "GET", .path = bytes, .received = serving::Clock::now()};
+  request.options.deadline = request.received + kCallTimeout;
   if (!route.empty()) {
     request.method = "POST";
     request.path = route;

@@ -71,7 +71,7 @@ def wait_until(condition):
 class Server:
     """A server process with both ports open. Each keyword is a flag; True stands for a bare one."""
 
-    def __init__(self, *arguments, wait=True, **flags):
+    def __init__(self, *arguments, wait=True, launcher=(), **flags):
         port, rest_port = free_ports(2)
         flags = {"port": port, "rest_api_port": rest_port} | flags
         self.port, self.rest_port = flags["port"], flags["rest_api_port"]
@@ -79,7 +79,7 @@ class Server:
         self._folder = tempfile.TemporaryDirectory()
         self._log = Path(self._folder.name) / "log"
         with self._log.open("wb") as log:
-            self.process = subprocess.Popen([PROGRAM, *spelled, *arguments], stderr=log)
+            self.process = subprocess.Popen([*launcher, PROGRAM, *spelled, *arguments], stderr=log)
         self.channel = self.connect()
         self.prediction = prediction_service_pb2_grpc.PredictionServiceStub(self.channel)
         self.models = model_service_pb2_grpc.ModelServiceStub(self.channel)
@@ -140,6 +140,10 @@ class Server:
     def resident_bytes(self):
         pages = int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1])
         return pages * os.sysconf("SC_PAGE_SIZE")
+
+    def peak_bytes(self):
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) * 1024
 
     def rest(self, path, body=None, headers=None):
         """The status and the reply, parsed if it is JSON. With a body, it is a POST."""
@@ -240,6 +244,11 @@ def save_adder(folder, amount):
         return {"serving_default": ({"x": x}, {"y": x + amount})}
 
     return save_model(folder, build)
+
+
+def endless(x):
+    """Ends only if `x` is 0 throughout."""
+    return tf.while_loop(lambda y: tf.reduce_any(tf.not_equal(y, 0)), lambda y: [-y], [x])[0]
 
 
 def example(**floats):

@@ -8,6 +8,7 @@ import tensorflow as tf
 from serving.harness import (
     PATIENCE,
     batches_of,
+    endless,
     example,
     once_answered,
     refused,
@@ -19,11 +20,6 @@ from tensorflow_serving.apis import regression_pb2
 
 PREDICT = "/v1/models/default:predict"
 ROWS = 1000
-
-
-def endless(x):
-    """Ends only if `x` is 0 throughout."""
-    return tf.while_loop(lambda y: tf.reduce_any(tf.not_equal(y, 0)), lambda y: [-y], [x])[0]
 
 
 def signatures():

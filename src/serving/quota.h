@@ -2,9 +2,6 @@
 
 #include <atomic>
 #include <cstdint>
-#include <deque>
-#include <memory>
-#include <mutex>
 #include <utility>
 
 namespace fuseline::serving {
@@ -43,44 +40,6 @@ class Quota {
  private:
   std::int64_t total_;
   std::atomic<std::int64_t> used_ = 0;
-};
-
-// Lets so many jobs run at once, and so many more wait for their turns in order.
-template <typename Job>
-class Turns {
- public:
-  enum class Verdict : std::uint8_t { kRun, kQueued, kFull };
-
-  Turns(int most_running, int most_waiting) : free_(most_running), most_waiting_(most_waiting) {}
-
-  Verdict ask(std::shared_ptr<Job> job) {
-    const std::lock_guard lock(mutex_);
-    if (free_ > 0) {
-      --free_;
-      return Verdict::kRun;
-    }
-    if (std::ssize(waiting_) >= most_waiting_) return Verdict::kFull;
-    waiting_.push_back(std::move(job));
-    return Verdict::kQueued;
-  }
-
-  // Ends a turn, and returns the job that has it now, if one was waiting.
-  std::shared_ptr<Job> pass_on() {
-    const std::lock_guard lock(mutex_);
-    if (waiting_.empty()) {
-      ++free_;
-      return nullptr;
-    }
-    std::shared_ptr<Job> next = std::move(waiting_.front());
-    waiting_.pop_front();
-    return next;
-  }
-
- private:
-  std::mutex mutex_;
-  int free_;
-  int most_waiting_;
-  std::deque<std::shared_ptr<Job>> waiting_;
 };
 
 }  // namespace fuseline::serving

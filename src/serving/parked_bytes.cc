@@ -1,0 +1,47 @@
+#include "serving/parked_bytes.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <atomic>
+#include <utility>
+
+#include "core/process_memory.h"
+
+namespace fuseline::serving {
+namespace {
+
+// The limits on connections and queues bound the sum of these.
+constexpr std::size_t kLargestUnchecked = 16 << 10;
+constexpr std::size_t kLargestSmall = 256 << 10;
+constexpr int kReserveShareOfLimit = 32;
+
+constinit std::atomic<std::size_t> all_parked = 0;
+
+}  // namespace
+
+bool ParkedBytes::hold(std::size_t bytes) {
+  if (bytes == bytes_) return true;
+  release();
+  if (bytes <= kLargestUnchecked) return true;
+  bytes_ = bytes;
+  const std::size_t parked = all_parked += bytes;
+  const std::size_t reserve = ProcessMemory::limit() / kReserveShareOfLimit;
+  if (ProcessMemory::has_room(bytes <= kLargestSmall ? std::min(parked, reserve) : parked)) {
+    return true;
+  }
+  release();
+  return false;
+}
+
+void ParkedBytes::release() {
+  if (bytes_ != 0) all_parked -= std::exchange(bytes_, 0);
+}
+
+std::string out_of_memory_message() {
+  return fmt::format(
+      "out of memory: the server has no room for this within --memory_limit_bytes={}",
+      ProcessMemory::limit());
+}
+
+}  // namespace fuseline::serving

@@ -1,0 +1,145 @@
+#include "serving/request_queue.h"
+
+#include <algorithm>
+
+namespace fuseline::serving {
+namespace {
+
+constexpr double kOutcomesAveraged = 32;
+constexpr double kOverloadMissRate = 1.0 / 8;
+// One more turn is tried after each turn has had so many runs in time.
+constexpr int kRunsBeforeGrowth = 8;
+constexpr std::chrono::seconds kIdleEnough{1};
+constexpr std::chrono::seconds kLongestStall{10};
+
+bool has_waited_half_its_time(const QueuedRequest& request, Clock::time_point now) {
+  return request.deadline && now - request.received > *request.deadline - now;
+}
+
+}  // namespace
+
+RequestQueue::RequestQueue(QueueOptions options)
+    : options_(std::move(options)), overload_turns_(options_.threads) {}
+
+bool RequestQueue::enter(const Request& request) {
+  if (options_.timeout.count() > 0) {
+    const Clock::time_point latest = request->received + options_.timeout;
+    request->deadline = std::min(request->deadline.value_or(latest), latest);
+  }
+  {
+    const std::lock_guard lock(mutex_);
+    if (running_ == 0 && request->received - last_change_ > kIdleEnough) {
+      miss_rate_ = 0;
+      overload_turns_ = options_.threads;
+    }
+    if (has_free_turn(*request)) {
+      ++running_;
+      last_change_ = request->received;
+      return true;
+    }
+    if (std::ssize(waiting_) < options_.max_queued_requests) {
+      waiting_.push_back(request);
+      return false;
+    }
+  }
+  const std::string why =
+      fmt::format("the server is at its limit of {} queued requests", options_.max_queued_requests);
+  tell({{request, {Code::kUnavailable, why}}});
+  return false;
+}
+
+RequestQueue::Request RequestQueue::pass_on(bool was_in_time, Clock::time_point now) {
+  Drops drops;
+  Request next;
+  {
+    const std::lock_guard lock(mutex_);
+    last_change_ = now;
+    count_outcome(was_in_time);
+    const bool is_newest_first = is_overloaded();
+    if (is_newest_first) {
+      adjust_turns(was_in_time);
+      shed(now, drops);
+    }
+    const bool keeps_turn = !is_newest_first || running_ <= overload_turns_;
+    while (keeps_turn && next == nullptr && !waiting_.empty()) {
+      next = std::move(is_newest_first ? waiting_.back() : waiting_.front());
+      is_newest_first ? waiting_.pop_back() : waiting_.pop_front();
+      if (drop_if_unwanted(next, now, drops)) next = nullptr;
+    }
+    if (next == nullptr) --running_;
+  }
+  tell(drops);
+  return next;
+}
+
+void RequestQueue::sweep(Clock::time_point now) {
+  Drops drops;
+  {
+    const std::lock_guard lock(mutex_);
+    std::erase_if(waiting_,
+                  [&](const Request& each) { return drop_if_unwanted(each, now, drops); });
+  }
+  tell(drops);
+}
+
+bool RequestQueue::is_overloaded() const { return miss_rate_ > kOverloadMissRate; }
+
+bool RequestQueue::has_free_turn(const QueuedRequest& request) const {
+  if (running_ >= options_.threads) return false;
+  if (!is_overloaded() || running_ < overload_turns_) return true;
+  // The few turns that are left must not all be stuck in long runs.
+  const Clock::duration stall = request.received - last_change_;
+  return stall > kLongestStall ||
+         (request.deadline && stall > *request.deadline - request.received);
+}
+
+void RequestQueue::count_outcome(bool was_in_time) {
+  miss_rate_ += ((was_in_time ? 0 : 1) - miss_rate_) / kOutcomesAveraged;
+}
+
+// Additive increase and multiplicative decrease, as for TCP's window.
+void RequestQueue::adjust_turns(bool was_in_time) {
+  if (was_in_time && ++runs_in_time_ < kRunsBeforeGrowth * overload_turns_) return;
+  runs_in_time_ = 0;
+  const int wanted = was_in_time ? overload_turns_ + 1 : overload_turns_ * 3 / 4;
+  overload_turns_ = std::min(std::max(wanted, options_.cores), options_.threads);
+}
+
+void RequestQueue::shed(Clock::time_point now, Drops& drops) {
+  while (!waiting_.empty() && has_waited_half_its_time(*waiting_.front(), now)) {
+    if (!drop_if_unwanted(waiting_.front(), now, drops)) {
+      drops.emplace_back(waiting_.front(),
+                         Status{Code::kUnavailable,
+                                "the server is overloaded, and the request has waited for half of "
+                                "its time"});
+      count_outcome(/*was_in_time=*/false);
+    }
+    waiting_.pop_front();
+  }
+}
+
+bool RequestQueue::drop_if_unwanted(const Request& request, Clock::time_point now, Drops& drops) {
+  if (request->deadline && now >= *request->deadline) {
+    const auto limit =
+        std::chrono::round<std::chrono::milliseconds>(*request->deadline - request->received);
+    drops.emplace_back(request, Status{Code::kDeadlineExceeded,
+                                       fmt::format("the request waited past its limit of {} ms "
+                                                   "for a thread",
+                                                   limit.count())});
+  } else if (request->has_left()) {
+    drops.emplace_back(request, Status{Code::kCancelled, "the client has left"});
+  } else {
+    return false;
+  }
+  count_outcome(/*was_in_time=*/false);
+  return true;
+}
+
+void RequestQueue::tell(const Drops& drops) const {
+  for (const auto& [request, why] : drops) {
+    if (options_.count_drop) options_.count_drop(why.code);
+    request->drop(why);
+  }
+}
+
+}  // namespace fuseline::serving

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <chrono>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "serving/request.h"
+
+namespace fuseline::serving {
+
+// The same for both protocols. docs/serving.md says how a request past each limit is refused.
+struct QueueOptions {
+  int threads = 4;  // How many requests are answered at once.
+  int cores = 1;    // Under overload, as few as this may be.
+  int max_queued_requests = 1024;
+  // From a request's last byte to its answer, whatever its client allows. 0: no limit.
+  std::chrono::milliseconds timeout{};
+  // Told of each request that is dropped without running.
+  std::function<void(Code)> count_drop{};
+};
+
+class QueuedRequest : public Client {
+ public:
+  // Refuses it with kUnavailable, kDeadlineExceeded or kCancelled. Any thread may call it.
+  virtual void drop(const Status& why) = 0;
+
+  Clock::time_point received;                 // When its last byte came.
+  std::optional<Clock::time_point> deadline;  // Its client's, until the queue makes it sooner.
+};
+
+// Gives requests their turns to run, in order of arrival while they are answered in time.
+//
+// When many are not, the server is overloaded, and in that order each request would spend its time
+// waiting and then waste its run. So the newest goes first, those that have waited for half of
+// their time are shed, and fewer run at once, which makes each run quicker.
+class RequestQueue {
+ public:
+  using Request = std::shared_ptr<QueuedRequest>;
+
+  explicit RequestQueue(QueueOptions options);
+
+  // True if the request has a turn now. If not, it waits or has been dropped.
+  bool enter(const Request& request);
+  // Ends a turn, and returns the request that has it now, if any.
+  Request pass_on(bool was_in_time, Clock::time_point now = Clock::now());
+  // Drops the requests whose deadline has passed, or whose client has left.
+  void sweep(Clock::time_point now = Clock::now());
+
+ private:
+  using Drops = std::vector<std::pair<Request, Status>>;
+
+  bool is_overloaded() const;
+  bool has_free_turn(const QueuedRequest& request) const;
+  void count_outcome(bool was_in_time);
+  void adjust_turns(bool was_in_time);
+  void shed(Clock::time_point now, Drops& drops);
+  bool drop_if_unwanted(const Request& request, Clock::time_point now, Drops& drops);
+  void tell(const Drops& drops) const;
+
+  const QueueOptions options_;
+
+  std::mutex mutex_;
+  std::deque<Request> waiting_;  // Oldest first.
+  int running_ = 0;
+  Clock::time_point last_change_{};  // When a turn last began or ended.
+  double miss_rate_ = 0;             // Of the latest requests, those that got no answer in time.
+  int overload_turns_;
+  int runs_in_time_ = 0;  // Since overload_turns_ changed.
+};
+
+}  // namespace fuseline::serving

@@ -2,28 +2,24 @@
 
 The server and TensorFlow take turns on one core, and the load comes from another: wrk for REST, and
 h2load (Debian's nghttp2-client) for gRPC. Answers are checked against TensorFlow's before they are
-timed. Last, it swaps the model's version 20 times under load, and compares the server's memory.
+timed. With --baseline, another build of the server takes its turns too. Then it swaps the model's
+version 20 times under load, overloads the server, and sends it a burst with batching on.
 """
 
 import argparse
-import base64
 import json
 import os
 import re
 import shutil
 import signal
-import socket
 import statistics
 import struct
 import subprocess
 import sys
-import tempfile
 import time
-import urllib.error
-import urllib.request
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -36,13 +32,21 @@ from tensorflow_serving.apis import predict_pb2
 
 sys.path.insert(0, str(Path(__file__).parent / "models"))
 from engines import ENGINES
+from server_overload import report_burst, report_overload
+from server_process import (
+    CHANNEL_OPTIONS,
+    HOST,
+    LOOPBACK,
+    PREDICT_METHOD,
+    Server,
+    as_base64,
+    predict_message,
+    serving,
+)
 from workers import Worker
 from workload import Arrays, Call, Workloads
 
-HOST = "127.0.0.1"
-PREDICT_METHOD = "/tensorflow.serving.PredictionService/Predict"
 SWAPS = 20
-LOOPBACK = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 WRK_SCRIPT = """
 function init(args)
@@ -56,6 +60,9 @@ end
 """
 
 
+Load = tuple[str, str, int]  # A workload, a protocol and so many connections.
+
+
 @dataclass(frozen=True)
 class Figures:
     per_second: float
@@ -63,73 +70,9 @@ class Figures:
     p99_microseconds: float
 
 
-@dataclass(frozen=True)
-class Server:
-    pid: int
-    grpc_port: int
-    rest_port: int
-    scratch: Path
-    client_core: int
-
-    @property
-    def url(self) -> str:
-        return f"http://{HOST}:{self.rest_port}/v1/models/model"
-
-    def state_of(self, version: int) -> dict[str, Any]:
-        try:
-            with LOOPBACK.open(f"{self.url}/versions/{version}") as reply:
-                return json.load(reply)["model_version_status"][0]
-        except urllib.error.URLError:
-            return {}
-
-    def wait_for(self, version: int, state: str) -> None:
-        deadline = time.monotonic() + 60
-        while self.state_of(version).get("state") != state:
-            if time.monotonic() > deadline:
-                raise TimeoutError(f"version {version} never became {state}")
-            time.sleep(0.02)
-
-    def resident_megabytes(self) -> float:
-        status = Path(f"/proc/{self.pid}/status").read_text()
-        return int(re.findall(r"VmRSS:\s*(\d+)", status)[0]) / 1024
-
-    def start_client(self, *command: object) -> "subprocess.Popen[str]":
-        pinned = ["taskset", "-c", self.client_core, *command]
-        return subprocess.Popen(list(map(str, pinned)), stdout=subprocess.PIPE, text=True)
-
-
-def free_port() -> int:
-    with socket.create_server((HOST, 0)) as listener:
-        return listener.getsockname()[1]
-
-
-@contextmanager
-def serving(program: str, files: Workloads, client_core: int) -> Iterator[Server]:
-    with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder)
-        (scratch / "versions").mkdir()
-        (scratch / "versions/0").symlink_to(Path(files.saved_model).resolve())
-        (scratch / "post.lua").write_text(WRK_SCRIPT)
-        grpc_port, rest_port = free_port(), free_port()
-        flags = [f"--host={HOST}", f"--port={grpc_port}", f"--rest_api_port={rest_port}"]
-        flags += ["--model_name=model", f"--model_base_path={scratch}/versions"]
-        flags += ["--max_num_load_retries=0"]
-        with subprocess.Popen([program, *flags], stderr=subprocess.DEVNULL) as process:
-            try:
-                server = Server(process.pid, grpc_port, rest_port, scratch, client_core)
-                server.wait_for(0, "AVAILABLE")
-                yield server
-            finally:
-                process.terminate()
-
-
 def check(found: Arrays, call: Call) -> None:
     for key, wanted in call.outputs.items():
         np.testing.assert_allclose(found[key], wanted, 1e-4, 1e-5)
-
-
-def as_base64(record: bytes) -> dict[str, Any]:
-    return {"b64": base64.b64encode(record).decode()}
 
 
 def as_features(record: bytes) -> dict[str, Any]:
@@ -152,12 +95,8 @@ def write_rest_body(server: Server, call: Call, spell: Callable[[bytes], dict[st
 
 
 def write_grpc_message(server: Server, call: Call) -> Path:
-    inputs = {key: tf.make_tensor_proto(array) for key, array in call.inputs.items()}
-    request = predict_pb2.PredictRequest(model_spec={"name": "model"}, inputs=inputs)
-    message = request.SerializeToString()
-    with grpc.insecure_channel(
-        f"{HOST}:{server.grpc_port}", [("grpc.enable_http_proxy", 0)]
-    ) as channel:
+    message = predict_message(call.inputs)
+    with grpc.insecure_channel(f"{HOST}:{server.grpc_port}", CHANNEL_OPTIONS) as channel:
         reply = predict_pb2.PredictResponse.FromString(channel.unary_unary(PREDICT_METHOD)(message))
     check({key: tf.make_ndarray(tensor) for key, tensor in reply.outputs.items()}, call)
     path = server.scratch / f"message_{len(message)}"
@@ -168,6 +107,7 @@ def write_grpc_message(server: Server, call: Call) -> Path:
 def start_wrk(
     server: Server, body: Path, connections: int, seconds: int
 ) -> "subprocess.Popen[str]":
+    (server.scratch / "post.lua").write_text(WRK_SCRIPT)
     load = ["-t1", f"-c{connections}", f"-d{seconds}s", "--timeout=30s"]
     script = ["-s", server.scratch / "post.lua", f"{server.url}:predict", "--", body]
     return server.start_client("wrk", *load, *script)
@@ -200,8 +140,8 @@ def load_grpc(server: Server, message: Path, connections: int, seconds: int) -> 
     return Figures(len(microseconds) / seconds, *np.percentile(microseconds, [50, 99]))
 
 
-def report_speed(server: Server, files: Workloads, rounds: int, seconds: int) -> None:
-    loads: dict[tuple[str, str, int], Callable[[], Figures]] = {}
+def loads_for(server: Server, files: Workloads, seconds: int) -> dict[Load, Callable[[], Figures]]:
+    loads: dict[Load, Callable[[], Figures]] = {}
     for workload, calls in files.read_calls().items():
         senders = {
             "REST, Examples": (load_rest, write_rest_body(server, calls[0], as_base64)),
@@ -213,8 +153,13 @@ def report_speed(server: Server, files: Workloads, rounds: int, seconds: int) ->
                 loads[workload, protocol, connections] = partial(
                     load, server, path, connections, seconds
                 )
+    return loads
 
-    samples = defaultdict(list)
+
+def report_speed(servers: list[Server], files: Workloads, rounds: int, seconds: int) -> None:
+    """The first server is the subject, and a second is its baseline."""
+    loads = [loads_for(server, files, seconds) for server in servers]
+    samples: list[dict[Load, list[Figures]]] = [defaultdict(list) for _ in servers]
     call_seconds: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     with ExitStack() as stack:
         engines = [engine for engine in ENGINES if engine.startswith("tensorflow")]
@@ -223,8 +168,9 @@ def report_speed(server: Server, files: Workloads, rounds: int, seconds: int) ->
             for engine, worker in workers.items():
                 for workload, call_time in worker.time_each().items():
                     call_seconds[workload][engine].append(call_time)
-            for key, load in loads.items():
-                samples[key].append(load())
+            for key in loads[0]:
+                for own_loads, own_samples in zip(loads, samples, strict=True):
+                    own_samples[key].append(own_loads[key]())
 
     print("| workload | calls | connections | a second | x TensorFlow | p50, µs | p99, µs |")
     print("| --- | --- | --: | --: | --: | --: | --: |")
@@ -232,11 +178,17 @@ def report_speed(server: Server, files: Workloads, rounds: int, seconds: int) ->
         fastest = min(map(statistics.median, by_engine.values()))
         cells = f"{1 / fastest:,.0f} | 1.0 | {fastest * 1e6:,.0f}"
         print(f"| {workload} | TensorFlow, in process | | {cells} | |")
-        for (name, protocol, connections), figures in samples.items():
+        for (name, protocol, connections), figures in samples[0].items():
             if name == workload:
                 rate, p50, p99 = np.median([list(vars(each).values()) for each in figures], axis=0)
                 cells = f"{rate:,.0f} | {rate * fastest:.1f} | {p50:,.0f} | {p99:,.0f}"
                 print(f"| {workload} | {protocol} | {connections} | {cells} |")
+    for baseline in samples[1:]:
+        print("\n| workload | calls | connections | x baseline |\n| --- | --- | --: | --: |")
+        for key, figures in samples[0].items():
+            pairs = zip(figures, baseline[key], strict=True)
+            ratio = statistics.median(own.per_second / other.per_second for own, other in pairs)
+            print("|", " | ".join(map(str, key)), f"| {ratio:.2f} |")
 
 
 def report_swaps(server: Server, files: Workloads) -> None:
@@ -272,9 +224,10 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="where bench/models/build.py wrote")
     parser.add_argument("--model", default="wide_deep", help="one that takes Examples")
     parser.add_argument("--server", default="fuseline-server", help="the program")
+    parser.add_argument("--baseline", help="another build of it, to compare its speed with")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=int, default=2, help="of each load in each round")
-    parser.add_argument("--only", choices=["speed", "swaps"])
+    parser.add_argument("--only", choices=["speed", "swaps", "overload", "burst"])
     args = parser.parse_args()
     if missing := [p for p in (args.server, "wrk", "h2load", "taskset") if not shutil.which(p)]:
         parser.error(f"cannot find {', '.join(missing)}")
@@ -284,12 +237,19 @@ def main() -> None:
 
     os.sched_setaffinity(0, cores[:1])  # The server and TensorFlow inherit it.
     files = Workloads(args.folder / args.model)
-    if args.only != "swaps":
-        with serving(args.server, files, client_core=cores[-1]) as server:
-            report_speed(server, files, args.rounds, args.seconds)
-    if args.only != "speed":
-        with serving(args.server, files, client_core=cores[-1]) as server:
-            report_swaps(server, files)
+    if args.only in (None, "speed"):
+        with ExitStack() as stack:
+            programs = filter(None, [args.server, args.baseline])
+            servers = [stack.enter_context(serving(p, files, cores[-1])) for p in programs]
+            report_speed(servers, files, args.rounds, args.seconds)
+    for name, report, flags in [
+        ("swaps", report_swaps, []),
+        ("overload", report_overload, []),
+        ("burst", report_burst, ["--enable_batching"]),
+    ]:
+        if args.only in (None, name):
+            with serving(args.server, files, cores[-1], *flags) as server:
+                report(server, files)
 
 
 if __name__ == "__main__":

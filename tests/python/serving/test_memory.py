@@ -65,7 +65,7 @@ def assert_answers_small_requests(server):
 def test_one_call_gets_a_share(limited):
     server = limited()
     status, reply = ask(server, "peak", LIMIT // 16)
-    assert (status, f"call_memory={LIMIT // 4}" in reply["error"]) == (429, True)
+    assert (status, f"{LIMIT // 4}" in reply["error"]) == (429, True)
     with refused("RESOURCE_EXHAUSTED", "limit"):
         server.predict({"n": np.int64(10**10)}, signature="ramp")
 
@@ -159,5 +159,5 @@ def test_a_model_that_does_not_fit_is_not_loaded(serve, tmp_path):
     server = serve(
         model_base_path=base, memory_limit_bytes=30e6, max_num_load_retries=0, wait=False
     )
-    server.wait_for_log("memory")
-    assert "ready on" not in server.log
+    assert server.process.wait(PATIENCE) == 1
+    assert "memory limit of 30000000" in server.log

@@ -36,7 +36,7 @@ class LimitedMemory : public testing::Test {
 TEST_F(LimitedMemory, AllThreadsShareTheLimit) {
   Tensor held;
   std::thread([&] { held = megabytes(60); }).join();
-  EXPECT_TRUE(test::refuses([] { megabytes(60); }, "memory limit"));
+  EXPECT_TRUE(test::refuses([] { megabytes(60); }, "memory limit", ErrorCode::kResourceExhausted));
   held = {};
   EXPECT_EQ(grown(), 0);
   EXPECT_TRUE(megabytes(60).defined());
@@ -44,9 +44,11 @@ TEST_F(LimitedMemory, AllThreadsShareTheLimit) {
 
 TEST_F(LimitedMemory, AShareLeavesAsMuchAsItTakes) {
   const MemoryShare share({});
-  EXPECT_TRUE(test::refuses([] { megabytes(51); }, "left for others"));
+  EXPECT_TRUE(
+      test::refuses([] { megabytes(51); }, "left for others", ErrorCode::kResourceExhausted));
   const Tensor most = megabytes(48);
-  EXPECT_TRUE(test::refuses([] { megabytes(4); }, "left for others"));
+  EXPECT_TRUE(
+      test::refuses([] { megabytes(4); }, "left for others", ErrorCode::kResourceExhausted));
   std::thread([] {
     const MemoryShare other({});
     EXPECT_TRUE(megabytes(20).defined());

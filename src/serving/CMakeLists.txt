@@ -19,9 +19,20 @@ add_custom_command(
           serving_config.proto
   DEPENDS config/serving_config.proto)
 
+# What gRPC's reflection service hands out. No code is generated from these.
+file(GLOB api_protos CONFIGURE_DEPENDS grpc/protos/*.proto)
+add_custom_command(
+  OUTPUT ${generated}/grpc_descriptors.inc
+  COMMAND protobuf::protoc --include_imports --descriptor_set_out=${generated}/grpc_descriptors.pb
+          -I${PROJECT_SOURCE_DIR}/src ${api_protos}
+  COMMAND ${CMAKE_COMMAND} -DINPUT=${generated}/grpc_descriptors.pb
+          -DOUTPUT=${generated}/grpc_descriptors.inc
+          -P ${CMAKE_CURRENT_SOURCE_DIR}/grpc/protos/embed.cmake
+  DEPENDS ${api_protos} config/serving_config.proto grpc/protos/embed.cmake)
+
 fuseline_layer(
   serving
-  SOURCES ${generated}/serving_config.pb.cc
+  SOURCES ${generated}/serving_config.pb.cc ${generated}/grpc_descriptors.inc
   PUBLIC fuseline::runtime fuseline::records
   PRIVATE absl::strings absl::synchronization Boost::headers plain::protozero protobuf::libprotobuf
           simdjson::simdjson ${grpc++_LIBRARY} ${grpc_LIBRARY} ${gpr_LIBRARY})

@@ -191,6 +191,13 @@ Tensor take_tensor(std::string_view message, FileContents& file) {
 
 Tensor read_tensor(std::string_view message) { return read_tensor_in(message, nullptr); }
 
-Shape stored_shape(std::string_view message) { return read_shape(field_bytes(message, kShape)); }
+// Like any message in a field, it may come in parts.
+Shape stored_shape(std::string_view message) {
+  std::string joined;
+  for (const Field& field : Fields(message)) {
+    if (field.number == kShape) joined += field.bytes;
+  }
+  return read_shape(joined);
+}
 
 }  // namespace fuseline::importer

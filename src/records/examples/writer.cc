@@ -87,6 +87,10 @@ void ExampleWriter::add_feature(std::string_view name, const FeatureValues& valu
   feature.write(pen, kValue);
 }
 
+void ExampleWriter::add_feature_without_kind(std::string_view name) {
+  begin_entry(features_, name, 0).begin_field(kValue, 0);
+}
+
 void ExampleWriter::add_feature_list(std::string_view name, std::span<const FeatureValues> steps) {
   std::size_t size = 0;
   for (const FeatureValues& step : steps) size += framed(Feature(step).size());

@@ -16,6 +16,7 @@ using FeatureValues = std::variant<std::span<const std::int64_t>, std::span<cons
 class ExampleWriter {
  public:
   void add_feature(std::string_view name, const FeatureValues& values);
+  void add_feature_without_kind(std::string_view name);
   void add_feature_list(std::string_view name, std::span<const FeatureValues> steps);
 
   // Appends the record to `out`, and starts the next.

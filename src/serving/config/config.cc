@@ -18,6 +18,7 @@ namespace {
 namespace pb = google::protobuf;
 
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+constexpr int kDeepestMessage = 100;
 
 class FirstError : public pb::io::ErrorCollector {
  public:
@@ -25,17 +26,26 @@ class FirstError : public pb::io::ErrorCollector {
     if (text.empty()) text = fmt::format("line {}, column {}: {}", line + 1, column + 1, message);
   }
 
+  // Unlike a model's, a configuration's unknown field is an error, as it is most likely misspelt.
+  // The parser can skip such fields only everywhere, and tells of each by its message's name.
+  void AddWarning(int line, int column, const std::string& message) override {
+    const bool has_no_effect =
+        message.find(proto::LoggingConfig::descriptor()->full_name()) != std::string::npos;
+    if (!has_no_effect) AddError(line, column, message);
+  }
+
   std::string text;
 };
 
-// Unlike a model's, a configuration's unknown field is an error, as it is most likely misspelt.
 void parse_file(const std::string& path, pb::Message& message) {
   std::string text = importer::File(path).read_all();
   if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
   FirstError error;
   pb::TextFormat::Parser parser;
   parser.RecordErrorsTo(&error);
-  FL_CHECK(parser.ParseFromString(text, &message), "{}", error.text);
+  parser.AllowUnknownField(true);
+  parser.SetRecursionLimit(kDeepestMessage);
+  FL_CHECK(parser.ParseFromString(text, &message) && error.text.empty(), "{}", error.text);
 }
 
 template <typename Message, typename Convert>
@@ -78,13 +88,12 @@ ModelConfig model_from(const proto::ModelConfig& given) {
                     .base_path = local_folder(given.base_path()),
                     .policy = policy_from(given.model_version_policy()),
                     .asks_for_request_log = given.has_logging_config()};
-  for (const auto& label : given.version_labels()) model.labels[label.key()] = label.value();
+  for (const auto& label : given.version_labels()) model.labels.emplace(label.first, label.second);
   return model;
 }
 
-ModelConfigs models_from(const proto::ModelServerConfig& config) {
-  // So a file that is caught empty, as it is being rewritten, unloads nothing.
-  FL_CHECK(config.has_model_config_list(), "expected a model_config_list, but found none");
+std::optional<ModelConfigs> models_from(const proto::ModelServerConfig& config) {
+  if (!config.has_model_config_list()) return std::nullopt;
   ModelConfigs models;
   std::set<std::string_view> names;
   for (const proto::ModelConfig& given : config.model_config_list().config()) {
@@ -101,15 +110,15 @@ ModelConfigs models_from(const proto::ModelServerConfig& config) {
 
 BatchingOptions batching_from(const proto::BatchingParameters& given) {
   const auto number = [&](const char* name, std::int64_t least, std::int64_t fallback) {
+    // As good as no limit, and safe to multiply.
     constexpr std::int64_t kMost = std::numeric_limits<std::int32_t>::max();
     const pb::FieldDescriptor* field = given.GetDescriptor()->FindFieldByName(name);
     if (!given.GetReflection()->HasField(given, field)) return fallback;
     const std::int64_t value = static_cast<const proto::BatchingParameters::Number&>(
                                    given.GetReflection()->GetMessage(given, field))
                                    .value();
-    FL_CHECK(value >= least && value <= kMost, "expected {} to be from {} to {}, but found {}",
-             name, least, kMost, value);
-    return value;
+    FL_CHECK(value >= least, "expected {} to be at least {}, but found {}", name, least, value);
+    return std::min(value, kMost);
   };
   const std::int64_t batch_size = number("max_batch_size", 1, 1000);
   const BatchingOptions options{
@@ -131,7 +140,7 @@ BatchingOptions batching_from(const proto::BatchingParameters& given) {
 
 }  // namespace
 
-ModelConfigs read_model_configs(const std::string& path) {
+std::optional<ModelConfigs> read_model_configs(const std::string& path) {
   return read_file<proto::ModelServerConfig>(path, models_from);
 }
 
@@ -139,7 +148,8 @@ ModelConfigs decode_model_configs(std::string_view message) {
   proto::ModelServerConfig config;
   FL_CHECK(config.ParseFromArray(message.data(), static_cast<int>(message.size())),
            "expected a ModelServerConfig, but found other bytes");
-  return models_from(config);
+  FL_CHECK(config.has_model_config_list(), "expected a model_config_list, but found none");
+  return *models_from(config);
 }
 
 ModelConfigs single_model(std::string name, std::string_view base_path) {

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -30,8 +31,9 @@ struct ModelConfig {
 
 using ModelConfigs = std::vector<ModelConfig>;
 
-ModelConfigs read_model_configs(const std::string& path);
-// The same from a binary ModelServerConfig.
+// Absent if the file has no model_config_list.
+std::optional<ModelConfigs> read_model_configs(const std::string& path);
+// The same from a binary ModelServerConfig, which must have one.
 ModelConfigs decode_model_configs(std::string_view message);
 // The model that --model_name and --model_base_path give.
 ModelConfigs single_model(std::string name, std::string_view base_path);

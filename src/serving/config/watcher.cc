@@ -7,14 +7,19 @@ namespace fuseline::serving {
 
 ConfigWatcher::ConfigWatcher(std::string path, ModelManager& models)
     : path_(std::move(path)), models_(models), applied_(read_model_configs(path_)) {
-  models_.configure(applied_);
+  if (!applied_) log(Severity::kWarning, "{} has no model_config_list yet", path_);
+  models_.configure(applied_.value_or(ModelConfigs()));
 }
 
 void ConfigWatcher::poll() {
   const Status status = status_of([&] {
-    ModelConfigs configs = read_model_configs(path_);
+    std::optional<ModelConfigs> configs = read_model_configs(path_);
     if (configs == applied_) return;
-    models_.configure(configs);
+    // So a file that is caught empty, as it is being rewritten, unloads nothing.
+    if (!configs) {
+      refuse(Code::kInvalidArgument, "{}: expected a model_config_list, but found none", path_);
+    }
+    models_.configure(*configs);
     applied_ = std::move(configs);
     log(Severity::kInfo, "took the changed config in {}", path_);
   });

@@ -20,7 +20,7 @@ class ConfigWatcher {
  private:
   std::string path_;
   ModelManager& models_;
-  ModelConfigs applied_;
+  std::optional<ModelConfigs> applied_;  // Absent until the file first has a list.
   std::string last_error_;
 };
 

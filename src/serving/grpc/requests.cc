@@ -16,6 +16,7 @@ using importer::Fields;
 using importer::repeated_bytes;
 
 constexpr std::uint32_t kModelSpec = 1;  // In every request that has one.
+constexpr std::size_t kMostInputs = 1 << 16;  // Each takes far more memory than its few bytes.
 
 // The wire reader speaks of damaged files.
 template <typename Read>
@@ -28,22 +29,30 @@ auto reading(const Read& read) {
   }
 }
 
-ModelSpec read_spec(std::string_view request) {
+// Its parts are read in turn and not joined, so that its views point into the request.
+void merge_spec(std::string_view part, ModelSpec& spec) {
   enum SpecField : std::uint32_t { kName = 1, kVersion, kSignature, kLabel };
-  const Field message = importer::find_field(request, kModelSpec);
-  FL_CHECK(message.number != 0, "Missing ModelSpec");
-  ModelSpec spec;
-  for (const Field& field : Fields(message.bytes)) {
+  for (const Field& field : Fields(part)) {
+    if (field.is_varint) continue;  // To protobuf, a field of the wrong type is an unknown one.
     if (field.number == kName) spec.name = field.bytes;
     if (field.number == kSignature) spec.signature = field.bytes;
     if (field.number == kVersion) {
-      spec.version = importer::find_field(field.bytes, 1).integer();
+      const Field value = importer::find_field(field.bytes, 1);
+      spec.version = value.is_varint ? value.integer() : spec.version.value_or(0);
       spec.label.reset();
     }
     if (field.number == kLabel) {
       spec.label = field.bytes;
       spec.version.reset();
     }
+  }
+}
+
+// It may be missing: a warm-up record needs none, and the manager refuses an empty name.
+ModelSpec read_spec(std::string_view request) {
+  ModelSpec spec;
+  for (const Field& field : Fields(request)) {
+    if (field.number == kModelSpec) merge_spec(field.bytes, spec);
   }
   return spec;
 }
@@ -66,14 +75,12 @@ class Budget {
 };
 
 Tensor read_input(std::string_view message, Budget& budget) {
-  enum TensorField : std::uint32_t { kDType = 1, kShape = 2, kStrings = 8 };
+  enum TensorField : std::uint32_t { kDType = 1, kStrings = 8 };
   std::int64_t code = 0;
-  std::string_view shape;
   std::int64_t strings = 0;
   std::string_view last_string;
   for (const Field& field : Fields(message)) {
     if (field.number == kDType) code = field.integer();
-    if (field.number == kShape) shape = field.bytes;
     if (field.number == kStrings) {
       ++strings;
       last_string = field.bytes;
@@ -82,7 +89,7 @@ Tensor read_input(std::string_view message, Budget& budget) {
   FL_CHECK(code != 0, "expected a dtype, but found none");
   const DType dtype = importer::find_dtype(code);
   FL_CHECK(size_of(dtype) != 0, "expected numbers, bools or strings, but found the dtype {}", code);
-  const std::int64_t count = importer::read_shape(shape).element_count();
+  const std::int64_t count = importer::stored_shape(message).element_count();
   budget.spend(count, size_of(dtype));
   budget.spend(std::max<std::int64_t>(count - strings, 0), last_string.size());
   return importer::read_tensor(message);
@@ -118,7 +125,8 @@ PredictRequest read_predict_request(std::string_view message) {
   return reading([&] {
     PredictRequest request{.spec = read_spec(message)};
     for (const Field& field : Fields(message)) {
-      if (field.number == kInputs) request.inputs.push_back(importer::read_map_entry(field.bytes));
+      if (field.is_varint) continue;
+      if (field.number == kInputs) request.inputs.push_back(field.bytes);
       if (field.number == kOutputFilter) request.output_filter.emplace_back(field.bytes);
     }
     return request;
@@ -128,11 +136,18 @@ PredictRequest read_predict_request(std::string_view message) {
 TensorMap read_inputs(const PredictRequest& request, std::int64_t most_bytes) {
   Budget budget(most_bytes);
   TensorMap inputs;
-  for (const auto& [key, message] : request.inputs) {
+  // Of two entries with one key, only the later counts.
+  for (auto entry = request.inputs.rbegin(); entry != request.inputs.rend(); ++entry) {
+    std::string_view key;
     try {
-      inputs.insert_or_assign(std::string(key), read_input(message, budget));
+      key = field_bytes(*entry, 1);
+      if (inputs.contains(key)) continue;
+      FL_CHECK(inputs.size() < kMostInputs, "a request may have {} inputs", kMostInputs);
+      inputs.emplace(key, read_input(Submessage(*entry, {2}).bytes(), budget));
     } catch (const Error& error) {
-      refuse(Code::kInvalidArgument, "input '{}': {}", key, error.what());
+      const bool lacks_room = error.code() == ErrorCode::kResourceExhausted;
+      refuse(lacks_room ? Code::kResourceExhausted : Code::kInvalidArgument, "input '{}': {}", key,
+             error.what());
     }
   }
   return inputs;
@@ -143,27 +158,26 @@ ExampleRequest read_example_request(std::string_view message, Api api) {
     return ExampleRequest{.tasks = api == Api::kMultiInference
                                        ? read_tasks(message)
                                        : std::vector<ExampleTask>{{read_spec(message), api}},
-                          .input = field_bytes(message, 2)};
+                          .input = Submessage(message, {2})};
   });
 }
 
 Tensor read_examples(const ExampleRequest& request, std::int64_t most_bytes) {
   enum InputField : std::uint32_t { kList = 1, kListWithContext };
   return reading([&] {
-    Field list;
-    for (const Field& field : Fields(request.input)) {
-      if (field.number == kList || field.number == kListWithContext) list = field;
-    }
-    std::vector<std::string_view> examples = repeated_bytes(list.bytes, 1);
-    const std::string_view context =
-        list.number == kListWithContext ? field_bytes(list.bytes, 2) : "";
+    const Submessage list(request.input.bytes(), {kList, kListWithContext});
+    const Submessage shared =
+        list.number() == kListWithContext ? Submessage(list.bytes(), {2}) : Submessage();
+    const std::string_view context = shared.bytes();
+    std::vector<std::string_view> examples = repeated_bytes(list.bytes(), 1);
     Budget(most_bytes).spend(std::ssize(examples), sizeof(std::string_view) + context.size());
 
-    std::vector<std::string> joined;
+    std::string joined;
     if (!context.empty()) {
-      joined.reserve(examples.size());
+      joined.reserve(examples.size() * context.size() + list.bytes().size());
       for (std::string_view& example : examples) {
-        example = joined.emplace_back(context).append(example);
+        const std::size_t start = joined.size();
+        example = std::string_view(joined.append(context).append(example)).substr(start);
       }
     }
     return Tensor::vector<std::string_view>(examples);
@@ -186,8 +200,8 @@ ModelSpec read_status_request(std::string_view message) {
   return reading([&] { return read_spec(message); });
 }
 
-std::string_view read_reload_request(std::string_view message) {
-  return reading([&] { return field_bytes(message, 1); });
+std::string read_reload_request(std::string_view message) {
+  return reading([&] { return std::string(Submessage(message, {1}).bytes()); });
 }
 
 std::string_view read_health_request(std::string_view message) {

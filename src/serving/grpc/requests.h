@@ -6,17 +6,17 @@
 #include <vector>
 
 #include "fuseline/model.h"
-#include "import/files/wire.h"
+#include "serving/grpc/submessage.h"
 #include "serving/request.h"
 
 // The requests of TensorFlow Serving's gRPC API, read where they lie: an Example goes
 // to the model as the bytes that came, and is never parsed on the way. Views point into the
-// message. Readers throw kInvalidArgument.
+// message. Readers throw kInvalidArgument, or kResourceExhausted for want of room.
 namespace fuseline::serving {
 
 struct PredictRequest {
   ModelSpec spec;
-  std::vector<importer::MapEntry> inputs;  // Of TensorProtos.
+  std::vector<std::string_view> inputs;  // The entries of a map of TensorProtos.
   std::vector<std::string> output_filter;
 };
 
@@ -33,7 +33,7 @@ struct ExampleTask {
 // one model, and no signature twice.
 struct ExampleRequest {
   std::vector<ExampleTask> tasks;
-  std::string_view input;
+  Submessage input;
 };
 
 ExampleRequest read_example_request(std::string_view message, Api api);
@@ -43,7 +43,7 @@ Tensor read_examples(const ExampleRequest& request, std::int64_t most_bytes);
 ModelSpec read_metadata_request(std::string_view message);
 ModelSpec read_status_request(std::string_view message);
 // The ModelServerConfig in a ReloadConfigRequest.
-std::string_view read_reload_request(std::string_view message);
+std::string read_reload_request(std::string_view message);
 // The name of the service that a HealthCheckRequest asks about.
 std::string_view read_health_request(std::string_view message);
 

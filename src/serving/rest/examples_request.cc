@@ -1,11 +1,10 @@
 #include "serving/rest/examples_request.h"
 
+#include <charconv>
 #include <string>
 #include <vector>
 
 #include "core/check.h"
-#include "core/tensor_values.h"
-#include "core/visit.h"
 #include "records/examples/writer.h"
 #include "records/json_tensor.h"
 
@@ -19,36 +18,49 @@ using Member = JsonBody::Member;
 
 // The context is copied for each example, so a small request could ask for any amount.
 constexpr std::size_t kMostSerializedBytes = 1 << 30;
-// What even an empty example takes: its string, and two views of it.
-constexpr std::size_t kBytesPerExample = sizeof(std::string) + 2 * sizeof(std::string_view);
+// What even an empty example takes: where it ends, and two views of it.
+constexpr std::size_t kBytesPerExample = sizeof(std::size_t) + 2 * sizeof(std::string_view);
 
 DType dtype_spelled(std::string_view token) {
   if (token == "[" || token == "null") refuse_token("a value or a flat list", token);
   if (token == "{" || token.starts_with('"')) return DType::kString;
-  if (token == "true" || token == "false") return DType::kBool;
-  const bool is_integer = token.find_first_not_of("-0123456789") == std::string_view::npos;
+  const bool is_integer = token == "true" || token == "false" ||
+                          token.find_first_not_of("-0123456789") == std::string_view::npos;
   return is_integer ? DType::kInt64 : DType::kFloat32;
 }
 
-// Undefined for an empty list, which has no kind.
-Tensor read_values(json::value value) {
+std::int64_t integer_spelled(std::string_view token) {
+  if (token == "true" || token == "false") return token == "true" ? 1 : 0;
+  std::int64_t value = 0;
+  const auto [end, error] = std::from_chars(token.begin(), token.end(), value);
+  if (error != std::errc() || end != token.end()) refuse_token("an integer that fits int64", token);
+  return value;
+}
+
+void add_feature(records::ExampleWriter& writer, std::string_view name, json::value value) {
   TensorSpec kind;
   records::JsonTensorReader reader(kind);
+  std::vector<std::int64_t> integers;
   const auto add = [&](json::value& item) {
     const DType dtype = dtype_spelled(token_of(item));
-    if (reader.rows() == 0) kind.dtype = dtype;
+    if (kind.dtype == DType::kInvalid) kind.dtype = dtype;
     FL_CHECK(dtype == kind.dtype, "expected values of one kind, found {} and {}", kind.dtype,
              dtype);
-    reader.add_row(item);
+    if (dtype != DType::kInt64) return reader.add_row(item);
+    integers.push_back(integer_spelled(token_of(item)));
   };
   if (token_of(value) == "[") {
     for (json::value item : value.get_array()) add(item);
   } else {
     add(value);
   }
-  if (reader.rows() == 0) return {};
+
+  // An empty list has no kind, but still takes the place of the context's feature.
+  if (kind.dtype == DType::kInvalid) return writer.add_feature_without_kind(name);
+  if (kind.dtype == DType::kInt64) return writer.add_feature(name, integers);
   const Tensor values = std::move(reader).finish();
-  return kind.dtype == DType::kBool ? as_int64(values) : values;
+  if (kind.dtype == DType::kFloat32) return writer.add_feature(name, values.data<float>());
+  writer.add_feature(name, values.data<std::string_view>());
 }
 
 void append_example(std::string& out, json::value example, records::ExampleWriter& writer) {
@@ -56,10 +68,7 @@ void append_example(std::string& out, json::value example, records::ExampleWrite
   for (json::field field : example.get_object()) {
     const std::string_view name = field.unescaped_key();
     try {
-      const Tensor values = read_values(field.value());
-      if (!values.defined()) continue;
-      visit(TypeList<float, std::int64_t, std::string_view>{}, values.dtype(),
-            [&]<typename T>() { writer.add_feature(name, values.data<T>()); });
+      add_feature(writer, name, field.value());
     } catch (const Error& error) {
       rethrow_at(error, fmt::format("feature '{}'", name));
     }
@@ -91,15 +100,22 @@ Tensor read_examples(JsonBody& body) {
          context.size(), kMostSerializedBytes);
   }
 
-  std::vector<std::string> serialized;
+  std::string serialized;
+  std::vector<std::size_t> ends;
   for (json::value example : list) {
     try {
-      append_example(serialized.emplace_back(context), example, writer);
+      append_example(serialized += context, example, writer);
     } catch (const Error& error) {
-      rethrow_at(error, fmt::format("examples[{}]", serialized.size() - 1));
+      rethrow_at(error, fmt::format("examples[{}]", ends.size()));
     }
+    ends.push_back(serialized.size());
   }
-  const std::vector<std::string_view> views(serialized.begin(), serialized.end());
+  std::vector<std::string_view> views;
+  views.reserve(ends.size());
+  for (std::size_t start = 0; const std::size_t end : ends) {
+    views.emplace_back(serialized.data() + start, end - start);
+    start = end;
+  }
   return Tensor::vector<std::string_view>(views);
 }
 

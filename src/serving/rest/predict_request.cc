@@ -10,7 +10,6 @@
 #include "records/examples/from_json.h"
 #include "records/inputs.h"
 #include "records/json_tensor.h"
-#include "serving/rest/dtypes.h"
 
 namespace fuseline::serving {
 namespace {
@@ -23,11 +22,6 @@ using records::token_of;
 
 // Any other object is one string.
 bool has_keys(json::value& value) { return token_of(value) == "{" && !is_base64(value); }
-
-void expect_carried(const TensorSpec& input, Code code) {
-  if (is_carried_by_json(input.dtype)) return;
-  refuse(code, "input '{}' is {}, which only gRPC carries", input.key, input.dtype);
-}
 
 const TensorSpec& only_input(const std::vector<TensorSpec>& inputs, json::value& found) {
   if (inputs.size() == 1) return inputs[0];
@@ -80,7 +74,6 @@ class InstanceReader {
   JsonTensorReader& reader_of(const TensorSpec& input) { return readers_[&input - inputs_.data()]; }
 
   void add_row(const TensorSpec& input, json::value& value) {
-    expect_carried(input, Code::kInvalidArgument);
     JsonTensorReader& reader = reader_of(input);
     FL_CHECK(reader.rows() <= count_, "input '{}' is given twice", input.key);
     FL_CHECK(reader.rows() == count_, "input '{}' is missing from the instances before", input.key);
@@ -141,7 +134,6 @@ class InstanceReader {
 };
 
 void add_column(TensorMap& tensors, const TensorSpec& input, json::value& value) {
-  expect_carried(input, Code::kUnimplemented);
   records::add_input(tensors, input,
                      naming(input, [&] { return records::read_json_tensor(value, input); }));
 }

@@ -1,9 +1,13 @@
 #include "serving/rest/replies.h"
 
+#include <algorithm>
+#include <vector>
+
 #include "core/check.h"
+#include "core/most_axes.h"
+#include "core/tensor_values.h"
 #include "records/empty_shapes.h"
 #include "records/json_writer.h"
-#include "serving/rest/dtypes.h"
 
 namespace fuseline::serving {
 namespace {
@@ -12,45 +16,99 @@ using records::append_json;
 
 constexpr records::JsonStyle kStyle{.six_digits_or_all = true};
 constexpr records::JsonStyle kBytesStyle{.always_base64 = true, .six_digits_or_all = true};
+constexpr std::string_view kAdvice = R"(send "inputs" in place of "instances")";
 
-void expect_writable(const TensorMap& outputs) {
+// One output as JSON shows it: a dense tensor, or a ragged one as nested lists.
+struct Output {
+  std::string_view key;
+  const Tensor* values;
+  std::vector<std::vector<std::int64_t>> row_splits{};  // From the outermost in.
+
+  std::int64_t rows(std::size_t level = 0) const {
+    return level < row_splits.size() ? std::ssize(row_splits[level]) - 1 : values->dim(0);
+  }
+  const records::JsonStyle& style() const { return key.ends_with("_bytes") ? kBytesStyle : kStyle; }
+
+  void append_row(std::string& out, std::int64_t row, std::size_t level = 0) const {
+    if (level == row_splits.size()) return append_json(out, *values, 1, row, style());
+    const std::int64_t first = row_splits[level][row];
+    out += '[';
+    for (std::int64_t inner = first; inner < row_splits[level][row + 1]; ++inner) {
+      if (inner > first) out += ',';
+      append_row(out, inner, level + 1);
+    }
+    out += ']';
+  }
+};
+
+std::vector<Output> dense_outputs(const TensorMap& tensors) {
   constexpr std::int64_t kMostItems = 100'000'000;
-  for (const auto& [key, tensor] : outputs) {
-    FL_CHECK(is_carried_by_json(tensor.dtype()), "output '{}' is {}, which only gRPC carries", key,
-             tensor.dtype());
+  std::vector<Output> outputs;
+  for (const auto& [key, tensor] : tensors) {
     if (records::places_in(tensor.shape()) > kMostItems) {
       fail(ErrorCode::kResourceExhausted, "output '{}' is {}, over the limit of {} items in JSON",
            key, tensor.shape(), kMostItems);
     }
+    outputs.push_back({.key = key, .values = &tensor});
   }
+  return outputs;
 }
 
-std::int64_t shared_rows(const TensorMap& outputs) {
-  constexpr std::string_view kAdvice = R"(send "inputs" in place of "instances")";
-  std::int64_t rows = 0;
-  for (const auto& [key, tensor] : outputs) {
-    FL_CHECK(tensor.rank() > 0, "output '{}' is a scalar, which has no rows; {}", key, kAdvice);
-    const auto& [first_key, first] = *outputs.begin();
-    rows = first.dim(0);
-    FL_CHECK(tensor.dim(0) == rows, "output '{}' has {} rows, but '{}' has {}; {}", key,
-             tensor.dim(0), first_key, rows, kAdvice);
+// A model may pass on the splits that a request gave, so they are not trusted.
+Output ragged_output(const CompositeSpec& spec, const TensorMap& tensors) {
+  Output output{.key = spec.key, .values = &tensors.at(spec.parts[0])};
+  FL_CHECK(output.values->rank() > 0, "output '{}': its values are a scalar", spec.key);
+  FL_CHECK(spec.parts.size() <= kMostAxes, "output '{}' has over {} axes", spec.key, kMostAxes);
+  for (auto part = spec.parts.begin() + 1; part != spec.parts.end(); ++part) {
+    const Tensor& splits = tensors.at(*part);
+    FL_CHECK(is_integer(splits.dtype()) && splits.rank() == 1 && splits.size() > 0,
+             "output '{}': expected row splits, but found {}{}", *part, splits.dtype(),
+             splits.shape());
+    output.row_splits.push_back(to_ints(splits));
   }
-  return rows;
+  for (std::size_t level = 0; level < output.row_splits.size(); ++level) {
+    const std::vector<std::int64_t>& splits = output.row_splits[level];
+    FL_CHECK(splits.front() == 0 && std::ranges::is_sorted(splits) &&
+                 splits.back() == output.rows(level + 1),
+             "output '{}': expected row splits that rise from 0 to {}", spec.parts[level + 1],
+             output.rows(level + 1));
+  }
+  return output;
+}
+
+// The parts of a sparse or ragged output may agree in length by chance, but are not its rows.
+std::vector<Output> outputs_with_rows(const Signature& signature, const TensorMap& tensors) {
+  std::vector<Output> outputs = dense_outputs(tensors);
+  for (const CompositeSpec& composite : signature.composite_outputs) {
+    FL_CHECK(composite.kind == CompositeSpec::Kind::kRagged,
+             "output '{}' is sparse, and its parts have no rows; {}", composite.key, kAdvice);
+    std::erase_if(outputs, [&](const Output& output) {
+      return std::ranges::count(composite.parts, output.key) > 0;
+    });
+    outputs.push_back(ragged_output(composite, tensors));
+  }
+  std::ranges::sort(outputs, {}, &Output::key);
+  for (const Output& output : outputs) {
+    FL_CHECK(output.values->rank() > 0, "output '{}' is a scalar, which has no rows; {}",
+             output.key, kAdvice);
+    FL_CHECK(output.rows() == outputs[0].rows(), "output '{}' has {} rows, but '{}' has {}; {}",
+             output.key, output.rows(), outputs[0].key, outputs[0].rows(), kAdvice);
+  }
+  return outputs;
 }
 
 // An only output goes without its name.
-void append_outputs(std::string& out, const TensorMap& outputs, int axis, std::int64_t part) {
-  const bool is_named = outputs.size() != 1;
-  if (is_named) out += '{';
-  for (const auto& [key, tensor] : outputs) {
-    if (is_named) {
-      if (out.back() != '{') out += ',';
-      records::append_json_string(out, key);
-      out += ':';
-    }
-    append_json(out, tensor, axis, part, key.ends_with("_bytes") ? kBytesStyle : kStyle);
+template <typename Append>
+void append_each(std::string& out, const std::vector<Output>& outputs, const Append& append) {
+  if (outputs.size() == 1) return append(outputs[0]);
+  out += '{';
+  for (const Output& output : outputs) {
+    if (&output != outputs.data()) out += ',';
+    records::append_json_string(out, output.key);
+    out += ':';
+    append(output);
   }
-  if (is_named) out += '}';
+  out += '}';
 }
 
 void append_element(std::string& out, const Tensor& matrix, std::int64_t position,
@@ -61,21 +119,21 @@ void append_element(std::string& out, const Tensor& matrix, std::int64_t positio
 
 }  // namespace
 
-void write_predictions(std::string& out, const TensorMap& outputs) {
-  expect_writable(outputs);
-  const std::int64_t rows = shared_rows(outputs);
+void write_predictions(std::string& out, const Signature& signature, const TensorMap& tensors) {
+  const std::vector<Output> outputs = outputs_with_rows(signature, tensors);
+  const std::int64_t rows = outputs.empty() ? 0 : outputs[0].rows();
   out += R"({"predictions": [)";
   for (std::int64_t row = 0; row < rows; ++row) {
     if (row > 0) out += ',';
-    append_outputs(out, outputs, 1, row);
+    append_each(out, outputs, [&](const Output& output) { output.append_row(out, row); });
   }
   out += "]}";
 }
 
-void write_outputs(std::string& out, const TensorMap& outputs) {
-  expect_writable(outputs);
+void write_outputs(std::string& out, const TensorMap& tensors) {
   out += R"({"outputs": )";
-  append_outputs(out, outputs, 0, 0);
+  append_each(out, dense_outputs(tensors),
+              [&](const Output& output) { append_json(out, *output.values, 0, 0, output.style()); });
   out += '}';
 }
 

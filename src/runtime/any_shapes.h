@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <mutex>
 #include <optional>
 
@@ -13,11 +14,13 @@ namespace fuseline {
 class AnyShapes {
  public:
   // Null if `inputs` have the shapes that `declared` expects, or if there can be no stand-in. The
-  // first call that needs one compiles it. `declared` must be the same in every call.
+  // first call that needs one compiles it, and if that runs out of memory or time, it throws and
+  // the next call tries again. `declared` must be the same in every call.
   const Model* stand_in(const Model& declared, const TensorMap& inputs) const;
 
  private:
-  mutable std::once_flag once_;
+  mutable std::mutex mutex_;
+  mutable std::atomic<bool> is_compiled_ = false;
   mutable std::optional<Model> model_;
 };
 

@@ -183,14 +183,22 @@ const Model* AnyShapes::stand_in(const Model& declared, const TensorMap& inputs)
     return given == inputs.end() || is_compatible(spec.shape, given->second.shape());
   };
   if (std::ranges::all_of(declared.inputs(), fits)) return nullptr;
-  std::call_once(once_, [&] {
+  if (!is_compiled_) {
+    const std::lock_guard lock(mutex_);
     try {
-      model_ = Model(
-          declared.state_->sibling({.signature = declared.signature().name, .any_shapes = true}));
-    } catch (const Error&) {
-      model_.reset();  // The declared one then says what it expected.
+      if (!is_compiled_) {
+        model_ = Model(
+            declared.state_->sibling({.signature = declared.signature().name, .any_shapes = true}));
+      }
+    } catch (const Error& error) {
+      // After any other error, the declared one says what it expected.
+      if (error.code() == ErrorCode::kResourceExhausted ||
+          error.code() == ErrorCode::kDeadlineExceeded) {
+        throw;
+      }
     }
-  });
+    is_compiled_ = true;
+  }
   return model_ ? &*model_ : nullptr;
 }
 

@@ -9,11 +9,17 @@
 namespace fuseline::serving {
 namespace {
 
+// A signature must not be written off for one of these.
+bool may_pass(Code code) {
+  return code == Code::kResourceExhausted || code == Code::kDeadlineExceeded ||
+         code == Code::kCancelled;
+}
+
 // These come of the version's files or of the machine, and not of what one signature computes.
 bool fails_the_version(const Status& status) {
   // Tools that strip a graph leave its signatures as they were.
   const bool is_stale = status.message.find("the graph has no tensor") != std::string::npos;
-  return status.code == Code::kDataLoss || status.code == Code::kResourceExhausted ||
+  return status.code == Code::kDataLoss || may_pass(status.code) ||
          (status.code == Code::kNotFound && !is_stale);
 }
 
@@ -50,8 +56,8 @@ Servable::Servable(std::string name, std::int64_t version, const std::string& fo
   std::optional<Model> first;
   try {
     first = Model::load(folder, options);
-  } catch (const Error& error) {
-    if (error.code() == ErrorCode::kDataLoss) throw;
+  } catch (const Error&) {
+    if (const Code code = caught_status().code; code == Code::kDataLoss || may_pass(code)) throw;
     first = load_any_signature(folder, options);
   }
   signatures_ = first->signatures();

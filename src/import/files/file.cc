@@ -18,6 +18,7 @@
 #include "core/check.h"
 #include "core/interruption.h"
 #include "core/memory_budget.h"
+#include "import/files/open_listener.h"
 
 namespace fuseline::importer {
 namespace {
@@ -38,9 +39,15 @@ bool has_type(const std::string& path, mode_t type) {
 bool is_folder(const std::string& path) { return has_type(path, S_IFDIR); }
 bool is_file(const std::string& path) { return has_type(path, S_IFREG); }
 
+void expect_no_shortage() {
+  if (errno != EMFILE && errno != ENFILE && errno != ENOMEM) return;
+  fail(ErrorCode::kResourceExhausted, "cannot be opened: {}", last_system_error());
+}
+
 std::vector<std::string> names_in(const std::string& folder) {
   std::vector<std::string> names;
   const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(folder.c_str()), closedir);
+  if (!listing) expect_no_shortage();
   while (const dirent* entry = listing ? readdir(listing.get()) : nullptr) {
     names.emplace_back(entry->d_name);
   }
@@ -74,9 +81,11 @@ std::string_view folder_of(std::string_view path) {
 }
 
 // O_NONBLOCK, or opening a pipe would wait for a writer.
-File::File(const std::string& path)
-    : descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+File::File(const std::string& path) {
+  OpenListener::tell(path);
+  descriptor_ = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (descriptor_ < 0) {
+    expect_no_shortage();
     const bool missing = errno == ENOENT || errno == ENOTDIR;
     fail(missing ? ErrorCode::kNotFound : ErrorCode::kFailedPrecondition, "cannot be opened: {}",
          last_system_error());

@@ -12,6 +12,9 @@ namespace fuseline::importer {
 
 bool is_folder(const std::string& path);
 bool is_file(const std::string& path);
+// After a failed system call: throws kResourceExhausted if it lacked descriptors or memory, which
+// says nothing of the file.
+void expect_no_shortage();
 // Sorted; none if the folder cannot be read.
 std::vector<std::string> names_in(const std::string& folder);
 std::string join_path(std::string_view folder, std::string_view name);

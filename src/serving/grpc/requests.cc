@@ -15,7 +15,7 @@ using importer::field_bytes;
 using importer::Fields;
 using importer::repeated_bytes;
 
-constexpr std::uint32_t kModelSpec = 1;  // In every request that has one.
+constexpr std::uint32_t kModelSpec = 1;       // In every request that has one.
 constexpr std::size_t kMostInputs = 1 << 16;  // Each takes far more memory than its few bytes.
 
 // The wire reader speaks of damaged files.

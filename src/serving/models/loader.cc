@@ -4,7 +4,6 @@
 
 #include "core/check.h"
 #include "import/files/file.h"
-#include "import/files/wire.h"
 #include "records/files/tfrecord.h"
 #include "runtime/row_proof.h"
 #include "serving/grpc/requests.h"
@@ -31,7 +30,9 @@ void replay_prediction(const Servable& servable, std::string_view message) {
   if (runnable == nullptr) return;
   const TensorMap inputs = read_inputs(request, kMostWarmupBytes);
   check_prediction(runnable->model, inputs, request.output_filter);
-  run_signature(*runnable, inputs, {Clock::now() + kLongestWarmupRun, request.output_filter});
+  run_signature(
+      *runnable, inputs,
+      {.deadline = Clock::now() + kLongestWarmupRun, .output_filter = request.output_filter});
 }
 
 void replay_examples(const Servable& servable, std::string_view message, Api api) {
@@ -51,18 +52,26 @@ void replay_examples(const Servable& servable, std::string_view message, Api api
 }
 
 void replay(const Servable& servable, std::string_view prediction_log) {
-  enum LogField : std::uint32_t { kClassify = 2, kRegress, kMultiInference, kPredict = 6 };
-  for (const importer::Field& field : importer::Fields(prediction_log)) {
-    const auto request = [&] { return importer::field_bytes(field.bytes, 1); };
-    switch (field.number) {
-      case kPredict: return replay_prediction(servable, request());
-      case kClassify: return replay_examples(servable, request(), Api::kClassify);
-      case kRegress: return replay_examples(servable, request(), Api::kRegress);
-      case kMultiInference: return replay_examples(servable, request(), Api::kMultiInference);
-      default: break;
-    }
+  enum LogField : std::uint32_t {
+    kClassify = 2,
+    kRegress,
+    kMultiInference,
+    kSessionRun,
+    kPredict,
+    kPredictStreamed
+  };
+  const Submessage call(prediction_log, {kClassify, kRegress, kMultiInference, kSessionRun,
+                                         kPredict, kPredictStreamed});
+  const Submessage request(call.bytes(), {1});
+  switch (call.number()) {
+    case 0: return;  // It has metadata at most, and TensorFlow Serving passes over it too.
+    case kPredict: return replay_prediction(servable, request.bytes());
+    case kClassify: return replay_examples(servable, request.bytes(), Api::kClassify);
+    case kRegress: return replay_examples(servable, request.bytes(), Api::kRegress);
+    case kMultiInference: return replay_examples(servable, request.bytes(), Api::kMultiInference);
+    default:
+      refuse(Code::kUnimplemented, "expected a predict, classify, regress or multi-inference log");
   }
-  refuse(Code::kUnimplemented, "expected a predict, classify, regress or multi-inference log");
 }
 
 void replay_file(const Servable& servable, const std::string& path, int iterations,

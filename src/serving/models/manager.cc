@@ -1,28 +1,23 @@
 #include "serving/models/manager.h"
 
-#include <malloc.h>
-
 #include <algorithm>
 #include <set>
 #include <utility>
 
+#include "core/blocks.h"
+#include "core/machine_limits.h"
 #include "import/files/file.h"
 #include "serving/log.h"
 
 namespace fuseline::serving {
 namespace {
 
-// A new folder must stay unchanged for so long, as half of a vocabulary file would load well.
-constexpr Clock::duration kSettleTime = std::chrono::milliseconds(500);
+// As many loads begin at once as there are cores. One that takes so long gives up its turn.
+constexpr Clock::duration kTurnLength = std::chrono::seconds(1);
+constexpr Clock::duration kWaitAfterError = std::chrono::milliseconds(250);
 constexpr Clock::duration kRetiredCheckInterval = std::chrono::milliseconds(20);
 constexpr Clock::duration kNever = std::chrono::hours(24 * 365 * 100);
 constexpr std::size_t kMostEndedVersions = 100;  // That a model's status still lists.
-
-void return_free_memory() {
-#ifdef __GLIBC__
-  malloc_trim(0);
-#endif
-}
 
 std::string describe(const ModelSpec& spec) {
   if (spec.version) return fmt::format("Specific({}, {})", spec.name, *spec.version);
@@ -46,10 +41,12 @@ ModelManager::ModelManager(ManagerOptions options, Metrics& metrics)
 ModelManager::~ModelManager() {
   {
     const std::lock_guard lock(mutex_);
-    stopping_ = true;
+    stopping_ = has_news_ = true;
   }
   wake_.notify_one();
   thread_.join();
+  for (Entry* entry : loading_) entry->load->cancel();
+  for (Entry* entry : loading_) entry->load.reset();
 }
 
 void ModelManager::configure(const ModelConfigs& configs) {
@@ -58,7 +55,7 @@ void ModelManager::configure(const ModelConfigs& configs) {
     for (const ModelConfig& config : configs) check_labels(config);
     for (auto& [name, entry] : models_) entry.config.reset();
     for (const ModelConfig& config : configs) models_[config.name].config = config;
-    ++configs_given_;
+    has_new_config_ = has_news_ = true;
   }
   wake_.notify_one();
   for (const ModelConfig& config : configs) {
@@ -87,9 +84,11 @@ void ModelManager::check_labels(const ModelConfig& config) const {
 
 std::optional<ModelManager::Progress> ModelManager::progress(Clock::duration patience) const {
   std::unique_lock lock(mutex_);
-  if (!applied_.wait_for(lock, patience, [&] { return configs_applied_ == configs_given_; })) {
-    return std::nullopt;
-  }
+  const auto is_settled = [&] {
+    return !has_new_config_ &&
+           std::ranges::all_of(models_, [](const auto& model) { return model.second.is_settled; });
+  };
+  if (!settled_.wait_for(lock, patience, is_settled)) return std::nullopt;
   Progress worst;
   for (const auto& [name, entry] : models_) {
     if (!entry.config) continue;
@@ -161,59 +160,105 @@ bool ModelManager::knows(std::string_view name) const {
 void ModelManager::work() {
   std::unique_lock lock(mutex_);
   while (!stopping_) {
-    const std::int64_t given = configs_given_;
-    std::vector<std::pair<Entry*, std::optional<ModelConfig>>> models;
-    models.reserve(models_.size());
-    for (auto& [name, entry] : models_) models.emplace_back(&entry, entry.config);
+    has_news_ = false;
+    if (std::exchange(has_new_config_, false)) follow_configs();
     lock.unlock();
 
-    const bool polls = options_.poll_interval > Clock::duration::zero();
-    next_pass_ = Clock::now() + (polls ? options_.poll_interval : kNever);
-    // Models that are left out go first, to make room for the others.
-    for (const bool is_listed : {false, true}) {
-      for (const auto& [entry, config] : models) {
-        if (config.has_value() == is_listed) reconcile(*entry, config);
-        free_retired();
-      }
-    }
-
-    lock.lock();
-    configs_applied_ = given;
-    applied_.notify_all();
-    const auto is_woken = [&] { return stopping_ || configs_given_ != given; };
-    while (!retired_.empty() && Clock::now() < next_pass_ &&
-           !wake_.wait_for(lock, kRetiredCheckInterval, is_woken)) {
-      lock.unlock();
+    for (Entry* entry : entries_) {
+      const bool has_load_ended = entry->load && entry->load->is_done();
+      const bool has_turn = entry->waits_for_turn && next_turn() <= Clock::now();
+      if (!has_load_ended && !has_turn && Clock::now() < entry->next_pass) continue;
+      reconcile(*entry);
       free_retired();
-      lock.lock();
     }
-    wake_.wait_until(lock, next_pass_, is_woken);
+    free_retired();
+
+    Clock::time_point next = Clock::now() + (retired_.empty() ? kNever : kRetiredCheckInterval);
+    for (const Entry* entry : entries_) {
+      next = std::min(next, entry->next_pass);
+      if (entry->waits_for_turn) next = std::min(next, next_turn());
+    }
+    lock.lock();
+    settled_.notify_all();
+    wake_.wait_until(lock, next, [&] { return has_news_; });
   }
 }
 
+void ModelManager::follow_configs() {
+  entries_.clear();
+  for (auto& [name, entry] : models_) {
+    if (entry.followed != entry.config) {
+      entry.followed = entry.config;
+      entry.is_config_new = true;
+    }
+    // A load that was under way anyway is none of this config's business.
+    if (entry.is_config_new || !entry.load) entry.is_settled = false;
+    entry.next_pass = {};
+    entries_.push_back(&entry);
+  }
+  std::ranges::stable_partition(entries_, [](const Entry* entry) { return !entry->followed; });
+}
+
+Clock::time_point ModelManager::next_turn() const {
+  static const auto turns = static_cast<std::size_t>(usable_cores());
+  if (loading_.size() < turns) return {};
+  return loading_[loading_.size() - turns]->load->start() + kTurnLength;
+}
+
+void ModelManager::reconcile(Entry& entry) {
+  const bool polls = entry.followed && options_.poll_interval > Clock::duration::zero();
+  entry.next_pass = Clock::now() + (polls ? options_.poll_interval : kNever);
+  entry.waits_for_turn = false;
+  bool is_busy = false;
+  const Status status = status_of([&] {
+    if (entry.load && entry.load->is_done()) finish_load(entry);
+    is_busy = advance_versions(entry);
+    entry.is_config_new = false;
+  });
+
+  // Folders that cannot be listed for want of descriptors have not gone, so nothing is unloaded.
+  if (!status.ok()) {
+    entry.next_pass = Clock::now() + kWaitAfterError;
+    if (status.message != entry.last_error) {
+      log(Severity::kWarning, "cannot look for versions for now: {}", status.message);
+    }
+  }
+  entry.last_error = status.message;
+  const std::lock_guard lock(mutex_);
+  if (status.ok() && !is_busy) entry.is_settled = true;
+}
+
 // Goes down from the highest version until the policy has enough, so that one that fails leaves its
-// place to the next.
-void ModelManager::reconcile(Entry& entry, const std::optional<ModelConfig>& config) {
+// place to the next. Says whether a load is under way, or about to be.
+bool ModelManager::advance_versions(Entry& entry) {
   std::set<std::int64_t> wanted;
   std::int64_t available = 0;
-  for (const auto& [number, folder] : config ? candidates(entry, *config) : VersionFolders()) {
-    if (available == config->policy.latest) break;
-    advance(entry, *config, number, folder);
+  bool is_busy = false;
+  for (const auto& [number, folder] : entry.followed ? candidates(entry) : VersionFolders()) {
+    if (available == entry.followed->policy.latest) break;
+    // Whether lower versions are needed shows only when the higher one has been tried.
+    const auto known = entry.versions.find(number);
+    if (is_busy && (known == entry.versions.end() || !known->second.is_wanted)) continue;
+    advance(entry, number, folder, /*may_load=*/!is_busy);
     wanted.insert(number);
-    if (entry.versions.at(number).servable) ++available;
+    const Version& version = entry.versions.at(number);
+    if (version.servable) ++available;
+    is_busy = is_busy || entry.load || entry.waits_for_turn || version.attempt->is_awaited();
   }
+  if (entry.load && !wanted.contains(entry.load->version())) entry.load->cancel();
 
   // What is served stays until something can take its place.
-  const bool keeps_served = config && available == 0;
+  const bool keeps_served = entry.followed && available == 0;
   std::vector<std::int64_t> unwanted;
   for (const auto& [number, version] : entry.versions) {
     if (!wanted.contains(number) && !(keeps_served && version.servable)) unwanted.push_back(number);
   }
   give_up_on(entry, unwanted);
-  entry.applied = config;
+  return is_busy || entry.load;
 }
 
-VersionFolders ModelManager::candidates(Entry& entry, const ModelConfig& config) {
+VersionFolders ModelManager::candidates(Entry& entry) {
+  const ModelConfig& config = *entry.followed;
   VersionFolders folders = version_folders(config.base_path);
   const bool has_others = !folders.empty();
   const std::set<std::int64_t>& specific = config.policy.specific;
@@ -234,94 +279,123 @@ VersionFolders ModelManager::candidates(Entry& entry, const ModelConfig& config)
   return folders;
 }
 
-void ModelManager::advance(Entry& entry, const ModelConfig& config, std::int64_t number,
-                           const std::string& folder) {
+void ModelManager::advance(Entry& entry, std::int64_t number, const std::string& folder,
+                           bool may_load) {
+  FileSnapshot files = FileSnapshot::of_folder(folder);
   std::unique_lock lock(mutex_);
   Version& version = entry.versions[number];
   version.is_wanted = true;
   lock.unlock();
 
-  Attempt& attempt = version.attempt;
   // Files that have changed are tried afresh, whether they had loaded or used up their retries.
-  if (const std::uint64_t fingerprint = fingerprint_of(folder);
-      attempt.folder != folder || attempt.fingerprint != fingerprint) {
-    // Whoever gives a config is taken to have finished copying what it names.
-    const Clock::duration delay =
-        entry.applied == config ? std::min(kSettleTime, options_.poll_interval) : Clock::duration();
-    attempt = {.folder = folder, .fingerprint = fingerprint, .due = Clock::now() + delay};
+  std::optional<Attempt>& attempt = version.attempt;
+  if (!attempt || attempt->folder() != folder || attempt->files() != files) {
+    if (entry.load && entry.load->version() == number) entry.load->cancel();
+    // Until a config has been acted on, versions that it needs are still coming to light.
+    const bool is_named = entry.is_config_new || (!attempt && !entry.is_settled);
+    attempt = Attempt(options_, folder, std::move(files), is_named, attempt);
   }
 
-  const auto is_pending = [&] {
-    return !attempt.has_loaded && attempt.failures <= options_.most_retries;
-  };
-  if (is_pending() && attempt.due <= Clock::now() && !stopping_) load(entry, config, number);
-  if (is_pending()) next_pass_ = std::min(next_pass_, attempt.due);
+  if (!may_load || entry.load || !attempt->due()) return;
+  if (*attempt->due() > Clock::now() || !is_ready(*entry.followed, number, version)) {
+    entry.next_pass = std::min(entry.next_pass, *attempt->due());
+  } else if (next_turn() > Clock::now()) {
+    entry.waits_for_turn = true;
+  } else {
+    start_load(entry, number);
+  }
 }
 
-void ModelManager::load(Entry& entry, const ModelConfig& config, std::int64_t number) {
+bool ModelManager::is_ready(const ModelConfig& config, std::int64_t number, Version& version) {
+  const bool was_waiting = version.attempt->obstacle().has_value();
+  version.attempt->look_for_obstacle();
+  const std::optional<UnfinishedFile>& obstacle = version.attempt->obstacle();
+  if (!obstacle) return true;
+  set_unless_served(version, VersionState::kStart, {Code::kUnavailable, obstacle->reason});
+  if (!was_waiting) {
+    log(Severity::kInfo, "model '{}' version {}: waits, as {}", config.name, number,
+        obstacle->reason);
+  }
+  return false;
+}
+
+void ModelManager::start_load(Entry& entry, std::int64_t number) {
   Version& version = entry.versions.at(number);
-  Attempt& attempt = version.attempt;
-  const auto set_unless_served = [&](VersionState state, const Status& status) {
+  const LoadThread::Job job{.name = entry.followed->name,
+                            .version = number,
+                            .folder = version.attempt->folder(),
+                            .files = version.attempt->files(),
+                            .quiet_time = options_.quiet_time};
+  const bool has_only_waited = version.state == VersionState::kStart;
+  set_unless_served(version, VersionState::kLoading, has_only_waited ? Status() : version.status);
+  log(Severity::kInfo, "model '{}' version {}: loading {}", job.name, number, job.folder);
+
+  entry.load = std::make_unique<LoadThread>(job, options_.loader, metrics_, [this] {
     const std::lock_guard lock(mutex_);
-    if (version.servable) return;  // From the files that it had before.
-    version.state = state;
-    version.status = status;
-  };
-  set_unless_served(VersionState::kLoading, version.status);
-  log(Severity::kInfo, "model '{}' version {}: loading {}", config.name, number, attempt.folder);
+    has_news_ = true;
+    wake_.notify_one();
+  });
+  loading_.push_back(&entry);
+  ++loads_running_;
+}
 
-  const Clock::time_point start = Clock::now();
-  std::shared_ptr<const Servable> servable;
-  const auto load_checked = [&] {
-    auto loaded = load_version(config.name, number, attempt.folder, options_.loader, metrics_);
-    if (fingerprint_of(attempt.folder) != attempt.fingerprint) {
-      refuse(Code::kAborted, "{}: its files changed while it was loading", attempt.folder);
-    }
-    const auto current = std::ranges::find_if(
-        entry.versions, [](const auto& other) { return other.second.servable != nullptr; });
-    if (current != entry.versions.end() && current->first <= number &&
-        config.policy.specific.empty()) {
-      check_replacement(*current->second.servable, *loaded);
-    }
-    servable = std::move(loaded);
-  };
-  // Each thread keeps the blocks that it frees for reuse, until it ends.
-  Status status;
-  is_loading_ = true;
-  const Status started =
-      status_of([&] { std::thread([&] { status = status_of(load_checked); }).join(); });
-  is_loading_ = false;
-  if (!started.ok()) status = started;
-  return_free_memory();
-  metrics_.add(Metric::kLoadCount,
-               {{"model_name", config.name}, {"status", to_string(status.code)}});
-
-  if (!status.ok()) {
-    const bool retries = ++attempt.failures <= options_.most_retries;
-    attempt.due = Clock::now() + options_.retry_interval;
-    set_unless_served(retries ? VersionState::kLoading : VersionState::kEnd, status);
-    log(Severity::kError, "model '{}' version {}: failed to load, {}: {}", config.name, number,
-        retries
-            ? fmt::format("retry {} of {} is in {:g} s", attempt.failures, options_.most_retries,
-                          std::chrono::duration<double>(options_.retry_interval).count())
-            : "and is not tried again until its files change",
-        status.message);
-    return;
+void ModelManager::finish_load(Entry& entry) {
+  const std::unique_ptr<LoadThread> load = std::move(entry.load);
+  std::erase(loading_, &entry);
+  --loads_running_;
+  LoadThread::Outcome outcome = load->take_outcome();
+  const std::string& name = load->name();
+  const std::int64_t number = load->version();
+  const bool is_cancelled = load->is_cancelled() || !entry.followed;
+  if (is_cancelled) outcome = {};
+  trim_heap();
+  if (is_cancelled) {
+    return log(Severity::kInfo, "model '{}' version {}: gave up the load, as {}", name, number,
+               "its files or the config have changed");
   }
 
-  attempt.has_loaded = true;
-  for (const auto& [name, why] : servable->unrunnable()) {
-    log(Severity::kWarning, "model '{}' version {}: signature '{}' cannot run: {}", config.name,
-        number, name, why.message);
+  const auto current = std::ranges::find_if(
+      entry.versions, [](const auto& other) { return other.second.servable != nullptr; });
+  if (outcome.status.ok() && current != entry.versions.end() && current->first <= number &&
+      entry.followed->policy.specific.empty()) {
+    outcome.status =
+        status_of([&] { check_replacement(*current->second.servable, *outcome.servable); });
+  }
+  metrics_.add(Metric::kLoadCount,
+               {{"model_name", name}, {"status", to_string(outcome.status.code)}});
+
+  Version& version = entry.versions.at(number);
+  if (!outcome.status.ok()) {
+    const std::string next = version.attempt->note_failure(outcome, !loading_.empty());
+    const bool has_hope = version.attempt->has_retries_left();
+    set_unless_served(version, has_hope ? VersionState::kLoading : VersionState::kEnd,
+                      outcome.status);
+    return log(Severity::kError, "model '{}' version {}: failed to load, {}: {}", name, number,
+               next, outcome.status.message);
+  }
+
+  version.attempt->note_success();
+  for (const auto& [signature, why] : outcome.servable->unrunnable()) {
+    log(Severity::kWarning, "model '{}' version {}: signature '{}' cannot run: {}", name, number,
+        signature, why.message);
   }
   {
     const std::lock_guard lock(mutex_);
-    if (auto replaced = std::exchange(version.servable, servable)) retired_.push_back(replaced);
+    if (version.servable) retired_.push_back(version.servable);
+    version.servable = std::move(outcome.servable);
     version.state = VersionState::kAvailable;
     version.status = {};
   }
-  log(Severity::kInfo, "model '{}' version {}: available after {:.0f} ms", config.name, number,
-      microseconds_since(start) / 1000);
+  log(Severity::kInfo, "model '{}' version {}: available after {:.0f} ms", name, number,
+      microseconds_since(load->start()) / 1000);
+}
+
+// A version that is served goes on with the files that it had before.
+void ModelManager::set_unless_served(Version& version, VersionState state, const Status& status) {
+  const std::lock_guard lock(mutex_);
+  if (version.servable) return;
+  version.state = state;
+  version.status = status;
 }
 
 void ModelManager::give_up_on(Entry& entry, const std::vector<std::int64_t>& numbers) {
@@ -329,7 +403,7 @@ void ModelManager::give_up_on(Entry& entry, const std::vector<std::int64_t>& num
   std::size_t ended = 0;
   for (const std::int64_t number : numbers) {
     Version& version = entry.versions.at(number);
-    version.attempt = {};
+    version.attempt.reset();
     version.is_wanted = false;
     if (version.servable) {
       retired_.push_back(std::move(version.servable));
@@ -351,7 +425,7 @@ void ModelManager::free_retired() {
     const std::string name = (*servable)->name();
     const std::int64_t number = (*servable)->version();
     servable = retired_.erase(servable);
-    return_free_memory();
+    trim_heap();
     log(Severity::kInfo, "model '{}' version {}: unloaded", name, number);
 
     const std::lock_guard lock(mutex_);

@@ -13,28 +13,21 @@
 #include <vector>
 
 #include "serving/config/config.h"
-#include "serving/models/loader.h"
+#include "serving/models/attempt.h"
+#include "serving/models/load_thread.h"
+#include "serving/models/options.h"
 #include "serving/models/version_folders.h"
 #include "serving/request.h"
 
 namespace fuseline::serving {
 
-struct ManagerOptions {
-  LoaderOptions loader{};
-  Clock::duration poll_interval = std::chrono::seconds(1);  // 0: only when the config changes.
-  // How long files must have been left alone, where it cannot be told whether they are open.
-  Clock::duration quiet_time = std::chrono::seconds(20);
-  int most_retries = 5;
-  Clock::duration retry_interval = std::chrono::minutes(1);
-  bool allow_labels_for_unavailable = false;
-};
-
-// Keeps loaded the versions that the config and the folders call for. A thread of its own does all
-// loading and unloading, so a request waits for neither.
+// Keeps loaded the versions that the config and the folders call for. One thread watches the
+// folders and unloads, and each load has a thread of its own. So a request waits for neither, and a
+// slow load holds up no other model. A model loads one version at a time.
 class ModelManager {
  public:
   ModelManager(ManagerOptions options, Metrics& metrics);
-  // Waits for a load that is under way.
+  // Cancels the loads that are under way.
   ~ModelManager();
 
   // Replaces the whole list of models, or throws and changes nothing. It does not wait for loads.
@@ -44,10 +37,10 @@ class ModelManager {
     Status status{};        // Why some model has no version available.
     bool is_final = false;  // Whether its retries are used up.
   };
-  // Absent if the config has not been acted on within `patience`.
+  // Absent if the loads that the config calls for have not each been tried within `patience`.
   std::optional<Progress> progress(Clock::duration patience) const;
 
-  bool is_loading() const { return is_loading_; }
+  bool is_loading() const { return loads_running_ > 0; }
 
   // These two throw for an unknown model, version or label.
   std::shared_ptr<const Servable> find(const ModelSpec& spec) const;
@@ -56,38 +49,42 @@ class ModelManager {
   bool knows(std::string_view name) const;
 
  private:
-  // How far the loading of one folder has come.
-  struct Attempt {
-    std::string folder{};
-    std::uint64_t fingerprint = 0;
-    Clock::time_point due{};
-    int failures = 0;
-    bool has_loaded = false;
-  };
   struct Version {
     VersionState state = VersionState::kStart;
     Status status{};
     bool is_wanted = true;
     std::shared_ptr<const Servable> servable{};  // Set while it is available.
-    Attempt attempt{};                           // Only the manager's thread touches it.
+    std::optional<Attempt> attempt{};            // Only the manager's thread touches it.
   };
   struct Entry {
     std::optional<ModelConfig> config{};  // Absent once it is left out.
     std::map<std::int64_t, Version, std::greater<>> versions{};
-    // As of the last pass. Only the manager's thread touches these.
-    std::optional<ModelConfig> applied{};
+    bool is_settled = false;  // Whether the loads that its config calls for have been tried.
+
+    // Only the manager's thread touches the rest.
+    std::optional<ModelConfig> followed{};  // Its copy of the config.
+    bool is_config_new = false;
     bool has_folders = true;
+    std::string last_error{};
+    std::unique_ptr<LoadThread> load{};
+    bool waits_for_turn = false;
+    Clock::time_point next_pass{};
   };
 
   void check_labels(const ModelConfig& config) const;
   Progress progress_of(const Entry& entry) const;
 
   void work();
-  void reconcile(Entry& entry, const std::optional<ModelConfig>& config);
-  VersionFolders candidates(Entry& entry, const ModelConfig& config);
-  void advance(Entry& entry, const ModelConfig& config, std::int64_t number,
-               const std::string& folder);
-  void load(Entry& entry, const ModelConfig& config, std::int64_t number);
+  void follow_configs();
+  Clock::time_point next_turn() const;
+  void reconcile(Entry& entry);
+  bool advance_versions(Entry& entry);
+  VersionFolders candidates(Entry& entry);
+  void advance(Entry& entry, std::int64_t number, const std::string& folder, bool may_load);
+  bool is_ready(const ModelConfig& config, std::int64_t number, Version& version);
+  void start_load(Entry& entry, std::int64_t number);
+  void finish_load(Entry& entry);
+  void set_unless_served(Version& version, VersionState state, const Status& status);
   void give_up_on(Entry& entry, const std::vector<std::int64_t>& numbers);
   void free_retired();
 
@@ -98,16 +95,17 @@ class ModelManager {
   // read those without the lock.
   mutable std::mutex mutex_;
   std::map<std::string, Entry, std::less<>> models_;
-  std::int64_t configs_given_ = 0;
-  std::int64_t configs_applied_ = 0;
-  std::atomic<bool> stopping_ = false;
-  std::atomic<bool> is_loading_ = false;
+  bool has_new_config_ = false;
+  bool has_news_ = false;  // For the manager's thread: a config, the end of a load, or stopping_.
+  bool stopping_ = false;
+  std::atomic<int> loads_running_ = 0;
   std::condition_variable wake_;
-  mutable std::condition_variable applied_;
+  mutable std::condition_variable settled_;
 
   // The manager's thread's own.
+  std::vector<Entry*> entries_;  // Those that are left out come first, to make room for the others.
+  std::vector<Entry*> loading_;  // In the order that their loads began.
   std::vector<std::shared_ptr<const Servable>> retired_;  // Requests may still be using these.
-  Clock::time_point next_pass_;
 
   std::thread thread_;
 };

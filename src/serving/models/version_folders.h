@@ -10,10 +10,8 @@ namespace fuseline::serving {
 // Highest version first.
 using VersionFolders = std::map<std::int64_t, std::string, std::greater<>>;
 
-// The folders in `base_path` whose names are numbers. None if it cannot be read.
+// The folders in `base_path` whose names are numbers. None if it cannot be read. Of two names for
+// one number, such as 01 and 1, the one that sorts last counts, as in TensorFlow Serving.
 VersionFolders version_folders(const std::string& base_path);
-
-// Changes whenever a file under `folder` is added, removed or written to.
-std::uint64_t fingerprint_of(const std::string& folder);
 
 }  // namespace fuseline::serving

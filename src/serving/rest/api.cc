@@ -123,7 +123,8 @@ class RestApi {
       refuse(status.code, "{}. {}", status.message.substr(0, kLongestCause),
              features_advice(*endpoint.model));
     }
-    is_rows ? write_predictions(out, endpoint.model->signature(), outputs) : write_outputs(out, outputs);
+    is_rows ? write_predictions(out, endpoint.model->signature(), outputs)
+            : write_outputs(out, outputs);
   }
 
   const Service* service_;

@@ -132,8 +132,9 @@ void write_predictions(std::string& out, const Signature& signature, const Tenso
 
 void write_outputs(std::string& out, const TensorMap& tensors) {
   out += R"({"outputs": )";
-  append_each(out, dense_outputs(tensors),
-              [&](const Output& output) { append_json(out, *output.values, 0, 0, output.style()); });
+  append_each(out, dense_outputs(tensors), [&](const Output& output) {
+    append_json(out, *output.values, 0, 0, output.style());
+  });
   out += '}';
 }
 

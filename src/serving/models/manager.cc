@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "core/block_cache.h"
 #include "core/blocks.h"
 #include "core/machine_limits.h"
 #include "import/files/file.h"
@@ -18,6 +19,12 @@ constexpr Clock::duration kWaitAfterError = std::chrono::milliseconds(250);
 constexpr Clock::duration kRetiredCheckInterval = std::chrono::milliseconds(20);
 constexpr Clock::duration kNever = std::chrono::hours(24 * 365 * 100);
 constexpr std::size_t kMostEndedVersions = 100;  // That a model's status still lists.
+
+// A model's blocks would lie in the cache, where no request is likely to want them.
+void return_free_memory() {
+  BlockCache::clear();
+  trim_heap();
+}
 
 std::string describe(const ModelSpec& spec) {
   if (spec.version) return fmt::format("Specific({}, {})", spec.name, *spec.version);
@@ -348,7 +355,7 @@ void ModelManager::finish_load(Entry& entry) {
   const std::int64_t number = load->version();
   const bool is_cancelled = load->is_cancelled() || !entry.followed;
   if (is_cancelled) outcome = {};
-  trim_heap();
+  return_free_memory();
   if (is_cancelled) {
     return log(Severity::kInfo, "model '{}' version {}: gave up the load, as {}", name, number,
                "its files or the config have changed");
@@ -425,7 +432,7 @@ void ModelManager::free_retired() {
     const std::string name = (*servable)->name();
     const std::int64_t number = (*servable)->version();
     servable = retired_.erase(servable);
-    trim_heap();
+    return_free_memory();
     log(Severity::kInfo, "model '{}' version {}: unloaded", name, number);
 
     const std::lock_guard lock(mutex_);

@@ -21,6 +21,7 @@ from tensorflow_serving.apis import (
     get_model_status_pb2,
     model_service_pb2_grpc,
     predict_pb2,
+    prediction_log_pb2,
     prediction_service_pb2_grpc,
 )
 
@@ -278,6 +279,13 @@ def save_scorer(folder):
         }
 
     return save_model(folder, build)
+
+
+def write_warmup(folder, logs):
+    (folder / "assets.extra").mkdir(exist_ok=True)
+    with tf.io.TFRecordWriter(str(folder / "assets.extra/tf_serving_warmup_requests")) as file:
+        for log in logs:
+            file.write(prediction_log_pb2.PredictionLog(**log).SerializeToString())
 
 
 def model_config(**models):

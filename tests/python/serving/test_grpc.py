@@ -22,6 +22,8 @@ from tensorflow_serving.apis import (
     inference_pb2,
     regression_pb2,
 )
+from tensorflow_serving.apis.model_pb2 import ModelSpec
+from tensorflow_serving.apis.predict_pb2 import PredictRequest
 
 tf1 = tf.compat.v1
 DTYPES = ["float16", "bfloat16", "float32", "float64", "bool", "string"]
@@ -307,6 +309,88 @@ def test_unknown_methods_and_malformed_messages(server):
             predict(message, PATIENCE)
     with refused("NOT_FOUND", "Latest(?)"):
         predict(b"\x0a\x03\x0a\x01\xff", PATIENCE)
+
+
+def field(number, *parts):
+    """A field that holds a message, whose parts are bytes or messages."""
+    joined = b"".join(p if isinstance(p, bytes) else p.SerializeToString() for p in parts)
+    assert len(joined) < 128
+    return bytes([number << 3 | 2, len(joined)]) + joined
+
+
+def spec_part(**fields):
+    return field(1, ModelSpec(**fields))
+
+
+ECHO = spec_part(name="default", signature_name="int32")
+X = field(2, field(1, b"x"), field(2, tensor("int32", [1], int_val=[5])))
+TWO = tensor("int32", [2], int_val=[1, 2])
+IN_PARTS = {
+    "spec": spec_part(name="default") + X + spec_part(signature_name="int32"),
+    "version": ECHO + X + spec_part(version={"value": 7}) + spec_part(version={}),
+    "label then version": spec_part(version_label="none")
+    + ECHO
+    + X
+    + spec_part(version={"value": 7}),
+    "version then label": spec_part(version={"value": 7})
+    + ECHO
+    + X
+    + spec_part(version_label="none"),
+    "key twice": ECHO + field(2, field(1, b"x"), field(2, tensor("float32", [2**40]))) + X,
+    "tensor": ECHO + field(2, field(2, TWO), field(1, b"x"), field(2, TensorProto(int_val=[3]))),
+    "shape": ECHO + field(2, field(1, b"x"), field(2, TWO, tensor("int32", [3], int_val=[3]))),
+    "wrong wire types": ECHO + X + b"\x08\x01\x10\x01\x18\x01" + field(1, b"\x08\x01\x10\x01"),
+}
+
+
+def outcome(server, method, message):
+    call = server.channel.unary_unary(f"/tensorflow.serving.PredictionService/{method}")
+    answer = call.future(message, PATIENCE)
+    return answer.code().name, answer.details() or answer.result()
+
+
+@pytest.mark.parametrize("name", IN_PARTS)
+def test_a_request_in_parts_means_what_protobuf_makes_of_it(server, name):
+    whole = PredictRequest.FromString(IN_PARTS[name])
+    whole.DiscardUnknownFields()
+    wanted = outcome(server, "Predict", whole.SerializeToString())
+    assert outcome(server, "Predict", IN_PARTS[name]) == wanted
+    assert (wanted[0] == "OK") == (name != "version then label")
+
+
+@pytest.mark.parametrize(
+    ("parts", "values"),
+    [
+        ([{"example_list": {"examples": [example(x=x)]}} for x in (1, 2)], [2, 4]),
+        (
+            [
+                {"example_list_with_context": {"examples": [{}], "context": example(x=1, bias=1)}},
+                {"example_list_with_context": {"examples": [{}], "context": example(bias=5)}},
+            ],
+            [7, 7],
+        ),
+        (
+            [
+                {"example_list": {"examples": [example(x=1)]}},
+                {"example_list_with_context": {"context": example(bias=5)}},
+                {"example_list": {"examples": [example(x=3)]}},
+            ],
+            [6],
+        ),
+    ],
+)
+def test_examples_in_parts_are_merged(scorer, parts, values):
+    message = spec_part(name="default", signature_name="regress") + b"".join(
+        regression_pb2.RegressionRequest(input=part).SerializeToString() for part in parts
+    )
+    reply = regression_pb2.RegressionResponse.FromString(outcome(scorer, "Regress", message)[1])
+    assert [row.value for row in reply.result.regressions] == values
+
+
+def test_a_request_cannot_have_inputs_without_end(server):
+    scalar = field(2, b"\x08\x01")
+    inputs = b"".join(field(2, field(1, b"%d" % i), scalar) for i in range(70_000))
+    assert "may have 65536 inputs" in outcome(server, "Predict", ECHO + inputs)[1]
 
 
 @pytest.mark.parametrize("how", [grpc.Compression.Gzip, grpc.Compression.Deflate])

@@ -4,6 +4,7 @@ import re
 import signal
 import socket
 import subprocess
+import tempfile
 
 import numpy as np
 import pytest
@@ -117,6 +118,35 @@ def test_a_port_that_is_taken_stops_it(base, serve, flag):
     second = serve(model_base_path=base, wait=False, **{flag: first.port})
     assert second.process.wait(PATIENCE) == 1
     assert "already in use" in second.log
+
+
+def test_a_unix_socket_is_taken_over_only_from_a_dead_server(base, serve):
+    with tempfile.TemporaryDirectory() as folder:  # pytest's own are too long for a socket.
+        flags = {"model_base_path": base, "grpc_socket_path": f"{folder}/socket"}
+        with socket.socket(socket.AF_UNIX) as dead:
+            dead.bind(flags["grpc_socket_path"])
+        serve(**flags)
+        second = serve(wait=False, **flags)
+        assert second.process.wait(PATIENCE) == 1
+        assert "already in use" in second.log
+        with socket.socket(socket.AF_UNIX) as client:
+            client.connect(flags["grpc_socket_path"])
+
+
+@pytest.mark.parametrize("number", [-(2**31), -1, 2**31 - 1])
+def test_numbers_that_tensorflow_serving_takes_are_taken(base, serve, tmp_path, number):
+    flags = ["file_system_poll_wait_seconds", "model_config_file_poll_wait_seconds"]
+    flags += ["max_num_load_retries", "num_request_iterations_for_warmup", "rest_api_timeout_in_ms"]
+    fields = ["max_batch_size", "max_enqueued_batches", "num_batch_threads"]
+    batching = " ".join(f"{field} {{ value: {2**63 - 1} }}" for field in fields)
+    server = serve(
+        model_base_path=base,
+        load_retry_interval_micros=2**63 - 1,
+        enable_batching=True,
+        batching_parameters_file=write(tmp_path / "batching", batching),
+        **dict.fromkeys(flags, number),
+    )
+    assert server.rest("/v1/models/default:predict", {"instances": [1]})[1] == {"predictions": [2]}
 
 
 def test_metrics(base, serve, tmp_path):

@@ -14,14 +14,13 @@ from google.protobuf import json_format
 from serving.harness import DEMO, ROOT, Server, model_config, save_adder, save_model, tf1, write
 from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef
 
-CARRIED = ["float32", "float64", "int8", "int16", "int32", "int64", "uint8", "uint32", "uint64"]
-CARRIED += ["bool", "string"]
-NOT_CARRIED = ["float16", "bfloat16", "uint16"]
+DTYPES = ["float32", "float64", "int8", "int16", "int32", "int64", "uint8", "uint32", "uint64"]
+DTYPES += ["uint16", "float16", "bfloat16", "bool", "string"]
 
 
 def tensor_signatures():
     signatures = {}
-    for dtype in CARRIED + NOT_CARRIED:
+    for dtype in DTYPES:
         x = tf1.placeholder(dtype)
         signatures[dtype] = {"x": x}, {"y": tf.identity(x)}
     a, b = tf1.placeholder("float32", [None, 2], "a"), tf1.placeholder("string", [None], "b")
@@ -33,7 +32,6 @@ def tensor_signatures():
         "total": ({"a": a}, {"total": tf.reduce_sum(a)}),
         "uneven": ({"a": a}, {"same": a, "flat": tf.reshape(a, [-1])}),
         "shape": ({"a": a}, {"shape": tf.shape(a)}),
-        "to_half": ({"a": a}, {"y": tf.cast(a, "float16")}),
         "scaled": ({"column": column, "scale": scale}, {"y": column[:, 0] * scale}),
         "half_plus_two": ({"x": column}, {"y": column * 0.5 + 2}),
     }
@@ -68,6 +66,10 @@ def example_signatures():
         "scalar": ({"record": one}, {"score": describe(one)[0]}),
         "column": ({"records": column}, {"score": describe(column)[0]}),
         "weighted": ({"examples": records, "ages": weight}, {"score": score * weight}),
+        "count": (
+            {"inputs": records},
+            {"outputs": tf.reduce_sum(tf.sign(tf.cast(tf.strings.length(tags), "float32")), 1)},
+        ),
         "namesake": ({"country": records}, {"country": country}),
     }
 
@@ -178,7 +180,7 @@ def test_metadata(server):
         },
         "name": "a:0",
     }
-    for dtype in CARRIED + NOT_CARRIED:
+    for dtype in DTYPES:
         port = json_format.ParseDict(signatures[dtype], SignatureDef()).outputs["y"]
         assert tf.as_dtype(port.dtype) == dtype
         assert port.tensor_shape.unknown_rank
@@ -236,7 +238,7 @@ def test_an_empty_tensor_has_the_declared_shape_or_says_its_own(server):
     assert call(server, "tensors:predict", "shape", inputs=shaped) == [0, 5]
 
 
-@pytest.mark.parametrize("dtype", CARRIED)
+@pytest.mark.parametrize("dtype", DTYPES)
 def test_values_come_back_exactly(server, dtype):
     if dtype == "string":
         values = ["", 'a"\\\n\0\x7f', "é𝄞", "]}\\", b64(b"\xc3")]
@@ -246,10 +248,16 @@ def test_values_come_back_exactly(server, dtype):
         values = [int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)]
     else:
         bits = np.random.default_rng(0).bytes(8000)
-        values = [*np.frombuffer(bits, dtype).tolist(), math.nan, math.inf, -math.inf]
+        values = [
+            *np.frombuffer(bits, tf.as_dtype(dtype).as_numpy_dtype).tolist(),
+            math.nan,
+            math.inf,
+            -math.inf,
+        ]
     answer = call(server, "tensors:predict", dtype, instances=values)
     if "float" in dtype:
-        np.testing.assert_array_equal(np.array(answer, dtype), np.array(values, dtype))
+        exact = "float64" if dtype == "float64" else "float32"
+        np.testing.assert_array_equal(np.array(answer, exact), np.array(values, exact))
     else:
         assert json.dumps(answer) == json.dumps(values)
 
@@ -273,12 +281,6 @@ def test_floats_have_six_digits_or_all(server, dtype, given, printed):
     url = f"http://127.0.0.1:{server.rest_port}/v1/models/tensors:predict"
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, body) as reply:
         assert reply.read().decode() == f'{{"outputs": [{printed}]}}'
-
-
-@pytest.mark.parametrize("dtype", NOT_CARRIED)
-def test_other_dtypes_are_refused(server, dtype):
-    assert dtype in refusal(server, "tensors:predict", {"signature_name": dtype, "inputs": 1}, 501)
-    assert dtype in refusal(server, "tensors:predict", {"signature_name": dtype, "instances": [1]})
 
 
 @pytest.mark.parametrize(
@@ -348,7 +350,8 @@ def test_a_bad_body_is_refused(server, body, words):
         ("", {"instances": [{"a": [1, 2], "b": "", "c": 1}]}, "found 'c'"),
         ("total", {"instances": [[1, 2]]}, "is a scalar"),
         ("uneven", {"instances": [[1, 2]]}, "rows"),
-        ("to_half", {"inputs": [[1, 2]]}, "float16"),
+        ("float16", {"instances": [70000]}, "fits float16"),
+        ("uint16", {"instances": [65536]}, "65536"),
     ],
 )
 def test_a_bad_tensor_is_refused(server, signature, members, words):
@@ -377,6 +380,16 @@ def test_regress(server):
     assert call(server, "examples:regress", "regress", **shared) == [300.5, 302]
 
 
+def test_bools_and_integers_are_one_kind(server):
+    examples = [{"age": 1.0, "visits": [True], "unread": [False, 2, True]}]
+    assert call(server, "examples:regress", "regress", examples=examples) == [101]
+
+
+def test_an_empty_list_overrides_the_context(server):
+    shared = {"context": {"age": 1.0, "tags": ["a", "b"]}, "examples": [{"tags": []}, {}]}
+    assert call(server, "examples:regress", "count", **shared) == [0, 2]
+
+
 @pytest.mark.parametrize(
     ("signature", "pairs"),
     [
@@ -401,6 +414,8 @@ def test_classify(server, signature, pairs):
         ({"examples": [{"age": None}]}, "found null"),
         ({"examples": [{"age": [[1.0]]}]}, "flat list"),
         ({"examples": [{"age": [1.0, 2]}]}, "feature 'age': expected values of one kind"),
+        ({"examples": [{"age": [1.0, True]}]}, "one kind"),
+        ({"examples": [{"age": 1.0, "visits": 2**63}]}, "fits int64"),
         ({"examples": [{"age": 1.0}], "context": []}, "context: expected an object"),
     ],
 )

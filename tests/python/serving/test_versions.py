@@ -19,9 +19,10 @@ from serving.harness import (
     save_scorer,
     wait_until,
     write,
+    write_warmup,
 )
 from tensorflow.core.protobuf import saved_model_pb2
-from tensorflow_serving.apis import get_model_status_pb2, model_management_pb2, prediction_log_pb2
+from tensorflow_serving.apis import get_model_status_pb2, model_management_pb2
 
 tf1 = tf.compat.v1
 POLLS = {"file_system_poll_wait_seconds": 0.02, "model_config_file_poll_wait_seconds": 0.02}
@@ -62,6 +63,15 @@ def test_the_highest_version_is_served_and_a_deletion_rolls_back(serve, tmp_path
     assert added(server) == 9
     save_adder(tmp_path / "00000009", 99)
     wait_until(lambda: added(server) == 99)
+
+
+def test_of_two_folders_for_one_version_the_last_by_name_is_served(serve, tmp_path):
+    for name, amount in [("+1", 3), ("001", 2), ("1", 1)]:
+        save_adder(tmp_path / name, amount)
+    server = serve(model_base_path=tmp_path, **POLLS)
+    for name, amount in [("1", 1), ("001", 2), ("+1", 3)]:
+        wait_until(lambda amount=amount: added(server, version=1) == amount)
+        (tmp_path / name).rename(tmp_path / f"old{name}")
 
 
 def test_policies(serve, tmp_path):
@@ -158,9 +168,10 @@ def test_start_up_waits_for_a_version_and_passes_over_a_broken_one(serve, tmp_pa
     assert added(server) == 1
 
 
-def test_start_up_fails_once_the_retries_are_used_up(serve, tmp_path):
+@pytest.mark.parametrize("interval", [1000, 0, -1, -60_000_000])
+def test_start_up_fails_once_the_retries_are_used_up(serve, tmp_path, interval):
     break_model(tmp_path / "1")
-    retries = {"max_num_load_retries": 1, "load_retry_interval_micros": 1000}
+    retries = {"max_num_load_retries": 1, "load_retry_interval_micros": interval}
     server = serve(model_base_path=tmp_path, wait=False, **retries)
     assert server.process.wait(PATIENCE) == 1
     assert server.log.count("failed to load") == 2
@@ -198,6 +209,26 @@ def test_the_config_file_is_polled(serve, tmp_path):
 
     write(config, model_config(m=(b, ALL)))
     wait_until(lambda: added(server, name="m", version=2) == 20)
+
+
+def test_the_config_file_may_have_no_list_at_first(serve, tmp_path):
+    config = write(tmp_path / "config", "# To be filled in.\n")
+    server = serve(model_config_file=config, **POLLS)
+    write(config, model_config(default=save_adder(tmp_path / "1", 1).parent))
+    server.wait_for_log("version 1: available")
+    assert added(server) == 1
+    assert "error" not in server.log
+
+
+def test_a_logging_config_may_hold_anything(serve, tmp_path):
+    logging = """logging_config {
+      log_collector_config { type: "a" }
+      sampling_config { sampling_rate: 1e-3 per_task_sampling_configs: [{ dc: "a" }, {}] }
+      custom_logging_config { [type.googleapis.com/our.Options] { level: HIGH sizes: [1, -2] } }
+    }"""
+    config = model_config(default=(save_adder(tmp_path / "1", 1).parent, logging))
+    server = serve(model_config_file=write(tmp_path / "config", config))
+    assert "logging_config has no effect" in server.log
 
 
 def test_labels_at_start_up_need_their_flag(serve, tmp_path):
@@ -246,13 +277,6 @@ def test_reloading_over_grpc(serve, tmp_path):
         added(server)
 
 
-def write_warmup(folder, logs):
-    (folder / "assets.extra").mkdir(exist_ok=True)
-    with tf.io.TFRecordWriter(str(folder / "assets.extra/tf_serving_warmup_requests")) as file:
-        for log in logs:
-            file.write(prediction_log_pb2.PredictionLog(**log).SerializeToString())
-
-
 def test_warm_up(serve, tmp_path):
     given = {"example_list": {"examples": [example(x=1)]}}
     task = {
@@ -267,8 +291,11 @@ def test_warm_up(serve, tmp_path):
         {f"{api}_log": {"request": {"model_spec": {"signature_name": api}, "input": given}}}
         for api in ("classify", "regress")
     ]
+    unsupported = {"session_run_log": {"request": {"target": ["a"]}}}
     failing = {"predict_log": {"request": predict_request({"inputs": [b""]}, signature="scores")}}
-    for version, logs in enumerate([good, [*good, failing], [{}], good[:1] * 1001, good], 1):
+    for version, logs in enumerate(
+        [good, [*good, failing], [unsupported], good[:1] * 1001, good], 1
+    ):
         write_warmup(save_scorer(tmp_path / str(version)), logs)
     cut_short = tmp_path / "5/assets.extra/tf_serving_warmup_requests"
     cut_short.write_bytes(cut_short.read_bytes()[:-3])
@@ -278,6 +305,26 @@ def test_warm_up(serve, tmp_path):
     for text in ("replayed 4 warm-up records", "record 5: ", "at most 1000", "expected a predict"):
         assert text in server.log
     assert serve(model_base_path=tmp_path, enable_model_warmup="false").states() == {5: "AVAILABLE"}
+
+
+def test_a_warm_up_record_needs_neither_a_model_spec_nor_a_request(serve, tmp_path):
+    def build():
+        records = tf1.placeholder("string", [None])
+        sizes = tf.cast(tf.strings.length(records), "float32")
+        outputs = {"outputs": sizes, "scores": sizes[:, None]}
+        return {"serving_default": ({"inputs": records}, outputs)}
+
+    given = {"input": {"example_list": {"examples": [example(x=1)]}}}
+    tasks = [{"method_name": "tensorflow/serving/regress"}]
+    logs = [
+        {"predict_log": {"request": {"inputs": {"inputs": tf.make_tensor_proto([b"a"])}}}},
+        {"classify_log": {"request": given}},
+        {"regress_log": {"request": given}},
+        {"multi_inference_log": {"request": given | {"tasks": tasks}}},
+        {"log_metadata": {"saved_model_tags": ["serve"]}},
+    ]
+    write_warmup(save_model(tmp_path / "1", build), logs)
+    assert "replayed 5 warm-up" in serve(model_base_path=tmp_path, max_num_load_retries=0).log
 
 
 def test_signatures_share_packed_matrices(serve, tmp_path):

@@ -1,5 +1,6 @@
 #include "serving/grpc/api.h"
 
+#include "serving/grpc/reflection.h"
 #include "serving/grpc/replies.h"
 #include "serving/grpc/requests.h"
 #include "serving/log.h"
@@ -105,6 +106,10 @@ GrpcMethods grpc_api(const Service& service, ModelManager& models, const GrpcApi
   const auto status = [&service](const GrpcRequest& call) {
     return status_reply(service.status(read_status_request(call.message)));
   };
+  const GrpcMethod reflection{
+      .answer = [](const GrpcRequest& call) { return answer_reflection(call.message); },
+      .is_quick = true,
+      .is_stream = true};
   const std::string prediction = "/tensorflow.serving.PredictionService/";
   const std::string model = "/tensorflow.serving.ModelService/";
   return {
@@ -116,6 +121,8 @@ GrpcMethods grpc_api(const Service& service, ModelManager& models, const GrpcApi
       {model + "GetModelStatus", {.answer = status, .is_quick = true}},
       {model + "HandleReloadConfigRequest", {std::bind_front(reload, std::ref(models), options)}},
       {"/grpc.health.v1.Health/Check", {.answer = check_health, .is_quick = true}},
+      {"/grpc.reflection.v1.ServerReflection/ServerReflectionInfo", reflection},
+      {"/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo", reflection},
   };
 }
 

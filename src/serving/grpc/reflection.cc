@@ -103,11 +103,6 @@ void add_answer(pbf_writer& reply, const importer::Field& question) {
 
 }  // namespace
 
-bool is_reflection_method(std::string_view path) {
-  return path == "/grpc.reflection.v1.ServerReflection/ServerReflectionInfo" ||
-         path == "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo";
-}
-
 std::string answer_reflection(std::string_view serialized_request) {
   std::string bytes;
   pbf_writer reply(bytes);

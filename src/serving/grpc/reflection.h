@@ -7,8 +7,6 @@
 // and messages in protos/. A call is a stream of requests, each of which gets one reply.
 namespace fuseline::serving {
 
-bool is_reflection_method(std::string_view path);
-
 // A serialized ServerReflectionResponse. What is unknown or malformed gets an error_response, so
 // that the stream can go on.
 std::string answer_reflection(std::string_view serialized_request);

@@ -63,15 +63,26 @@ void make_options(InputOptions* options, std::int64_t batch_size,
   new (options) InputOptions{.samples = {batch_size, length, seed}, .shapes = std::move(shapes)};
 }
 
+records::Treatment treatment_named(std::string_view name) {
+  if (name.empty()) return records::Treatment::kStop;
+  return name == "skip" ? records::Treatment::kSkip : records::Treatment::kScore;
+}
+
 void read_from(InputOptions& options, const nb::bytes& path, std::string_view format,
-               std::string encoding, std::string_view decimal_mark, std::string list_separator,
-               Names keep) {
+               std::string encoding, std::optional<std::int64_t> header_line,
+               std::string_view decimal_mark, std::string list_separator,
+               std::optional<Names> missing, std::string_view empty_rows,
+               std::string_view repeated_headers, Names keep) {
   options.file = {
-      .path = from_bytes(path),
+      .paths = {from_bytes(path)},
       .format = records::format_named(format),
       .encoding = std::move(encoding),
+      .header_line = header_line,
       .decimal_mark = decimal_mark.empty() ? std::nullopt : std::optional(decimal_mark[0]),
       .list_separator = std::move(list_separator),
+      .missing = std::move(missing),
+      .empty_rows = treatment_named(empty_rows),
+      .repeated_headers = treatment_named(repeated_headers),
       .keep = std::move(keep),
       .on_note = [](std::string_view note) {
         PySys_FormatStderr("fuseline.verify: %s\n", printable(note).c_str());
@@ -104,8 +115,9 @@ void bind_diagnostics(nb::module_& module) {
   nb::class_<InputOptions>(module, "InputOptions")
       .def("__init__", make_options, arg("batch_size"), arg("length").none(), arg("seed"),
            arg("shapes"))
-      .def("read_from", read_from, arg("path"), arg("format"), arg("encoding"), arg("decimal_mark"),
-           arg("list_separator"), arg("keep"));
+      .def("read_from", read_from, arg("path"), arg("format"), arg("encoding"),
+           arg("header_line").none(), arg("decimal_mark"), arg("list_separator"),
+           arg("missing").none(), arg("empty_rows"), arg("repeated_headers"), arg("keep"));
   nb::class_<InputSource>(module, "InputSource")
       .def("__init__", make_source, arg("path"), arg("signature").none(), arg("tags").none(),
            arg("inputs").none(), arg("outputs").none(), arg("asset_dirs"), arg("options"),

@@ -51,8 +51,12 @@ class InputOptions:
         path: bytes,
         format: str,
         encoding: str,
+        header_line: int | None,
         decimal_mark: str,
         list_separator: str,
+        missing: list[str] | None,
+        empty_rows: str,
+        repeated_headers: str,
         keep: list[str],
     ) -> None: ...
 

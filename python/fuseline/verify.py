@@ -54,7 +54,7 @@ def _parser() -> argparse.ArgumentParser:
     size = _number(float, 0, sys.float_info.max)
     add = parser.add_argument
     add("model", metavar="MODEL", help="a SavedModel folder, a GraphDef or a .meta file")
-    add("--input", metavar="FILE", help="rows or tensors; default: made inputs")
+    add("--input", metavar="FILE", help="a file, folder or pattern; default: made inputs")
     add("--batch-size", metavar="N", type=_number(int, 1, 2**20), default=32, help="default: 32")
     add("--length", metavar="N", type=_number(int, 1, 2**16), help="of made sequences and lists")
     add("--seed", metavar="N", type=_number(int, 0, 2**64 - 1), help="of made inputs; default: 0")
@@ -65,9 +65,13 @@ def _parser() -> argparse.ArgumentParser:
     names: dict[str, Any] = {"action": "extend", "type": lambda text: text.split(",")}
     add = parser.add_argument_group("reading --input, as fuseline run does").add_argument
     add("--input-format", choices=["csv", "tsv", "jsonl", "json", "tfrecord", "npz"], default="")
-    add("--encoding", metavar="NAME", default="", help="default: as found")
+    add("--encoding", metavar="NAME", default="", help="default: UTF-8, or as a mark says")
     add("--decimal-mark", metavar="MARK", choices=[".", ","], default="", help="a point or a comma")
     add("--list-separator", metavar="TEXT", default="", help="what parts the values in a cell")
+    add("--missing", metavar="WORD,", help="words that mean no value, also in text", **names)
+    add("--header-line", metavar="N", type=_number(int, 1, 2**62), help="which line is the header")
+    add("--empty-rows", choices=["skip", "score"], default="")
+    add("--repeated-headers", choices=["skip", "score"], default="")
     add("--keep", metavar="COLUMN,", default=[], help="columns that are no inputs", **names)
 
     add = parser.add_argument_group("loading").add_argument
@@ -124,8 +128,12 @@ def _input_source(flags: argparse.Namespace, shapes: dict[str, list[int]]) -> _c
             os.fsencode(flags.input),
             flags.input_format,
             flags.encoding,
+            flags.header_line,
             flags.decimal_mark,
             flags.list_separator,
+            flags.missing,
+            flags.empty_rows,
+            flags.repeated_headers,
             flags.keep,
         )
     folders = [os.fsencode(folder) for folder in flags.asset_dirs]

@@ -16,6 +16,7 @@
 #include "core/messages.h"
 #include "records/files/encoding.h"
 #include "records/files/input_file.h"
+#include "records/files/shards.h"
 #include "runtime/checked_limits.h"
 
 namespace fuseline::cli {
@@ -114,17 +115,37 @@ void add_load_options(CLI::App& command, Arguments& arguments) {
       ->type_name("NAME=N,");
 }
 
-// For each command that reads a file of rows. Returns the option that names it.
-CLI::Option* add_read_options(CLI::App& command, records::ReadOptions& read) {
-  CLI::Option* input = command
-                           .add_option("--input", read.path,
-                                       "CSV, TSV, JSON Lines, JSON, TFRecord or npz; - for stdin")
-                           ->type_name("FILE");
+CLI::Option* add_treatment(CLI::App& command, const char* flag, records::Treatment& treatment,
+                           const char* help) {
+  const auto set = [&](const std::string& name) {
+    treatment = name == "skip" ? records::Treatment::kSkip : records::Treatment::kScore;
+  };
+  return command.add_option_function<std::string>(flag, set, help)
+      ->check(CLI::IsMember({"skip", "score"}).description(""))
+      ->type_name("skip|score");
+}
+
+// For each command that reads files of rows. Returns the option that names them.
+CLI::Option* add_read_options(CLI::App& command, Arguments& arguments, records::ReadOptions& read) {
+  const auto set_paths = [&](const Names& paths) {
+    read.paths = paths;
+    // It takes all the names that a shell's pattern gives, and so also a model's that follows them.
+    if (CLI::Option* model = command.get_option("MODEL"); model->empty() && paths.size() > 1) {
+      model->add_result(arguments.model = paths.back());
+      read.paths.pop_back();
+    }
+  };
+  CLI::Option* input =
+      command
+          .add_option_function<Names>("--input", set_paths,
+                                      "Files, folders or patterns of CSV, TSV, JSON Lines, JSON, "
+                                      "TFRecord or npz; - for stdin")
+          ->check([](const std::string& path) { return path.empty() ? "expected a file" : ""; })
+          ->type_name("FILE");
   add_format(command, "--input-format", read.format,
              {"csv", "tsv", "jsonl", "json", "tfrecord", "npz"})
       ->needs(input);
-  command
-      .add_option("--encoding", read.encoding, "Default: UTF-8, UTF-16 or Windows-1252, as found")
+  command.add_option("--encoding", read.encoding, "Default: UTF-8, or what a byte-order mark says")
       ->check([](const std::string& name) {
         return records::is_known_encoding(name) ? "" : "iconv -l does not list " + name;
       })
@@ -142,6 +163,19 @@ CLI::Option* add_read_options(CLI::App& command, records::ReadOptions& read) {
                   "What parts the values in a cell, such as |")
       ->needs(input)
       ->type_name("TEXT");
+  add_list(command, "--missing", read.missing, "Words such as NA that mean no value, also in text")
+      ->delimiter(',')
+      ->needs(input)
+      ->type_name("WORD,");
+  command.add_option("--header-line", read.header_line, "Default: the line that names most inputs")
+      ->check(CLI::PositiveNumber.description(""))
+      ->needs(input)
+      ->type_name("N");
+  add_treatment(command, "--empty-rows", read.empty_rows, "For rows whose cells are all empty")
+      ->needs(input);
+  add_treatment(command, "--repeated-headers", read.repeated_headers,
+                "For later rows that look like a header")
+      ->needs(input);
   add_list(command, "--keep", read.keep, "Columns, such as ids, to copy to the output")
       ->delimiter(',')
       ->needs(input)
@@ -151,18 +185,22 @@ CLI::Option* add_read_options(CLI::App& command, records::ReadOptions& read) {
 
 void add_run_options(CLI::App& command, Arguments& arguments) {
   RunRequest& request = arguments.run;
-  add_read_options(command, request.input)->required();
+  add_read_options(command, arguments, request.input)->required();
   command
       .add_option("--output", request.output, "CSV, TSV, JSON Lines, JSON or npz; default: stdout")
       ->type_name("FILE");
   add_format(command, "--output-format", request.output_format,
              {"csv", "tsv", "jsonl", "json", "npz"});
+  command.add_flag_callback(
+      "--no-formula-guard", [&] { request.guards_formulas = false; },
+      "Write exact bytes to CSV and TSV, even if a spreadsheet would run them");
   command.add_flag("--skip-bad-rows", request.skip_bad_rows, "Report each bad row, and go on");
   command.add_option("--timeout", request.timeout_seconds, "Give up on a call that takes longer")
       ->check(finite_number())
       ->check(CLI::PositiveNumber.description(""))
       ->type_name("SECONDS");
   command.callback([&] {
+    request.input.paths = records::files_in(request.input.paths);
     const std::string fault = fault_of_output(arguments.model, request);
     if (!fault.empty()) throw CLI::ValidationError("--output", fault);
   });
@@ -180,11 +218,10 @@ void add_inspect_options(CLI::App& command, Arguments& arguments) {
   });
 }
 
-void add_input_options(CLI::App& command, diagnostics::InputOptions& inputs) {
-  CLI::Option* file =
-      add_read_options(command, inputs.file)
-          ->description("A file that run would read; default: made inputs")
-          ->check([](const std::string& path) { return path.empty() ? "expected a file" : ""; });
+void add_input_options(CLI::App& command, Arguments& arguments) {
+  diagnostics::InputOptions& inputs = arguments.inputs;
+  CLI::Option* file = add_read_options(command, arguments, inputs.file)
+                          ->description("Files that run would read; default: made inputs");
   command.get_option("--keep")->description("Columns that are no inputs");
   inputs.file.on_note = say;
   command.add_option("--batch-size", inputs.samples.batch_size, "Rows in a call; default: 32")
@@ -237,18 +274,18 @@ int run_command(int argc, const char* const* argv) {
   add_inspect_options(*inspect, arguments);
   add_load_options(*inspect, arguments);
 
-  CLI::App* score = app.add_subcommand("run", "Score a file of rows");
+  CLI::App* score = app.add_subcommand("run", "Score files of rows");
   add_run_options(*score, arguments);
   add_load_options(*score, arguments);
 
   CLI::App* check = app.add_subcommand("verify", "Compare a model's fused and unfused answers");
-  add_input_options(*check, arguments.inputs);
+  add_input_options(*check, arguments);
   add_verify_options(*check, arguments.tolerance);
   add_load_options(*check, arguments);
   check->remove_option(check->get_option("--no-fuse"));  // It would compare the model with itself.
 
   CLI::App* timing = app.add_subcommand("bench", "Measure latency and throughput");
-  add_input_options(*timing, arguments.inputs);
+  add_input_options(*timing, arguments);
   add_bench_options(*timing, arguments.bench);
   add_load_options(*timing, arguments);
 
@@ -282,6 +319,7 @@ int report(ErrorCode code, std::string_view message) {
 
 int main(int argc, char** argv) {
   using fuseline::ErrorCode;
+  fuseline::cli::reserve_standard_streams();
   try {
     return fuseline::cli::run_command(argc, argv);
   } catch (const fuseline::Error& error) {

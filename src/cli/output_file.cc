@@ -5,7 +5,10 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <charconv>
 #include <cstdio>
+#include <filesystem>
+#include <optional>
 #include <system_error>
 
 #include "core/check.h"
@@ -16,10 +19,29 @@ namespace {
 
 constexpr mode_t kNewFileMode = 0666;
 
-// What a link leads to, so that the link stays. Those in /dev and /proc stand for open streams.
-std::string target_of(const std::string& path) {
-  if (path.starts_with("/dev/") || path.starts_with("/proc/")) return path;
-  return importer::real_path(path);
+// What a link leads to, so that the link stays. Those in /proc stand for open streams.
+std::string target_of(std::filesystem::path path) {
+  constexpr int kMostLinks = 40;
+  for (int links = 0; links < kMostLinks; ++links) {
+    const std::filesystem::path folder =
+        importer::real_path(std::string(importer::folder_of(path.native())));
+    std::error_code is_no_link;
+    const std::filesystem::path target = std::filesystem::read_symlink(path, is_no_link);
+    if (is_no_link) break;
+    if (folder.native().starts_with("/proc/")) return folder / path.filename();
+    path = folder / target;
+  }
+  return path;
+}
+
+// The descriptor that a name such as /dev/stdout leads to. Opened anew, it would lose its place.
+std::optional<int> descriptor_at(const std::string& target) {
+  const std::string folder = importer::real_path("/proc/self/fd") + '/';
+  int descriptor = 0;
+  if (!target.starts_with(folder) ||
+      std::from_chars(&target[folder.size()], &target[target.size()], descriptor).ec != std::errc())
+    return std::nullopt;
+  return descriptor;
 }
 
 std::string part_of(const std::string& target) {
@@ -45,10 +67,10 @@ OutputFile::OutputFile(const std::string& path)
   const std::string target = target_of(path);
   struct stat old{};
   const bool exists = lstat(target.c_str(), &old) == 0;
-  if (path == kStandardStream) {
-    descriptor_ = dup(STDOUT_FILENO);
+  if (const auto open_one = path == kStandardStream ? STDOUT_FILENO : descriptor_at(target)) {
+    descriptor_ = dup(*open_one);
   } else if (exists && !S_ISREG(old.st_mode)) {
-    descriptor_ = open(target.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, kNewFileMode);
+    descriptor_ = open(target.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
   } else {
     target_ = target;
     descriptor_ = open_nameless(std::string(importer::folder_of(target)));
@@ -95,6 +117,13 @@ void OutputFile::expect(bool succeeded) const {
   const int cause = errno;
   fail(cause == ENOENT ? ErrorCode::kNotFound : ErrorCode::kFailedPrecondition,
        "{}: cannot be written: {}", name_, std::generic_category().message(cause));
+}
+
+void reserve_standard_streams() {
+  // Each is opened the wrong way round, so that using it still fails.
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+  }
 }
 
 void write_all(const std::string& path, std::string_view contents) {

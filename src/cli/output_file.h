@@ -34,6 +34,10 @@ class OutputFile {
   int descriptor_ = -1;
 };
 
+// Call it first. Else a file would take the number of a closed stream, and get what is meant for
+// that.
+void reserve_standard_streams();
+
 void write_all(const std::string& path, std::string_view contents);
 
 }  // namespace fuseline::cli

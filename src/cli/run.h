@@ -9,10 +9,11 @@
 namespace fuseline::cli {
 
 struct RunRequest {
-  records::ReadOptions input;
+  records::ReadOptions input;  // Its paths are files.
   std::string output = "-";
   // The default follows the extension, or else is JSON Lines.
   std::optional<records::Format> output_format;
+  bool guards_formulas = true;
   bool skip_bad_rows = false;
   std::optional<double> timeout_seconds;
 };

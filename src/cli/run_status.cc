@@ -36,7 +36,7 @@ void RunStatus::show_progress(std::int64_t rows, std::optional<double> share_rea
     const double seconds = std::chrono::duration<double>(now - *start_).count();
     line += fmt::format(", {} a second",
                         diagnostics::figure(static_cast<double>(rows - rows_at_start_) / seconds));
-    if (share_read) line += fmt::format(", {:.0f}% of the file", 100 * *share_read);
+    if (share_read) line += fmt::format(", {:.0f}% of the input", 100 * *share_read);
   } else {
     start_ = now;
     rows_at_start_ = rows;

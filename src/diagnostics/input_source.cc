@@ -11,7 +11,7 @@ namespace fuseline::diagnostics {
 InputSource::InputSource(const std::string& model_path, const LoadOptions& load,
                          InputOptions options)
     : options_(std::move(options)) {
-  if (options_.file.path.empty()) maker_.emplace(model_path, load, options_.shapes);
+  if (options_.file.paths.empty()) maker_.emplace(model_path, load, options_.shapes);
 }
 
 std::string InputSource::for_each(const Model& model, const Take& take) const {
@@ -26,9 +26,9 @@ std::string InputSource::for_each(const Model& model, const Take& take) const {
                        samples.description, options_.samples.seed);
   }
 
-  const std::string name = options_.file.path == records::kStandardStream
-                               ? "standard input"
-                               : printable(options_.file.path);
+  const std::vector<std::string>& paths = options_.file.paths;
+  std::string name = paths[0] == records::kStandardStream ? "standard input" : printable(paths[0]);
+  if (paths.size() > 1) name += " to " + printable(paths.back());
   std::int64_t all_rows = 0;
   records::for_each_batch(model, options_.file, options_.samples.batch_size,
                           [&](const TensorMap& inputs, std::int64_t rows) {

@@ -1,7 +1,7 @@
 fuseline_layer(
   records
   PUBLIC fuseline::runtime
-  PRIVATE absl::strings PkgConfig::utf8proc PkgConfig::zip plain::protozero simdjson::simdjson
+  PRIVATE absl::strings PkgConfig::re2 PkgConfig::utf8proc PkgConfig::zip plain::protozero simdjson::simdjson
           ZLIB::ZLIB)
 
 # These groups follow what each program links. A later line takes its files from an earlier one.

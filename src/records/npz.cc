@@ -149,7 +149,9 @@ class Stream {
 
 }  // namespace
 
-bool is_npz(std::string_view file) { return file.starts_with("PK"); }
+bool is_npz(std::string_view file) {
+  return file.starts_with("PK\3\4") || file.starts_with("PK\5\6");  // The second is empty.
+}
 
 NamedArrays read_npz(std::string_view file) {
   const Source source = source_of(file);

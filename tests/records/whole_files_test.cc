@@ -50,7 +50,8 @@ TEST(JsonSplitter, RefusesASoleObjectThatIsTooLargeForTheBudget) {
                                     room[0] = std::exchange(first, ',');
                                     return size;
                                   });
-  JsonSplitter splitter(endless, Format::kJson, false);
+  InputFile file{"endless", Format::kJson, std::move(endless)};
+  JsonSplitter splitter(file, false);
   EXPECT_TRUE(test::refuses([&] { splitter.sole_object(); }, "read whole may have 64 MiB"));
 }
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/check.h"
 #include "records/files/row_file.h"
+#include "records/files/shards.h"
 #include "records/rows/batch.h"
 #include "records/rows/grouping.h"
 #include "records/rows/scorer.h"
@@ -12,23 +12,25 @@ namespace fuseline::records {
 namespace {
 
 // A batch's error does not say which of its rows is at fault, but running them apart does.
-Error placed_refusal(const Error& error, const Model& model, const RowFile& file,
-                     const ParsedRows& parsed, std::span<const std::int64_t> group) {
+Error placed_refusal(const Error& error, const Model& model, const ParsedRows& parsed,
+                     std::span<const std::int64_t> group) {
   if (is_fault_of_rows(error)) {
     const Answers answers = Scorer(model).score(parsed.rows);
     for (const auto& [row, cause] : answers.refusals()) {
-      if (std::ranges::binary_search(group, row)) return file.placed(cause, parsed.lines[row]);
+      if (std::ranges::binary_search(group, row))
+        return placed(cause, parsed.findings.file, parsed.lines[row]);
     }
   }
-  return file.placed({error.code(), fmt::format("in the batch that starts here: {}", error.what())},
-                     parsed.lines[group[0]]);
+  return placed({error.code(), fmt::format("in the batch that starts here: {}", error.what())},
+                parsed.findings.file, parsed.lines[group[0]]);
 }
 
 }  // namespace
 
-void for_each_batch(const Model& model, const ReadOptions& options, std::int64_t most_rows,
+void for_each_batch(const Model& model, ReadOptions options, std::int64_t most_rows,
                     const std::function<bool(const TensorMap& inputs, std::int64_t rows)>& take) {
-  RowFile file(model, options, InputFile::open(options));
+  options.paths = files_in(options.paths);
+  RowFile file(model, options, InputFile::open(options.paths[0], options));
   if (const TensorMap* tensors = file.tensors()) {
     try {
       take(*tensors, 0);
@@ -39,16 +41,14 @@ void for_each_batch(const Model& model, const ReadOptions& options, std::int64_t
   }
   while (const std::optional<Chunk> chunk = file.read(most_rows)) {
     const ParsedRows parsed = file.parse(*chunk);
-    if (!parsed.bad_rows.empty())
-      throw file.placed(parsed.bad_rows[0].error, parsed.bad_rows[0].line);
+    file.report(parsed.findings);
     for (const std::vector<std::int64_t>& group : groups_of(parsed.rows)) {
       try {
         if (!take(batch_of(parsed.rows, group), std::ssize(group))) return;
       } catch (const Error& error) {
-        throw placed_refusal(error, model, file, parsed, group);
+        throw placed_refusal(error, model, parsed, group);
       }
     }
-    if (chunk->fault) std::rethrow_exception(chunk->fault);
   }
 }
 

@@ -1,249 +1,280 @@
 #include <algorithm>
-#include <map>
+#include <set>
 
-#include "core/check.h"
+#include "base/decimal.h"
 #include "records/files/csv_header.h"
-#include "records/files/formats.h"
 #include "records/files/text_cells.h"
+#include "records/rows/numbers.h"
+#include "records/rows/scorer.h"
 #include "records/text.h"
 
 namespace fuseline::records {
 namespace {
 
-using Sample = std::deque<std::string>;
-
-// All that is known of a file once its first rows have been seen.
-struct CsvTable {
-  CsvSyntax syntax;
-  std::vector<std::string> names;
-  std::vector<int> fields;
-  std::vector<NumberStyle> styles;
-  std::vector<std::size_t> kept;
-  // The cells of a row. It differs from the header's by a delimiter at the end of either.
-  std::size_t usual_width = 0;
+struct CsvColumn {
+  int field = Schema::kNone;
+  NumberStyle style{};
+  bool has_text = false;  // Of a column that is not read: its NA is no missing number.
 };
 
-std::size_t named_width(std::span<const std::string> names) {
-  return std::ranges::find_if(names.rbegin(), names.rend(),
-                              [](const auto& name) { return !name.empty(); })
-             .base() -
-         names.begin();
-}
+// All that is known of a file once its first rows have been seen.
+struct CsvTable : CsvHeader {
+  std::shared_ptr<const Schema> schema{};
+  std::vector<CsvColumn> columns{};  // Up to the last that has a name.
+  std::set<std::string> plain_names{};
+  std::vector<std::size_t> kept{};
+  std::size_t row_width = 0;  // More than the header's if every row ends in a delimiter.
+  bool has_number_commas = false;
+};
 
-// Calls `take` with each of the first records, and leaves them to be read.
-template <typename Take>
-void look_ahead(Input& input, const CsvSyntax& syntax, const Take& take) {
-  constexpr std::size_t kSampleBytes = 1 << 18;
-  for (std::size_t start = 0; start < kSampleBytes && input.peek(start + 1).size() > start;) {
-    const std::size_t size = csv_record_size(input, start, syntax);
-    take(input.peek(0).substr(start, size));
-    start += size + 1;
-  }
-}
-
-// The standard syntax, unless the first records show another.
-CsvSyntax syntax_of(const CsvHeader& header, Input& input) {
-  CsvSyntax syntax{.delimiter = header.delimiter, .width = header.names.size()};
-  CsvCells cells;
-  bool has_padding = false;
-  look_ahead(input, syntax, [&](std::string_view record) {
-    cells.split(record, syntax);
-    for (const std::string_view cell : cells.cells())
-      has_padding |= trimmed(cell).size() < cell.size();
-  });
-  syntax.is_padded = header.is_padded && has_padding;
-
-  const auto faults_under = [&](const CsvSyntax& tried) {
-    int faults = 0;
-    look_ahead(input, tried,
-               [&](std::string_view record) { faults += cells.split(record, tried) ? 0 : 1; });
-    return faults;
+Splitter records_of(InputFile& file, const CsvSyntax& syntax) {
+  return [&file, syntax]() -> std::optional<Record> {
+    if (file.input.peek(1).empty()) return std::nullopt;
+    const std::int64_t line = file.line;
+    const std::size_t size = csv_record_size(file.input, syntax);
+    return Record{file.take(size + 1).substr(0, size), line};
   };
-  CsvSyntax escaping = syntax;
-  escaping.escapes_quotes = true;
-  return faults_under(syntax) > 0 && faults_under(escaping) == 0 ? escaping : syntax;
 }
 
-// Whether the record of this size is the file's last, and a spreadsheet's row of totals. A real row
-// might start with the same word, but would not leave cells empty too.
-bool is_closing_total(Input& input, std::size_t size, const CsvSyntax& syntax) {
-  constexpr std::size_t kMostBytesAfter = 1 << 12;
-  constexpr std::string_view kLabels[] = {"total", "totals", "grandtotal", "sum"};
-  const std::string_view rest = input.peek(size + kMostBytesAfter).substr(size);
-  const char blanks[] = {' ', '\r', '\n', syntax.delimiter};
-  if (rest.size() >= kMostBytesAfter ||
-      rest.find_first_not_of({blanks, sizeof(blanks)}) != std::string_view::npos)
+// Whether the model has an answer for the row that `fill` makes.
+bool is_scored(const Opening& opening, const Schema& schema,
+               const std::function<void(Rows& row)>& fill) {
+  Rows row(schema);
+  try {
+    fill(row);
+  } catch (const Error&) {
     return false;
-  CsvCells cells;
-  return cells.split(input.peek(0).substr(0, size), syntax) &&
-         std::ranges::count(kLabels, plain_name(cells.cells()[0])) > 0 &&
-         std::ranges::count(cells.cells(), "") > 0;
+  }
+  return Scorer(opening.model).score(row).has(0);
 }
 
-Splitter splitter_of(const Opening& opening, const CsvSyntax& syntax, std::int64_t line) {
-  return [&opening, syntax, line]() mutable -> std::optional<Record> {
-    Input& input = opening.file.input;
-    std::size_t size = 0;
-    try {
-      if (input.peek(1).empty()) return std::nullopt;
-      size = csv_record_size(input, 0, syntax);
-      if (is_closing_total(input, size, syntax)) {
-        opening.note(fmt::format("line {} is taken for a row of totals, and left out", line));
-        return std::nullopt;
-      }
-    } catch (const Error& error) {
-      throw LineError(error, line);
+// Spreadsheets leave empty rows behind, but a row of missing values is written in the same way: as
+// bare delimiters or, where there is one column, as a blank line.
+Splitter without_empty_rows(Opening& opening, const CsvTable& table) {
+  return [&opening, &table, next = records_of(opening.file, table.syntax), cells = CsvCells(),
+          is_harmless = opening.options.empty_rows == Treatment::kSkip]() mutable {
+    const bool is_narrow = table.names.size() == 1;
+    const char blanks[] = {table.syntax.delimiter, ' ', '\t', '\r', is_narrow ? ' ' : '"'};
+    std::optional<Record> record = next();
+    std::int64_t first_empty = 0;
+    for (; record; record = next()) {
+      if (record->bytes.find_first_not_of(blanks, 0, sizeof(blanks)) != std::string_view::npos ||
+          !cells.split(record->bytes, table.syntax) || !cells.are_blank())
+        break;
+      if (!is_narrow && cells.cells().size() == 1) continue;
+      if (opening.options.empty_rows == Treatment::kScore) break;
+      if (first_empty == 0) first_empty = record->line;
     }
-    const std::string_view ahead = input.peek(0);
-    const Record record{ahead.substr(0, size), line++};
-    for (auto i = record.bytes.find('\n'); i != std::string_view::npos;
-         i = record.bytes.find('\n', i + 1))
-      ++line;
-    input.skip(std::min(size + 1, ahead.size()));
+    if (!record || first_empty == 0 || is_harmless) return record;
+    if (is_scored(opening, *table.schema, [](Rows& row) { row.resize(1); })) {
+      throw LineError(first_empty,
+                      "this row is empty, and may be a gap or a row of missing values; say which "
+                      "with --empty-rows skip or --empty-rows score");
+    }
+    opening.note("its empty rows are left out, as the model has no answer for them");
+    is_harmless = true;
     return record;
   };
 }
 
+// The first records, under the standard syntax unless only Spark's fits them.
+std::vector<std::string> sample_under(CsvSyntax& syntax, InputFile& file) {
+  CsvCells cells;
+  for (const bool escapes_quotes : {false, true}) {
+    syntax.escapes_quotes = escapes_quotes;
+    std::vector<std::string> sample = sample_of(file, records_of(file, syntax));
+    if (std::ranges::all_of(sample, [&](auto& record) { return cells.split(record, syntax); }))
+      return sample;
+  }
+  syntax.escapes_quotes = false;
+  return sample_of(file, records_of(file, syntax));
+}
+
 // A column's own numbers say most about its decimal mark, and the other columns' come next.
-void learn_from(const Sample& sample, const Schema& schema, const Opening& opening,
+void learn_from(const std::vector<std::string>& sample, const ReadOptions& options,
                 CsvTable& table) {
   using Basis = NumberStyle::Basis;
-  const std::size_t width = table.names.size();
-  const std::size_t least_width = named_width(table.names);
-  std::vector<int> comma_votes(width);
-  std::map<std::size_t, int> width_votes;
-  CsvCells cells;
-  std::string storage;
+  std::vector<int> comma_votes(table.columns.size());
+  table.has_number_commas =
+      table.syntax.delimiter == ';' || options.decimal_mark || !options.list_separator.empty();
+  CsvCells split;
+  const std::vector<std::string_view>& cells = split.cells();
   for (const std::string& record : sample) {
-    if (!cells.split(utf8_of(record, opening.file, storage).value_or(record), table.syntax) ||
-        cells.are_blank())
+    if (!split.split(record, table.syntax) || split.are_blank() ||
+        cells.size() < comma_votes.size())
       continue;
-    const std::size_t found = cells.cells().size();
-    const bool has_empty_end =
-        found > width && std::all_of(cells.cells().begin() + width, cells.cells().end(),
-                                     [](auto cell) { return trimmed(cell).empty(); });
-    const bool fits = (found >= least_width && found <= width) || has_empty_end;
-    ++width_votes[fits ? found : width];
-    for (std::size_t i = 0; fits && i < least_width; ++i) {
-      if (table.fields[i] == Schema::kNone) continue;
-      const char mark = decimal_mark_in(cells.cells()[i], opening.options.list_separator,
-                                        schema.fields()[table.fields[i]]);
+    if (table.row_width == 0 || cells.size() < table.row_width) table.row_width = cells.size();
+    for (std::size_t i = 0; i < comma_votes.size(); ++i) {
+      CsvColumn& column = table.columns[i];
+      const std::string_view cell = trimmed(cells[i]);
+      if (column.field == Schema::kNone) {
+        column.has_text = column.has_text || (!stands_for_no_number(cell, DType::kInt64) &&
+                                              !parse_double(cell) && !decimal_mark_shown_by(cell));
+        continue;
+      }
+      const Field& field = table.schema->fields()[column.field];
+      const char mark = decimal_mark_in(cell, options.list_separator, field);
       comma_votes[i] += mark == ',' ? 1 : mark == '.' ? -1 : 0;
+      table.has_number_commas |= mark == ',' && !field.takes_lists();
     }
   }
-  table.usual_width = width;
-  for (const auto& [found, votes] : width_votes) {
-    if (votes > 1 && 2 * votes > std::ssize(sample)) table.usual_width = found;
-  }
-  if (width_votes.size() == 1) table.usual_width = width_votes.begin()->first;
-
   const bool has_commas = std::ranges::any_of(comma_votes, [](int votes) { return votes > 0; });
   const bool has_points = std::ranges::any_of(comma_votes, [](int votes) { return votes < 0; });
-  NumberStyle of_file{table.syntax.delimiter == ';' ? ',' : '.', Basis::kAssumed};
-  if (has_commas != has_points) of_file = {has_commas ? ',' : '.', Basis::kSeen};
-  for (const int votes : comma_votes) {
-    NumberStyle& style = table.styles.emplace_back(of_file);
-    if (votes != 0) style = {votes > 0 ? ',' : '.', Basis::kSeen};
-    if (const auto& stated = opening.options.decimal_mark) style = {*stated, Basis::kStated};
-  }
-  // Elsewhere a comma might also part the items of a list.
-  for (std::size_t i = 0;
-       i < width && table.syntax.delimiter != ';' && !opening.options.decimal_mark; ++i) {
-    if (comma_votes[i] <= 0 || !schema.fields()[table.fields[i]].takes_lists()) continue;
-    opening.note(
-        "the commas in its numbers are read as decimal commas; if they part the items of lists, "
-        "say so with --list-separator");
+  NumberStyle of_file{has_commas || table.syntax.delimiter == ';' ? ',' : '.', Basis::kNone};
+  if (has_commas != has_points) of_file = {has_commas ? ',' : '.', Basis::kOtherColumns};
+  for (std::size_t i = 0; i < comma_votes.size(); ++i) {
+    NumberStyle& style = table.columns[i].style = of_file;
+    if (comma_votes[i] != 0) style = {comma_votes[i] > 0 ? ',' : '.', Basis::kSeen};
+    if (options.decimal_mark) style = {*options.decimal_mark, Basis::kStated};
   }
 }
 
 class CsvParser {
  public:
-  CsvParser(std::shared_ptr<const CsvTable> table, const Opening& opening)
-      : table_(std::move(table)), opening_(opening) {}
+  CsvParser(const CsvTable& table, const Opening& opening, Clues& clues)
+      : table_(table), opening_(opening), clues_(clues) {}
 
-  void operator()(const Record& record, Rows& rows, std::span<KeptCell> kept) {
-    const CsvTable& table = *table_;
-    const bool is_closed = cells_.split(record.bytes, table.syntax);
-    const std::vector<std::string_view>& cells = cells_.cells();
+  void operator()(Record record, Rows& rows, std::span<KeptCell> kept) {
+    if (record.bytes.starts_with("\uFEFF")) record.bytes.remove_prefix(3);  // Of a joined file.
+    const bool is_closed = split_.split(record.bytes, table_.syntax);
+    const std::vector<std::string_view>& cells = split_.cells();
     FL_CHECK(is_closed,
              "column {}: its opening quote is never closed, or text follows the closing one; a "
              "quote within quotes is written twice",
-             cells.size() < table.names.size() ? excerpt(table.names[cells.size()])
-                                               : std::to_string(cells.size() + 1));
-    if (!is_row(record)) return;
+             cells.size() < table_.names.size() ? excerpt(table_.names[cells.size()])
+                                                : std::to_string(cells.size() + 1));
+    if (is_header_again(record.line)) return;
     expect_width();
-    for (std::size_t i = 0; i < std::min(cells.size(), table.fields.size()); ++i) {
-      if (table.fields[i] == Schema::kNone) continue;
-      Column& column = rows.column(table.fields[i]);
-      try {
-        add_text_cell(cells[i], table.styles[i], opening_.options.list_separator, column);
-      } catch (const Error& error) {
-        rethrow_at(error, "column " + excerpt(table.names[i]));
-      }
-    }
-    rows.resize(rows.size() + 1);
+    add_row(rows, clues_);
+    if (!table_.has_number_commas) expect_no_bare_list();
     for (std::size_t i = 0; i < kept.size(); ++i) {
-      const std::size_t place = table.kept[i];
+      const std::size_t place = table_.kept[i];
       if (place < cells.size() && !cells[place].empty())
         kept[i] = {std::string(cells[place]), false};
     }
   }
 
  private:
-  // In a file of one column, "" is how a row with an empty cell differs from a blank line.
-  bool is_row(const Record& record) const {
-    const std::vector<std::string>& names = table_->names;
-    if (names.size() == 1) return !trimmed(record.bytes).empty();
-    if (cells_.are_blank()) return false;
-    // Files that were joined end to end repeat their header.
-    return !std::ranges::equal(cells_.cells(), names, {}, [](std::string_view cell) {
-      return trimmed(cell.starts_with("\uFEFF") ? cell.substr(3) : cell);
-    });
+  void add_row(Rows& rows, Clues& clues, const CsvColumn* split_at_commas = nullptr) const {
+    static const ReadOptions kCommas{.list_separator = ","};
+    for (std::size_t i = 0; i < table_.columns.size(); ++i) {
+      const CsvColumn& column = table_.columns[i];
+      const ReadOptions& options = &column == split_at_commas ? kCommas : opening_.options;
+      try {
+        if (column.field != Schema::kNone) {
+          add_text_cell(split_.cells()[i], column.style, options, clues, rows.column(column.field));
+        } else if (!column.has_text) {
+          clues.is_missing(split_.cells()[i], DType::kInt64, options);
+        }
+      } catch (const Error& error) {
+        rethrow_at(error, "column " + excerpt(table_.names[i]));
+      }
+    }
+    rows.resize(rows.size() + 1);
+  }
+
+  // 1,5 is one number where the model, whatever it declares, refuses a list of two.
+  void expect_no_bare_list() {
+    for (std::size_t i = 0; i < table_.columns.size(); ++i) {
+      const CsvColumn& column = table_.columns[i];
+      if (column.field == Schema::kNone) continue;
+      const Field& field = table_.schema->fields()[column.field];
+      const std::string_view cell = split_.cells()[i];
+      if (!is_floating(field.dtype) || cell.find(',') == std::string_view::npos ||
+          !field.takes_lists() || trimmed(cell).starts_with('[') || takes_one_.contains(i))
+        continue;
+      Clues unused;
+      FL_CHECK(
+          !is_scored(opening_, *table_.schema, [&](Rows& row) { add_row(row, unused, &column); }),
+          "column {}: {} may be one number or a list; say which with --decimal-mark or "
+          "--list-separator",
+          excerpt(table_.names[i]), excerpt(cell));
+      takes_one_.insert(i);
+    }
+  }
+
+  // Files that were joined end to end repeat their header.
+  bool is_header_again(std::int64_t line) const {
+    const std::vector<std::string_view>& cells = split_.cells();
+    const Treatment treatment = opening_.options.repeated_headers;
+    if (treatment == Treatment::kScore) return false;
+    if (table_.names.size() == 1) {
+      if (trimmed(cells[0]) != table_.names[0]) return false;
+      const DType dtype = table_.schema->fields()[table_.columns[0].field].dtype;
+      if (treatment == Treatment::kSkip || dtype != DType::kString) return true;
+      throw LineError(
+          line,
+          "{} may be a row or the header again; say which with --repeated-headers score "
+          "or --repeated-headers skip",
+          excerpt(cells[0]));
+    }
+    constexpr std::size_t kLongestName = 256;
+    std::set<std::string> names;
+    std::size_t others = 0;
+    for (const std::string_view cell : cells) {
+      if (cell.empty()) continue;
+      std::string plain = cell.size() > kLongestName ? "" : plain_name(cell);
+      if (table_.plain_names.contains(plain)) {
+        names.insert(std::move(plain));
+      } else if (parse_double(cell) || ++others > table_.names.size()) {
+        return false;
+      }
+    }
+    if (names.size() < 2 || names.size() < others) return false;
+    const std::size_t width = table_.columns.size();
+    if (others == 0 && cells.size() >= width &&
+        std::ranges::equal(std::span(cells).first(width), std::span(table_.names).first(width), {},
+                           plain_name, plain_name))
+      return true;
+    throw LineError(
+        line,
+        "this looks like a second header, whose columns differ or are in another order; "
+        "give joined files to --input one by one, or say --repeated-headers score if it "
+        "is a row");
   }
 
   void expect_width() const {
-    const std::vector<std::string_view>& cells = cells_.cells();
-    const std::size_t width = table_->names.size();
-    if (cells.size() == width) return;
-    const bool has_empty_end =
-        cells.size() < width ||
-        std::all_of(
-            cells.begin() + width, cells.end(), [](auto cell) { return trimmed(cell).empty(); });
-    if (cells.size() == table_->usual_width && has_empty_end) return;
-    FL_CHECK(cells.size() > width,
+    const std::vector<std::string_view>& cells = split_.cells();
+    const std::size_t width = table_.names.size();
+    FL_CHECK(cells.size() >= table_.columns.size(),
              "expected {} cells, as in the header, found {}; the row ends before column {}", width,
-             cells.size(), excerpt(table_->names[cells.size()]));
-    fail(ErrorCode::kInvalidArgument,
-         "expected {} cells, as in the header, found {}; a cell that holds a {} needs quotes",
-         width, cells.size(),
-         table_->syntax.delimiter == '\t' ? "tab" : excerpt({&table_->syntax.delimiter, 1}));
+             cells.size(), excerpt(table_.names[cells.size()]));
+    const auto is_empty = [](std::string_view cell) { return trimmed(cell).empty(); };
+    FL_CHECK(cells.size() <= width || (cells.size() == table_.row_width &&
+                                       std::all_of(cells.begin() + width, cells.end(), is_empty)),
+             "expected {} cells, as in the header, found {}; a cell that holds a {} needs quotes",
+             width, cells.size(),
+             table_.syntax.delimiter == '\t' ? "tab" : excerpt({&table_.syntax.delimiter, 1}));
   }
 
-  std::shared_ptr<const CsvTable> table_;
+  const CsvTable& table_;
   const Opening& opening_;
-  CsvCells cells_;
+  Clues& clues_;
+  CsvCells split_;
+  std::set<std::size_t> takes_one_;  // Columns for which the model has refused a list.
 };
 
 }  // namespace
 
-RowSource open_csv(const Opening& opening) {
-  const CsvHeader header = read_csv_header(opening);
-  const auto schema = std::make_shared<const Schema>(Schema::of(opening.model, header.names));
-  const auto table = std::make_shared<CsvTable>();
-  table->names = header.names;
+RowSource open_csv(Opening& opening) {
+  const auto table = std::make_shared<CsvTable>(CsvTable{read_csv_header(opening)});
+  const std::vector<std::string>& names = table->names;
+  table->schema = std::make_shared<const Schema>(Schema::of(opening.model, names));
   try {
-    ColumnMatch match = schema->match(header.names, opening.options.keep);
-    table->fields = std::move(match.fields);
-    table->kept = kept_columns(opening.options.keep, header.names);
+    const ColumnMatch match = table->schema->match(names, opening.options.keep);
+    for (const int field : match.fields) table->columns.push_back({field});
+    table->kept = kept_columns(opening.options.keep, names);
     if (!match.note.empty()) opening.note(match.note);
   } catch (const Error& error) {
-    throw LineError(error, header.line);
+    throw LineError(table->line, "{}", error.what());
   }
-  table->syntax = syntax_of(header, opening.file.input);
-  Splitter next = splitter_of(opening, table->syntax, header.next_line);
-  learn_from(*sample_of(next), *schema, opening, *table);
-  return {schema, std::move(next),
-          [table, &opening]() -> RowParser { return CsvParser(table, opening); }};
+  while (names[table->columns.size() - 1].empty()) table->columns.pop_back();
+  for (const std::string& name : names) table->plain_names.insert(plain_name(name));
+  table->plain_names.erase("");
+  learn_from(sample_under(table->syntax, opening.file), opening.options, *table);
+  return {
+      table->schema, without_empty_rows(opening, *table),
+      [table, &opening](Clues& clues) -> RowParser { return CsvParser(*table, opening, clues); }};
 }
 
 }  // namespace fuseline::records

@@ -42,10 +42,10 @@ bool joins_whole_rows(std::string_view lines, const CsvSyntax& syntax) {
 
 }  // namespace
 
-std::size_t csv_record_size(Input& input, std::size_t from, const CsvSyntax& syntax) {
-  std::size_t size = find_line_end(input, from) - from;
+std::size_t csv_record_size(Input& input, const CsvSyntax& syntax) {
+  std::size_t size = find_line_end(input, 0);
   for (std::size_t next = 0;;) {
-    std::string_view text = input.peek(0).substr(from);
+    std::string_view text = input.peek(0);
     const std::size_t quote = text.substr(0, size).find('"', next);
     if (quote == kNowhere) return size;
     next = quote + 1;
@@ -58,13 +58,13 @@ std::size_t csv_record_size(Input& input, std::size_t from, const CsvSyntax& syn
       if ((closing != kNowhere && end != text.size()) || is_all || text.size() > kMostRowBytes)
         break;
       const std::size_t wanted = 2 * text.size();
-      text = input.peek(from + wanted).substr(from);
+      text = input.peek(wanted);
       is_all = text.size() < wanted;
     }
     if (end == kNowhere) continue;
     if (end > size) {
-      const std::size_t longer = find_line_end(input, from + end) - from;
-      if (joins_whole_rows(input.peek(0).substr(from, longer), syntax)) continue;
+      const std::size_t longer = find_line_end(input, end);
+      if (joins_whole_rows(input.peek(0).substr(0, longer), syntax)) continue;
       size = longer;
     }
     next = end;

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <cstddef>
-#include <string>
-#include <string_view>
 #include <vector>
 
 #include "records/files/input.h"
@@ -19,9 +16,9 @@ struct CsvSyntax {
   std::size_t width = 0;        // The cells of the header, once that is known.
 };
 
-// The size of the record that starts `from` bytes ahead, without its LF. A quote that is not
+// The size of the next record, without its LF. A quote that is not
 // closed as it should be ends the record with that line, so that it spoils no other.
-std::size_t csv_record_size(Input& input, std::size_t from, const CsvSyntax& syntax);
+std::size_t csv_record_size(Input& input, const CsvSyntax& syntax);
 
 // The cells of one record at a time.
 class CsvCells {

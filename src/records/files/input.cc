@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cerrno>
 #include <cstring>
 #include <system_error>
@@ -26,9 +25,19 @@ constexpr std::size_t kBlockBytes = 1 << 18;
        "cannot be read: {}", std::generic_category().message(cause));
 }
 
-// gzip, or the bare zlib stream that TensorFlow also writes records in.
+// gzip, or the bare zlib stream that TensorFlow also writes records in. Text such as "x^" has a
+// zlib header by chance, but does not inflate to records.
 bool is_deflated(std::string_view start) {
-  return (start.starts_with("\x1F\x8B") || start.starts_with("\x78\x9C")) && !is_tfrecord(start);
+  if (is_tfrecord(start)) return false;
+  if (start.starts_with("\x1F\x8B")) return true;
+  try {
+    Inflater inflater;
+    char header[kTfRecordHeaderBytes];
+    return is_tfrecord({header, inflater.inflate(start, header, sizeof(header))}) ||
+           inflater.is_whole();
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 std::size_t inflate_some(Inflater& inflater, Input& source, char* room, std::size_t size) {
@@ -44,40 +53,17 @@ std::size_t inflate_some(Inflater& inflater, Input& source, char* room, std::siz
 
 }  // namespace
 
-struct Input::File {
-  explicit File(const std::string& path)
-      : descriptor(path == kStandardStream ? dup(STDIN_FILENO)
-                                           : ::open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
-    if (descriptor < 0) refuse_reading(errno);
-    struct stat status{};
-    if (fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode)) size = status.st_size;
-  }
-  File(const File&) = delete;
-  File& operator=(const File&) = delete;
-  ~File() { close(descriptor); }
-
-  std::size_t read_some(char* room, std::size_t most) {
-    for (;;) {
-      const ssize_t count = read(descriptor, room, most);
-      if (count < 0 && errno == EINTR) continue;
-      if (count < 0) refuse_reading(errno);
-      position += count;
-      return count;
-    }
-  }
-
-  int descriptor;
-  std::int64_t size = 0;
-  std::atomic<std::int64_t> position = 0;
-};
-
-Input::Input(std::shared_ptr<File> file, Producer produce)
-    : file_(std::move(file)), produce_(std::move(produce)) {}
-
 Input Input::open(const std::string& path) {
-  const auto file = std::make_shared<File>(path);
-  Input input(file, [file](char* room, std::size_t size) { return file->read_some(room, size); });
-  if (!is_deflated(input.peek(kTfRecordHeaderBytes))) return input;
+  const int descriptor =
+      path == kStandardStream ? dup(STDIN_FILENO) : ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) refuse_reading(errno);
+  const std::shared_ptr<void> closer(nullptr, [descriptor](void*) { close(descriptor); });
+  Input input(descriptor, [descriptor, closer](char* room, std::size_t size) -> std::size_t {
+    const ssize_t count = TEMP_FAILURE_RETRY(read(descriptor, room, size));
+    if (count < 0) refuse_reading(errno);
+    return count;
+  });
+  if (!is_deflated(input.peek(kBytesJudged))) return input;
   return filtered(std::move(input), [inflater = std::make_shared<Inflater>()](
                                         Input& source, char* room, std::size_t size) {
     return inflate_some(*inflater, source, room, size);
@@ -87,15 +73,18 @@ Input Input::open(const std::string& path) {
 Input Input::filtered(Input source,
                       std::function<std::size_t(Input&, char*, std::size_t)> produce) {
   const auto shared = std::make_shared<Input>(std::move(source));
-  return {shared->file_, [shared, produce = std::move(produce)](char* room, std::size_t size) {
+  return {shared->descriptor_,
+          [shared, produce = std::move(produce)](char* room, std::size_t size) {
             return produce(*shared, room, size);
           }};
 }
 
 std::string_view Input::peek(std::size_t least) {
   while (end_ - start_ < least && !has_ended_) {
-    if (start_ > 0) std::memmove(buffer_.data(), buffer_.data() + start_, end_ - start_);
-    end_ -= std::exchange(start_, 0);
+    if (start_ > 0 && !mark_) {
+      std::memmove(buffer_.data(), buffer_.data() + start_, end_ - start_);
+      end_ -= std::exchange(start_, 0);
+    }
     // A small file can inflate without end, and what is made of these bytes needs room too.
     if (const std::int64_t most = MemoryBudget::limit() / 2; std::cmp_greater(end_, most)) {
       fail(ErrorCode::kResourceExhausted, "it must be read whole, but is over {} bytes", most);
@@ -109,8 +98,10 @@ std::string_view Input::peek(std::size_t least) {
 }
 
 std::optional<double> Input::share_read() const {
-  if (file_->size == 0) return std::nullopt;
-  return std::min(1.0, static_cast<double>(file_->position) / static_cast<double>(file_->size));
+  struct stat status{};
+  if (fstat(descriptor_, &status) != 0 || status.st_size == 0) return std::nullopt;
+  const auto position = static_cast<double>(lseek(descriptor_, 0, SEEK_CUR));
+  return std::clamp(position / static_cast<double>(status.st_size), 0.0, 1.0);
 }
 
 }  // namespace fuseline::records

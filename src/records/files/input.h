@@ -1,16 +1,18 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace fuseline::records {
 
 inline constexpr std::string_view kStandardStream = "-";
+// How much of a file's start shows what kind of file it is.
+inline constexpr std::size_t kBytesJudged = 1 << 16;
 
 // Bytes that are read once, front to back, with as much look-ahead as the reader asks for. Errors
 // say what went wrong; callers add the path.
@@ -31,19 +33,22 @@ class Input {
   std::string_view peek(std::size_t least);
   void skip(std::size_t count) { start_ += count; }
 
+  // Until rewind(), what is skipped stays in memory.
+  void mark() { mark_ = start_; }
+  void rewind() { start_ = *std::exchange(mark_, std::nullopt); }
+
   // How much of the file has been read, from 0 to 1. Absent for a pipe.
   std::optional<double> share_read() const;
 
  private:
-  struct File;
+  Input(int descriptor, Producer produce) : descriptor_(descriptor), produce_(std::move(produce)) {}
 
-  Input(std::shared_ptr<File> file, Producer produce);
-
-  std::shared_ptr<File> file_;
+  int descriptor_;  // The producer keeps it open.
   Producer produce_;
   std::string buffer_;
   std::size_t start_ = 0;
   std::size_t end_ = 0;
+  std::optional<std::size_t> mark_;
   bool has_ended_ = false;
 };
 

@@ -9,8 +9,6 @@
 namespace fuseline::records {
 namespace {
 
-constexpr std::size_t kFormatSampleBytes = 1 << 16;
-
 void expect_readable_kind(std::string_view start) {
   constexpr std::string_view kWorkbook = "a spreadsheet's workbook; save the sheet as CSV";
   constexpr std::string_view kCompressed =
@@ -18,6 +16,7 @@ void expect_readable_kind(std::string_view start) {
   constexpr std::pair<std::string_view, std::string_view> kOthers[] = {
       {"\xD0\xCF\x11\xE0", kWorkbook},
       {"PAR1\x15", "Parquet; give it to model.predict in Python"},
+      {{"ARROW1\0", 7}, "Arrow or Feather; give it to model.predict in Python"},
       {"\x93NUMPY", "one npy array; save named arrays with numpy.savez"},
       {"\x28\xB5\x2F\xFD", kCompressed},
       {"\xFD\x37zXZ", kCompressed},
@@ -74,29 +73,66 @@ std::optional<Format> format_of_path(std::string_view path) {
                                                : format_named(extension);
 }
 
-InputFile InputFile::open(const ReadOptions& options) {
-  std::string name = options.path == kStandardStream ? "standard input" : options.path;
+InputFile InputFile::open(const std::string& path, const ReadOptions& options) {
+  const std::string name = path == kStandardStream ? "standard input" : path;
   try {
-    Input input = Input::open(options.path);
-    const std::string_view start = input.peek(kFormatSampleBytes);
-    expect_readable_kind(start);
+    Input input = Input::open(path);
+    const std::string_view start = input.peek(kBytesJudged);
+    // A shard may have no rows, and then has no header either.
+    if (start.empty() && options.paths.size() > 1)
+      return {name, Format::kJsonLines, std::move(input)};
+    if (!is_tfrecord(start)) expect_readable_kind(start);
     // The binary formats are sure of themselves, whatever the file is called.
     std::optional<Format> format = options.format;
-    if (!format && is_npz(start)) format = Format::kNpz;
     if (!format && is_tfrecord(start)) format = Format::kTfRecord;
-    if (!format) format = format_of_path(options.path);
+    if (!format && is_npz(start)) format = Format::kNpz;
+    if (!format) format = format_of_path(path);
     if (format == Format::kNpz || format == Format::kTfRecord)
-      return {name, *format, std::move(input), ""};
+      return {name, *format, std::move(input)};
 
-    Text text = as_text(std::move(input), options.encoding);
+    std::string encoding = options.encoding.empty() ? "UTF-8" : options.encoding;
+    input = as_text(std::move(input), encoding);
     if (!format || (format == Format::kJson && !options.format)) {
-      const Format found = format_of_text(text.input.peek(kFormatSampleBytes));
+      const Format found = format_of_text(input.peek(kBytesJudged));
       if (!format || found == Format::kJsonLines) format = found;
     }
-    return {name, *format, std::move(text.input), std::move(text.encoding)};
+    return {name, *format, std::move(input), encoding};
   } catch (const Error& error) {
     rethrow_at(error, name);
   }
+}
+
+void InputFile::expect_text(std::string_view text) const {
+  // UTF-16 without a mark passes for UTF-8, but no file starts with a line that has NULs.
+  const auto is_text = [](std::string_view part, std::int64_t number) {
+    return is_utf8(part) && (number > 1 || part.find('\0') >= part.find('\n'));
+  };
+  if (is_text(text, line)) return;
+  std::int64_t number = line;
+  while (is_text(text.substr(0, text.find('\n')), number)) {
+    text.remove_prefix(text.find('\n') + 1);
+    ++number;
+  }
+  throw LineError(number,
+                  "expected {} text, found other bytes; name the file's encoding with "
+                  "--encoding, such as windows-1252, shift_jis or utf-16le",
+                  encoding);
+}
+
+std::string_view InputFile::take(std::size_t size) {
+  const std::string_view text = input.peek(size).substr(0, size);
+  expect_text(text);
+  for (auto i = text.find('\n'); i != std::string_view::npos; i = text.find('\n', i + 1)) ++line;
+  input.skip(text.size());
+  return text;
+}
+
+void InputFile::look_ahead(const std::function<void()>& read) {
+  const std::int64_t first_line = line;
+  input.mark();
+  read();
+  input.rewind();
+  line = first_line;
 }
 
 }  // namespace fuseline::records

@@ -1,8 +1,6 @@
 #include <algorithm>
 #include <set>
 
-#include "core/check.h"
-#include "records/files/formats.h"
 #include "records/files/json_splitter.h"
 #include "records/inputs.h"
 #include "records/json_reader.h"
@@ -15,73 +13,56 @@ using Keys = std::vector<std::string>;
 
 // Rows have no header, so the keys of the first ones stand for it.
 struct SampledKeys {
-  std::vector<Keys> of_rows;
-  Keys all;
+  Keys all;         // One for each field, though rows may spell it in several ways.
+  Keys deliberate;  // Seen beside each field that it resembles, and so no misspelling of one.
 };
 
-SampledKeys keys_in(const std::deque<std::string>& sample, const InputFile& file) {
+SampledKeys keys_in(const std::vector<std::string>& sample, const Schema& schema) {
   SampledKeys keys;
   std::set<std::string> seen;
-  std::string storage;
+  std::set<std::string> deliberate;
+  Keys last;
   for (const std::string& record : sample) {
-    Keys row = JsonCells::keys_of(utf8_of(record, file, storage).value_or(record));
-    if (!keys.of_rows.empty() && row == keys.of_rows.back()) continue;
-    for (const std::string& key : row) {
-      if (seen.insert(key).second) keys.all.push_back(key);
-    }
-    keys.of_rows.push_back(std::move(row));
-  }
-  return keys;
-}
-
-// A key that has been seen beside each field that it resembles is not a misspelling of one.
-Keys deliberate_keys(const SampledKeys& keys, const Schema& schema) {
-  Keys deliberate;
-  for (const std::string& key : keys.all) {
-    if (schema.find(key) != Schema::kNone) continue;
-    const auto is_beside_key = [&](int field) {
-      return std::ranges::any_of(keys.of_rows, [&](const Keys& row) {
-        return std::ranges::find(row, key) != row.end() &&
-               find_name(row, schema.fields()[field].name);
-      });
+    const Keys row = JsonCells::keys_of(record);
+    if (std::exchange(last, row) == row) continue;
+    const auto is_in_row = [&](int field) {
+      return find_name(row, schema.fields()[field].name).has_value();
     };
-    if (std::ranges::all_of(schema.resembling(key), is_beside_key)) deliberate.push_back(key);
+    for (const std::string& key : row) {
+      const int field = schema.find(key);
+      if (seen.insert(field == Schema::kNone ? key : schema.fields()[field].name).second)
+        keys.all.push_back(key);
+      if (field == Schema::kNone && !deliberate.contains(key) &&
+          std::ranges::all_of(schema.resembling(key), is_in_row))
+        deliberate.insert(keys.deliberate.emplace_back(key));
+    }
   }
-  return deliberate;
-}
-
-// One row may spell a field in another way than the next.
-Keys one_for_each_field(Keys keys, const Schema& schema) {
-  std::set<int> seen;
-  std::erase_if(keys, [&](const std::string& key) {
-    const int field = schema.find(key);
-    return field != Schema::kNone && !seen.insert(field).second;
-  });
   return keys;
 }
 
-RowSource object_rows(Splitter next, const Opening& opening) {
-  const auto sample = sample_of(next);
-  const SampledKeys keys = keys_in(*sample, opening.file);
-  const auto schema = std::make_shared<const Schema>(Schema::of(opening.model, keys.all));
-  const Keys& keep = opening.options.keep;
-  const auto deliberate = std::make_shared<Keys>(deliberate_keys(keys, *schema));
-  deliberate->insert(deliberate->end(), keep.begin(), keep.end());
+RowSource object_rows(const Splitter& next, Opening& opening) {
+  const ReadOptions& options = opening.options;
+  const auto keys = std::make_shared<SampledKeys>(
+      keys_in(sample_of(opening.file, next), Schema::of(opening.model)));
+  const auto schema = std::make_shared<const Schema>(Schema::of(opening.model, keys->all));
+  keys->deliberate.insert(keys->deliberate.end(), options.keep.begin(), options.keep.end());
   // With no keys at all, each row will say what is wrong with it.
-  if (!keys.all.empty()) {
-    const std::string note = schema->match(one_for_each_field(keys.all, *schema), keep).note;
-    kept_columns(keep, keys.all);
+  if (!keys->all.empty()) {
+    const std::string note = schema->match(keys->all, options.keep).note;
+    kept_columns(options.keep, keys->all);
     if (!note.empty()) opening.note("in its first rows there is " + note);
   }
-  const auto make_parser = [schema, deliberate, &keep]() -> RowParser {
-    return
-        [&keep, cells = std::make_shared<JsonCells>(*schema, *deliberate), names = NameIndex(keep)](
-            const Record& record, Rows& rows, std::span<KeptCell> kept) mutable {
-          cells->add_row(record.bytes, rows);
-          if (!keep.empty()) JsonCells::copy_cells(record.bytes, names, kept);
-        };
+  const auto make_parser = [schema, keys, &options](Clues& clues) -> RowParser {
+    const auto cells = std::make_shared<JsonCells>(
+        *schema, keys->deliberate,
+        [&](std::string_view text, DType dtype) { return clues.is_missing(text, dtype, options); });
+    return [cells, names = NameIndex(options.keep)](const Record& record, Rows& rows,
+                                                    std::span<KeptCell> kept) mutable {
+      cells->add_row(record.bytes, rows);
+      if (!kept.empty()) JsonCells::copy_cells(record.bytes, names, kept);
+    };
   };
-  return {schema, std::move(next), make_parser};
+  return {schema, next, make_parser};
 }
 
 // Absent if the object fits the model only as a row.
@@ -125,15 +106,15 @@ std::optional<TensorMap> tensors_in(std::string_view object, const Opening& open
 
 }  // namespace
 
-RowsOrTensors open_json(const Opening& opening) {
+RowsOrTensors open_json(Opening& opening) {
   const bool may_be_request = Schema::of(opening.model).find("instances") == Schema::kNone &&
                               find_input(opening.model.inputs(), "instances") == nullptr;
-  JsonSplitter splitter(opening.file.input, opening.file.format, may_be_request);
-  const auto object = opening.file.format == Format::kJson ? splitter.sole_object() : std::nullopt;
-  if (object) {
-    std::string storage;
-    auto tensors = tensors_in(utf8_of(*object, opening.file, storage).value_or(*object), opening);
-    if (tensors) return std::move(*tensors);
+  JsonSplitter splitter(opening.file, may_be_request);
+  const bool may_be_tensors =
+      opening.file.format == Format::kJson && opening.options.paths.size() == 1;
+  if (const auto object = may_be_tensors ? splitter.sole_object() : std::nullopt) {
+    opening.file.expect_text(*object);
+    if (auto tensors = tensors_in(*object, opening)) return std::move(*tensors);
   }
   return object_rows(splitter, opening);
 }

@@ -1,41 +1,34 @@
 #include "records/files/json_splitter.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 
-#include "core/check.h"
 #include "core/memory_budget.h"
 #include "records/text.h"
 
 namespace fuseline::records {
 namespace {
 
-constexpr std::string_view kSpace = " \t\r\n";
-
-// How many bytes these tokens take at the start of the text, with white space between them.
-std::optional<std::size_t> size_of_tokens(std::string_view text,
-                                          std::initializer_list<std::string_view> tokens) {
-  std::size_t size = 0;
-  for (const std::string_view token : tokens) {
-    size = text.find_first_not_of(kSpace, size);
-    if (size == std::string_view::npos || !text.substr(size).starts_with(token))
-      return std::nullopt;
-    size += token.size();
-  }
-  return size;
+// How many bytes the pattern takes at the start of the text.
+std::optional<std::size_t> match_size(std::string_view text, const char* pattern) {
+  re2::StringPiece rest(text.data(), text.size());
+  return RE2::Consume(&rest, pattern) ? std::optional(text.size() - rest.size()) : std::nullopt;
 }
 
 }  // namespace
 
-JsonSplitter::JsonSplitter(Input& input, Format format, bool may_be_request) : input_(&input) {
-  constexpr std::size_t kBytesJudged = 256;
+JsonSplitter::JsonSplitter(InputFile& file, bool may_be_request)
+    : file_(&file), input_(&file.input) {
   const char first = skip_space();
-  const std::string_view start = input.peek(kBytesJudged);
-  const auto request = size_of_tokens(start, {"{", "\"instances\"", ":", "["});
-  is_in_request_ = may_be_request && format == Format::kJson && request;
+  const std::string_view start = input_->peek(kBytesJudged);
+  const auto request = match_size(start, R"(\{\s*"instances"\s*:\s*\[)");
+  is_in_request_ = may_be_request && file.format == Format::kJson && request;
   if (first == '[' || is_in_request_) {
     layout_ = Layout::kArray;
-    skip(is_in_request_ ? *request : 1);
-  } else if (format == Format::kJsonLines && trimmed(start.substr(0, start.find('\n'))) != "{") {
+    file_->take(is_in_request_ ? *request : 1);
+  } else if (file.format == Format::kJsonLines &&
+             trimmed(start.substr(0, start.find('\n'))) != "{") {
     layout_ = Layout::kLines;
   }
 }
@@ -44,41 +37,21 @@ std::optional<std::string_view> JsonSplitter::sole_object() {
   if (layout_ != Layout::kObjects) return std::nullopt;
   // Parsed, "0," takes up to 32 bytes, and a gzipped file can be a thousand times its size.
   const std::size_t most_bytes = std::max<std::size_t>(MemoryBudget::limit() / 16, kMostRowBytes);
-  for (std::size_t end = value_size(most_bytes, "a JSON object that is read whole");;) {
-    const std::string_view ahead = input_->peek(end + 1);
-    if (ahead.size() <= end) return ahead;
-    const std::size_t more = ahead.find_first_not_of(kSpace, end);
-    // What is not another object is a fault in this one, which its reader will name.
-    if (more != std::string_view::npos && ahead[more] == '{') return std::nullopt;
-    if (more != std::string_view::npos &&
-        size_of_tokens(input_->peek(more + 64).substr(more), {",", "{"}))
-      return std::nullopt;
-    if (more != std::string_view::npos) return input_->peek(more + 64);
-    end = ahead.size();
-  }
-}
-
-std::optional<Record> JsonSplitter::operator()() {
-  try {
-    if (layout_ == Layout::kEnded) return std::nullopt;
-    return layout_ == Layout::kLines ? next_line() : next_value();
-  } catch (const Error& error) {
-    throw LineError(error, line_);
-  }
+  const std::size_t end = value_size(most_bytes, "a JSON object that is read whole");
+  const std::string_view ahead = input_->peek(end + kBytesJudged);
+  // What follows, unless it is another object, is a fault in this one that its reader will name.
+  const bool has_more =
+      ahead.size() >= end + kBytesJudged || match_size(ahead.substr(end), R"(\s*,?\s*\{)");
+  return has_more ? std::nullopt : std::optional(ahead);
 }
 
 char JsonSplitter::skip_space() {
   for (std::string_view ahead = input_->peek(1); !ahead.empty(); ahead = input_->peek(1)) {
-    const std::size_t first = ahead.find_first_not_of(kSpace);
-    skip(std::min(first, ahead.size()));
+    const std::size_t first = ahead.find_first_not_of(" \t\r\n");
+    file_->take(std::min(first, ahead.size()));
     if (first != std::string_view::npos) return ahead[first];
   }
   return '\0';
-}
-
-void JsonSplitter::skip(std::size_t count) {
-  line_ += std::ranges::count(input_->peek(0).substr(0, count), '\n');
-  input_->skip(count);
 }
 
 // Up to the bracket that closes it, or else to what ends a scalar. At least one byte, if any is
@@ -112,22 +85,21 @@ std::size_t JsonSplitter::value_size(std::size_t most_bytes, std::string_view wh
 
 std::optional<Record> JsonSplitter::next_line() {
   while (!input_->peek(1).empty()) {
-    const std::size_t end = find_line_end(*input_, 0);
-    const std::string_view ahead = input_->peek(0);
-    std::string_view text = trimmed(ahead.substr(0, end));
-    input_->skip(std::min(end + 1, ahead.size()));
-    ++line_;
+    const std::int64_t line = file_->line;
+    std::string_view text = trimmed(file_->take(find_line_end(*input_, 0) + 1));
     if (text.starts_with("\uFEFF")) text.remove_prefix(3);  // Of a file that was joined on.
     if (text.ends_with("},")) text.remove_suffix(1);
-    if (!text.empty()) return Record{text, line_ - 1};
+    if (!text.empty()) return Record{text, line};
   }
   return std::nullopt;
 }
 
-std::optional<Record> JsonSplitter::next_value() {
+std::optional<Record> JsonSplitter::operator()() {
+  if (layout_ == Layout::kEnded) return std::nullopt;
+  if (layout_ == Layout::kLines) return next_line();
   char first = skip_space();
   if (first == ',') {
-    skip(1);
+    file_->take(1);
     first = skip_space();
   }
   if (layout_ == Layout::kArray && first == ']') {
@@ -138,18 +110,16 @@ std::optional<Record> JsonSplitter::next_value() {
     FL_CHECK(layout_ != Layout::kArray, "malformed JSON: the array of rows is cut short");
     return std::nullopt;
   }
-  const std::size_t size = value_size(kMostRowBytes, "a row");
-  const Record record{input_->peek(0).substr(0, size), line_};
-  skip(size);
-  return record;
+  const std::int64_t line = file_->line;
+  return Record{file_->take(value_size(kMostRowBytes, "a row")), line};
 }
 
 void JsonSplitter::end_array() {
   layout_ = Layout::kEnded;
-  skip(1);
+  file_->take(1);
   if (is_in_request_) {
     FL_CHECK(skip_space() == '}', "expected only \"instances\" in the object");
-    skip(1);
+    file_->take(1);
   }
   skip_space();
   FL_CHECK(input_->peek(1).empty(), "expected one array of rows, found more text after it");

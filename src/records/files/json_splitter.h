@@ -1,10 +1,5 @@
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
-#include <optional>
-#include <string_view>
-
 #include "records/files/row_source.h"
 
 namespace fuseline::records {
@@ -13,7 +8,7 @@ namespace fuseline::records {
 // one after another however they are indented, the items of an array, or those of "instances".
 class JsonSplitter {
  public:
-  JsonSplitter(Input& input, Format format, bool may_be_request);
+  JsonSplitter(InputFile& file, bool may_be_request);
 
   // Before the first record is taken: the text of the file's only object, if that is all it has.
   std::optional<std::string_view> sole_object();
@@ -25,16 +20,14 @@ class JsonSplitter {
 
   // The first byte that is not white space, or NUL at the end.
   char skip_space();
-  void skip(std::size_t count);
   std::size_t value_size(std::size_t most_bytes, std::string_view what);
   std::optional<Record> next_line();
-  std::optional<Record> next_value();
   void end_array();
 
+  InputFile* file_;
   Input* input_;
   Layout layout_ = Layout::kObjects;
   bool is_in_request_ = false;
-  std::int64_t line_ = 1;
 };
 
 }  // namespace fuseline::records

@@ -1,8 +1,7 @@
 #include <algorithm>
 
-#include "core/check.h"
 #include "core/tensor_values.h"
-#include "records/files/formats.h"
+#include "records/files/row_source.h"
 #include "records/npz.h"
 #include "records/text.h"
 
@@ -72,12 +71,12 @@ RowSource array_rows(const std::shared_ptr<ArrayTable>& table, std::shared_ptr<c
     for (std::size_t i = 0; i < kept.size(); ++i)
       kept[i] = kept_cell(row_of(table->arrays[table->kept[i]], record.line - 1));
   };
-  return {std::move(schema), next, [parser] { return RowParser(parser); }};
+  return {std::move(schema), next, [parser](Clues& /*clues*/) { return RowParser(parser); }};
 }
 
 }  // namespace
 
-RowsOrTensors open_npz(const Opening& opening) {
+RowsOrTensors open_npz(Opening& opening) {
   const NamedArrays arrays = read_npz(opening.file.input.peek(std::string_view::npos));
   const auto table = std::make_shared<ArrayTable>();
   for (const auto& [name, array] : arrays) {
@@ -85,7 +84,7 @@ RowsOrTensors open_npz(const Opening& opening) {
     table->arrays.push_back(array);
   }
   auto schema = std::make_shared<const Schema>(Schema::of(opening.model, table->names));
-  if (!schema->examples() && opening.options.keep.empty())
+  if (!schema->examples() && opening.options.keep.empty() && opening.options.paths.size() == 1)
     return as_inputs(arrays, opening.model.inputs());
   return array_rows(table, std::move(schema), opening);
 }

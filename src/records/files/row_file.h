@@ -1,76 +1,80 @@
 #pragma once
 
-#include <cstdint>
 #include <exception>
-#include <mutex>
-#include <optional>
+#include <map>
 #include <set>
-#include <string>
-#include <vector>
 
-#include "records/files/formats.h"
+#include "records/files/row_source.h"
 
 namespace fuseline::records {
 
-// Records that have been read, and not yet parsed.
-struct Chunk {
-  bool is_early = false;  // Among the first of the file.
-  std::string bytes;
-  std::vector<std::size_t> ends;
-  std::vector<std::int64_t> lines;
-  std::exception_ptr fault;  // What stopped the reading, after these records.
+// The error, after "FILE:LINE: ".
+Error placed(const Error& error, std::string_view file, std::int64_t line);
+
+// One of the files, which stays open while a chunk of it is in use.
+struct Shard {
+  Opening opening;
+  RowsOrTensors contents{};
 };
 
-struct BadRow {
-  std::int64_t line;
-  Error error;
+// Records of one file that have been read, and not yet parsed.
+struct Chunk {
+  std::shared_ptr<const Shard> shard{};
+  std::string bytes{};
+  std::vector<std::size_t> ends{};
+  std::vector<std::int64_t> lines{};
+  std::optional<double> share_read{};  // Of all the files, from 0 to 1.
+  std::exception_ptr fault{};          // What stopped the reading, after these records.
+};
+
+// What a chunk shows besides its rows.
+struct Findings {
+  std::string file{};
+  std::multimap<std::int64_t, Error> bad_rows{};  // By line.
+  Clues clues{};
+  std::exception_ptr fault{};
 };
 
 struct ParsedRows {
   Rows rows;
   std::vector<std::int64_t> lines{};
   std::vector<KeptCell> kept{};  // Row by row.
-  std::vector<BadRow> bad_rows{};
+  Findings findings{};
 };
 
-// A file of any format, as the rows of one model.
+// Files of any format, each with its own header, as the rows of one model. Errors name the file,
+// and the line if there is one.
 class RowFile {
  public:
-  // Reads the header, or the first rows. Errors name the file, and the line if there is one.
-  RowFile(Model model, ReadOptions options, InputFile file);
+  // The options' paths are files, and `first` is the first of them.
+  RowFile(Model model, ReadOptions options, InputFile first);
   RowFile(const RowFile&) = delete;
   RowFile& operator=(const RowFile&) = delete;
 
-  // Not null if the file has no rows, but the named tensors of one call.
-  const TensorMap* tensors() const { return std::get_if<TensorMap>(&contents_); }
+  // Not null if the only file has no rows, but the named tensors of one call.
+  const TensorMap* tensors() const { return std::get_if<TensorMap>(&shard_->contents); }
+  // Of the file, or of the first and the last.
+  const std::string& name() const { return name_; }
 
   // The next records: at most so many, and fewer if they are long. Absent at the end.
   std::optional<Chunk> read(std::int64_t most_rows);
-  // Any thread may call this, also while another reads.
+  // Any thread may call this, also while another reads. The chunk must outlive the result.
   ParsedRows parse(const Chunk& chunk) const;
-
-  const std::string& name() const { return file_.name; }
-  // The error, after "FILE:LINE: ".
-  Error placed(const Error& error, std::int64_t line) const;
-  std::optional<double> share_read() const { return file_.input.share_read(); }
-  // Tells the user something about the file, once.
-  void note(const std::string& text) const { note_on(text, text); }
+  // For each chunk in order, before its rows are used: throws what ends the run. So does a bad row,
+  // unless there is a function to tell of it.
+  void report(const Findings& findings, const std::function<void(const Error&)>& skip_bad_row = {});
 
  private:
-  RowsOrTensors open();
-  void note_on(const std::string& topic, const std::string& text) const;
-  void note_odd_text(const Rows& rows) const;
-  std::string_view text_of(std::string_view record, std::string& storage) const;
+  void open(InputFile file);
 
   Model model_;
   ReadOptions options_;
-  InputFile file_;
-  mutable std::mutex notes_mutex_;
-  mutable std::set<std::string> topics_;
-  Opening opening_;
-  RowsOrTensors contents_;
-  std::int64_t records_read_ = 0;
+  std::string name_;
+  std::shared_ptr<Shard> shard_;
+  std::size_t files_opened_ = 0;
   bool has_ended_ = false;
+  std::set<std::string> notes_;
+  Clues clues_;
 };
 
 }  // namespace fuseline::records

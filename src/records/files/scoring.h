@@ -1,8 +1,5 @@
 #pragma once
 
-#include <cstdint>
-#include <functional>
-
 #include "records/files/row_file.h"
 #include "records/output/writer.h"
 
@@ -13,7 +10,7 @@ struct ScoringOptions {
   int threads = 1;
   // Told of each bad row, as FILE:LINE and the cause. Without it, the first one is thrown.
   std::function<void(const Error& error)> skip_bad_row{};
-  std::function<void(std::int64_t rows_written)> on_progress{};
+  std::function<void(std::int64_t rows_written, std::optional<double> share_read)> on_progress{};
 };
 
 // Gives `writer` an answer for each row of the file, in order, and says how many there were. Each

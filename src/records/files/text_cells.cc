@@ -2,7 +2,6 @@
 
 #include "core/check.h"
 #include "records/rows/json_cells.h"
-#include "records/rows/numbers.h"
 #include "records/text.h"
 
 namespace fuseline::records {
@@ -57,30 +56,28 @@ void for_each_item(std::string_view cell, std::string_view separator, const Take
   }
 }
 
-void add_value(std::string_view text, const NumberStyle& style, Column& column) {
-  if (!is_numeric(column.field().dtype)) return column.add_text(text);
-  std::string storage;
-  column.add_text(plain_number(text, style, column.field(), storage));
-}
-
 }  // namespace
 
-void add_text_cell(std::string_view cell, const NumberStyle& style, std::string_view list_separator,
-                   Column& column) {
+void add_text_cell(std::string_view cell, const NumberStyle& style, const ReadOptions& options,
+                   Clues& clues, Column& column) {
   const Field& field = column.field();
   const bool is_text = field.dtype == DType::kString;
   const std::string_view bare = trimmed(cell);
-  if (is_text ? cell.empty() : stands_for_no_number(bare, field.dtype)) return column.end_cell();
+  if (cell.empty() || clues.is_missing(bare, field.dtype, options)) return column.end_cell();
+  std::string storage;
+  const auto add_value = [&](std::string_view text) {
+    column.add_text(is_numeric(field.dtype) ? plain_number(text, style, field, clues, storage)
+                                            : text);
+  };
   if (is_list(bare, field)) {
     const bool is_from_python = is_text && bare.find('\'') != std::string_view::npos;
     JsonCells::add_list(is_from_python ? with_json_quotes(bare) : bare, column);
-  } else if (is_split(bare, list_separator, field)) {
+  } else if (is_split(bare, options.list_separator, field)) {
     column.begin_list();
-    for_each_item(bare, list_separator,
-                  [&](std::string_view item) { add_value(item, style, column); });
+    for_each_item(bare, options.list_separator, add_value);
     column.end_list();
   } else {
-    add_value(is_text ? cell : bare, style, column);
+    add_value(is_text ? cell : bare);
   }
   column.end_cell();
 }

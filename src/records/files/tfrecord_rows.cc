@@ -1,9 +1,8 @@
 #include <algorithm>
 #include <set>
 
-#include "core/check.h"
 #include "records/examples/reader.h"
-#include "records/files/formats.h"
+#include "records/files/row_source.h"
 #include "records/files/tfrecord.h"
 #include "records/text.h"
 
@@ -19,7 +18,7 @@ int field_for_records(const Model& model, const Schema& schema) {
   return 0;
 }
 
-std::vector<std::string> names_in(const std::deque<std::string>& sample) {
+std::vector<std::string> names_in(const std::vector<std::string>& sample) {
   std::set<std::string_view> names;
   for (const std::string& record : sample) {
     for (const NamedFeature& feature : features_in(record)) names.insert(feature.name);
@@ -44,25 +43,20 @@ void check_names(const std::vector<std::string>& names, const Opening& opening) 
 
 }  // namespace
 
-RowSource open_tfrecord(const Opening& opening) {
+RowSource open_tfrecord(Opening& opening) {
   const auto schema = std::make_shared<const Schema>(Schema::of_inputs(opening.model));
   const int field = field_for_records(opening.model, *schema);
-  Splitter next = [&input = opening.file.input, number = std::int64_t{0}]() mutable {
-    ++number;
-    try {
-      const std::optional<std::string_view> bytes = next_tfrecord(input);
-      return bytes ? std::optional(Record{*bytes, number}) : std::nullopt;
-    } catch (const Error& error) {
-      throw LineError(error, number);
-    }
+  const Splitter next = [&file = opening.file] {
+    const std::optional<std::string_view> bytes = next_tfrecord(file.input);
+    return bytes ? std::optional(Record{*bytes, file.line++}) : std::nullopt;
   };
   const std::vector<std::string>& keep = opening.options.keep;
-  if (const std::vector<std::string> names = names_in(*sample_of(next)); !names.empty()) {
+  if (const auto names = names_in(sample_of(opening.file, next)); !names.empty()) {
     if (!opening.model.features().empty()) check_names(names, opening);
     kept_columns(keep, names);
   }
 
-  const auto make_parser = [field, &keep]() -> RowParser {
+  const auto make_parser = [field, &keep](Clues& /*clues*/) -> RowParser {
     return [field, names = NameIndex(keep)](const Record& record, Rows& rows,
                                             std::span<KeptCell> kept) mutable {
       rows.column(field).add_text(record.bytes);
@@ -77,7 +71,7 @@ RowSource open_tfrecord(const Opening& opening) {
       }
     };
   };
-  return {schema, std::move(next), make_parser};
+  return {schema, next, make_parser};
 }
 
 }  // namespace fuseline::records

@@ -1,9 +1,10 @@
+#include <re2/re2.h>
+
 #include <algorithm>
 #include <utility>
 
 #include "records/json_writer.h"
 #include "records/output/writer.h"
-#include "records/rows/numbers.h"
 #include "records/text.h"
 
 namespace fuseline::records {
@@ -17,12 +18,16 @@ bool starts_formula(std::string_view text) {
                              [&](std::string_view start) { return bare.starts_with(start); });
 }
 
-// A spreadsheet takes a cell that starts with a quote as text. A negative number does no harm.
+// With either decimal mark, as a kept cell may have. Such text can name no cell and no function.
+bool is_signed_number(std::string_view text) {
+  static const RE2 kNumber(R"([-+][\d.,]*\d[.,]?([eE][-+]?\d+)?%?)");
+  return RE2::FullMatch({text.data(), text.size()}, kNumber);
+}
+
+// A spreadsheet takes a cell that starts with a quote as text.
 bool needs_guard(std::string_view text) {
   if (text.starts_with('\t') || text.starts_with('\r')) return true;
-  const bool is_negative =
-      text.size() > 1 && text[0] == '-' && text[1] >= '0' && text[1] <= '9' && parse_float(text);
-  return starts_formula(text) && !is_negative;
+  return starts_formula(text) && !is_signed_number(trimmed(text));
 }
 
 // Whether each row has one value, by the declared shape, so that all rows are written alike.
@@ -34,8 +39,8 @@ bool has_one_value(const TensorSpec& output) {
 
 class CsvWriter final : public RowWriter {
  public:
-  CsvWriter(const OutputColumns& columns, char delimiter, Sink sink)
-      : delimiter_(delimiter), sink_(std::move(sink)) {
+  CsvWriter(const OutputColumns& columns, Destination& destination)
+      : delimiter_(destination.format == Format::kTsv ? '\t' : ','), destination_(destination) {
     for (const std::string& name : columns.kept) append_text(header_, name);
     for (const TensorSpec& output : columns.outputs) {
       append_text(header_, output.key);
@@ -72,16 +77,17 @@ class CsvWriter final : public RowWriter {
   }
 
   void write(std::string_view encoded) override {
-    if (!header_.empty()) sink_(std::exchange(header_, {}));
-    sink_(encoded);
+    if (!header_.empty()) destination_.sink(std::exchange(header_, {}));
+    destination_.sink(encoded);
   }
 
   void finish() override { write(""); }
 
  private:
   void append_text(std::string& out, std::string_view text) const {
-    if (needs_guard(text)) return append_cell(out, "'" + std::string(text));
-    append_cell(out, text);
+    if (!destination_.guards_formulas || !needs_guard(text)) return append_cell(out, text);
+    ++destination_.guarded_cells;
+    append_cell(out, "'" + std::string(text));
   }
 
   // Any delimiter that a spreadsheet might be set to calls for quotes.
@@ -108,15 +114,15 @@ class CsvWriter final : public RowWriter {
   }
 
   char delimiter_;
-  Sink sink_;
+  Destination& destination_;
   std::string header_;
   std::vector<bool> has_one_value_;
 };
 
 }  // namespace
 
-std::unique_ptr<RowWriter> csv_writer(const OutputColumns& columns, char delimiter, Sink sink) {
-  return std::make_unique<CsvWriter>(columns, delimiter, std::move(sink));
+std::unique_ptr<RowWriter> csv_writer(const OutputColumns& columns, Destination& destination) {
+  return std::make_unique<CsvWriter>(columns, destination);
 }
 
 }  // namespace fuseline::records

@@ -60,18 +60,19 @@ std::optional<std::int64_t> shared_row_count(const Model& model, const TensorMap
 
 }  // namespace
 
-std::unique_ptr<RowWriter> writer_for(Format format, const OutputColumns& columns, Sink sink) {
+std::unique_ptr<RowWriter> writer_for(const OutputColumns& columns, Destination& destination) {
   for (const TensorSpec& output : columns.outputs) {
     FL_CHECK(std::ranges::count(columns.kept, output.key) == 0,
              "the column {} cannot be kept, as an output has that name", excerpt(output.key));
   }
-  switch (format) {
-    case Format::kCsv: return csv_writer(columns, ',', std::move(sink));
-    case Format::kTsv: return csv_writer(columns, '\t', std::move(sink));
+  switch (destination.format) {
+    case Format::kCsv:
+    case Format::kTsv: return csv_writer(columns, destination);
     case Format::kJsonLines:
     case Format::kJson:
-      return std::make_unique<JsonWriter>(columns, format == Format::kJson, std::move(sink));
-    case Format::kNpz: return npz_writer(columns, /*has_rows=*/true, std::move(sink));
+      return std::make_unique<JsonWriter>(columns, destination.format == Format::kJson,
+                                          destination.sink);
+    case Format::kNpz: return npz_writer(columns, /*has_rows=*/true, destination.sink);
     case Format::kTfRecord: break;
   }
   fail(ErrorCode::kUnimplemented, "TFRecord files are read, but not written");
@@ -82,14 +83,14 @@ void append_answer(std::string& out, const Answer& answer) {
   append_json(out, *answer.tensor, answer.first_axis, size == 0 ? 0 : answer.offset / size);
 }
 
-void write_tensors(Format format, const Model& model, const TensorMap& outputs, const Sink& sink) {
-  if (format == Format::kJson) return sink(json_object(outputs));
+void write_tensors(const Model& model, const TensorMap& outputs, Destination& destination) {
+  if (destination.format == Format::kJson) return destination.sink(json_object(outputs));
   OutputColumns columns;
   for (const auto& [key, tensor] : outputs)
     columns.outputs.push_back(input_named(model.outputs(), key));
-  const bool is_whole = format == Format::kNpz;
-  const auto writer =
-      is_whole ? npz_writer(columns, /*has_rows=*/false, sink) : writer_for(format, columns, sink);
+  const bool is_whole = destination.format == Format::kNpz;
+  const auto writer = is_whole ? npz_writer(columns, /*has_rows=*/false, destination.sink)
+                               : writer_for(columns, destination);
   const std::optional<std::int64_t> rows =
       is_whole ? std::nullopt : shared_row_count(model, outputs);
   std::string encoded;

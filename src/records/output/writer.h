@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -15,6 +16,15 @@
 namespace fuseline::records {
 
 using Sink = std::function<void(std::string_view bytes)>;
+
+// Where rows go, and in what form. It must outlive its writer.
+struct Destination {
+  Format format;
+  Sink sink;
+  // In CSV and TSV, whether text that a spreadsheet would run gets a ' in front, and how much did.
+  bool guards_formulas = true;
+  std::atomic<std::int64_t> guarded_cells = 0;
+};
 
 // The columns that are written: the kept ones, and then the model's outputs.
 struct OutputColumns {
@@ -42,19 +52,19 @@ class RowWriter {
   virtual void finish() = 0;
 };
 
-std::unique_ptr<RowWriter> csv_writer(const OutputColumns& columns, char delimiter, Sink sink);
+std::unique_ptr<RowWriter> csv_writer(const OutputColumns& columns, Destination& destination);
 // Rows wait in temporary files until the end, as each array must be written whole. Without
 // `has_rows`, it takes one row, whose cells are the arrays.
 std::unique_ptr<RowWriter> npz_writer(const OutputColumns& columns, bool has_rows, Sink sink);
 
 // Throws if a kept column has the name of an output, or for a format that is only read.
-std::unique_ptr<RowWriter> writer_for(Format format, const OutputColumns& columns, Sink sink);
+std::unique_ptr<RowWriter> writer_for(const OutputColumns& columns, Destination& destination);
 
 // A row's answer as JSON.
 void append_answer(std::string& out, const Answer& answer);
 
 // The outputs of one call on named tensors: a row for each place on their first axis if they agree
 // on its size, and else one row. As JSON or npz, the tensors whole.
-void write_tensors(Format format, const Model& model, const TensorMap& outputs, const Sink& sink);
+void write_tensors(const Model& model, const TensorMap& outputs, Destination& destination);
 
 }  // namespace fuseline::records

@@ -59,6 +59,10 @@ class Document {
   fail(ErrorCode::kInvalidArgument, "malformed JSON: {}", cause_of(error));
 }
 
+bool is_no_number(std::string_view text, DType dtype) {
+  return dtype != DType::kString && stands_for_no_number(trimmed(text), dtype);
+}
+
 void add_bytes(json::value& value, Column& column) {
   FL_CHECK(column.field().dtype == DType::kString && is_base64(value),
            "expected a value or a list, found an object");
@@ -76,9 +80,7 @@ void add_value(json::value value, Column& column, bool is_in_list) {
   } else if (token == "{") {
     add_bytes(value, column);
   } else if (token.starts_with('"')) {
-    const std::string_view text = value.get_string();
-    if (is_in_list || dtype == DType::kString || !stands_for_no_number(trimmed(text), dtype))
-      column.add_text(text);
+    column.add_text(value.get_string().value());
   } else if (token == "null" || (token == "NaN" && !is_floating(dtype))) {
     // Python writes NaN for a missing cell of a data frame, whatever its type.
     FL_CHECK(!is_in_list, "expected a value, found {} in a list", token);
@@ -128,8 +130,8 @@ KeptCell cell_to_keep(json::value value) {
 
 class JsonCells::Reader {
  public:
-  Reader(const Schema& schema, std::span<const std::string> deliberate)
-      : schema_(schema), deliberate_(deliberate) {}
+  Reader(const Schema& schema, std::span<const std::string> deliberate, IsMissing is_missing)
+      : schema_(schema), deliberate_(deliberate), is_missing_(std::move(is_missing)) {}
 
   void add_row(std::string_view text, Rows& rows) {
     constexpr std::size_t kMostKnownKeys = 1 << 12;
@@ -146,8 +148,7 @@ class JsonCells::Reader {
       try {
         Column& column = rows.column(field);
         FL_CHECK(column.size() == rows.size(), "it is given twice");
-        add_value(member.value(), column, false);
-        column.end_cell();
+        add_cell(member.value(), column);
       } catch (const Error& error) {
         rethrow_at(error, "column " + excerpt(name));
       }
@@ -167,6 +168,16 @@ class JsonCells::Reader {
     std::vector<int> resembles{};
   };
   using Keys = std::map<std::string, Key, std::less<>>;
+
+  void add_cell(json::value value, Column& column) const {
+    if (!token_of(value).starts_with('"')) {
+      add_value(value, column, false);
+    } else if (const std::string_view text = value.get_string();
+               !is_missing_(text, column.field().dtype)) {
+      column.add_text(text);
+    }
+    column.end_cell();
+  }
 
   // Also notes the keys that stand for none.
   int field_at(std::size_t position, std::string_view name) {
@@ -200,13 +211,16 @@ class JsonCells::Reader {
 
   const Schema& schema_;
   std::span<const std::string> deliberate_;
+  IsMissing is_missing_;
   std::vector<int> order_;
   Keys inexact_keys_;
   std::vector<Keys::const_iterator> spare_;  // Of this row.
 };
 
-JsonCells::JsonCells(const Schema& schema, std::span<const std::string> deliberate)
-    : reader_(std::make_unique<Reader>(schema, deliberate)) {}
+JsonCells::JsonCells(const Schema& schema, std::span<const std::string> deliberate,
+                     IsMissing is_missing)
+    : reader_(std::make_unique<Reader>(schema, deliberate,
+                                       is_missing ? std::move(is_missing) : is_no_number)) {}
 
 JsonCells::~JsonCells() = default;
 

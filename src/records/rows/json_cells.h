@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -16,8 +17,13 @@ namespace fuseline::records {
 // malformed or does not fit.
 class JsonCells {
  public:
-  // What is passed must outlive this. Keys in `deliberate` are never taken for misspellings.
-  explicit JsonCells(const Schema& schema, std::span<const std::string> deliberate = {});
+  // Whether a string stands for no value in a column of this dtype.
+  using IsMissing = std::function<bool(std::string_view text, DType dtype)>;
+
+  // What is passed must outlive this. Keys in `deliberate` are never taken for misspellings. By
+  // default, words such as NA are missing where a number belongs.
+  explicit JsonCells(const Schema& schema, std::span<const std::string> deliberate = {},
+                     IsMissing is_missing = {});
   JsonCells(const JsonCells&) = delete;
   JsonCells& operator=(const JsonCells&) = delete;
   ~JsonCells();

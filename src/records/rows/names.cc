@@ -1,5 +1,6 @@
 #include "records/rows/names.h"
 
+#include <absl/strings/ascii.h>
 #include <utf8proc.h>
 
 #include <algorithm>
@@ -13,6 +14,8 @@ namespace {
 
 // Also makes composed and decomposed accents one, and drops invisible characters.
 std::string folded(std::string_view name) {
+  if (std::ranges::all_of(name, absl::ascii_isascii))
+    return absl::AsciiStrToLower({name.data(), name.size()});
   constexpr auto kOptions = static_cast<utf8proc_option_t>(
       UTF8PROC_STABLE | UTF8PROC_COMPOSE | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE);
   utf8proc_uint8_t* mapped = nullptr;

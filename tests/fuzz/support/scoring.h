@@ -31,18 +31,19 @@ struct RunFlags {
 // Reads, scores and writes a file as `fuseline run` does, going on past bad rows.
 inline void score_file(std::string_view contents, RunFlags flags) {
   const MemoryBudget budget(*frugal_options().limits.call_memory, "call_memory");
-  flags.read.path = write_scratch("rows", contents);
+  flags.read.paths = {write_scratch("rows", contents)};
   flags.read.on_note = [](std::string_view /*note*/) {};
-  const records::Sink sink = [](std::string_view /*bytes*/) {};
+  records::Destination destination{flags.written, [](std::string_view /*bytes*/) {}};
   const RunOptions options{.timeout = kCallTimeout};
   const Model& model = *flags.model;
 
-  records::RowFile file(model, flags.read, records::InputFile::open(flags.read));
+  records::RowFile file(model, flags.read,
+                        records::InputFile::open(flags.read.paths[0], flags.read));
   if (const TensorMap* tensors = file.tensors()) {
-    return records::write_tensors(flags.written, model, model.run(*tensors, options), sink);
+    return records::write_tensors(model, model.run(*tensors, options), destination);
   }
   const records::Scorer scorer(model, options);
-  const auto writer = records::writer_for(flags.written, {flags.read.keep, scorer.outputs()}, sink);
+  const auto writer = records::writer_for({flags.read.keep, scorer.outputs()}, destination);
   const auto skip = [](const Error& error) {
     if (error.code() == ErrorCode::kInternal) throw error;
   };

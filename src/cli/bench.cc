@@ -91,7 +91,7 @@ void bench(const std::string& path, const LoadOptions& load,
         for (const auto& [key, tensor] : tensors) batch.inputs.emplace(key, tensor.clone());
         model.run(batch.inputs);  // A bad one is refused before anything is printed.
         rows_kept += rows;
-        return inputs.file.path.empty() || rows_kept < kEnoughRows;
+        return inputs.file.paths.empty() || rows_kept < kEnoughRows;
       });
   print(fmt::format("Loaded in {}, to run on {} with {}\nInputs: {}\n\n", duration(load_seconds),
                     counted(load.threads.value_or(ThreadPool::available_threads()), "thread"),

@@ -60,14 +60,13 @@ void RowFile::open(InputFile file) {
   } catch (const Error& error) {
     rethrow_at(error, name);
   }
-  ++files_opened_;
   has_ended_ = false;
 }
 
 std::optional<Chunk> RowFile::read(std::int64_t most_rows) {
   const std::vector<std::string>& paths = options_.paths;
   if (has_ended_ && files_opened_ == paths.size()) return std::nullopt;
-  if (has_ended_) open(InputFile::open(paths[files_opened_], options_));
+  if (has_ended_) open(InputFile::open(paths[files_opened_++], options_));
   Chunk chunk{shard_};
   has_ended_ = !fill(chunk, *shard_, most_rows);
   if (const std::optional<double> share = shard_->opening.file.input.share_read())

@@ -71,7 +71,7 @@ class RowFile {
   ReadOptions options_;
   std::string name_;
   std::shared_ptr<Shard> shard_;
-  std::size_t files_opened_ = 0;
+  std::size_t files_opened_ = 1;
   bool has_ended_ = false;
   std::set<std::string> notes_;
   Clues clues_;

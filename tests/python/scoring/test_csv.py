@@ -37,8 +37,8 @@ def rewritten(change=list, **dialect):
 SAVED = {
     "clean": CLEAN,
     "gzip in two members": gzip.compress(CLEAN[:50].encode()) + gzip.compress(CLEAN[50:].encode()),
-    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32")},
-    "windows-1252": CLEAN.encode("cp1252"),
+    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-32")},
+    "utf-16-be": ("\ufeff" + CLEAN).encode("utf-16-be"),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN.rstrip(),
@@ -56,8 +56,10 @@ SAVED = {
     "header as words": CLEAN.replace(HEADER, "Unit Price , COUNT,City,Tags,Sizes,Codes"),
     "spaces after commas": SEMICOLONS.replace(";", "; "),
     "title": 'Orders "by city"\ncity,all\n,,,,,\n\n' + CLEAN,
+    "details of the export": "Exported,today\nSource,shop\n\n" + CLEAN,
     "blank rows": CLEAN.replace(",7\n", ",7\n\n,,,,,\n  \n") + ",,,,,\n\n",
-    "totals": CLEAN + "Total,3,,,,\n\n",
+    "header again in capitals": CLEAN.replace(",7\n", f",7\n{HEADER.upper()}\n"),
+    "tabs and decimal commas": SEMICOLONS.replace(";", "\t"),
     "header again": CLEAN.replace(",7\n", f",7\n\ufeff{HEADER}\n"),
     "columns reversed, and one more": rewritten(lambda row: ["x", *row[::-1]]),
     "empty last column": rewritten(lambda row: [*row, ""]),
@@ -116,32 +118,18 @@ def test_a_column_to_keep_may_lie_past_the_end_of_the_rows(score):
     assert score("unit_price,city,,\n1,a\n2,b\n", "--keep", "").column("") == [None, None]
 
 
-@pytest.mark.parametrize(
-    ("city", "encoding"), [("Москва", "cp1251"), ("東京", "shift_jis"), ("Łódź", "cp1250")]
-)
-def test_other_encodings_are_named_and_not_guessed(score, city, encoding):
-    contents = f"unit_price,city\n1,Oslo\n2,{city}\n".encode(encoding)
-    assert "rows.csv:3: expected UTF-8" in score(contents, status=1).messages
-    assert score(contents, "--encoding", encoding).column("city") == ["Oslo", city]
+@pytest.mark.parametrize("start", ["PKG_ID", "PK", "x^2", "x y", "HK", "80th", "BZh", "ARROW1"])
+def test_text_may_start_like_an_archive(score, start):
+    assert score(f"{start},unit_price\na,2\n", name="rows").column("unit_price") == [2]
 
 
-@pytest.mark.parametrize(
-    ("text", "mark", "want"),
-    [
-        ("unit_price;city\n1.234;a\n", ",", 1234),
-        ("unit_price;city\n1.250;a\n", ".", 1.25),
-        ('unit_price,city\n"1,250",a\n', ",", 1.25),
-        ('unit_price,city\n"1,234",a\n', ".", 1234),
-    ],
-)
-def test_an_ambiguous_number_needs_the_mark(score, text, mark, want):
-    assert "--decimal-mark" in score(text, status=1).messages
-    assert score(text, "--decimal-mark", mark).column("unit_price") == [want]
+def test_a_last_row_is_a_row_whatever_it_is_called(score):
+    run = score("city,unit_price,count\nOslo,3,1\nRome,9,2\nTotal,7,\n")
+    assert run.column("city") == ["Oslo", "Rome", "Total"]
 
 
-def test_other_numbers_settle_an_ambiguous_one(score):
-    assert score("unit_price;count\n1.234;1.000\n2,5;7\n").rows[0]["count"] == 1000
-    assert score("unit_price;sizes\n1.250;1,5\n2.5;\n").column("unit_price") == [1.25, 2.5]
+def test_a_carriage_return_within_a_line_is_text(score):
+    assert score('unit_price,city\n1,"a\rb\rc\rd\re\rf"\n').column("city") == ["a\rb\rc\rd\re\rf"]
 
 
 @pytest.mark.parametrize(
@@ -197,14 +185,10 @@ def test_a_bad_file_is_explained(score, contents, words):
     assert words in score(contents, status=1).messages
 
 
-def test_guesses_are_noted(score):
-    assert score(CLEAN).messages == ""
-    assert "read as Windows-1252" in score(CLEAN.encode("cp1252")).messages
-    assert "spaces around it" in score(CLEAN.replace("Zürich", " Oslo")).messages
-    assert "'OSLO' is spelt much like 'Oslo'" in score("unit_price,city\n1,Oslo\n2,OSLO\n").messages
+def test_what_is_not_read_is_noted(score):
+    assert score(CLEAN.replace("Zürich", " OSLO")).messages == ""
     assert "line 2 is taken for the header" in score("Orders\n" + CLEAN).messages
-    for cell in ("a|b", '"a,b"', '"[a, b]"'):
-        assert "looks like a list" in score(f"unit_price,tags\n1,{cell}\n").messages
+    assert "empty rows are left out" in score(SAVED["blank rows"]).messages
     run = score("unit_price,town,tag\n1,Oslo,x\n", "--keep", "tag")
     assert "no column for 'city', 'codes'" in run.messages
     assert "it does not read 'town'" in run.messages

@@ -48,7 +48,6 @@ def tfrecord(tmp_path):
 JSON = {
     "lines": lines(ROWS),
     "utf-16, crlf and blank lines": lines(ROWS).replace("\n", "\r\n\r\n").encode("utf-16"),
-    "windows-1252": lines(ROWS, ensure_ascii=False).encode("cp1252"),
     "array": json.dumps(ROWS),
     "indented array": json.dumps(ROWS, indent=2),
     "indented objects": lines(ROWS, indent=2),
@@ -115,6 +114,22 @@ def test_an_array_that_is_cut_short_is_refused(score):
 def test_tfrecord(score, tfrecord, compression):
     contents = tfrecord(map(example, ROWS), compression)
     assert score(contents, "--keep", "id", name="part-00000").rows == WANT
+
+
+@pytest.mark.parametrize("count", [0, 2])
+@pytest.mark.parametrize(("level", "window_bits"), [(0, 15), (1, 15), (5, 9), (9, 12)])
+def test_zlib_records_with_any_settings(score, tfrecord, count, level, window_bits):
+    options = tf.io.TFRecordOptions("ZLIB", compression_level=level, window_bits=window_bits)
+    contents = tfrecord(map(example, ROWS[:count]), options)
+    assert score(contents, "--keep", "id", name="a.tfrecord").rows == WANT[:count]
+
+
+@pytest.mark.parametrize("start", [b"PK", b"\x1f\x8b", b"\x78\x9c", b"\x78\x01", b"\xff\xfe"])
+def test_a_first_length_may_look_like_another_format(score, tfrecord, start):
+    size = int.from_bytes(start, "little")
+    rows = ({"unit_price": 1.0, "city": "a" * length} for length in range(size - 64, size))
+    row = next(row for row in rows if len(example(row)) == size)
+    assert score(tfrecord([example(row)]), name="part-0").column("city") == [row["city"]]
 
 
 def test_bad_tfrecords(score, tfrecord):

@@ -57,13 +57,11 @@ def test_trips_get_tensorflows_answers(score, tmp_path, name, write):
         for run in runs
         for record in run["inputs"]["examples"]["data"]
     ]
-    # A row with nothing in it would be a blank row of the CSV file.
-    chosen = [i for i, record in enumerate(records) if trip_in(record)]
-    assert len(chosen) > 16
-    contents = write([records[i] for i in chosen], tmp_path)
-    scored = score(contents, "--signature", "predict", name=name, model=CASE / "model")
+    assert len(records) > 16
+    flags = ["--signature", "predict", "--empty-rows", "score"]
+    scored = score(write(records, tmp_path), *flags, name=name, model=CASE / "model")
     for key, first in runs[0]["outputs"].items():
         dtype = str if first["dtype"] == "string" else first["dtype"]
         data = [value for run in runs for value in run["outputs"][key]["data"]]
-        want = np.array(data, dtype).reshape(len(records), -1)[chosen]
+        want = np.array(data, dtype).reshape(len(records), -1)
         assert_same(np.array(scored.column(key), dtype), want)

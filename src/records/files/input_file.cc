@@ -1,6 +1,5 @@
 #include "records/files/input_file.h"
 
-#include "core/check.h"
 #include "records/files/encoding.h"
 #include "records/files/tfrecord.h"
 #include "records/npz.h"
@@ -25,15 +24,9 @@ void expect_readable_kind(std::string_view start) {
   for (const auto& [magic, kind] : kOthers) {
     if (start.starts_with(magic)) found = kind;
   }
-  if (is_npz(start)) {
-    // The name of a zip file's first member lies at a fixed place.
-    constexpr std::size_t kNameOffset = 30;
-    const std::string_view member = start.substr(std::min(kNameOffset, start.size()), 256);
-    if (!member.empty() && member.find(".npy") == std::string_view::npos) {
-      const bool is_workbook = start.find(".xml") != std::string_view::npos;
-      found = is_workbook ? kWorkbook : "a zip file that is not an npz file; unpack it";
-    }
-  }
+  // A zip file starts with the name of its first member.
+  if (start.starts_with("PK\3\4") && start.substr(0, 512).find(".npy") == std::string_view::npos)
+    found = start.find(".xml") != std::string_view::npos ? kWorkbook : "a zip file; unpack it";
   FL_CHECK(found.empty(), "expected CSV, TSV, JSON Lines, JSON, TFRecord or npz, found {}", found);
 }
 
@@ -50,15 +43,12 @@ Format format_of_text(std::string_view start) {
 }  // namespace
 
 std::optional<Format> format_named(std::string_view name) {
-  constexpr std::pair<std::string_view, Format> kNames[] = {{"csv", Format::kCsv},
-                                                            {"tsv", Format::kTsv},
-                                                            {"tab", Format::kTsv},
-                                                            {"jsonl", Format::kJsonLines},
-                                                            {"ndjson", Format::kJsonLines},
-                                                            {"json", Format::kJson},
-                                                            {"tfrecord", Format::kTfRecord},
-                                                            {"tfrecords", Format::kTfRecord},
-                                                            {"npz", Format::kNpz}};
+  using enum Format;
+  constexpr std::pair<std::string_view, Format> kNames[] = {
+      {"csv", kCsv},         {"tsv", kTsv},           {"tab", kTsv},
+      {"jsonl", kJsonLines}, {"ndjson", kJsonLines},  {"json", kJson},
+      {"npz", kNpz},         {"tfrecord", kTfRecord}, {"tfrecords", kTfRecord},
+  };
   for (const auto& [known, format] : kNames) {
     if (equals_ignoring_case(name, known)) return format;
   }

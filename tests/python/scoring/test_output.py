@@ -41,7 +41,8 @@ def test_text_cannot_become_a_formula(score, is_guarded):
 
 
 @pytest.mark.parametrize(
-    "name", ["a.feather", "a.ORC", "a.avro", "a.h5", "a.tfrecord", "a.csv.zst", "a.jsonl.gz", "a.7z"]
+    "name",
+    ["a.feather", "a.ORC", "a.avro", "a.h5", "a.tfrecord", "a.csv.zst", "a.jsonl.gz", "a.7z"],
 )
 def test_a_format_that_is_not_written_is_refused_by_its_name(score, tmp_path, name):
     out = tmp_path / name

@@ -31,8 +31,13 @@ def lenient(saved):
 @pytest.mark.parametrize("before", [0, 1, LONG])
 @pytest.mark.parametrize(
     ("header", "row", "empty"),
-    [("city,fare", "a,1", ","), ("city\tfare", "a\t1", "\t"), ("city;id", "a;1", '"";""\r')]
-    + [("city", "a", ""), ("city", "a", "\r")],
+    [
+        ("city,fare", "a,1", ","),
+        ("city\tfare", "a\t1", "\t"),
+        ("city;id", "a;1", '"";""\r'),
+        ("city", "a", ""),
+        ("city", "a", "\r"),
+    ],
 )
 def test_an_empty_row_among_the_data(score, lenient, header, row, empty, before):
     text = "\n".join([header, *[row] * before, empty, row, ""])

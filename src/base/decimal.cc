@@ -31,7 +31,8 @@ DecimalDigits split_number(std::string_view number, std::chars_format format) {
   const std::size_t mark = std::min(number.find_first_of(is_hex ? "pP" : "eE"), number.size());
   std::string digits(number.substr(0, mark));
   const std::size_t point = std::min(digits.find('.'), digits.size());
-  const std::size_t zeros = std::min(digits.erase(point, 1).find_first_not_of('0'), digits.size());
+  digits.erase(point, 1);
+  const std::size_t zeros = std::min(digits.find_first_not_of('0'), digits.size());
   const auto places = static_cast<std::int64_t>(point - zeros);
   const std::int64_t exponent = written_exponent(number.substr(std::min(mark + 1, number.size())));
   return {digits.substr(zeros), places * (is_hex ? 4 : 1) + exponent};

@@ -5,6 +5,7 @@
 #include "core/check.h"
 #include "core/messages.h"
 #include "import/files/file.h"
+#include "import/files/read_log.h"
 
 namespace fuseline::importer {
 namespace {
@@ -34,7 +35,7 @@ std::string read_asset(std::string_view saved_path, const AllowedFolders& folder
            {join_path(folder, "assets/" + ending), join_path(folder, ending)}) {
         if (!is_file(path)) continue;
         try {
-          return File(folders.resolve(path)).read_all();
+          return ReadLog::read(folders.resolve(path));
         } catch (const Error& error) {
           rethrow_at(error, path);
         }

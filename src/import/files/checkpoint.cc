@@ -9,6 +9,7 @@
 #include "core/memory_budget.h"
 #include "core/tensor_values.h"
 #include "import/files/crc32c.h"
+#include "import/files/read_log.h"
 #include "import/files/tensor_proto.h"
 #include "import/files/wire.h"
 
@@ -91,7 +92,7 @@ Checkpoint::Checkpoint(std::string prefix, AllowedFolders folders)
          prefix_);
   }
   try {
-    index_ = read_sorted_table(File(folders_.resolve(index_path)).read_all());
+    index_ = read_sorted_table(ReadLog::read(folders_.resolve(index_path)));
     const auto header = index_.find("");
     if (header == index_.end()) fail(ErrorCode::kDataLoss, "damaged: its header is missing");
     shard_count_ = find_field(header->second, kShardCount).integer();

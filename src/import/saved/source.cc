@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/check.h"
+#include "import/files/read_log.h"
 #include "import/files/wire.h"
 #include "import/saved/other_formats.h"
 #include "import/saved/text_proto.h"
@@ -110,6 +111,7 @@ std::string find_graph_file(const std::string& path) {
 Source read_source(const std::string& path, FileContents& file,
                    const std::optional<std::vector<std::string>>& tags,
                    const std::vector<std::string>& asset_dirs) {
+  ReadLog::note(path, file.bytes());
   refuse_other_formats(file.bytes());
   const bool is_text = is_text_proto(file.bytes());
   const MessageKind kind = (is_text ? kind_of_text(file.bytes()) : kind_of_binary(file.bytes()))

@@ -3,10 +3,15 @@
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/string_view.h>
 
+#include <cstring>
 #include <memory>
+#include <utility>
 #include <vector>
 
+#include "base/conversion.h"
+#include "bindings/nested_lists.h"
 #include "core/check.h"
+#include "core/context.h"
 
 namespace nb = nanobind;
 
@@ -145,7 +150,89 @@ nb::object exported(Tensor tensor, DType as) {
       .cast();
 }
 
+void refuse_masked_within(PyObject* value, int depth) {
+  if (PyList_Check(value) || PyTuple_Check(value)) {
+    if (depth > kMostNesting)
+      fail(ErrorCode::kBadValue, "lists are nested more than {} deep", kMostNesting);
+    // Looking at an item can run Python code that changes a list.
+    for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(value); ++i)
+      refuse_masked_within(nb::borrow(PySequence_Fast_GET_ITEM(value, i)).ptr(), depth + 1);
+    return;
+  }
+  // NumPy's plain arrays and scalars are static types, and MaskedArray is written in Python.
+  if (PyType_HasFeature(Py_TYPE(value), Py_TPFLAGS_HEAPTYPE) && PyObject_CheckBuffer(value) != 0)
+    array_helper("refuse_masked")(nb::handle(value));
+}
+
+// In its own dtype, which `wanted` only helps to find.
+Tensor as_it_is(nb::handle value, std::optional<DType> wanted) {
+  if (!PyBytes_Check(value.ptr()) && !PyByteArray_Check(value.ptr()) &&
+      PyObject_CheckBuffer(value.ptr()) != 0) {
+    auto buffer = std::make_shared<const Buffer>(value, 0);
+    const DType found = buffer->dtype();
+    const bool has_objects = found == DType::kString && found != wanted.value_or(found);
+    if (found != DType::kInvalid && !has_objects) return from_buffer(std::move(buffer), found);
+  }
+  const nb::object plain =
+      array_helper("plain_array")(value, wanted ? nb::cast(to_string(*wanted)) : nb::none());
+  if (plain.is_none()) return from_dlpack(value);
+  const auto name = nb::cast<std::string_view>(plain[1]);
+  const std::optional<DType> dtype = parse_dtype(name);
+  if (!dtype) fail(ErrorCode::kBadType, "the dtype {} is not supported", name);
+  return from_buffer(std::make_shared<const Buffer>(plain[0], 0), *dtype);
+}
+
+using DLPackArray = nb::ndarray<nb::ro, nb::device::cpu>;
+
+// nanobind looks for __dlpack__ only in a class, and hides what that raises.
+nb::object dlpack_capsule(nb::handle source) {
+  try {
+    return source.attr("__dlpack__")(nb::arg("max_version") = nb::make_tuple(1, 0));
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_TypeError)) throw;
+  }
+  return source.attr("__dlpack__")();  // As it was before it had versions.
+}
+
+DType dtype_of(const DLPackArray& array) {
+  for (auto code = static_cast<int>(DType::kFloat16); code <= static_cast<int>(DType::kBool);
+       ++code) {
+    if (dlpack_dtype(static_cast<DType>(code)) == array.dtype()) return static_cast<DType>(code);
+  }
+  fail(ErrorCode::kBadType, "this DLPack tensor's dtype is not supported");
+}
+
+// The first of the last axes that lie in row-major order, with no gaps.
+std::size_t first_packed_axis(const DLPackArray& array) {
+  std::size_t axis = array.ndim();
+  for (std::size_t size = 1; axis > 0; size *= array.shape(--axis)) {
+    if (array.shape(axis - 1) != 1 && array.stride(axis - 1) != size) break;
+  }
+  return axis;
+}
+
+Tensor packed_copy(const DLPackArray& array, DType dtype, const Shape& shape) {
+  Tensor copy = Context().allocate(dtype, shape);
+  const auto outer_axes = static_cast<int>(first_packed_axis(array));
+  const std::size_t run = shape.slice(outer_axes, shape.rank()).element_count() * size_of(dtype);
+  const auto* first = static_cast<const std::byte*>(array.data());
+  std::vector<std::int64_t> place(outer_axes);
+  std::int64_t offset = 0;
+  for (std::size_t done = 0; done < copy.byte_size(); done += run) {
+    std::memcpy(copy.mutable_bytes() + done,
+                first + offset * static_cast<std::int64_t>(size_of(dtype)), run);
+    for (int axis = outer_axes - 1; axis >= 0; --axis) {
+      offset += array.stride(axis);
+      if (++place[axis] < shape[axis]) break;
+      offset -= std::exchange(place[axis], 0) * array.stride(axis);
+    }
+  }
+  return copy;
+}
+
 }  // namespace
+
+void refuse_masked(nb::handle value) { refuse_masked_within(value.ptr(), 0); }
 
 std::string_view text_of(PyObject* item) {
   if (item != nullptr && PyBytes_Check(item)) {
@@ -165,23 +252,12 @@ std::string_view text_of(PyObject* item) {
 }
 
 Tensor from_python(nb::handle value, std::optional<DType> wanted) {
-  if (!PyBytes_Check(value.ptr()) && !PyByteArray_Check(value.ptr()) &&
-      PyObject_CheckBuffer(value.ptr()) != 0) {
-    auto buffer = std::make_shared<const Buffer>(value, 0);
-    const DType found = buffer->dtype();
-    if (found != DType::kInvalid && found == wanted.value_or(found)) {
-      return from_buffer(std::move(buffer), found);
-    }
-  }
   if (wanted == DType::kString && is_flat_list_of_text(value)) {
     return strings_from(PySequence_Fast_ITEMS(value.ptr()), {PyList_GET_SIZE(value.ptr())});
   }
-  const nb::object converted =
-      array_helper("plain_array")(value, wanted ? nb::cast(to_string(*wanted)) : nb::none());
-  const auto name = nb::cast<std::string_view>(converted[1]);
-  const std::optional<DType> dtype = parse_dtype(name);
-  if (!dtype) fail(ErrorCode::kBadType, "the dtype {} is not supported", name);
-  return from_buffer(std::make_shared<const Buffer>(converted[0], 0), *dtype);
+  refuse_masked(value);
+  Tensor tensor = as_it_is(value, wanted);
+  return wanted && tensor.dtype() != wanted ? fit_tensor(tensor, *wanted) : std::move(tensor);
 }
 
 nb::object to_numpy(Tensor tensor) {
@@ -208,22 +284,18 @@ nb::object to_dlpack_view(const Tensor& tensor) {
 }
 
 Tensor from_dlpack(nb::handle source) {
-  using Array = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
-  auto array = std::make_shared<Array>();
-  if (!nb::try_cast(source, *array)) {
-    fail(ErrorCode::kBadType, "expected a row-major DLPack tensor on the CPU, found {}",
+  refuse_masked(source);
+  auto array = std::make_shared<DLPackArray>();
+  if (!nb::try_cast(source, *array) &&
+      !(nb::hasattr(source, "__dlpack__") && nb::try_cast(dlpack_capsule(source), *array))) {
+    fail(ErrorCode::kBadType, "expected a DLPack tensor on the CPU, found {}",
          Py_TYPE(source.ptr())->tp_name);
   }
   const Shape shape(std::span(array->shape_ptr(), array->ndim()));
-  for (auto code = static_cast<int>(DType::kFloat16); code <= static_cast<int>(DType::kBool);
-       ++code) {
-    const auto dtype = static_cast<DType>(code);
-    if (dlpack_dtype(dtype) != array->dtype()) continue;
-    Tensor borrowed = Tensor::borrow(dtype, shape, array->data(), array);
-    return reinterpret_cast<std::uintptr_t>(array->data()) % size_of(dtype) == 0 ? borrowed
-                                                                                 : borrowed.clone();
-  }
-  fail(ErrorCode::kBadType, "this DLPack tensor's dtype is not supported");
+  const DType dtype = dtype_of(*array);
+  const bool is_aligned = reinterpret_cast<std::uintptr_t>(array->data()) % size_of(dtype) == 0;
+  if (!is_aligned || first_packed_axis(*array) > 0) return packed_copy(*array, dtype, shape);
+  return Tensor::borrow(dtype, shape, array->data(), array);
 }
 
 }  // namespace fuseline::python

@@ -3,9 +3,11 @@
 #include <nanobind/stl/string.h>
 #include <structmember.h>
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <memory>
+#include <vector>
 
 #include "bindings/errors.h"
 #include "bindings/gil.h"
@@ -56,11 +58,14 @@ bool is_same_tensor(const Value& a, const Value& b) {
 class Function {
  public:
   // `defaults` are those of the last parameters. `wrap`, unless None, is applied to each result.
-  Function(const Api& api, const nb::tuple& parameters, nb::tuple defaults, nb::object wrap)
+  // With `takes_iterable`, any iterable stands for a list as the first argument.
+  Function(const Api& api, const nb::tuple& parameters, nb::tuple defaults, nb::object wrap,
+           bool takes_iterable)
       : api_(api),
         parameters_(parameters),
         defaults_(std::move(defaults)),
-        wrap_(std::move(wrap)) {}
+        wrap_(std::move(wrap)),
+        takes_iterable_(takes_iterable) {}
 
   const ApiInfo& info() const { return api_.info(); }
   Table& targets() { return targets_; }
@@ -68,6 +73,8 @@ class Function {
   PyObject* call(PyObject* const* args, std::size_t flagged_count, PyObject* keywords) const {
     Bound bound{};
     bind({args, static_cast<std::size_t>(PyVectorcall_NARGS(flagged_count))}, keywords, bound);
+    if (takes_iterable_ && !has_items_at_hand(bound[0]))
+      return call_with_list_of(bound[0], args, flagged_count, keywords);
     const std::span<PyObject* const> arguments(bound.data(), size());
     if (!targets_.empty() && std::any_of(arguments.begin(), arguments.end(), may_hold_composite)) {
       if (const auto entry = targets_.find(info(), arguments)) {
@@ -88,6 +95,22 @@ class Function {
 
   static bool may_hold_composite(PyObject* object) {
     return is_list(object) || is_composite(object);
+  }
+
+  static bool has_items_at_hand(PyObject* object) {
+    return may_hold_composite(object) || held_value(object) != nullptr ||
+           PyObject_CheckBuffer(object) != 0;
+  }
+
+  // Dispatch looks at the items before the function does, and an iterator gives them only once.
+  PyObject* call_with_list_of(PyObject* iterable, PyObject* const* args, std::size_t flagged_count,
+                              PyObject* keywords) const {
+    const nb::list items{nb::handle(iterable)};
+    const std::size_t positional = PyVectorcall_NARGS(flagged_count);
+    std::vector<PyObject*> given(
+        args, args + positional + (keywords != nullptr ? PyTuple_GET_SIZE(keywords) : 0));
+    std::ranges::replace(given, iterable, items.ptr());
+    return call(given.data(), positional, keywords);
   }
 
   std::size_t size() const { return info().parameters.size(); }
@@ -153,6 +176,7 @@ class Function {
   nb::tuple parameters_;
   nb::tuple defaults_;
   nb::object wrap_;
+  bool takes_iterable_;
   Table targets_;
 };
 
@@ -231,7 +255,7 @@ PyTypeObject* make_function_type() {
 }
 
 nb::object make_function(const std::string& name, const nb::tuple& parameters,
-                         const nb::tuple& defaults, const nb::object& wrap) {
+                         const nb::tuple& defaults, const nb::object& wrap, bool takes_iterable) {
   const Api* method = find_method(name);
   const Api& api = method != nullptr ? *method : eager::Registry::get().find(name);
   std::vector<std::string> declared;
@@ -240,7 +264,7 @@ nb::object make_function(const std::string& name, const nb::tuple& parameters,
   if (declared != api.info().parameters || defaults.size() > declared.size()) {
     fail(ErrorCode::kInternal, "{} is declared with other parameters than it has", name);
   }
-  auto function = std::make_unique<Function>(api, parameters, defaults, wrap);
+  auto function = std::make_unique<Function>(api, parameters, defaults, wrap, takes_iterable);
   PyObject* self = function_type->tp_alloc(function_type, 0);
   if (self == nullptr) throw nb::python_error();
   object_of(self).vectorcall = vectorcall;
@@ -290,7 +314,7 @@ nb::dict describe_apis() {
 void bind_functions(nb::module_& module) {
   using nb::arg;
   function_type = make_function_type();
-  module.def("make_function", make_function, arg(), arg(), arg(), arg().none());
+  module.def("make_function", make_function, arg(), arg(), arg(), arg().none(), arg());
   module.def("add_target", add_target);
   module.def("remove_target", [](nb::handle api, std::uint64_t id) {
     function_of(api).targets().remove(DispatchId{id});

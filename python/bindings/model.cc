@@ -6,12 +6,14 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "base/conversion.h"
 #include "bindings/convert.h"
 #include "bindings/gil.h"
 #include "bindings/values.h"
 #include "core/check.h"
 #include "eager/model_parts.h"
 #include "fuseline/model.h"
+#include "import/files/read_log.h"
 #include "ops/registry.h"
 #include "runtime/checked_limits.h"
 
@@ -77,10 +79,11 @@ nb::tuple fields(const Fusion& fusion) {
                         all_fields(fusion.inputs), all_fields(fusion.outputs));
 }
 
-Model load(const nb::bytes& path, std::optional<std::string> signature, std::optional<Names> tags,
-           std::optional<Names> inputs, std::optional<Names> outputs, std::optional<int> threads,
-           bool fuse, Names disable_passes, const std::vector<nb::bytes>& asset_dirs,
-           const Names& limits) {
+// The model, and the path, size and checksum of the files that tell it from others.
+nb::tuple load(const nb::bytes& path, std::optional<std::string> signature,
+               std::optional<Names> tags, std::optional<Names> inputs, std::optional<Names> outputs,
+               std::optional<int> threads, bool fuse, Names disable_passes,
+               const std::vector<nb::bytes>& asset_dirs, const Names& limits) {
   LoadOptions options{std::move(signature),     std::move(tags), std::move(inputs),
                       std::move(outputs),       threads,         fuse,
                       std::move(disable_passes)};
@@ -88,8 +91,15 @@ Model load(const nb::bytes& path, std::optional<std::string> signature, std::opt
     options.asset_dirs.emplace_back(folder.c_str(), folder.size());
   for (const std::string& limit : limits) runtime::set_limit(options.limits, limit);
   const std::string file(path.c_str(), path.size());
-  const ReleasedGil released;
-  return Model::load(file, options);
+  const importer::ReadLog log;
+  Model model = [&] {
+    const ReleasedGil released;
+    return Model::load(file, options);
+  }();
+  nb::list files;
+  for (const auto& [name, size, checksum] : log.entries())
+    files.append(nb::make_tuple(nb::bytes(name.data(), name.size()), size, checksum));
+  return nb::make_tuple(std::move(model), files);
 }
 
 // Whatever is wrong with an input of a model, it is an InvalidArgumentError.
@@ -101,12 +111,15 @@ Tensor input_tensor(const Model& model, std::string_view key, nb::handle value) 
     if (held == nullptr) return from_python(value, dtype);
     const auto* tensor = held->get_if<Tensor>();
     FL_CHECK(tensor != nullptr, "expected a dense tensor, found {}", held->describe());
-    return tensor->dtype() == dtype ? *tensor : from_python(value, dtype);
+    return fit_tensor(*tensor, *dtype);
   } catch (const Error& error) {
     if (error.code() == ErrorCode::kResourceExhausted) throw;
     fail(ErrorCode::kInvalidArgument, "input '{}': {}", key, error.what());
   } catch (const nb::python_error& error) {
-    if (!error.matches(PyExc_TypeError) && !error.matches(PyExc_ValueError)) throw;
+    if (!error.matches(PyExc_TypeError) && !error.matches(PyExc_ValueError) &&
+        !error.matches(PyExc_BufferError)) {
+      throw;
+    }
     fail(ErrorCode::kInvalidArgument, "input '{}': {}", key, nb::str(error.value()).c_str());
   }
 }

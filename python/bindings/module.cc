@@ -10,6 +10,8 @@
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the macro declares the parameter.
 NB_MODULE(_core, module) {
+  // A daemon thread keeps its objects past the end of the interpreter, which is no leak.
+  nanobind::set_leak_warnings(false);
   module.attr("__version__") = FUSELINE_VERSION;
   fuseline::python::translate_errors();
   fuseline::python::bind_values(module);

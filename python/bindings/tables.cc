@@ -45,13 +45,14 @@ nb::capsule capsule_of(records::Owned<Structure> structure, const char* name) {
           [](void* held) noexcept { delete static_cast<records::Owned<Structure>*>(held); }};
 }
 
-nb::tuple score(const TableScorer& scorer, nb::handle table, std::optional<int> threads) {
+nb::tuple score(const TableScorer& scorer, nb::handle table, std::optional<int> threads,
+                std::optional<double> timeout) {
   void* stream = PyCapsule_GetPointer(table.ptr(), "arrow_array_stream");
   if (stream == nullptr) throw nb::python_error();
   records::ExportedArray batch = [&] {
     const ReleasedGil released;
     return scorer.score(*static_cast<records::ArrowArrayStream*>(stream),
-                        threads ? *threads : ThreadPool::available_threads());
+                        threads ? *threads : ThreadPool::available_threads(), timeout);
   }();
   return nb::make_tuple(capsule_of(std::move(batch.type), "arrow_schema"),
                         capsule_of(std::move(batch.data), "arrow_array"));
@@ -67,7 +68,7 @@ void bind_tables(nb::module_& module) {
       .def("sources", sources)
       .def("note", &TableScorer::note)
       .def("result_columns", &TableScorer::result_columns)
-      .def("score", score, arg("table"), arg("threads").none());
+      .def("score", score, arg("table"), arg("threads").none(), arg("timeout").none());
 }
 
 }  // namespace fuseline::python

@@ -78,6 +78,13 @@ Value from_integer(PyObject* integer) {
   return Value(detail::Literal{Tensor::scalar(large), DType::kUInt64});
 }
 
+Value from_array(nb::handle object, Loans& loans) {
+  Tensor array = from_python(object, std::nullopt);
+  loans.add(array);
+  const DType natural = array.dtype();
+  return Value(detail::Literal{std::move(array), natural, true});
+}
+
 Value convert(nb::handle object, Loans& loans, int depth);
 
 Value from_sequence(nb::handle sequence, Loans& loans, int depth) {
@@ -105,13 +112,9 @@ Value convert(nb::handle object, Loans& loans, int depth) {
   const auto* dtype = std::find(classes.dtypes.begin(), classes.dtypes.end(), raw);
   if (dtype != classes.dtypes.end()) return static_cast<DType>(dtype - classes.dtypes.begin());
   if (is_composite(object)) return Opaque(object);
-  if (PyObject_CheckBuffer(raw) != 0 && !PyByteArray_Check(raw)) {
-    Tensor array = from_python(object, std::nullopt);
-    loans.add(array);
-    const DType natural = array.dtype();
-    return Value(detail::Literal{std::move(array), natural, true});
-  }
+  if (PyObject_CheckBuffer(raw) != 0 && !PyByteArray_Check(raw)) return from_array(object, loans);
   const nb::object plain = nb::module_::import_("fuseline._coercion").attr("plain_form")(object);
+  if (plain.is(object)) return from_array(object, loans);
   return plain.is_none() ? Value(Opaque(object)) : convert(plain, loans, depth + 1);
 }
 
@@ -216,6 +219,7 @@ void bind_values(nb::module_& module) {
   module.def("to_numpy", [](nb::handle tensor) { return to_numpy(dense(tensor)); });
   module.def("to_numpy_view", [](nb::handle tensor) { return to_numpy_view(dense(tensor)); });
   module.def("to_dlpack_view", [](nb::handle tensor) { return to_dlpack_view(dense(tensor)); });
+  module.def("refuse_masked", refuse_masked);
   module.def("from_dlpack", [](nb::handle source) { return to_python(from_dlpack(source)); });
 }
 

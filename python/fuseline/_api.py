@@ -26,29 +26,33 @@ _Declared = TypeVar("_Declared", bound=Callable[..., Any])
 FUNCTIONS: dict[str, Any] = {}
 
 
-def api(name: str, returns: Callable[[Any], Any] | None = None) -> Callable[[_Declared], _Declared]:
+def api(
+    name: str, returns: Callable[[Any], Any] | None = None, takes_iterable: bool = False
+) -> Callable[[_Declared], _Declared]:
     """Replaces a function that has no body by the engine's function called `name`.
 
     The declaration gives the defaults, the types and the documentation. `returns` converts a list
-    of results.
+    of results. With `takes_iterable`, any iterable stands for a list as the first argument.
     """
 
     def replace(declaration: _Declared) -> _Declared:
-        FUNCTIONS[name] = native(name, returns)(declaration)
+        FUNCTIONS[name] = native(name, returns, takes_iterable)(declaration)
         return cast(_Declared, FUNCTIONS[name])
 
     return replace
 
 
 def native(
-    name: str, returns: Callable[[Any], Any] | None = None
+    name: str, returns: Callable[[Any], Any] | None = None, takes_iterable: bool = False
 ) -> Callable[[_Declared], _Declared]:
     """Like `api`, for a property, method or helper, which takes no dispatch targets."""
 
     def replace(declaration: _Declared) -> _Declared:
         signature = inspect.signature(declaration)
         defaults = declaration.__defaults__ or ()
-        function: Any = _core.make_function(name, tuple(signature.parameters), defaults, returns)
+        function: Any = _core.make_function(
+            name, tuple(signature.parameters), defaults, returns, takes_iterable
+        )
         functools.update_wrapper(function, declaration)
         function.__signature__ = signature
         if declaration.__module__.startswith("fuseline._"):

@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from fuseline import _core
 from fuseline._tensor_shape import TensorShape
 from fuseline.dtypes import as_dtype
 
 
 def plain_form(value: Any) -> Any:
-    """A number, list, array, Tensor or DType that means the same as `value`, or None."""
+    """A number, list or DType that means the same as `value`; an array itself; or else None."""
     if isinstance(value, np.dtype | type):
         return as_dtype(value)
     if isinstance(value, TensorShape):
@@ -20,8 +19,6 @@ def plain_form(value: Any) -> Any:
         return float(value)
     if isinstance(value, bytearray):
         return bytes(value)
-    if hasattr(value, "__array__"):
-        return np.asarray(value)
-    if hasattr(value, "__dlpack__"):
-        return _core.to_numpy_view(_core.from_dlpack(value))
+    if hasattr(value, "__array__") or hasattr(value, "__dlpack__"):
+        return value
     return list(value) if isinstance(value, Sequence) else None

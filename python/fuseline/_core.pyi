@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 from numpy.typing import NDArray
@@ -21,15 +21,15 @@ class Model:
 def load(
     path: bytes,
     signature: str | None,
-    tags: list[str] | None,
-    inputs: list[str] | None,
-    outputs: list[str] | None,
+    tags: Sequence[str] | None,
+    inputs: Sequence[str] | None,
+    outputs: Sequence[str] | None,
     threads: int | None,
     fuse: bool,
-    disable_passes: list[str],
-    asset_dirs: list[bytes],
-    limits: list[str],
-) -> Model: ...
+    disable_passes: Sequence[str],
+    asset_dirs: Sequence[bytes],
+    limits: Sequence[str],
+) -> tuple[Model, list[tuple[bytes, int, int]]]: ...
 
 class TableScorer:
     def __init__(
@@ -38,7 +38,9 @@ class TableScorer:
     def sources(self) -> list[tuple[int, bool]]: ...
     def note(self) -> str: ...
     def result_columns(self) -> list[str]: ...
-    def score(self, table: object, threads: int | None) -> tuple[object, object]: ...
+    def score(
+        self, table: object, threads: int | None, timeout: float | None
+    ) -> tuple[object, object]: ...
 
 def registered_ops() -> list[tuple[str, str, str, bool]]: ...
 
@@ -92,12 +94,14 @@ def adopt(self: Holder, source: Holder, /) -> None: ...
 def to_numpy(tensor: Holder, /) -> NDArray[Any]: ...
 def to_numpy_view(tensor: Holder, /) -> NDArray[Any]: ...
 def to_dlpack_view(tensor: Holder, /) -> Any: ...
+def refuse_masked(value: object, /) -> None: ...
 def from_dlpack(source: object, /) -> Any: ...
 def make_function(
     name: str,
     parameters: tuple[str, ...],
     defaults: tuple[Any, ...],
     wrap: Callable[[Any], Any] | None,
+    takes_iterable: bool,
     /,
 ) -> Callable[..., Any]: ...
 def add_target(

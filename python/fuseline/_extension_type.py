@@ -5,7 +5,7 @@ import functools
 import inspect
 import typing
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from fuseline._array_ops import constant
 from fuseline._composite_tensor import CompositeTensor
@@ -98,9 +98,10 @@ class ExtensionType(CompositeTensor):
 
     _fuseline_layout: ClassVar[_Layout]
 
-    if TYPE_CHECKING:
-
-        def __init__(self, *args: Any, **kwargs: Any) -> None: ...
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        if type(self) is ExtensionType:
+            raise AssertionError("ExtensionType is abstract; derive a class with fields from it")
+        super().__init__(*args, **kwargs)
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)

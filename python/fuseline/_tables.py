@@ -9,9 +9,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from fuseline import _core
+from fuseline._pandas_columns import arrow_column
 from fuseline.errors import InvalidArgumentError
 
 
@@ -33,6 +32,7 @@ class Prediction:
     threads: int | None
     outputs: list[str] | None
     keep: list[Any]
+    timeout: float | None = None
 
     def of(self, table: Any) -> Any:
         if _is_instance(table, "pandas", "DataFrame"):
@@ -88,7 +88,7 @@ class Prediction:
     def _of_pandas(self, frame: Any) -> Any:
         scorer = self._announced_scorer(list(frame.columns))
         pyarrow = _pyarrow()
-        columns = [_from_pandas(frame.iloc[:, at], nan) for at, nan in scorer.sources()]
+        columns = [arrow_column(frame.iloc[:, at], nan) for at, nan in scorer.sources()]
         sources = pyarrow.table(columns, names=list(map(str, range(len(columns)))))
         answers = pyarrow.record_batch(self._score(scorer, sources)).to_pandas()
         answers.index = frame.index
@@ -103,7 +103,7 @@ class Prediction:
         return scorer
 
     def _score(self, scorer: _core.TableScorer, sources: Any) -> _Batch:
-        return _Batch(scorer.score(sources.__arrow_c_stream__(), self.threads))
+        return _Batch(scorer.score(sources.__arrow_c_stream__(), self.threads, self.timeout))
 
 
 _HINTS = {
@@ -138,35 +138,3 @@ def _pyarrow() -> Any:
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError("this kind of table needs `pip install pyarrow`") from error
     return pyarrow
-
-
-def _from_pandas(column: Any, nan_is_value: bool) -> Any:
-    """pandas writes NaN for a missing cell. Within a list it is always a value."""
-    pyarrow = _pyarrow()
-    if _is_instance(column.dtype, "pandas", "SparseDtype"):
-        column = column.sparse.to_dense()
-    try:
-        if not isinstance(column.dtype, np.dtype):
-            return pyarrow.array(column)
-        cells = column.to_numpy()
-        if cells.dtype != object:
-            return pyarrow.array(cells, from_pandas=not nan_is_value)
-        missing = column.isna().to_numpy()
-        if not missing.all() and getattr(cells[missing.argmin()], "ndim", 0) > 1:
-            return _from_matrices(cells[~missing], missing)
-        return pyarrow.array(cells, mask=missing)
-    except (pyarrow.ArrowException, OverflowError, TypeError, ValueError) as error:
-        hint = "; its cells must be of one type" if column.dtype == object else ""
-        raise InvalidArgumentError(f"column '{column.name}': {error}{hint}") from None
-
-
-def _from_matrices(cells: Any, missing: Any) -> Any:
-    """pyarrow takes no cells of several axes. These may differ in their first size."""
-    pyarrow = _pyarrow()
-    joined = np.concatenate(cells.tolist())
-    items = pyarrow.array(joined.reshape(-1))
-    for size in reversed(joined.shape[1:]):
-        items = pyarrow.FixedSizeListArray.from_arrays(items, size)
-    lengths = np.zeros(len(missing) + 1, np.int64)
-    lengths[1:][~missing] = np.fromiter(map(len, cells), np.int64)
-    return pyarrow.LargeListArray.from_arrays(lengths.cumsum(), items, mask=pyarrow.array(missing))

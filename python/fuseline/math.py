@@ -6,6 +6,7 @@ and arrays then take. Elementwise functions and the `reduce_` functions also tak
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from fuseline._api import DTypeArg, Operand, api
@@ -273,9 +274,9 @@ def logical_xor(x: Operand, y: Operand, name: str | None = None) -> Any:
     """x ^ y, for bools."""
 
 
-@api("math.add_n")
-def add_n(inputs: Operand, name: str | None = None) -> Tensor:
-    """The sum of a list of tensors of one shape."""
+@api("math.add_n", takes_iterable=True)
+def add_n(inputs: Operand | Iterable[Operand], name: str | None = None) -> Tensor:
+    """The sum of a list, or other iterable, of tensors of one shape."""
 
 
 @api("math.reduce_sum")

@@ -2,13 +2,15 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fuseline import _core
+from fuseline._fork_gate import with_signature
+from fuseline._origin import Origin
 from fuseline._ragged_tensor import RaggedTensor
 from fuseline._sparse_tensor import SparseTensor
 from fuseline._tables import Prediction
@@ -123,11 +125,28 @@ class Limits:
 
 
 class Model:
-    """A loaded model, made by `load`. It is immutable, and any number of threads may call it."""
+    """A loaded model, made by `load`. It is immutable, and any number of threads may call it.
 
-    def __init__(self, core: _core.Model, threads: int | None = None) -> None:
+    A pickle holds its path, its options and the checksums of its files. Unpickling loads the same
+    version again, and raises FailedPreconditionError if its files have changed.
+    """
+
+    def __init__(self, core: _core.Model, origin: Origin) -> None:
         self._core = core
-        self._threads = threads
+        self._origin = origin
+
+    def __getstate__(self) -> dict[str, Any]:
+        return asdict(self._origin)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._origin = Origin(**state)
+        self._core = self._origin.load_again()
+
+    def __copy__(self) -> "Model":
+        return self
+
+    def __deepcopy__(self, memo: Any) -> "Model":
+        return self
 
     def run(
         self,
@@ -151,7 +170,12 @@ class Model:
         return self._core.run(given, None if outputs is None else _names(outputs), timeout)
 
     def predict(
-        self, table: Any, outputs: Iterable[str] | None = None, *, keep: Iterable[str] = ()
+        self,
+        table: Any,
+        outputs: Iterable[str] | None = None,
+        *,
+        keep: Iterable[str] = (),
+        timeout: float | None = None,
     ) -> Any:
         """Scores each row of a pandas, Polars or Arrow table, and returns the same kind of table.
 
@@ -164,13 +188,14 @@ class Model:
                 table with `__arrow_c_stream__` gives a pyarrow Table.
             outputs: the keys to compute; by default, all.
             keep: columns of `table` to carry into the result, before the outputs.
+            timeout: seconds for all the rows, after which it raises DeadlineExceededError.
         """
         wanted = None if outputs is None else _names(outputs)
-        return Prediction(self._core, self._threads, wanted, _names(keep)).of(table)
+        return Prediction(self._core, self._origin.threads, wanted, _names(keep), timeout).of(table)
 
     def with_signature(self, name: str) -> "Model":
         """Another of the file's signatures, over the same weights, tables and threads."""
-        return Model(self._core.with_signature(name), self._threads)
+        return Model(with_signature(self._core, name), replace(self._origin, later_signature=name))
 
     @property
     def signature(self) -> Signature:
@@ -252,21 +277,19 @@ def load(
     Raises:
         fuseline.errors.OpError: if the model is missing, damaged or unsupported.
     """
-    return Model(
-        _core.load(
-            os.fsencode(path),
-            signature,
-            None if tags is None else _names(tags),
-            None if inputs is None else _names(inputs),
-            None if outputs is None else _names(outputs),
-            threads,
-            bool(fuse),
-            _names(disable_passes),
-            [os.fsencode(folder) for folder in _folders(asset_dirs)],
-            [] if limits is None else _assignments(limits),
-        ),
-        threads,
+    origin = Origin(
+        path=os.fsdecode(path),
+        signature=signature,
+        tags=None if tags is None else tuple(_names(tags)),
+        inputs=None if inputs is None else tuple(_names(inputs)),
+        outputs=None if outputs is None else tuple(_names(outputs)),
+        threads=threads,
+        fuse=bool(fuse),
+        disable_passes=tuple(_names(disable_passes)),
+        asset_dirs=tuple(map(os.fsdecode, _folders(asset_dirs))),
+        limits=() if limits is None else tuple(_assignments(limits)),
     )
+    return Model(*origin.load())
 
 
 def _names(names: Iterable[str]) -> list[str]:
@@ -284,10 +307,10 @@ def _folders(paths: Iterable[_Path]) -> list[_Path]:
 def _own_composite(value: Any) -> Any:
     """Another library's sparse or ragged tensor as ours, by its attributes. `_core` calls this."""
     if all(hasattr(value, part) for part in ("indices", "values", "dense_shape")):
-        return SparseTensor(*map(np.asarray, (value.indices, value.values, value.dense_shape)))
+        return SparseTensor(*map(np.asanyarray, (value.indices, value.values, value.dense_shape)))
     if all(hasattr(value, part) for part in ("flat_values", "nested_row_splits")):
-        splits = list(map(np.asarray, value.nested_row_splits))
-        return RaggedTensor.from_nested_row_splits(np.asarray(value.flat_values), splits)
+        splits = list(map(np.asanyarray, value.nested_row_splits))
+        return RaggedTensor.from_nested_row_splits(np.asanyarray(value.flat_values), splits)
     return value
 
 

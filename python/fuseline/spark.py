@@ -2,16 +2,15 @@
 
 import functools
 import os
-import pickle
 import warnings
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from fuseline._origin import Origin
 from fuseline._tables import Prediction, check_distinct
 from fuseline.errors import InvalidArgumentError
-from fuseline.model import Model, _folders, _names, _Path, load
+from fuseline.model import Model, _names, _Path, load
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -30,7 +29,7 @@ def predict(
     """Returns `df` with a column for each output, computed lazily on the workers.
 
     Columns are matched as in `Model.predict`, and the driver checks their names at once. Each
-    worker process loads the model once.
+    worker process loads the model once, and only the version that the driver finds now.
 
     Args:
         df: a Spark DataFrame.
@@ -57,11 +56,8 @@ def predict(
     kept = list(range(len(names))) if keep is None else list(map(names.index, chosen))
     check_distinct([names[position] for position in kept], scorer.result_columns())
     sent = df.toDF(*map(_alias, range(len(names)))).select(*map(_alias, sorted({*read, *kept})))
-    folders = list(map(os.path.abspath, _folders(load_options.get("asset_dirs", ()))))
     task = _Task(
-        path=os.path.abspath(model_path),
-        stamp=_stamp(Path(model_path)),
-        load_options=pickle.dumps({**load_options, "asset_dirs": folders}),
+        origin=model._origin,
         outputs=wanted,
         read={_alias(position): names[position] for position in read},
         kept=list(map(_alias, kept)),
@@ -78,9 +74,7 @@ def predict(
 class _Task:
     """What a worker does with one partition."""
 
-    path: str
-    stamp: int
-    load_options: bytes
+    origin: Origin
     outputs: list[str] | None
     read: dict[str, str]  # The name behind each alias.
     kept: list[str]
@@ -91,7 +85,7 @@ class _Task:
 
         context = TaskContext.get()
         cpus = max(int(context.cpus()), 1) if context else 1
-        model = _worker_model(self.path, self.stamp, self.load_options, cpus)
+        model = _worker_model(replace(self.origin, threads=self.origin.threads or cpus))
         for batch in batches:
             columns = list(map(batch.column, self.kept))
             fields = list(map(batch.field, self.kept))
@@ -101,23 +95,15 @@ class _Task:
             yield pyarrow.record_batch(columns, schema=pyarrow.schema(fields))
 
     def answers(self, model: Model, batch: Any) -> Any:
-        prediction = Prediction(model._core, model._threads, self.outputs, [])
+        prediction = Prediction(model._core, model._origin.threads, self.outputs, [])
         scorer = prediction.scorer_for(list(self.read.values()))
         return prediction.score_arrow(scorer, batch.select(list(self.read)))
 
 
 @functools.lru_cache(maxsize=4)
-def _worker_model(path: str, stamp: int, load_options: bytes, cpus: int) -> Model:
+def _worker_model(origin: Origin) -> Model:
     """Spark reuses its Python workers, from task to task and from job to job."""
-    options = pickle.loads(load_options)
-    return load(path, **{**options, "threads": options.get("threads") or cpus})
-
-
-def _stamp(path: Path) -> int:
-    """Changes when a model is saved again at the same path."""
-    files = path.rglob("*") if path.is_dir() else path.parent.iterdir()
-    own = (file for file in files if path.is_dir() or file.name.startswith(path.stem))
-    return max(file.lstat().st_ctime_ns for file in own)
+    return Model(origin.load_again(), origin)
 
 
 def _alias(position: int) -> str:

@@ -36,10 +36,20 @@ void Interruption::poll_current() {
 }
 
 void Interruption::poll() {
+  if (has_thrown_.load(std::memory_order_acquire)) std::rethrow_exception(thrown_);
   const std::int64_t now = coarse_nanoseconds();
-  if (now < due_nanoseconds_.load(std::memory_order_relaxed) || current() != this) return;
+  if (now < due_nanoseconds_.load(std::memory_order_relaxed) ||
+      std::this_thread::get_id() != owner_) {
+    return;
+  }
   due_nanoseconds_.store(now + interval_nanoseconds_, std::memory_order_relaxed);
-  check_();
+  try {
+    check_();
+  } catch (...) {
+    thrown_ = std::current_exception();
+    has_thrown_.store(true, std::memory_order_release);
+    throw;
+  }
 }
 
 }  // namespace fuseline

@@ -3,7 +3,9 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
+#include <exception>
 #include <functional>
+#include <thread>
 
 namespace fuseline {
 
@@ -23,14 +25,18 @@ class Interruption {
   // For long work that has no Context.
   static void poll_current();
 
-  // Any thread may call it, and only the owner's checks.
+  // Any thread may call it, and only the owner checks. Once a check has thrown, every poll throws
+  // the same, so that the threads which share a call all leave it.
   void poll();
 
  private:
   std::function<void()> check_;
   std::int64_t interval_nanoseconds_;
   Interruption* outer_;
+  std::thread::id owner_ = std::this_thread::get_id();
   std::atomic<std::int64_t> due_nanoseconds_;
+  std::exception_ptr thrown_;
+  std::atomic<bool> has_thrown_ = false;
 };
 
 }  // namespace fuseline

@@ -15,6 +15,7 @@
 #include <utility>
 
 #include "core/denormals.h"
+#include "core/interruption.h"
 #include "core/machine_limits.h"
 
 namespace fuseline {
@@ -64,9 +65,10 @@ class Team {
     announce();
     claim_tasks();
     open_ = false;
-    while (!spin_until([&] { return inside_ == 0; })) continue;
+    const std::exception_ptr interruption = wait_for_workers();
     const std::exception_ptr failure = std::exchange(failure_, nullptr);
     busy_.store(false, std::memory_order_release);
+    if (interruption) std::rethrow_exception(interruption);
     if (failure) std::rethrow_exception(failure);
     return true;
   }
@@ -78,6 +80,20 @@ class Team {
     } catch (const std::exception&) {
       unstarted_ = 0;  // The system has no more; these will do.
     }
+  }
+
+  // Only the caller can check its Interruption, which the workers' tasks then see. Returns what
+  // that threw.
+  std::exception_ptr wait_for_workers() {
+    std::exception_ptr interruption;
+    while (!spin_until([&] { return inside_ == 0; })) {
+      try {
+        if (!interruption) Interruption::poll_current();
+      } catch (...) {
+        interruption = std::current_exception();
+      }
+    }
+    return interruption;
   }
 
   void announce() {

@@ -1,6 +1,7 @@
 #include "eager/convert.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <utility>
 
@@ -107,6 +108,22 @@ bool can_take(const Evidence& evidence, DType dtype) {
 
 DType or_float32(DType dtype) { return dtype == DType::kInvalid ? DType::kFloat32 : dtype; }
 
+// Python's floats are float32 when nothing says otherwise, but not if that makes one infinite.
+void expect_within_float32(const Value& value) {
+  std::span<const double> numbers;
+  if (const auto* number = value.get_if<double>()) numbers = {number, 1};
+  const auto* block = value.get_if<Literal>();
+  if (block != nullptr && !block->is_array && block->elements.dtype() == DType::kFloat64)
+    numbers = block->elements.data<double>();
+  for (const double number : numbers) {
+    if (std::isinf(static_cast<float>(number)) && !std::isinf(number))
+      fail(ErrorCode::kBadValue, "{} does not fit float32; ask for the dtype float64", number);
+  }
+  if (const auto* list = value.get_if<Value::List>()) {
+    for (const Value& item : *list) expect_within_float32(item);
+  }
+}
+
 Tensor convert_literal(const Literal& literal, DType dtype) {
   const Tensor& elements = literal.elements;
   // The Cast op would flush the denormals that someone has spelled out.
@@ -157,8 +174,9 @@ DType common_dtype(std::span<const Value* const> values) {
   Evidence all;
   for (const Value* value : values) {
     all = join_operand(all, *value);
-    if (all.is_tensor) break;
+    if (all.is_tensor) return all.dtype;
   }
+  if (all.dtype == DType::kFloat32) expect_within_float32(*values[0]);
   return or_float32(all.dtype);
 }
 

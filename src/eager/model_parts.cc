@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/conversion.h"
 #include "core/check.h"
 #include "eager/convert.h"
 #include "fuseline/model_values.h"
@@ -30,20 +31,19 @@ std::vector<Tensor> parts_of(const CompositeSpec& spec, const Value& value) {
   return parts;
 }
 
-// Row splits may change width, and int32 values may widen: that is what a list of ids gives.
-Tensor fitted(const Tensor& part, DType wanted) {
-  if (part.dtype() == DType::kInt32 && wanted == DType::kInt64) return cast_tensor(part, wanted);
-  if (part.dtype() == DType::kInt64 && wanted == DType::kInt32) {
-    return index_tensor(part.data<std::int64_t>(), part.shape(), wanted);
-  }
-  return part.size() == 0 ? Tensor::zeros(wanted, part.shape()) : part;
+// Numbers and lists in a dtype that loses nothing of them.
+Tensor in_full(const Value& value, DType wanted) {
+  if (is_floating(wanted)) return to_tensor_like(value, DType::kFloat64);
+  if (!is_integer(wanted)) return to_tensor_like(value, wanted);
+  const DType natural = natural_dtype(value);
+  return to_tensor_like(value, natural == DType::kBool ? wanted : natural);
 }
 
-Tensor dense_input(const Signature& signature, std::string_view key, const Value& value) {
+Tensor input_tensor(const Signature& signature, std::string_view key, const Value& value) {
   const std::optional<DType> dtype = input_dtype(signature, key);
   if (!dtype) return {};  // Model::run() refuses the key.
   try {
-    return to_tensor_like(value, *dtype);
+    return fit_tensor(in_full(value, *dtype), *dtype);
   } catch (const Error& error) {
     if (error.code() == ErrorCode::kResourceExhausted) throw;
     fail(ErrorCode::kInvalidArgument, "input '{}': {}", key, error.what());
@@ -74,8 +74,7 @@ void add_input_parts(const Signature& signature, const CompositeSpec& spec, cons
   const std::vector<Tensor> parts = parts_of(spec, value);
   for (std::size_t i = 0; i < parts.size(); ++i) {
     const std::string& key = spec.parts[i];
-    const DType wanted = input_dtype(signature, key).value_or(parts[i].dtype());
-    const bool is_new = inputs.emplace(key, fitted(parts[i], wanted)).second;
+    const bool is_new = inputs.emplace(key, input_tensor(signature, key, parts[i])).second;
     FL_CHECK(is_new, "input '{}' is given both whole and as its part '{}'", spec.key, key);
   }
 }
@@ -120,7 +119,7 @@ ValueMap run(const Model& model, const ValueMap& inputs, const RunOptions& optio
   TensorMap flat;
   for (const auto& [key, value] : inputs) {
     if (eager::find_composite(signature.composite_inputs, key) == nullptr) {
-      flat.emplace(key, eager::dense_input(signature, key, value));
+      flat.emplace(key, eager::input_tensor(signature, key, value));
     }
   }
   for (const CompositeSpec& spec : signature.composite_inputs) {

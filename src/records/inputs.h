@@ -16,8 +16,4 @@ const TensorSpec& input_named(std::span<const TensorSpec> inputs, std::string_vi
 // Throws if `tensors` has that input already.
 void add_input(TensorMap& tensors, const TensorSpec& input, Tensor tensor);
 
-// Converts only where the meaning stays: integers to other integers that hold them, and any number
-// to a float.
-Tensor converted(const Tensor& tensor, DType wanted);
-
 }  // namespace fuseline::records

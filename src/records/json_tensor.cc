@@ -7,10 +7,10 @@
 #include <optional>
 #include <utility>
 
+#include "base/conversion.h"
 #include "base/decimal.h"
 #include "core/check.h"
 #include "core/tensor_values.h"
-#include "records/inputs.h"
 
 namespace fuseline::records {
 namespace {
@@ -148,7 +148,7 @@ void JsonTensorReader::add_row(std::string bytes) {
 
 Tensor JsonTensorReader::finish() && {
   extend_empty_shape();
-  return converted(wide_tensor(), input_.dtype);
+  return fit_tensor(wide_tensor(), input_.dtype);
 }
 
 // The first element fixes the rank, and the first list at each depth the size there.

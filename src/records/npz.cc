@@ -7,6 +7,7 @@
 #include <exception>
 #include <memory>
 
+#include "base/conversion.h"
 #include "core/check.h"
 #include "core/context.h"
 #include "core/memory_budget.h"
@@ -184,7 +185,7 @@ TensorMap as_inputs(const NamedArrays& arrays, std::span<const TensorSpec> input
     const TensorSpec& input = input_named(inputs, key);
     Tensor tensor;
     try {
-      tensor = converted(array, input.dtype);
+      tensor = fit_tensor(array, input.dtype);
     } catch (const Error& error) {
       rethrow_at(error, fmt::format("input '{}'", key));
     }

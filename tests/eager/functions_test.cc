@@ -114,6 +114,7 @@ TEST(ModelValues, SparseValuesGoInAndComeOutWhole) {
   const ValueMap outputs = run(model, {{"s", entries}, {"k", 2}}, {.outputs = {{"t"}}});
   EXPECT_TRUE(is(sparse::to_dense(outputs.at("t")), "float32[3]{0, 3, 0}"));
   EXPECT_TRUE(is(outputs.at("t/values"), "float32[1]{3}"));
+  EXPECT_TRUE(refuses([&] { run(model, {{"s", entries}, {"k", 1e39}}); }, "does not fit"));
   EXPECT_TRUE(refuses([&] { run(model, {{"s", 1}, {"k", 2}}); }, "expected a SparseTensor"));
   EXPECT_TRUE(
       refuses([&] { run(model, {{"s", entries}, {"s/values", {1.0}}, {"k", 2}}); }, "both whole"));

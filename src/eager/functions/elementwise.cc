@@ -1,4 +1,5 @@
 #include "eager/convert.h"
+#include "eager/own_dtypes.h"
 #include "eager/registry.h"
 #include "eager/run_op.h"
 #include "fuseline/bitwise.h"
@@ -130,7 +131,7 @@ Tensor clip_by_value(const Tensor& t, const Value& least, const Value& most) {
 
 Tensor add_n(const Value::List& inputs) {
   if (inputs.empty()) fail(ErrorCode::kBadValue, "`inputs` must hold at least one tensor");
-  const std::vector<Tensor> terms = to_matching_tensors(inputs);
+  const std::vector<Tensor> terms = to_tensors_of_own_dtypes(inputs);
   return terms.size() == 1 ? terms[0] : run_op<1>(kAddN, terms)[0];
 }
 

@@ -3,6 +3,7 @@
 #include "core/tensor_values.h"
 #include "eager/convert.h"
 #include "eager/functions/selection.h"
+#include "eager/own_dtypes.h"
 #include "eager/ragged/parts.h"
 #include "eager/registry.h"
 #include "eager/run_op.h"
@@ -42,7 +43,7 @@ std::vector<Tensor> shards_of(const Value& params, std::optional<DType> dtype = 
   if (dtype) {
     for (Value& shard : shards) shard = to_tensor(shard, *dtype);
   }
-  return to_matching_tensors(shards);
+  return to_tensors_of_own_dtypes(std::move(shards));
 }
 
 Tensor look_up(std::string_view op, BagOptions options, std::vector<Tensor> operands,

@@ -6,6 +6,8 @@
 #include <string>
 
 #include "core/check.h"
+#include "core/interruption.h"
+#include "records/rows/list_text.h"
 #include "records/rows/numbers.h"
 #include "records/text.h"
 
@@ -24,9 +26,10 @@ bool bit(const void* buffer, std::int64_t at) {
   return (load<std::uint8_t>(buffer, at / 8) >> (at % 8) & 1) != 0;
 }
 
-double load_float(const void* buffer, std::int64_t at, int width) {
-  if (width == 2) return static_cast<float>(load<Float16>(buffer, at));
-  return width == 4 ? load<float>(buffer, at) : load<double>(buffer, at);
+void read_float(const void* buffer, std::int64_t at, int width, Column& column) {
+  if (width == 8) return column.add_float(load<double>(buffer, at), DType::kFloat64);
+  if (width == 4) return column.add_float(load<float>(buffer, at), DType::kFloat32);
+  column.add_float(static_cast<float>(load<Float16>(buffer, at)), DType::kFloat16);
 }
 
 std::string_view bytes_at(const void* buffer, std::int64_t begin, std::int64_t size) {
@@ -43,16 +46,10 @@ std::string_view viewed_text(const ArrowArray& array, std::int64_t at) {
                   load<std::int32_t>(views, 4 * at + 3), size);
 }
 
-// False if the text stands for a missing number, as in a table that was read from CSV untyped.
-bool add_unless_missing(std::string_view text, Column& column) {
-  const DType dtype = column.field().dtype;
-  if (dtype != DType::kString && stands_for_no_number(trimmed(text), dtype)) return false;
-  column.add_text(text);
-  return true;
-}
-
-// As text, a decimal is exact for an integer field and rounds once for a float.
+// As text, a decimal is exact for an integer field and rounds once for a float. A whole one has no
+// point, which would pass for the sign of a float.
 std::string decimal_text(__int128 scaled, int scale) {
+  for (; scale > 0 && scaled % 10 == 0; --scale) scaled /= 10;
   std::string text = fmt::format("{:0{}}", scaled, std::max(scale, 0) + (scaled < 0 ? 2 : 1));
   if (scale > 0) text.insert(text.size() - scale, ".");
   if (scale < 0 && scaled != 0) text.append(-scale, '0');
@@ -79,7 +76,13 @@ int take_parameter(std::string_view& parameters, int otherwise = 0) {
 }  // namespace
 
 CellReader::CellReader(const ArrowSchema& type) {
+  const std::string_view extension = extension_name(type);
+  if (extension == "pandas.period") refuse_format("t");  // It is stored as a count.
   parse_format(type.format);
+  if (extension == "arrow.fixed_shape_tensor" && layout_ == Layout::kFixedList) {
+    layout_ = Layout::kTensor;
+    axes_ = tensor_axes(type, width_);
+  }
   if (type.dictionary != nullptr) {
     layout_ = Layout::kDictionary;
     parts_.emplace_back(*type.dictionary);
@@ -112,6 +115,7 @@ void CellReader::parse_format(std::string_view format) {
     if (known.format != name) continue;
     layout_ = known.layout;
     is_unsigned_ = layout_ == kUnsigned;
+    is_binary_ = name.ends_with('z') || name == "Z";
     width_ = take_parameter(parameters, known.width);
     if (layout_ != kDecimal) return;
     scale_ = take_parameter(parameters);
@@ -135,25 +139,26 @@ bool CellReader::read(const ArrowArray& array, std::int64_t index, Column& colum
     return parts_[1].read(*array.children[1], run_of(array, at), column);
   if (array.buffers[0] != nullptr && !bit(array.buffers[0], at)) return false;
 
-  const void* data = layout_ == Layout::kFixedList ? nullptr : array.buffers[1];
+  const void* data =
+      layout_ == Layout::kFixedList || layout_ == Layout::kTensor ? nullptr : array.buffers[1];
   switch (layout_) {
     case Layout::kBool: column.add_bool(bit(data, at)); break;
     case Layout::kSigned: column.add_integer(integer(data, at)); break;
     case Layout::kUnsigned: column.add_unsigned(integer(data, at)); break;
-    case Layout::kFloat: column.add_float(load_float(data, at, width_)); break;
+    case Layout::kFloat: read_float(data, at, width_, column); break;
     case Layout::kDecimal:
       column.add_text(
           decimal_text(width_ == 16 ? load<__int128>(data, at) : integer(data, at), scale_));
       break;
     case Layout::kText: {
       const std::int64_t begin = integer(data, at);
-      return add_unless_missing(bytes_at(array.buffers[2], begin, integer(data, at + 1) - begin),
-                                column);
+      return read_text(bytes_at(array.buffers[2], begin, integer(data, at + 1) - begin), column);
     }
     case Layout::kFixedText: column.add_text(bytes_at(data, at * width_, width_)); break;
-    case Layout::kTextView: return add_unless_missing(viewed_text(array, at), column);
+    case Layout::kTextView: return read_text(viewed_text(array, at), column);
     case Layout::kList: read_list(array, integer(data, at), integer(data, at + 1), column); break;
     case Layout::kFixedList: read_list(array, at * width_, (at + 1) * width_, column); break;
+    case Layout::kTensor: read_tensor(array, at * width_, column); break;
     case Layout::kListView: {
       const std::int64_t begin = integer(data, at);
       read_list(array, begin, begin + integer(array.buffers[2], at), column);
@@ -175,11 +180,47 @@ bool CellReader::read(const ArrowArray& array, std::int64_t index, Column& colum
 void CellReader::read_list(const ArrowArray& array, std::int64_t begin, std::int64_t end,
                            Column& column) const {
   column.begin_list();
-  for (std::int64_t i = begin; i < end; ++i) {
-    const bool has_value = parts_[0].read(*array.children[0], i, column);
-    FL_CHECK(has_value, "expected a value at position {} of a list, found a null", i - begin);
-  }
+  for (std::int64_t i = begin; i < end; ++i) read_item(array, i, i - begin, column);
   column.end_list();
+}
+
+void CellReader::read_item(const ArrowArray& array, std::int64_t at, std::int64_t position,
+                           Column& column) const {
+  constexpr std::int64_t kItemsBetweenPolls = 1 << 14;
+  if (at % kItemsBetweenPolls == 0) Interruption::poll_current();
+  const bool has_value = parts_[0].read(*array.children[0], at, column);
+  FL_CHECK(has_value, "expected a value at position {} of a list, found a null", position);
+}
+
+// For a field of another rank it is a flat list, which may fill that field's shape.
+void CellReader::read_tensor(const ArrowArray& array, std::int64_t first, Column& column) const {
+  const PartialShape& wanted = column.field().shape;
+  const bool is_nested = column.is_within_list() || !wanted || wanted->size() == axes_.size();
+  if (!is_nested) column.begin_list();
+  read_axes(array, first, 0, is_nested, column);
+  if (!is_nested) column.end_list();
+}
+
+void CellReader::read_axes(const ArrowArray& array, std::int64_t first, std::size_t axis,
+                           bool is_nested, Column& column) const {
+  if (axis == axes_.size()) return read_item(array, first, first % width_, column);
+  if (is_nested) column.begin_list();
+  for (std::int64_t i = 0; i < axes_[axis].size; ++i)
+    read_axes(array, first + i * axes_[axis].stride, axis + 1, is_nested, column);
+  if (is_nested) column.end_list();
+}
+
+// A table that was read from CSV has that file's text for its lists, and for missing numbers.
+bool CellReader::read_text(std::string_view text, Column& column) const {
+  const Field& field = column.field();
+  const std::string_view bare = trimmed(text);
+  if (field.dtype != DType::kString && stands_for_no_number(bare, field.dtype)) return false;
+  if (!is_binary_ && !column.is_within_list() && spells_list(bare, field)) {
+    add_spelled_list(bare, column);
+  } else {
+    column.add_text(text);
+  }
+  return true;
 }
 
 std::int64_t CellReader::integer(const void* buffer, std::int64_t at) const {

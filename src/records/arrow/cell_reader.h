@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "records/arrow/c_interface.h"
+#include "records/arrow/extension_types.h"
 #include "records/rows/column.h"
 
 namespace fuseline::records {
@@ -31,6 +32,7 @@ class CellReader {
     kTextView,
     kList,
     kFixedList,
+    kTensor,
     kListView,
     kDictionary,
     kRuns,
@@ -41,6 +43,12 @@ class CellReader {
   bool read(const ArrowArray& array, std::int64_t index, Column& column) const;
   void read_list(const ArrowArray& array, std::int64_t begin, std::int64_t end,
                  Column& column) const;
+  void read_item(const ArrowArray& array, std::int64_t at, std::int64_t position,
+                 Column& column) const;
+  void read_tensor(const ArrowArray& array, std::int64_t first, Column& column) const;
+  void read_axes(const ArrowArray& array, std::int64_t first, std::size_t axis, bool is_nested,
+                 Column& column) const;
+  bool read_text(std::string_view text, Column& column) const;
   std::int64_t integer(const void* buffer, std::int64_t at) const;
   std::int64_t run_of(const ArrowArray& array, std::int64_t at) const;
 
@@ -48,6 +56,8 @@ class CellReader {
   // The bytes of a number, offset or dictionary index, or the size of a fixed text or list.
   int width_ = 0;
   bool is_unsigned_ = false;
+  bool is_binary_ = false;
+  std::vector<TensorAxis> axes_;
   int scale_ = 0;                  // Of a decimal.
   std::vector<CellReader> parts_;  // For the children, or the dictionary.
 };

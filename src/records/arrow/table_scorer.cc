@@ -6,6 +6,7 @@
 
 #include "core/check.h"
 #include "core/interruptible_tasks.h"
+#include "core/interruption.h"
 #include "records/arrow/answer_table.h"
 #include "records/arrow/cell_reader.h"
 
@@ -39,6 +40,7 @@ class TableScorer::Job {
       }
     }
     for (;;) {
+      Interruption::poll_current();
       Owned<ArrowArray> batch;
       check_stream(table, table.get_next(&table, batch.get()));
       if (batch->release == nullptr) break;
@@ -105,10 +107,11 @@ std::vector<std::string> TableScorer::result_columns() const {
   return names;
 }
 
-ExportedArray TableScorer::score(ArrowArrayStream& table, int threads) const {
+ExportedArray TableScorer::score(ArrowArrayStream& table, int threads,
+                                 std::optional<double> timeout_seconds) const {
   const Job job(*this, table);
   std::vector<AnsweredRows> runs(job.run_count());
-  run_interruptible_tasks(job.run_count(), threads,
+  run_interruptible_tasks(job.run_count(), threads, timeout_seconds,
                           [&](std::int64_t run) { runs[run] = job.score_run(run); });
   return answer_table(model_.signature(), scorer_.outputs(), runs);
 }

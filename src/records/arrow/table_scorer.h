@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -35,8 +36,10 @@ class TableScorer {
   std::vector<std::string> result_columns() const;
 
   // `table` has just the columns of sources(), in that order. The result is one record batch, with
-  // the answers in row order. An error names the row, counted from 0.
-  ExportedArray score(ArrowArrayStream& table, int threads) const;
+  // the answers in row order. An error names the row, counted from 0. The timeout is for all
+  // the rows together.
+  ExportedArray score(ArrowArrayStream& table, int threads,
+                      std::optional<double> timeout_seconds) const;
 
  private:
   class Job;

@@ -29,7 +29,7 @@ void add_cell(const Tensor& cell, Column& column) {
   } else if (cell.dtype() == DType::kString) {
     column.add_text(cell.item<std::string_view>());
   } else if (is_floating(cell.dtype())) {
-    column.add_float(to_doubles(cell)[0]);
+    column.add_float(to_doubles(cell)[0], cell.dtype());
   } else if (cell.dtype() == DType::kUInt64) {
     column.add_unsigned(cell.item<std::uint64_t>());
   } else {

@@ -1,13 +1,10 @@
 #include "records/rows/column.h"
 
 #include <algorithm>
-#include <cmath>
-#include <limits>
 
 #include "base/decimal.h"
 #include "core/check.h"
 #include "records/empty_shapes.h"
-#include "records/rows/numbers.h"
 #include "records/text.h"
 
 namespace fuseline::records {
@@ -21,17 +18,6 @@ constexpr int kDeepestLists = 32;
   if (dtype == DType::kBool) expected = "true or false";
   if (dtype == DType::kString) expected = "text";
   fail(ErrorCode::kInvalidArgument, "expected {}, found {}", expected, found);
-}
-
-// The bits of an integer that fits the dtype.
-std::int64_t fitted(Integer value, DType dtype) {
-  const bool is_signed = dtype <= DType::kInt64;
-  const int bits =
-      dtype == DType::kBool ? 1 : 8 * static_cast<int>(size_of(dtype)) - (is_signed ? 1 : 0);
-  const std::uint64_t most = ~std::uint64_t{0} >> (64 - bits);
-  FL_CHECK(value.is_negative ? is_signed && value.magnitude - 1 <= most : value.magnitude <= most,
-           "{}{} does not fit the dtype {}", value.is_negative ? "-" : "", value.magnitude, dtype);
-  return static_cast<std::int64_t>(value.is_negative ? 0 - value.magnitude : value.magnitude);
 }
 
 // Turns the lengths of nested lists into one size for each axis.
@@ -85,40 +71,50 @@ void Column::count_value() {
   if (depth > 0) ++sizes_[open_lists_.back()];
 }
 
+Error Column::refusal_of(const Rounded& cell) const {
+  return {ErrorCode::kInvalidArgument,
+          fmt::format("column '{}': expected an integer, found the float {}{}.0, which looks like "
+                      "a float32 that "
+                      "has lost its last digits; keep such values in an integer type",
+                      field_->name, cell.value.is_negative ? "-" : "", cell.value.magnitude)};
+}
+
+void Column::add_whole(Integer value) {
+  count_value();
+  integers_.push_back(fit_integer(value, field_->dtype));
+  if (!value.was_float || has_wider_floats_) return;
+  const FloatTrace trace = float_trace(value);
+  has_wider_floats_ = trace == FloatTrace::kWider;
+  if (trace == FloatTrace::kFloat32 && (rounded_.empty() || rounded_.back().row < size()))
+    rounded_.push_back({size(), value});
+}
+
 void Column::add_integer(std::int64_t value) {
   const DType dtype = field_->dtype;
   if (dtype == DType::kString) return add_text(std::to_string(value));
-  if (is_floating(dtype)) return add_float(static_cast<double>(value));
-  const auto bits = static_cast<std::uint64_t>(value);
+  if (is_floating(dtype)) return add_float(static_cast<double>(value), DType::kFloat64);
+  if (dtype != DType::kInt64) return add_whole(Integer::of(value));
   count_value();
-  integers_.push_back(
-      dtype == DType::kInt64 ? value : fitted({value < 0 ? 0 - bits : bits, value < 0}, dtype));
+  integers_.push_back(value);
 }
 
 void Column::add_unsigned(std::uint64_t value) {
   const DType dtype = field_->dtype;
   if (dtype == DType::kString) return add_text(std::to_string(value));
-  if (is_floating(dtype)) return add_float(static_cast<double>(value));
-  count_value();
-  integers_.push_back(fitted({value}, dtype));
+  if (is_floating(dtype)) return add_float(static_cast<double>(value), DType::kFloat64);
+  add_whole({value});
 }
 
-void Column::add_float(double value) {
-  constexpr double kLastExactInteger = 9007199254740992.0;
+void Column::add_float(double value, DType width) {
   const DType dtype = field_->dtype;
   if (is_floating(dtype)) {
-    FL_CHECK(
-        dtype == DType::kFloat64 || std::isinf(value) || !std::isinf(static_cast<float>(value)),
-        "{} does not fit the dtype {}", value, dtype);
     count_value();
-    return floats_.push_back(value);
+    return floats_.push_back(width == dtype ? value : fit_float(value, dtype));
   }
-  if (dtype == DType::kString || value != std::trunc(value) || std::isinf(value)) {
-    refuse_value(dtype, fmt::format("the number {}", value));
-  }
-  FL_CHECK(std::abs(value) < kLastExactInteger,
-           "expected an integer, found the float {}, which may have lost its last digits", value);
-  add_integer(static_cast<std::int64_t>(value));
+  const std::optional<Integer> whole =
+      dtype == DType::kString ? std::nullopt : whole_value(value, width);
+  if (!whole) refuse_value(dtype, fmt::format("the number {}", value));
+  add_whole(*whole);
 }
 
 void Column::add_bool(bool value) {
@@ -140,8 +136,7 @@ void Column::add_text(std::string_view text) {
       return floats_.push_back(number->value);
     }
   } else if (const std::optional<Integer> value = parse_integer(text)) {
-    count_value();
-    return integers_.push_back(fitted(*value, dtype));
+    return add_whole(*value);
   }
   const bool is_true = equals_ignoring_case(text, "true");
   if (!is_true && !equals_ignoring_case(text, "false")) refuse_value(dtype, excerpt(text));
@@ -236,6 +231,8 @@ void Column::truncate(std::int64_t cells) {
     integers_.resize(last.values_end);
   }
   if (field_->dtype == DType::kString) text_.resize(integers_.empty() ? 0 : integers_.back());
+  while (!rounded_.empty() && rounded_.back().row >= cells) rounded_.pop_back();
+  if (cells == 0) has_wider_floats_ = false;
   open_lists_.clear();
   depth_ = 0;
   value_depth_ = -1;

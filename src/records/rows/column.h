@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/conversion.h"
 #include "records/rows/schema.h"
 
 namespace fuseline::records {
@@ -24,7 +25,7 @@ class Column {
 
   void add_integer(std::int64_t value);
   void add_unsigned(std::uint64_t value);
-  void add_float(double value);
+  void add_float(double value, DType width);  // The dtype that it had.
   void add_bool(bool value);
   void add_text(std::string_view text);  // Copies it.
   void begin_list();
@@ -34,8 +35,21 @@ class Column {
   // Drops all but the first cells, and the one that is unfinished.
   void truncate(std::int64_t cells);
 
+  // The cells with an integer that a float32 has rounded, as far as the digits of all the cells
+  // show. These must not reach the model.
+  struct Rounded {
+    std::int64_t row;
+    Integer value;
+  };
+  std::span<const Rounded> rounded_cells() const {
+    return has_wider_floats_ ? std::span<const Rounded>() : rounded_;
+  }
+  Error refusal_of(const Rounded& cell) const;
+
   const Field& field() const { return *field_; }
   std::int64_t size() const { return std::ssize(cells_) - 1; }
+
+  bool is_within_list() const { return !open_lists_.empty(); }
 
   bool is_missing(std::int64_t row) const { return cells_[row + 1].is_missing; }
   // A cell's shape. For a ragged field, the length of each of its lists, a list before its items.
@@ -66,6 +80,7 @@ class Column {
 
   std::int64_t total_values() const { return std::ssize(integers_) + std::ssize(floats_); }
   void count_value();
+  void add_whole(Integer value);
   void end_missing_cell();
   void shape_dense_cell();
   void shape_ragged_cell();
@@ -76,6 +91,8 @@ class Column {
   std::vector<std::int64_t> integers_;  // For strings, where each ends in text_.
   std::vector<double> floats_;
   std::string text_;
+  std::vector<Rounded> rounded_;
+  bool has_wider_floats_ = false;
 
   // Of the unfinished cell.
   std::vector<std::size_t> open_lists_;  // Where the length of each is in sizes_.

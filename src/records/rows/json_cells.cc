@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <map>
 
+#include "base/conversion.h"
+#include "base/decimal.h"
 #include "core/check.h"
 #include "records/json_tensor.h"
 #include "records/json_writer.h"
@@ -113,7 +115,7 @@ void append_compact(std::string& out, json::value value, int depth) {
   } else if (token.starts_with('"')) {
     append_json_string(out, value.get_string().value());
   } else {
-    FL_CHECK(token == "null" || token == "true" || token == "false" || parse_float(token),
+    FL_CHECK(token == "null" || token == "true" || token == "false" || parse_double(token),
              "expected a JSON value, found {}", excerpt(token));
     out += token;
   }

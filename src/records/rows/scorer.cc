@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/check.h"
+#include "core/interruption.h"
 #include "records/inputs.h"
 #include "records/rows/batch.h"
 #include "records/rows/grouping.h"
@@ -40,13 +41,30 @@ class Scorer::Job {
   }
 
   Answers run() && {
-    for (const auto& group : groups_of(rows_)) run_group(group);
+    const std::vector<bool> is_refused = refuse_rounded_rows();
+    for (auto& group : groups_of(rows_)) {
+      std::erase_if(group, [&](std::int64_t row) { return is_refused[row]; });
+      if (!group.empty()) run_group(group);
+    }
     std::ranges::sort(answers_.refusals_, {}, &Answers::Refusal::row);
     return std::move(answers_);
   }
 
  private:
+  std::vector<bool> refuse_rounded_rows() {
+    std::vector<bool> is_refused(rows_.size());
+    for (const Column& column : rows_.columns()) {
+      for (const Column::Rounded& cell : column.rounded_cells()) {
+        if (is_refused[cell.row]) continue;
+        is_refused[cell.row] = true;
+        answers_.refusals_.push_back({cell.row, column.refusal_of(cell)});
+      }
+    }
+    return is_refused;
+  }
+
   TensorMap call(Group group) const {
+    Interruption::poll_current();
     return scorer_.model_.run(batch_of(rows_, group), scorer_.options_);
   }
 

@@ -182,3 +182,13 @@ def test_large_calls_release_the_gil():
     finally:
         sys.setswitchinterval(interval)
         other.join()
+
+
+def test_add_n_dispatches_on_the_items_of_an_iterator(Boxed):
+    @dispatch_for_api(tf.add_n, {"inputs": list[Boxed]})
+    def add_boxes(inputs):
+        return Boxed(tf.add_n(box.contents for box in inputs))
+
+    assert int(tf.add_n(map(Boxed, range(4))).contents) == 6
+    assert int(tf.add_n(name="sum", inputs=(Boxed(i) for i in range(4))).contents) == 6
+    unregister_dispatch_for(add_boxes)

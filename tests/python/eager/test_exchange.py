@@ -48,6 +48,40 @@ def test_capsules_cross_to_tensorflow_and_back():
     assert tf.add(back, theirs).numpy().tolist() == [4.5, -6]
 
 
+class OnlyDLPack:
+    def __init__(self, source):
+        self.__dlpack__, self.__dlpack_device__ = source.__dlpack__, source.__dlpack_device__
+
+
+class WithoutNumPyForm(OnlyDLPack):
+    def __array__(self, dtype=None, copy=None):
+        raise TypeError("NumPy lacks this dtype")
+
+
+@pytest.mark.parametrize(
+    "view",
+    [
+        lambda a: a.transpose(2, 0, 1),
+        lambda a: a[::-1, 1:],
+        lambda a: a[:, ::2, ::-3],
+        lambda a: a[1, :0],
+        lambda a: a[1, 2, 3, ...],
+        lambda a: np.broadcast_to(a[:, :1], (2, 5, 4)),
+    ],
+)
+def test_a_dlpack_tensor_may_have_any_strides(view):
+    array = view(np.arange(24, dtype=np.int16).reshape(2, 3, 4))
+    for convert in (tf.convert_to_tensor, dlpack.from_dlpack):
+        np.testing.assert_array_equal(convert(OnlyDLPack(array)).numpy(), array, strict=True)
+    np.testing.assert_array_equal(dlpack.from_dlpack(array).numpy(), array, strict=True)
+
+
+@pytest.mark.parametrize("wrap", [OnlyDLPack, WithoutNumPyForm])
+def test_bfloat16_stays_itself_by_dlpack(wrap):
+    got = tf.convert_to_tensor(wrap(tf.constant([1.5], tf.bfloat16)))
+    assert got.dtype == tf.bfloat16 and got.numpy().tolist() == [1.5]
+
+
 def test_views_keep_their_memory_alive():
     view = np.asarray(tf.range(100_000))
     tensor = dlpack.from_dlpack(np.arange(100_000)[::2])

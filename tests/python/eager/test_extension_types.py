@@ -105,3 +105,8 @@ def test_a_bad_default_or_field_type_is_refused_with_the_class():
 
         class Mutable(tf.experimental.ExtensionType):
             sizes: dict[str, int]
+
+
+def test_the_base_class_has_no_instances():
+    with pytest.raises(AssertionError, match="abstract"):
+        tf.experimental.ExtensionType()

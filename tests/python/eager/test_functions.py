@@ -11,6 +11,8 @@ from fuseline._api import FUNCTIONS
 X = np.float32([[-2.5, 0.0, 1.5], [4.0, -0.5, 3.0]])
 
 ANSWERED = """
+tf.add_n(tf.constant([i]) for i in range(4)), tf.add_n({"a": X, "b": X}.values())
+tf.constant(1e39, tf.float32), tf.constant([1e39], tf.float64), tf.constant(X) * 1e39
 tf.constant([[1, 2.5], [3, 4]]), tf.constant([True]), tf.constant(["é", b"\\0"])
 tf.constant([[], []])
 tf.constant(True, tf.float32), tf.constant(300, tf.int8), tf.constant(2**63, tf.uint64)
@@ -95,6 +97,13 @@ tf.errors.InvalidArgumentError(None, None, "why").message
 """
 
 REFUSED = """
+tf.add_n(iter([]))
+tf.add_n(3)
+tf.add_n([X, np.float64(X)])
+tf.nn.embedding_lookup([X, np.float64(X)], [0, 3])
+tf.nn.embedding_lookup([tf.constant(X), np.float64(X)], [0, 3])
+tf.constant(1e39)
+tf.add([[1, -1e39]], 1.0)
 tf.constant(1) + 1.5
 tf.constant(1) * 1.5
 tf.constant(1) == 1.0

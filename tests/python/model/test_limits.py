@@ -6,6 +6,7 @@ import sys
 
 import fuseline
 import numpy as np
+import pyarrow
 import pytest
 import tensorflow as tf
 from commands import DEMO, command
@@ -88,7 +89,7 @@ def test_load_memory_counts_all_weights():
 def test_a_failed_allocation_is_an_error():
     with Twin(lambda n: tf.reduce_max(tf.range(n)), n=("int64", [])) as twin:
         model = twin.load(limits=Limits(call_memory=1 << 62))
-        with pytest.raises(errors.ResourceExhaustedError, match="could not allocate"):
+        with pytest.raises(errors.ResourceExhaustedError, match=r"could not allocate|no room for"):
             twin.run(model, n=1 << 55)
 
 
@@ -196,6 +197,15 @@ def test_ctrl_c_ends_the_calls_on_all_of_a_tables_threads():
             interrupted(call, "import pyarrow; table = pyarrow.table({'n': [1] * 5000})")
             == "(1, 1)\n"
         )
+
+
+@pytest.mark.parametrize("rows", [1, 5000])
+def test_a_timeout_ends_the_calls_on_all_of_a_tables_threads(rows):
+    with Twin(count_to, n=("int64", [])) as twin:
+        model = fuseline.load(twin.path, inputs=["n"], outputs=["output_0"], threads=3)
+    with pytest.raises(errors.DeadlineExceededError):
+        model.predict(pyarrow.table({"n": [1] * rows}), timeout=0.02)
+    assert model.predict(pyarrow.table({"n": [4]}), timeout=1e3)[0].to_pylist() == [4]
 
 
 def test_ctrl_c_ends_a_load(endless_init):

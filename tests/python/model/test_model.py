@@ -69,16 +69,31 @@ class OnlyDLPack:
         np.ndarray.tolist,
         np.asfortranarray,
         OnlyDLPack,
+        lambda a: OnlyDLPack(np.asfortranarray(a)),
         tf.constant,
         lambda a: a.astype(a.dtype.newbyteorder(">")),
         lambda a: a.astype(np.int64),
         lambda a: np.repeat(a, 2, axis=0)[::2],
         lambda a: np.frombuffer(b"?" + a.tobytes(), a.dtype, offset=1).reshape(a.shape),
     ],
-    ids=["list", "fortran", "dlpack", "tensorflow", "swapped", "int64", "strided", "unaligned"],
+    ids=[
+        "list",
+        "fortran",
+        "dlpack",
+        "dlpack fortran",
+        "tensorflow",
+        "swapped",
+        "int64",
+        "strided",
+        "unaligned",
+    ],
 )
 def test_takes_arrays_in_any_form(model, convert):
     assert_answers(model, convert(X), convert(IDS))
+
+
+def test_takes_bfloat16_by_dlpack(model):
+    assert_answers(model, OnlyDLPack(fuseline.constant(X, fuseline.bfloat16)))
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ import pytest
 import tensorflow as tf
 from fuseline.errors import InvalidArgumentError
 from oracle import tf1
+from pyspark.errors import PythonException
 from pyspark.sql import SparkSession
 
 pytestmark = pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas")
@@ -98,6 +99,26 @@ def test_each_of_two_workers_loads_a_model_once_until_it_changes(spark, save, tm
     assert len(before) == 2
     assert loads_by_worker() == {worker: loads + 1 for worker, loads in before.items()}
     assert dict(fuseline.spark.predict(df, scale_by(3)).collect()) == {i: 3 * i for i in range(60)}
+
+
+def test_a_job_uses_the_version_that_the_driver_found(spark, save, tmp_path):
+    def save_version(version, factor):
+        def build():
+            x = tf1.placeholder(tf.int64, [None])
+            return {"id": x}, {"y": x * factor}
+
+        shutil.rmtree(tmp_path / version, ignore_errors=True)
+        save(build, tmp_path / version)
+
+    df = spark.range(1, 3, numPartitions=2)
+    save_version("1", 5)
+    first = fuseline.spark.predict(df, tmp_path)
+    save_version("2", 7)
+    assert dict(first.collect()) == {1: 5, 2: 10}
+    second = fuseline.spark.predict(df, tmp_path)
+    save_version("2", 9)
+    with pytest.raises(PythonException, match="this file has changed"):
+        second.collect()
 
 
 def test_odd_names_and_types_that_spark_lacks(spark, save):

@@ -1,0 +1,74 @@
+"""What a model was loaded from, which is enough to load the same model again."""
+
+import dataclasses
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from fuseline import _core
+from fuseline._fork_gate import with_signature
+from fuseline.errors import FailedPreconditionError
+
+_Names = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Origin:
+    """A call of `load`. Pickles hold these fields by name, so any new one needs a default."""
+
+    path: str
+    signature: str | None
+    tags: _Names | None
+    inputs: _Names | None
+    outputs: _Names | None
+    threads: int | None
+    fuse: bool
+    disable_passes: _Names
+    asset_dirs: _Names
+    limits: _Names
+    # Once loaded, `path` is the graph's own file, and these are set.
+    real_folder: str = ""  # Where its folder led, as a link such as "current" may move on.
+    files: tuple[tuple[str, int, int], ...] = ()  # The path from there, size and checksum of each.
+    later_signature: str | None = None  # Of `with_signature`.
+
+    def load(self) -> tuple[_core.Model, "Origin"]:
+        """The model, and an origin that names just that version of it."""
+        model, read = _core.load(
+            os.fsencode(self.path),
+            self.signature,
+            self.tags,
+            self.inputs,
+            self.outputs,
+            self.threads,
+            self.fuse,
+            self.disable_passes,
+            list(map(os.fsencode, self.asset_dirs)),
+            self.limits,
+        )
+        graph = Path(os.fsdecode(read[0][0])).absolute()
+        folder = graph.parent.resolve()
+        files = {
+            (os.path.relpath(os.path.realpath(os.fsdecode(path)), folder), size, checksum)
+            for path, size, checksum in read
+        }
+        return model, dataclasses.replace(
+            self,
+            path=str(graph),
+            asset_dirs=tuple(str(Path(path).absolute()) for path in self.asset_dirs),
+            real_folder=str(folder),
+            files=tuple(sorted(files)),
+        )
+
+    def load_again(self) -> _core.Model:
+        """Raises FailedPreconditionError if the files now hold another model."""
+        pinned = os.path.join(self.real_folder, os.path.basename(self.path))
+        path = pinned if os.path.exists(pinned) else self.path
+        model, found = dataclasses.replace(self, path=path).load()
+        if changed := sorted(set(found.files) - set(self.files)):
+            raise FailedPreconditionError(
+                f"{os.path.join(found.real_folder, changed[0][0])}: this file has changed since "
+                "the model was first loaded; restore it, or load the model anew"
+            )
+        if self.later_signature is None:
+            return model
+        return with_signature(model, self.later_signature)

@@ -1,0 +1,196 @@
+#include "base/conversion.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <charconv>
+#include <cmath>
+#include <string>
+#include <utility>
+
+#include "base/decimal.h"
+#include "core/context.h"
+#include "core/tensor_values.h"
+#include "core/visit.h"
+
+namespace fuseline {
+namespace {
+
+// From here on, several integers round to one float.
+constexpr std::uint64_t first_inexact_integer(DType width) {
+  int bits = 53;
+  if (width == DType::kFloat32) bits = 24;
+  if (width == DType::kFloat16) bits = 11;
+  if (width == DType::kBFloat16) bits = 8;
+  return std::uint64_t{1} << bits;
+}
+
+std::optional<std::uint64_t> parse_digits(std::string_view text) {
+  std::uint64_t value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  return error == std::errc() && end == text.end() ? std::optional(value) : std::nullopt;
+}
+
+std::optional<std::uint64_t> whole_magnitude(DecimalDigits number) {
+  constexpr int kMostDigits = 20;
+  if (number.digits.empty()) return 0;
+  if (number.exponent <= 0 || number.exponent > kMostDigits ||
+      number.digits.find_first_not_of('0', number.exponent) != std::string::npos) {
+    return std::nullopt;
+  }
+  number.digits.resize(number.exponent, '0');
+  return parse_digits(number.digits);
+}
+
+bool is_rounded(std::string_view text, const DecimalDigits& number, std::uint64_t value) {
+  // Spreadsheets show, and save, numbers from here on as a few digits and an exponent.
+  constexpr std::uint64_t kFirstShortened = 100'000'000'000;
+  const bool omits_digits = number.exponent > std::ssize(number.digits);
+  if (value >= first_inexact_integer(DType::kFloat64)) return true;
+  if (omits_digits && value >= kFirstShortened) return true;
+  // printf's %g keeps six digits, and a float32 up to nine. Java, which writes sound doubles with
+  // an exponent too, gives it no sign.
+  const bool is_short = number.digits.size() >= 6 && number.digits.size() <= 9;
+  return is_short && text.find('+', 1) != std::string_view::npos &&
+         (omits_digits || value >= first_inexact_integer(DType::kFloat32));
+}
+
+std::optional<std::uint64_t> printed_value(float value) {
+  std::array<char, 32> text{};
+  const char* end =
+      std::to_chars(text.begin(), text.end(), value, std::chars_format::scientific).ptr;
+  return whole_magnitude(digits_of({text.data(), end}));
+}
+
+// Rounds to odd, so that rounding once more, to a half, gives what rounding once would.
+float on_the_way_to_half(double value) {
+  const auto nearest = static_cast<float>(value);
+  auto bits = std::bit_cast<std::uint32_t>(nearest);
+  if (!std::isfinite(nearest) || nearest == value) return nearest;
+  if (std::abs(nearest) > std::abs(value)) --bits;
+  return std::bit_cast<float>(bits | 1U);
+}
+
+template <typename To, typename From>
+To nearest(From value) {
+  if constexpr (std::is_arithmetic_v<To>) {
+    return static_cast<To>(value);
+  } else {
+    return To(on_the_way_to_half(static_cast<double>(value)));
+  }
+}
+
+template <typename To, typename From>
+bool survives(From value, To result) {
+  if constexpr (std::is_integral_v<To>) {
+    return std::in_range<To>(value);
+  } else {
+    return std::isinf(static_cast<Widened<To>>(result)) == std::isinf(value);
+  }
+}
+
+template <typename T>
+[[noreturn]] void refuse_misfit(T value, DType dtype) {
+  fail(ErrorCode::kInvalidArgument, "{} does not fit the dtype {}", value, dtype);
+}
+
+template <typename To, typename From>
+void fit_all(std::span<const From> values, To* out) {
+  std::size_t misfits = 0;  // A loop with no exit vectorises.
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    out[i] = nearest<To>(values[i]);
+    misfits += survives(values[i], out[i]) ? 0 : 1;
+  }
+  for (std::size_t i = 0; misfits > 0; ++i) {
+    if (!survives(values[i], out[i])) refuse_misfit(values[i], kDTypeOf<To>);
+  }
+}
+
+// The rarer dtypes go by way of one that holds them, which keeps the table of loops small.
+Tensor in_a_common_dtype(const Tensor& tensor) {
+  const DType dtype = tensor.dtype();
+  if (is_floating(dtype) && size_of(dtype) == 2)
+    return Tensor::from<double>(to_doubles(tensor), tensor.shape());
+  return is_integer(dtype) && dtype != DType::kInt32 && dtype != DType::kUInt64 ? as_int64(tensor)
+                                                                                : tensor;
+}
+
+}  // namespace
+
+std::optional<Integer> whole_value(double value, DType width) {
+  if (value != std::trunc(value) || std::isinf(value)) return std::nullopt;
+  FL_CHECK(std::abs(value) < static_cast<double>(first_inexact_integer(width)),
+           "expected an integer, found the {} {}, which may have lost its last digits; keep such "
+           "values in an integer type",
+           width, value);
+  return Integer{static_cast<std::uint64_t>(std::abs(value)), value < 0, true};
+}
+
+std::optional<Integer> parse_integer(std::string_view text) {
+  const bool has_minus = text.starts_with('-');
+  if (const auto value = parse_digits(text.substr(has_minus || text.starts_with('+') ? 1 : 0)))
+    return Integer{*value, has_minus && *value != 0};
+  const std::optional<double> number = parse_double(text);
+  if (!number || !std::isfinite(*number)) return std::nullopt;
+  const DecimalDigits digits = digits_of(text);
+  const std::optional<std::uint64_t> value = whole_magnitude(digits);
+  if (!value) return std::nullopt;
+  FL_CHECK(!is_rounded(text, digits, *value),
+           "expected an integer in full, found '{:.60}', which may have lost its last digits",
+           text);
+  return Integer{*value, has_minus && *value != 0, true};
+}
+
+FloatTrace float_trace(Integer value) {
+  // Floats are 1,024 apart from here on, and each has two spellings.
+  constexpr std::uint64_t kFirstTelling = std::uint64_t{1} << 33U;
+  constexpr int kFewestBits = 12;
+  constexpr std::size_t kFewestDigits = 6;
+  const std::uint64_t magnitude = value.magnitude;
+  if (!value.was_float || magnitude < kFirstTelling) return FloatTrace::kNone;
+  const auto narrow = static_cast<float>(magnitude);
+  if (static_cast<std::uint64_t>(narrow) != magnitude && printed_value(narrow) != magnitude)
+    return FloatTrace::kWider;
+  // People choose round numbers, in either base.
+  const bool is_round = magnitude >> std::countr_zero(magnitude) >> kFewestBits == 0 ||
+                        std::to_string(magnitude).find_last_not_of('0') < kFewestDigits;
+  return is_round ? FloatTrace::kNone : FloatTrace::kFloat32;
+}
+
+std::int64_t fit_integer(Integer value, DType dtype) {
+  const bool is_signed = dtype <= DType::kInt64;
+  const int bits =
+      dtype == DType::kBool ? 1 : 8 * static_cast<int>(size_of(dtype)) - (is_signed ? 1 : 0);
+  const std::uint64_t most = ~std::uint64_t{0} >> (64 - bits);
+  if (value.is_negative ? !is_signed || value.magnitude - 1 > most : value.magnitude > most)
+    refuse_misfit(fmt::format("{}{}", value.is_negative ? "-" : "", value.magnitude), dtype);
+  return static_cast<std::int64_t>(value.is_negative ? 0 - value.magnitude : value.magnitude);
+}
+
+double fit_float(double value, DType dtype) {
+  return visit(FloatTypes{}, dtype, [&]<typename To>() -> double {
+    const To result = nearest<To>(value);
+    if (!survives(value, result)) refuse_misfit(value, dtype);
+    return static_cast<Widened<To>>(result);
+  });
+}
+
+Tensor fit_tensor(const Tensor& tensor, DType dtype) {
+  const DType found = tensor.dtype();
+  if (found == dtype) return tensor;
+  if (tensor.size() == 0) return Tensor::zeros(dtype, tensor.shape());
+  FL_CHECK(is_floating(dtype) ? is_numeric(found) : is_integer(dtype) && is_integer(found),
+           "expected the dtype {}, found {}", dtype, found);
+
+  using Integers = TypeList<std::int64_t, std::int32_t, std::uint64_t>;
+  const Tensor source = in_a_common_dtype(tensor);
+  Tensor result = Context().allocate(dtype, tensor.shape());
+  visit(JoinTypes<WideFloatTypes, Integers>{}, source.dtype(), [&]<typename From>() {
+    using Targets = std::conditional_t<std::is_integral_v<From>, NumberTypes, FloatTypes>;
+    visit(Targets{}, dtype,
+          [&]<typename To>() { fit_all(source.data<From>(), result.mutable_data<To>().data()); });
+  });
+  return result;
+}
+
+}  // namespace fuseline

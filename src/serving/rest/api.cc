@@ -108,14 +108,17 @@ class RestApi {
   void predict(JsonBody& body, const Endpoint& endpoint, const CallOptions& call,
                std::string& out) const {
     const bool is_rows = body.has(Member::kInstances);
+    std::int64_t instances = 0;
     TensorMap outputs;
     try {
       FL_CHECK(is_rows != body.has(Member::kInputs),
                R"(expected either "instances" or "inputs", found {})",
                is_rows ? "both" : "neither");
-      const TensorMap inputs = is_rows ? read_instances(body.value_of(Member::kInstances), endpoint)
+      const PredictInputs inputs = is_rows
+                                       ? read_instances(body.value_of(Member::kInstances), endpoint)
                                        : read_columns(body.value_of(Member::kInputs), endpoint);
-      outputs = service_->predict(endpoint, inputs, call);
+      instances = inputs.instances;
+      outputs = service_->predict(endpoint, inputs.tensors, call);
     } catch (const std::runtime_error&) {
       const Status status = caught_status();
       if (status.code != Code::kInvalidArgument || !records::examples_input(*endpoint.model)) throw;
@@ -123,7 +126,7 @@ class RestApi {
       refuse(status.code, "{}. {}", status.message.substr(0, kLongestCause),
              features_advice(*endpoint.model));
     }
-    is_rows ? write_predictions(out, endpoint.model->signature(), outputs)
+    is_rows ? write_predictions(out, endpoint.model->signature(), outputs, instances)
             : write_outputs(out, outputs);
   }
 

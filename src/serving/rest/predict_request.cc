@@ -140,7 +140,7 @@ void add_column(TensorMap& tensors, const TensorSpec& input, json::value& value)
 
 }  // namespace
 
-TensorMap read_instances(json::value instances, const Endpoint& endpoint) {
+PredictInputs read_instances(json::value instances, const Endpoint& endpoint) {
   if (token_of(instances) != "[") refuse_token("a list as \"instances\"", token_of(instances));
   InstanceReader reader(endpoint);
   std::int64_t position = 0;
@@ -153,15 +153,15 @@ TensorMap read_instances(json::value instances, const Endpoint& endpoint) {
     ++position;
   }
   FL_CHECK(position > 0, "\"instances\" is empty");
-  return std::move(reader).finish();
+  return {std::move(reader).finish(), position};
 }
 
-TensorMap read_columns(json::value columns, const Endpoint& endpoint) {
+PredictInputs read_columns(json::value columns, const Endpoint& endpoint) {
   const std::vector<TensorSpec>& inputs = endpoint.model->inputs();
   TensorMap tensors;
   if (!has_keys(columns)) {
     add_column(tensors, only_input(inputs, columns), columns);
-    return tensors;
+    return {std::move(tensors)};
   }
   for (json::field field : columns.get_object()) {
     if (const TensorSpec* input = records::find_input(inputs, field.unescaped_key())) {
@@ -170,7 +170,7 @@ TensorMap read_columns(json::value columns, const Endpoint& endpoint) {
       check_and_drop(field.value());
     }
   }
-  return tensors;
+  return {std::move(tensors)};
 }
 
 }  // namespace fuseline::serving

@@ -5,11 +5,16 @@
 
 namespace fuseline::serving {
 
+struct PredictInputs {
+  TensorMap tensors;
+  std::int64_t instances = 0;  // None in columnar format.
+};
+
 // The inputs of a request in row format: "instances", stacked on a new first axis. For a signature
 // that takes tf.Examples, an instance may also be an object of features.
-TensorMap read_instances(simdjson::ondemand::value instances, const Endpoint& endpoint);
+PredictInputs read_instances(simdjson::ondemand::value instances, const Endpoint& endpoint);
 
 // The inputs of a request in columnar format.
-TensorMap read_columns(simdjson::ondemand::value columns, const Endpoint& endpoint);
+PredictInputs read_columns(simdjson::ondemand::value columns, const Endpoint& endpoint);
 
 }  // namespace fuseline::serving

@@ -119,9 +119,15 @@ void append_element(std::string& out, const Tensor& matrix, std::int64_t positio
 
 }  // namespace
 
-void write_predictions(std::string& out, const Signature& signature, const TensorMap& tensors) {
+void write_predictions(std::string& out, const Signature& signature, const TensorMap& tensors,
+                       std::int64_t instances) {
   const std::vector<Output> outputs = outputs_with_rows(signature, tensors);
   const std::int64_t rows = outputs.empty() ? 0 : outputs[0].rows();
+  // An extension type's parts are only numbered, and may be those of a ragged tensor.
+  for (const Output& output : outputs) {
+    FL_CHECK(rows == instances || !output.key.ends_with("/0"),
+             "output '{}' has {} rows for {} instances; {}", output.key, rows, instances, kAdvice);
+  }
   out += R"({"predictions": [)";
   for (std::int64_t row = 0; row < rows; ++row) {
     if (row > 0) out += ',';

@@ -1,5 +1,7 @@
 """Ragged and sparse outputs over REST."""
 
+import typing
+
 import pytest
 import tensorflow as tf
 from serving.harness import Server
@@ -14,7 +16,14 @@ def pairs(x):
     return words.with_flat_values(tf.stack([words.flat_values] * 2, 1))
 
 
+class Holder(tf.experimental.ExtensionType):
+    __name__ = "serving.Holder"
+    held: typing.Union[tf.RaggedTensor, tf.Tensor]  # noqa: UP007 (TensorFlow reads only this)
+
+
 FUNCTIONS = {
+    "held_words": lambda x: {"y": Holder(tf.strings.split(x))},
+    "held_lines": lambda x: {"y": Holder(x)},
     "words": lambda x: {"y": tf.strings.split(x)},
     "letters": lambda x: {"y": tf.strings.bytes_split(tf.strings.split(x))},
     "narrow": lambda x: {"y": tf.strings.split(x).with_row_splits_dtype("int32")},
@@ -70,6 +79,12 @@ def test_a_sparse_output_is_not_dealt_out_as_rows(predict, lines):
     status, reply = predict("sparse", instances=lines)
     assert status == 400
     assert 'is sparse, and its parts have no rows; send "inputs"' in reply["error"]
+
+
+def test_an_extension_types_parts_are_dealt_out_only_if_they_are_rows(predict):
+    assert predict("held_lines", instances=["a b", "c"]) == (200, {"predictions": ["a b", "c"]})
+    status, reply = predict("held_words", instances=["a b", "c"])
+    assert (status, "3 rows for 2 instances" in reply["error"]) == (400, True)
 
 
 @pytest.mark.parametrize("splits", [[1, 3], [0, 2], [0, 9], [0, 9, 3], [0, -1, 3]])

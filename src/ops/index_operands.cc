@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/tensor_values.h"
 #include "ops/operand_checks.h"
 
 namespace fuseline::ops {
@@ -18,6 +19,8 @@ void expect_index_dtype(const Tensor& tensor, std::string_view role) {
 }  // namespace
 
 Shape per_axis_ints(const Tensor& tensor, std::string_view role) {
+  // StridedSlice takes these too.
+  if (tensor.dtype() == DType::kInt16) return per_axis_ints(as_int64(tensor), role);
   expect_index_dtype(tensor, role);
   // Paddings have two numbers for each axis.
   const std::int64_t most = tensor.rank() == 2 ? 2 * kMostAxes : kMostAxes;

@@ -2,10 +2,12 @@
 
 #include <gtest/gtest.h>
 
+#include "core/interruption.h"
 #include "core/memory_budget.h"
 #include "core/tensor_values.h"
 #include "graph/evaluator.h"
 #include "graph/text.h"
+#include "ops/invoke.h"
 #include "ops/tables/table.h"
 #include "support/tensors.h"
 
@@ -111,6 +113,51 @@ TEST(HostileOperands, DoNotOutlastTheDeadline) {
               SparseTensorDenseMatMul(%at, %values, int64[2]{1, 1}, %b))",
        }) {
     EXPECT_TRUE(test::refuses([&] { evaluate(body, 0.05); }, "timeout", kDeadlineExceeded)) << body;
+  }
+}
+
+// Each is one string, or one row, so no check between elements would do.
+TEST(HostileOperands, CanBeInterruptedInsideOneLongText) {
+  constexpr std::int64_t kLength = 1 << 19;
+  const auto repeated = [](std::string_view piece) {
+    std::string text;
+    while (text.size() < kLength * piece.size()) text += piece;
+    return Tensor::vector<std::string_view>({text});
+  };
+  const Tensor words =
+      Tensor::from<std::string_view>(std::vector<std::string_view>(kLength, "a"), {kLength});
+  const Tensor zeros = Tensor::zeros(DType::kInt32, {kLength});
+  const auto text = [](std::string_view value) { return Tensor::scalar(value); };
+  const Attrs utf8{
+      {"input_encoding", "UTF-8"}, {"output_encoding", "UTF-8"}, {"encoding", "utf-8"}};
+  const std::vector<std::pair<std::string_view, std::vector<Tensor>>> calls{
+      {"StringSplit", {repeated("a "), text(" ")}},
+      {"StringSplit", {repeated(" "), text(" ,")}},
+      {"StringSplitV2", {repeated("a "), text("")}},
+      {"StringSplitV2", {repeated("a, "), text(", ")}},
+      {"RegexReplace", {repeated("a "), text("a"), text("b")}},
+      {"StringLower", {repeated("A")}},
+      {"StringUpper", {repeated("a")}},
+      {"UnicodeDecode", {repeated("a")}},
+      {"UnicodeTranscode", {repeated("a")}},
+      {"UnicodeEncode", {zeros, Tensor::vector<std::int64_t>({0, kLength})}},
+      {"DecodeCSV", {repeated("a,"), text("")}},
+      {"ReduceJoin", {words, Tensor::scalar(0)}},
+      {"UnsortedSegmentJoin", {words, zeros, Tensor::scalar(1)}},
+      {"AddV2", {words, words}},
+  };
+  for (const auto& call : calls) {
+    // The first few checks pass, so one before the work begins is not enough.
+    int checks = 0;
+    const Interruption interruption(
+        [&] {
+          if (++checks > 10) fail(kDeadlineExceeded, "interrupted");
+        },
+        std::chrono::nanoseconds(0));
+    Context context;
+    EXPECT_TRUE(test::refuses([&] { invoke(call.first, context, call.second, utf8); },
+                              "interrupted", kDeadlineExceeded))
+        << call.first;
   }
 }
 

@@ -6,8 +6,10 @@
 #include "ops/array/strided_copy.h"
 #include "ops/index_operands.h"
 #include "ops/inference.h"
+#include "ops/math/rounded.h"
 #include "ops/operand_checks.h"
 #include "ops/registry.h"
+#include "ops/supported_dtypes.h"
 
 namespace fuseline::ops {
 namespace {
@@ -58,7 +60,7 @@ class FillLike : public Op {
 class Range : public Op {
  public:
   Types infer(const OperandTypes& in) const override {
-    visit(CommonNumberTypes{}, in[0].dtype, []<typename T>() {});
+    expect_supported(Stepped{}, in[0].dtype);
     Type result = Type::vector(in[0].dtype);
     const Dim start = single_element(in[0]);
     const Dim limit = single_element(in[1]);
@@ -84,30 +86,35 @@ class Range : public Op {
   }
 
   void run(Call& call) const override {
-    visit(CommonNumberTypes{}, call[0].dtype(), [&]<typename T>() {
-      const T start = bound<T>(call[0], "start");
-      const T limit = bound<T>(call[1], "limit");
-      const T delta = bound<T>(call[2], "delta");
-      const std::int64_t count = range_length(start, limit, delta);
+    visit(Stepped{}, call[0].dtype(), [&]<typename T>() {
+      const Widened<T> start = bound<T>(call[0], "start");
+      const Widened<T> limit = bound<T>(call[1], "limit");
+      const Widened<T> delta = bound<T>(call[2], "delta");
+      const std::int64_t count = range_length<Widened<T>, T>(start, limit, delta);
       FL_CHECK(delta > 0 ? start <= limit : start >= limit,
                "steps of {} from the start {} never reach the limit {}", delta, start, limit);
       T* to = call.allocate(0, kDTypeOf<T>, {count}).template mutable_data<T>().data();
-      for (std::int64_t i = 0; i < count; ++i) to[i] = start + static_cast<T>(i) * delta;
+      for (std::int64_t i = 0; i < count; ++i) {
+        to[i] = static_cast<T>(start + rounded<T>(rounded<T>(i) * delta));
+      }
     });
   }
 
  private:
+  using Stepped = JoinTypes<FloatTypes, IndexTypes>;
+
   template <typename T>
-  static T bound(const Tensor& tensor, std::string_view role) {
+  static Widened<T> bound(const Tensor& tensor, std::string_view role) {
     FL_CHECK(tensor.rank() <= 1 && tensor.size() == 1, "{} must be a scalar, but has shape {}",
              role, tensor.shape());
-    return tensor.item<T>();
+    return as_wide(tensor.item<T>());
   }
 };
 
 class LinSpace : public Op {
  public:
   Types infer(const OperandTypes& in) const override {
+    expect_supported(WideFloatTypes{}, in[0].dtype);
     return only(Type::vector(in[0].dtype, single_size(in[2])));
   }
 

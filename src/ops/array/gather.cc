@@ -143,12 +143,7 @@ class Gather : public Op {
 
 class GatherNd : public Op {
  public:
-  explicit GatherNd(AttrReader& attrs) {
-    const auto policy = attrs.get<std::string>("bad_indices_policy", "");
-    if (!policy.empty() && policy != "DEFAULT" && policy != "ERROR") {
-      fail(ErrorCode::kUnimplemented, "bad_indices_policy {} is not supported", policy);
-    }
-  }
+  explicit GatherNd(AttrReader& attrs) : bad_indices_(read_bad_indices_policy(attrs)) {}
 
   Types infer(const OperandTypes& in) const override {
     const Dim depth = in[1].dim(-1);
@@ -157,22 +152,35 @@ class GatherNd : public Op {
       dims = joined(dims_between(in[1], 0, in[1].rank() - 1),
                     dims_between(in[0], static_cast<int>(depth.value()), in[0].rank()));
     }
+    if (bad_indices_ == BadIndices::kIgnored) return only(Type(in[0].dtype, dims));
     return trace_elements(*this, in, 0, 1, only(in[0].rearranged(dims)));
   }
 
   void run(Call& call) const override {
     const Tensor& params = call[0];
     expect_min_rank(params, 1, "params");
-    const Tensor rows = flat_positions(call.context(), call[1], params.shape());
+    const Tensor rows = flat_positions(call.context(), call[1], params.shape(), bad_indices_);
     FL_CHECK(params.size() > 0 || rows.size() == 0, "cannot gather from the empty shape {}",
              params.shape());
     const Shape row = params.shape().slice(static_cast<int>(call[1].shape().back()), params.rank());
     Shape shape = rows.shape();
     shape.append(row);
     Tensor& result = call.allocate(0, params.dtype(), std::move(shape));
-    gather_rows(call.threads(), params.bytes(), row.element_count() * element_bytes(params),
-                rows.data<std::int64_t>(), result.mutable_bytes());
+    const std::int64_t row_bytes = row.element_count() * element_bytes(params);
+    const Ids ids = rows.data<std::int64_t>();
+    if (bad_indices_ == BadIndices::kRefused) {
+      return gather_rows(call.threads(), params.bytes(), row_bytes, ids, result.mutable_bytes());
+    }
+    result = call.context().zeros(params.dtype(), result.shape());
+    for (std::size_t i = 0; i < ids.size(); ++i) {
+      if (ids[i] < 0) continue;
+      std::copy_n(params.bytes() + ids[i] * row_bytes, row_bytes,
+                  result.mutable_bytes() + i * row_bytes);
+    }
   }
+
+ private:
+  BadIndices bad_indices_;
 };
 
 // The coordinates of flat positions in a shape, with a row for each axis.
@@ -228,7 +236,15 @@ Tensor take_rows(const Context& context, const Tensor& source, std::span<const s
   return result;
 }
 
-Tensor flat_positions(const Context& context, const Tensor& indices, const Shape& shape) {
+BadIndices read_bad_indices_policy(AttrReader& attrs) {
+  const auto policy = attrs.get<std::string>("bad_indices_policy", "");
+  FL_CHECK(policy.empty() || policy == "DEFAULT" || policy == "ERROR" || policy == "IGNORE",
+           "expected a bad_indices_policy of DEFAULT, ERROR or IGNORE, found {}", policy);
+  return policy == "IGNORE" ? BadIndices::kIgnored : BadIndices::kRefused;
+}
+
+Tensor flat_positions(const Context& context, const Tensor& indices, const Shape& shape,
+                      BadIndices bad_indices) {
   expect_min_rank(indices, 1, "indices");
   FL_CHECK(indices.shape().back() <= shape.rank(), "indices of shape {} name more axes than {} has",
            indices.shape(), shape);
@@ -240,8 +256,12 @@ Tensor flat_positions(const Context& context, const Tensor& indices, const Shape
   for (std::int64_t& position : result.mutable_data<std::int64_t>()) {
     std::int64_t flat = 0;
     for (int axis = 0; axis < depth; ++axis) {
-      FL_CHECK(index[axis] >= 0 && index[axis] < sizes[axis], "index {} is outside shape {}",
-               Shape(Ids(index, depth)), shape);
+      if (index[axis] < 0 || index[axis] >= sizes[axis]) [[unlikely]] {
+        FL_CHECK(bad_indices == BadIndices::kIgnored, "index {} is outside shape {}",
+                 Shape(Ids(index, depth)), shape);
+        flat = -1;
+        break;
+      }
       flat = flat * sizes[axis] + index[axis];
     }
     position = flat;

@@ -6,11 +6,13 @@
 #include <type_traits>
 
 #include "core/check.h"
+#include "ops/math/rounded.h"
 
 namespace fuseline::ops {
 
 // How many of start, start + delta, ... come before `limit`: none if it lies the other way.
-template <typename T>
+// Each step of the arithmetic is rounded to `Stored`.
+template <typename T, typename Stored = T>
 std::int64_t range_length(T start, T limit, T delta) {
   constexpr auto kMost = std::numeric_limits<std::int64_t>::max();
   FL_CHECK(delta != 0, "delta must not be 0");
@@ -22,7 +24,7 @@ std::int64_t range_length(T start, T limit, T delta) {
     const std::uint64_t count = (distance(start, limit) - 1) / distance(0, delta) + 1;
     return count > kMost ? kMost : static_cast<std::int64_t>(count);
   } else {
-    const T count = std::ceil(std::abs((limit - start) / delta));
+    const T count = std::ceil(std::abs(rounded<Stored>(rounded<Stored>(limit - start) / delta)));
     FL_CHECK(count < static_cast<T>(kMost), "a range from {} to {} by {} is too long", start, limit,
              delta);
     return static_cast<std::int64_t>(count);

@@ -54,6 +54,8 @@ Dim missing_size(const Dims& input, const Dims& sizes, std::size_t open) {
   const bool may_be_empty = std::any_of(sizes.begin(), sizes.end(), std::mem_fn(&Dim::is_symbol));
   const std::optional<Product> left = quotient(input, sizes, open);
   if (!left || (may_be_empty && !sizes[open].is(-1))) return {};
+  // And there it leaves out the input's own zeros: [0,0] as [0,-1] is [0,1].
+  if (may_be_empty && !left->symbols.empty()) return {};
   Dim size = left->factor;
   for (const Dim symbol : left->symbols) size = size * symbol;
   return size;

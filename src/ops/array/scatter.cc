@@ -1,6 +1,7 @@
 #include "ops/array/scatter.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "core/visit.h"
@@ -9,9 +10,13 @@
 #include "ops/inference.h"
 #include "ops/operand_checks.h"
 #include "ops/registry.h"
+#include "ops/strings/text.h"
+#include "ops/supported_dtypes.h"
 
 namespace fuseline::ops {
 namespace {
+
+using CombinedTypes = JoinTypes<NumberTypes, TypeList<bool>>;
 
 template <typename T>
 void combine_row(Combine combine, const T* from, std::int64_t width, T* to) {
@@ -29,37 +34,77 @@ void combine_row(Combine combine, const T* from, std::int64_t width, T* to) {
   }
 }
 
-// Scatters into `target` as the ops ScatterNd and TensorScatter* spell it.
-void scatter_nd(const Context& context, Combine combine, Tensor indices, const Tensor& updates,
-                Tensor& target) {
+// Adding strings joins them.
+void append_rows(Context& context, const Tensor& updates, std::span<const std::int64_t> rows,
+                 Tensor& target) {
+  const auto from = updates.data<std::string_view>();
+  const auto to = target.mutable_data<std::string_view>();
+  Pace pace(context);
+  for (std::size_t i = 0; i < from.size(); ++i) {
+    const std::size_t width = from.size() / rows.size();
+    if (rows[i / width] < 0) continue;
+    std::string_view& text = to[rows[i / width] * width + i % width];
+    text = text.empty() ? from[i] : join_text(std::array{text, from[i]}, "", context, pace);
+  }
+}
+
+// What ScatterNd and the TensorScatter ops share.
+class ScatterOp : public Op {
+ public:
+  ScatterOp(AttrReader& attrs, Combine combine)
+      : combine_(combine), bad_indices_(read_bad_indices_policy(attrs)) {}
+
+ protected:
+  void expect_combinable(DType dtype) const {
+    if (combine_ != Combine::kReplace && !appends(dtype)) expect_supported(CombinedTypes{}, dtype);
+  }
+  void scatter(Context& context, Tensor indices, const Tensor& updates, Tensor& target) const;
+
+ private:
+  bool appends(DType dtype) const { return combine_ == Combine::kAdd && dtype == DType::kString; }
+
+  Combine combine_;
+  BadIndices bad_indices_;
+};
+
+void ScatterOp::scatter(Context& context, Tensor indices, const Tensor& updates,
+                        Tensor& target) const {
   expect_min_rank(target, 1, "the result");
   expect_dtype(updates, target.dtype(), "updates");
   if (indices.rank() == 1) indices = indices.reshaped({indices.size(), 1});
-  const Tensor rows = flat_positions(context, indices, target.shape());
+  const Tensor rows = flat_positions(context, indices, target.shape(), bad_indices_);
   Shape expected = rows.shape();
   expected.append(target.shape().slice(static_cast<int>(indices.shape().back()), target.rank()));
   expect_shape(updates, expected, "updates");
-  scatter_rows(combine, updates, rows.data<std::int64_t>(), target);
+  if (appends(target.dtype()))
+    return append_rows(context, updates, rows.data<std::int64_t>(), target);
+  scatter_rows(combine_, updates, rows.data<std::int64_t>(), target);
 }
 
-class ScatterNd : public Op {
+class ScatterNd : public ScatterOp {
  public:
+  explicit ScatterNd(AttrReader& attrs) : ScatterOp(attrs, Combine::kAdd) {}
+
   Types infer(const OperandTypes& in) const override {
+    expect_combinable(in[1].dtype);
     return only(Type(in[1].dtype, in[2].spelled_shape()));
   }
 
   void run(Call& call) const override {
     expect_rank(call[2], 1, "shape");
     call.output() = call.context().zeros(call[1].dtype(), spelled_shape(call[2], "shape"));
-    scatter_nd(call.context(), Combine::kAdd, call[0], call[1], call.output());
+    scatter(call.context(), call[0], call[1], call.output());
   }
 };
 
-class TensorScatter : public Op {
+class TensorScatter : public ScatterOp {
  public:
-  explicit TensorScatter(Combine combine) : combine_(combine) {}
+  using ScatterOp::ScatterOp;
 
-  Types infer(const OperandTypes& in) const override { return only(in[0].layout()); }
+  Types infer(const OperandTypes& in) const override {
+    expect_combinable(in[0].dtype);
+    return only(in[0].layout());
+  }
 
   void run(Call& call) const override {
     const Tensor indices = call[1];
@@ -70,12 +115,9 @@ class TensorScatter : public Op {
       std::copy_n(target.bytes(), target.byte_size(), copy.mutable_bytes());
       target = std::move(copy);
     }
-    scatter_nd(call.context(), combine_, indices, updates, target);
+    scatter(call.context(), indices, updates, target);
     call.output() = std::move(target);
   }
-
- private:
-  Combine combine_;
 };
 
 const OpFamily kScatterFamily{
@@ -96,11 +138,11 @@ void scatter_rows(Combine combine, const Tensor& updates, std::span<const std::i
   if (updates.size() == 0) return;
   const std::int64_t width = updates.size() / std::ssize(rows);
   if (combine != Combine::kReplace) {
-    return visit(JoinTypes<NumberTypes, TypeList<bool>>{}, target.dtype(), [&]<typename T>() {
+    return visit(CombinedTypes{}, target.dtype(), [&]<typename T>() {
       const T* from = updates.data<T>().data();
       T* to = target.mutable_data<T>().data();
       for (std::size_t i = 0; i < rows.size(); ++i) {
-        combine_row(combine, from + i * width, width, to + rows[i] * width);
+        if (rows[i] >= 0) combine_row(combine, from + i * width, width, to + rows[i] * width);
       }
     });
   }
@@ -108,11 +150,14 @@ void scatter_rows(Combine combine, const Tensor& updates, std::span<const std::i
     return visit_opaque(target.dtype(), [&]<typename Item>() {
       const auto* from = reinterpret_cast<const Item*>(updates.bytes());
       auto* to = reinterpret_cast<Item*>(target.mutable_bytes());
-      for (const std::int64_t row : rows) to[row] = *from++;
+      for (std::size_t i = 0; i < rows.size(); ++i) {
+        if (rows[i] >= 0) to[rows[i]] = from[i];
+      }
     });
   }
   const std::int64_t bytes = width * element_bytes(target);
   for (std::size_t i = 0; i < rows.size(); ++i) {
+    if (rows[i] < 0) continue;
     std::memcpy(target.mutable_bytes() + rows[i] * bytes, updates.bytes() + i * bytes, bytes);
   }
 }

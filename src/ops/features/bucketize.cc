@@ -2,6 +2,7 @@
 
 #include "core/visit.h"
 #include "ops/registry.h"
+#include "ops/supported_dtypes.h"
 
 namespace fuseline::ops {
 namespace {
@@ -14,7 +15,7 @@ class Bucketize final : public Op {
   }
 
   Types infer(const OperandTypes& in) const override {
-    visit(CommonNumberTypes{}, in[0].dtype, []<typename T>() {});
+    expect_supported(CommonNumberTypes{}, in[0].dtype);
     Type buckets(DType::kInt32, in[0].shape);
     buckets.range = {0, static_cast<std::int64_t>(boundaries_.size())};
     return {buckets};

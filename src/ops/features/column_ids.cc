@@ -31,7 +31,11 @@ void write_ids(OutputArena& arena, Pace& pace, int column, const Tensor& values,
   std::int64_t* out = arena.allocate_ints(column, values.shape());
   visit(Types{}, values.dtype(), [&]<typename T>() {
     for (const T value : values.data<T>()) {
-      if constexpr (std::is_same_v<T, std::string_view>) pace.step(value.size());
+      if constexpr (std::is_same_v<T, std::string_view>) {
+        pace.step(value.size());
+      } else if constexpr (std::is_same_v<Types, KeyTypes>) {
+        pace.step();  // A key is spelled out, hashed or looked up.
+      }
       *out++ = to_id(value);
     }
   });

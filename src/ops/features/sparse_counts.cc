@@ -8,6 +8,7 @@
 #include "ops/math/counted_rows.h"
 #include "ops/operand_checks.h"
 #include "ops/registry.h"
+#include "ops/supported_dtypes.h"
 
 namespace fuseline::ops {
 namespace {
@@ -22,6 +23,7 @@ class CountSparseOutput final : public Op {
         is_binary_(attrs.get<bool>("binary_output")) {}
 
   Types infer(const OperandTypes& in) const override {
+    expect_supported(CommonNumberTypes{}, in[in.size() - 1].dtype);
     const int rank = form_ == CountedForm::kDense ? in[0].rank() : -1;
     Dim axes = rank > 0 ? Dim(rank) : Dim();
     if (form_ == CountedForm::kRagged) axes = 2;

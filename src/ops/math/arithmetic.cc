@@ -6,6 +6,7 @@
 #include "ops/array/strided_copy.h"
 #include "ops/math/broadcast.h"
 #include "ops/math/cast.h"
+#include "ops/math/rounded.h"
 #include "ops/operand_checks.h"
 #include "ops/strings/text.h"
 
@@ -22,8 +23,8 @@ namespace {
 // The lowest integer over -1 wraps here, where the processor would trap.
 template <typename T>
 T truncate_div(T x, T y) {
-  if constexpr (std::is_floating_point_v<T>) {
-    return std::trunc(x / y);
+  if constexpr (is_floating(kDTypeOf<T>)) {
+    return static_cast<T>(std::trunc(rounded<T>(as_wide(x) / as_wide(y))));
   } else {
     FL_CHECK(y != 0, "integer division by zero");
     return std::is_signed_v<T> && y + 1 == 0 ? 0 - x : x / y;
@@ -47,8 +48,8 @@ bool signs_differ(T x, T y) {
 
 template <typename T>
 T floor_div(T x, T y) {
-  if constexpr (std::is_floating_point_v<T>) {
-    return std::floor(x / y);
+  if constexpr (is_floating(kDTypeOf<T>)) {
+    return static_cast<T>(std::floor(rounded<T>(as_wide(x) / as_wide(y))));
   } else {
     const T quotient = truncate_div(x, y);
     return quotient * y != x && signs_differ(x, y) ? quotient - 1 : quotient;
@@ -74,8 +75,8 @@ T power(T base, T exponent) {
   }
 }
 
-// Rounded quotients need a float32 loop: 1 / 0.1 reaches 10 in float32, but not in double.
-using FloatsAndNumbers = JoinTypes<TypeList<float>, Numbers>;
+// Rounded quotients need a loop for each float: 1 / 0.1 reaches 10 in float32, but not in double.
+using FloatsAndNumbers = JoinTypes<FloatTypes, Integers>;
 
 constexpr auto kSub =
     binary(Numbers{}, [](auto x, auto y) { return x - y; }).with(F::kSub).with(Rule::kSub);
@@ -142,9 +143,10 @@ class Add final : public ElementwiseOp {
     const Tensor heads = broadcast_to(call.context(), call[0], shape);
     const Tensor tails = broadcast_to(call.context(), call[1], shape);
     const auto out = call.allocate(0, DType::kString, shape).mutable_data<std::string_view>();
+    Pace pace(call.context());
     for (std::size_t i = 0; i < out.size(); ++i) {
       const std::array parts{heads.data<std::string_view>()[i], tails.data<std::string_view>()[i]};
-      out[i] = join_text(parts, "", call.context());
+      out[i] = join_text(parts, "", call.context(), pace);
     }
   }
 };

@@ -9,6 +9,7 @@
 #include "ops/math/counted_rows.h"
 #include "ops/operand_checks.h"
 #include "ops/registry.h"
+#include "ops/supported_dtypes.h"
 
 namespace fuseline::ops {
 namespace {
@@ -22,6 +23,7 @@ class Bincount final : public Op {
         is_binary_(form != CountedForm::kFlat && attrs.get<bool>("binary_output", false)) {}
 
   Types infer(const OperandTypes& in) const override {
+    expect_supported(CommonNumberTypes{}, in[in.size() - 1].dtype);
     const Dim bins = single_size(in[in.size() - 2]);
     int rank = form_ == CountedForm::kFlat ? 1 : 2;
     Dim rows;

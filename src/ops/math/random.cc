@@ -15,6 +15,7 @@
 #include "ops/math/cast.h"
 #include "ops/operand_checks.h"
 #include "ops/registry.h"
+#include "ops/supported_dtypes.h"
 
 // Random tensors. Given seeds, they follow TensorFlow's stream of Philox words exactly.
 namespace fuseline::ops {
@@ -22,7 +23,7 @@ namespace {
 
 using kernels::Philox;
 
-enum class Distribution : std::uint8_t { kUniform, kInteger, kNormal, kTruncatedNormal };
+enum class Distribution : std::uint8_t { kUniform, kInteger, kBits, kNormal, kTruncatedNormal };
 // Where the generator comes from: attributes, a seed operand, or key and counter operands.
 enum class Seeding : std::uint8_t { kStateful, kSeed, kKeyAndCounter };
 
@@ -30,6 +31,8 @@ constexpr std::int64_t kPhiloxAlgorithm = 1;
 constexpr std::int64_t kAnyAlgorithm = 3;
 // The draws that TensorFlow sets aside for each element, in case of rejection.
 constexpr std::uint64_t kDrawsReserved = 256;
+
+using BitTypes = JoinTypes<IndexTypes, TypeList<std::uint32_t, std::uint64_t>>;
 
 // The elements that one draw makes.
 template <typename T>
@@ -77,15 +80,29 @@ Group<T> truncated_normals(Philox generator) {
 }
 
 template <typename T>
-Group<T> integers(const Philox::Words& words, T low, T high) {
-  using Unsigned = std::make_unsigned_t<T>;
+Group<T> random_bits(const Philox::Words& words) {
   Group<T> group;
   for (std::size_t i = 0; i < group.size(); ++i) {
-    const Unsigned bits =
-        sizeof(T) == 4 ? words[i] : Philox::joined(words[2 * i], words[2 * i + 1]);
-    group[i] = static_cast<T>(low + bits % static_cast<Unsigned>(high - low));
+    group[i] = sizeof(T) == 4 ? words[i] : Philox::joined(words[2 * i], words[2 * i + 1]);
   }
   return group;
+}
+
+template <typename T>
+Group<T> integers(const Philox::Words& words, T low, T high) {
+  using Unsigned = std::make_unsigned_t<T>;
+  const Group<Unsigned> bits = random_bits<Unsigned>(words);
+  Group<T> group;
+  for (std::size_t i = 0; i < group.size(); ++i) {
+    group[i] = static_cast<T>(low + bits[i] % static_cast<Unsigned>(high - low));
+  }
+  return group;
+}
+
+void expect_philox(std::int64_t algorithm) {
+  if (algorithm != kPhiloxAlgorithm && algorithm != kAnyAlgorithm) {
+    fail(ErrorCode::kUnimplemented, "expected the Philox algorithm (1), found {}", algorithm);
+  }
 }
 
 // Fills `out` with group(g, words) for g = 0, 1, ..., where the words are the generator's draw g.
@@ -145,14 +162,22 @@ class Random final : public Op {
       : distribution_(distribution), seeding_(seeding) {
     if (seeding == Seeding::kStateful) stream_.emplace(attrs);
     if (distribution == Distribution::kInteger) return;
-    dtype_ = attrs.get<DType>("dtype", DType::kFloat32);
-    if (!is_floating(dtype_)) refuse_unsupported(dtype_);
+    if (distribution == Distribution::kBits) {
+      dtype_ = attrs.get<DType>("dtype", DType::kUInt64);
+      expect_supported(BitTypes{}, dtype_);
+    } else {
+      dtype_ = attrs.get<DType>("dtype", DType::kFloat32);
+      expect_supported(FloatTypes{}, dtype_);
+    }
   }
 
   Types infer(const OperandTypes& in) const override {
+    if (seeding_ == Seeding::kKeyAndCounter)
+      expect_philox(in[3].single_int().value_or(kAnyAlgorithm));
     if (distribution_ != Distribution::kInteger) return {Type(dtype_, in[0].spelled_shape())};
     const Type& low = in[in.size() - 2];
     const Type& high = in[in.size() - 1];
+    expect_supported(IndexTypes{}, low.dtype);
     Type out(low.dtype, in[0].spelled_shape());
     if (low.range.min < high.range.max) out.range = {low.range.min, high.range.max};
     return {out};
@@ -162,6 +187,12 @@ class Random final : public Op {
     const Shape shape = spelled_shape(call[0], "the shape");
     const Philox generator = generator_for(call, shape.element_count());
     if (distribution_ == Distribution::kInteger) return fill_integers(call, shape, generator);
+    if (distribution_ == Distribution::kBits) {
+      return visit(BitTypes{}, dtype_, [&]<typename T>() {
+        fill(call.threads(), generator, call.allocate(0, dtype_, shape).mutable_data<T>(),
+             [](std::int64_t, const Philox::Words& words) { return random_bits<T>(words); });
+      });
+    }
     Tensor out = call.context().allocate(widened(dtype_), shape);
     visit(WideFloatTypes{}, out.dtype(), [&]<typename T>() {
       const std::span<T> values = out.mutable_data<T>();
@@ -186,10 +217,7 @@ class Random final : public Op {
     expect_rank(call[2], 1, "the counter");
     const auto counter = call[2].data<std::uint64_t>();
     FL_CHECK(counter.size() >= 2, "expected a counter of 2 elements, found {}", counter.size());
-    const std::int64_t algorithm = to_int(call[3]);
-    if (algorithm != kPhiloxAlgorithm && algorithm != kAnyAlgorithm) {
-      fail(ErrorCode::kUnimplemented, "expected the Philox algorithm (1), found {}", algorithm);
-    }
+    expect_philox(to_int(call[3]));
     return {call[1].item<std::uint64_t>(), counter[0], counter[1]};
   }
 
@@ -346,10 +374,12 @@ const OpFamily kRandomFamily{
         define_random<kNormal, kSeed>("StatelessRandomNormal"),
         define_random<kUniform, kSeed>("StatelessRandomUniform"),
         define_random<kInteger, kSeed>("StatelessRandomUniformInt"),
+        define_random<kBits, kSeed>("StatelessRandomUniformFullInt"),
         define_random<kTruncatedNormal, kSeed>("StatelessTruncatedNormal"),
         define_random<kNormal, kKeyAndCounter>("StatelessRandomNormalV2"),
         define_random<kUniform, kKeyAndCounter>("StatelessRandomUniformV2"),
         define_random<kInteger, kKeyAndCounter>("StatelessRandomUniformIntV2"),
+        define_random<kBits, kKeyAndCounter>("StatelessRandomUniformFullIntV2"),
         define_random<kTruncatedNormal, kKeyAndCounter>("StatelessTruncatedNormalV2"),
         define<GeneratorState, false, true>("StatelessRandomGetAlg", {.inputs = 0}),
         define<GeneratorState, true, false>("StatelessRandomGetKeyCounter", {.inputs = 1}),

@@ -11,6 +11,7 @@
 #include "ops/math/cast.h"
 #include "ops/operand_checks.h"
 #include "ops/registry.h"
+#include "ops/supported_dtypes.h"
 
 // Ops that order the elements along an axis, or search among them.
 namespace fuseline::ops {
@@ -18,9 +19,12 @@ namespace {
 
 using OrderedTypes = TypeList<float, double, std::int64_t, std::uint64_t>;
 
+// Each is compared as one of the OrderedTypes.
+using OrderableTypes = JoinTypes<NumberTypes, TypeList<bool>>;
+
 // The same numbers in one of the OrderedTypes.
 Tensor as_ordered(const Context& context, const Tensor& x) {
-  if (!is_numeric(x.dtype())) refuse_unsupported(x.dtype());
+  expect_supported(OrderableTypes{}, x.dtype());
   const bool is_wide = is_floating(x.dtype()) || x.dtype() == DType::kUInt64;
   return cast(context, x, is_wide ? widened(x.dtype()) : DType::kInt64);
 }
@@ -89,6 +93,7 @@ class ArgReduction final : public Op {
   }
 
   Types infer(const OperandTypes& in) const override {
+    expect_supported(OrderableTypes{}, in[0].dtype);
     Type out(output_type_);
     if (in[0].rank() > 0) out.shape = Dims(in[0].rank() - 1);
     if (size_of(output_type_) >= 4) out.range.min = 0;
@@ -152,6 +157,7 @@ class TopK : public Op {
   }
 
   Types infer(const OperandTypes& in) const override {
+    expect_supported(OrderableTypes{}, in[0].dtype);
     std::optional<Dims> shape = in[0].shape;
     if (in[0].rank() > 0) shape->back() = k_ ? as_size(*k_) : single_size(in[1]);
     Type positions(index_type_, shape);
@@ -210,6 +216,7 @@ class NthElement final : public Op {
   explicit NthElement(AttrReader& attrs) : reverse_(attrs.get<bool>("reverse", false)) {}
 
   Types infer(const OperandTypes& in) const override {
+    expect_supported(OrderableTypes{}, in[0].dtype);
     std::optional<Dims> shape = in[0].shape;
     if (in[0].rank() > 0) shape->pop_back();
     return {in[0].rearranged(shape)};
@@ -244,6 +251,7 @@ class InTopK final : public Op {
   }
 
   Types infer(const OperandTypes& in) const override {
+    expect_supported(TypeList<float>{}, in[0].dtype);
     return {Type::vector(DType::kBool, merge(in[0].dim(0), in[1].dim(0)))};
   }
 
@@ -277,6 +285,7 @@ class SearchSorted final : public Op {
       : after_(after), out_type_(index_dtype(attrs, "out_type")) {}
 
   Types infer(const OperandTypes& in) const override {
+    expect_supported(OrderableTypes{}, in[0].dtype);
     Type out(out_type_, Dims{merge(in[1].dim(0), in[0].dim(0)), in[1].dim(1)});
     out.range.min = 0;
     if (in[0].dim(1).is_known()) out.range.max = in[0].dim(1).value();

@@ -8,6 +8,7 @@
 #include "ops/math/elementwise.h"
 #include "ops/nn/data_format.h"
 #include "ops/operand_checks.h"
+#include "ops/supported_dtypes.h"
 
 namespace fuseline::ops {
 namespace {
@@ -126,7 +127,10 @@ class BatchNormWithGlobalNormalization final : public Op {
       : epsilon_(attrs.get<float>("variance_epsilon")),
         has_scale_(attrs.get<bool>("scale_after_normalization")) {}
 
-  Types infer(const OperandTypes& in) const override { return {in[0].layout()}; }
+  Types infer(const OperandTypes& in) const override {
+    expect_supported(FloatTypes{}, in[0].dtype);
+    return {in[0].layout()};
+  }
 
   void run(Call& call) const override {
     expect_rank(call[0], 4, "the input");

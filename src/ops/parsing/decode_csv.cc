@@ -2,6 +2,7 @@
 #include "ops/registry.h"
 #include "ops/strings/numbers.h"
 #include "ops/strings/text.h"
+#include "ops/supported_dtypes.h"
 
 namespace fuseline::ops {
 namespace {
@@ -21,7 +22,10 @@ class DecodeCsv final : public Op {
 
   Types infer(const OperandTypes& in) const override {
     Types columns;
-    for (int i = 1; i < in.size(); ++i) columns.emplace_back(in[i].dtype, in[0].shape);
+    for (int i = 1; i < in.size(); ++i) {
+      expect_supported(JoinTypes<ParsedTypes, TypeList<std::string_view>>{}, in[i].dtype);
+      columns.emplace_back(in[i].dtype, in[0].shape);
+    }
     return columns;
   }
 
@@ -73,7 +77,9 @@ class DecodeCsv final : public Op {
       ++position;
     };
     const auto wants_more = [&] { return selected_.empty() || fields.size() < selected_.size(); };
+    Pace pace(context);
     while (!record.empty() && wants_more()) {
+      pace.step();
       if (record.front() == '\n' || record.front() == '\r') {
         record.remove_prefix(1);
       } else {
@@ -94,7 +100,7 @@ class DecodeCsv final : public Op {
 
   std::string_view take_quoted(std::string_view& record, Context& context) const {
     std::string field;
-    while (true) {
+    for (Pace pace(context);; pace.step()) {
       record.remove_prefix(1);
       FL_CHECK(record.find('"') != std::string_view::npos, "a quoted field has no closing quote");
       field += take_until(record, '"');

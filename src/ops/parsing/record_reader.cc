@@ -301,8 +301,10 @@ void decode_hashes(const Context& context, const FeatureColumn& column, const Bu
                    std::int64_t* out) {
   Pace pace(context);
   for_each_row(column, [&](std::string_view feature) {
-    pace.step(feature.size());
-    read_strings(feature, [&](std::string_view text) { *out++ = buckets.of(fingerprint(text)); });
+    read_strings(feature, [&](std::string_view text) {
+      pace.step(text.size());
+      *out++ = buckets.of(fingerprint(text));
+    });
   });
 }
 

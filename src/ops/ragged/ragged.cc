@@ -11,6 +11,7 @@
 #include "ops/operand_checks.h"
 #include "ops/ragged/row_splits.h"
 #include "ops/registry.h"
+#include "ops/supported_dtypes.h"
 
 namespace fuseline::ops {
 namespace {
@@ -140,6 +141,7 @@ class RaggedRange : public Op {
       : splits_dtype_(index_dtype(attrs, "Tsplits", DType::kInt64)) {}
 
   Types infer(const OperandTypes& in) const override {
+    expect_supported(CommonNumberTypes{}, in[0].dtype);
     Type values = Type::vector(in[0].dtype);
     if (is_integer(values.dtype)) values.range = hull(in[0].range, in[1].range);
     if (in[2].range.min > 0) values.range.min = in[0].range.min;

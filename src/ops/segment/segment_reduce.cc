@@ -39,6 +39,17 @@ void reduce_rows(SegmentReduction reduction, const T* rows, std::span<const std:
   }
 }
 
+// Of one run of floats, passing over NaN.
+template <typename T>
+void find_extremes(SegmentReduction reduction, const T* rows, std::span<const std::int64_t> run,
+                   std::int64_t width, T* out) {
+  constexpr T kInfinity = std::numeric_limits<T>::infinity();
+  const bool is_max = reduction == SegmentReduction::kMax;
+  std::fill_n(out + run[0] * width, width, is_max ? -kInfinity : kInfinity);
+  if (is_max) return fold_rows(rows, run, width, out, [](T a, T b) { return std::max(a, b); });
+  fold_rows(rows, run, width, out, [](T a, T b) { return std::min(a, b); });
+}
+
 // Each run of equal ids starts from its first row, so only empty segments show the initial value.
 template <typename T>
 void reduce_runs(SegmentReduction reduction, const T* rows, std::span<const std::int64_t> segments,
@@ -46,6 +57,13 @@ void reduce_runs(SegmentReduction reduction, const T* rows, std::span<const std:
   for (std::size_t start = 0, stop = 0; start < segments.size(); start = stop) {
     while (stop < segments.size() && segments[stop] == segments[start]) ++stop;
     T* target = out + segments[start] * width;
+    const bool is_extreme =
+        reduction == SegmentReduction::kMax || reduction == SegmentReduction::kMin;
+    if (std::is_floating_point_v<T> && is_extreme && stop - start > 1) {
+      find_extremes(reduction, rows + start * width, segments.subspan(start, stop - start), width,
+                    out);
+      continue;
+    }
     std::copy_n(rows + start * width, width, target);
     reduce_rows(reduction, rows + (start + 1) * width,
                 segments.subspan(start + 1, stop - start - 1), width, out);

@@ -14,6 +14,7 @@
 #include "ops/operand_checks.h"
 #include "ops/pace.h"
 #include "ops/sparse/coo.h"
+#include "ops/supported_dtypes.h"
 
 namespace fuseline::ops {
 namespace {
@@ -178,6 +179,7 @@ class SparseTensorDenseMatMul : public Op {
         transposes_b_(attrs.get<bool>("adjoint_b", false)) {}
 
   Types infer(const OperandTypes& in) const override {
+    expect_supported(Multiplied{}, in[3].dtype);
     const Dim rows = Type(in[1].dtype, in[2].spelled_shape()).dim(row_axis_);
     return only(Type(in[3].dtype, Dims{rows, in[3].dim(transposes_b_ ? 0 : 1)}));
   }
@@ -192,11 +194,13 @@ class SparseTensorDenseMatMul : public Op {
              "the inner sizes of the product must be equal, but are {} and {}",
              a.shape[1 - row_axis_], b.dim(0));
 
-    visit(JoinTypes<FloatTypes, IndexTypes>{}, b.dtype(),
+    visit(Multiplied{}, b.dtype(),
           [&]<typename T>() { call.output() = multiply<T>(call.context(), a, b); });
   }
 
  private:
+  using Multiplied = JoinTypes<FloatTypes, IndexTypes>;
+
   template <typename T>
   Tensor multiply(const Context& context, const Coo& a, const Tensor& b) const {
     const std::int64_t rows = a.shape[row_axis_];

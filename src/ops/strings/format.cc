@@ -1,3 +1,7 @@
+#include <absl/strings/escaping.h>
+
+#include <algorithm>
+
 #include "base/decimal.h"
 #include "core/tensor_values.h"
 #include "ops/budgeted.h"
@@ -27,7 +31,9 @@ class StringFormat final : public Op {
       FL_CHECK(place != std::string_view::npos, "expected {} placeholders, found {}", call.size(),
                i);
       text += rest.substr(0, place);
-      summarize(call[i], 0, 0, pace, text);
+      const std::int64_t size = call[i].size();
+      const std::int64_t edge = edge_items_ < 0 ? size : std::min(edge_items_, size);
+      summarize(call[i], edge, 0, 0, pace, text);
       rest.remove_prefix(place + placeholder_.size());
     }
     call.allocate(0, DType::kString, {}).mutable_data<std::string_view>()[0] =
@@ -36,8 +42,11 @@ class StringFormat final : public Op {
 
  private:
   static std::string element_text(const Tensor& element) {
-    if (element.dtype() == DType::kString)
-      return fmt::format("\"{}\"", element.item<std::string_view>());
+    if (element.dtype() == DType::kString) {
+      const auto text = element.item<std::string_view>();
+      return '"' + absl::Utf8SafeCEscape({text.data(), text.size()}) + '"';
+    }
+    if (element.dtype() == DType::kUInt64) return fmt::format("{}", element.item<std::uint64_t>());
     if (!is_floating(element.dtype())) return fmt::format("{}", to_int(element));
     const double value = to_doubles(element)[0];
     // Six digits (15 for float64) where they read back as the same number, and else 9 (or 17).
@@ -48,26 +57,28 @@ class StringFormat final : public Op {
     return suffices ? brief : fmt::format("{:.{}g}", value, is_wide ? 17 : 9);
   }
 
-  void summarize(const Tensor& tensor, int axis, std::int64_t first, Pace& pace,
-                 BudgetedString& text) const {
-    pace.step();
+  // Shows `edge` items at each end of each axis.
+  static void summarize(const Tensor& tensor, std::int64_t edge, int axis, std::int64_t first,
+                        Pace& pace, BudgetedString& text) {
     if (axis == tensor.rank()) {
-      text += element_text(tensor.view(first, {}));
+      const std::string element = element_text(tensor.view(first, {}));
+      pace.step(std::ssize(element));
+      text += element;
       return;
     }
     const int inner_axes = tensor.rank() - axis - 1;
     const std::string gap =
         inner_axes == 0 ? " " : std::string(inner_axes, '\n') + std::string(axis + 1, ' ');
-    const std::int64_t count = tensor.size() == 0 ? 0 : tensor.dim(axis);
+    const std::int64_t count = tensor.dim(axis);
     const std::int64_t stride = tensor.shape().element_count(axis + 1, tensor.rank());
     text += '[';
     for (std::int64_t i = 0; i < count; ++i) {
-      if (i > 0) text += gap;
-      if (i == edge_items_ && count - i > edge_items_) {
+      if (i > 0 || edge == 0) text += gap;
+      if (i == edge && count - i > edge) {
         text += "...";
-        i = count - edge_items_ - 1;
+        i = count - edge - 1;
       } else {
-        summarize(tensor, axis + 1, first + i * stride, pace, text);
+        summarize(tensor, edge, axis + 1, first + i * stride, pace, text);
       }
     }
     text += ']';

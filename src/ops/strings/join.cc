@@ -35,11 +35,10 @@ class StringJoin final : public Op {
     Parts parts(call.size());
     Pace pace(call.context());
     for (std::size_t position = 0; position < out.size(); ++position) {
-      pace.step(call.size());
       for (int i = 0; i < call.size(); ++i) {
         parts[i] = call[i].data<std::string_view>()[call[i].rank() == 0 ? 0 : position];
       }
-      out[position] = join_text(parts, separator_, call.context());
+      out[position] = join_text(parts, separator_, call.context(), pace);
     }
   }
 
@@ -105,9 +104,10 @@ class ReduceJoin final : public Op {
     std::string_view* out = call.output().mutable_data<std::string_view>().data();
     const std::vector<std::int64_t> part_offsets = offsets_along(input.shape(), joined);
     Parts parts(part_offsets.size());
+    Pace pace(call.context());
     for (const std::int64_t first : offsets_along(input.shape(), kept)) {
       for (std::size_t i = 0; i < parts.size(); ++i) parts[i] = texts[first + part_offsets[i]];
-      *out++ = join_text(parts, separator_, call.context());
+      *out++ = join_text(parts, separator_, call.context(), pace);
     }
   }
 
@@ -116,6 +116,7 @@ class ReduceJoin final : public Op {
   std::string separator_;
 };
 
+// A separator follows only text, so the empty strings that start a segment leave none.
 class UnsortedSegmentJoin final : public Op {
  public:
   explicit UnsortedSegmentJoin(AttrReader& attrs)
@@ -142,20 +143,30 @@ class UnsortedSegmentJoin final : public Op {
     call.output() = call.context().zeros(DType::kString, shape);
     const auto out = call.output().mutable_data<std::string_view>();
 
+    Pace pace(call.context());
     std::vector<std::pair<std::int64_t, std::int64_t>> rows;  // Segment, then row.
     for (const std::int64_t id : to_ints(call[1])) {
       FL_CHECK(id >= 0 && id < segments, "segment id {} is outside [0, {})", id, segments);
+      pace.step();
       rows.emplace_back(id, rows.size());
     }
-    std::sort(rows.begin(), rows.end());
+    const auto precedes = [&](const auto& a, const auto& b) {
+      pace.step();
+      return a < b;
+    };
+    if (!std::is_sorted(rows.begin(), rows.end())) std::sort(rows.begin(), rows.end(), precedes);
     Parts parts;
     for (std::size_t first = 0, end = 0; first < rows.size(); first = end) {
       while (end < rows.size() && rows[end].first == rows[first].first) ++end;
       for (std::int64_t column = 0; column < width; ++column) {
         parts.clear();
-        for (std::size_t i = first; i < end; ++i)
-          parts.push_back(texts[rows[i].second * width + column]);
-        out[rows[first].first * width + column] = join_text(parts, separator_, call.context());
+        for (std::size_t i = first; i < end; ++i) {
+          pace.step();
+          const std::string_view part = texts[rows[i].second * width + column];
+          if (!part.empty() || !parts.empty()) parts.push_back(part);
+        }
+        out[rows[first].first * width + column] =
+            join_text(parts, separator_, call.context(), pace);
       }
     }
   }

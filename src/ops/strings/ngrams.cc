@@ -47,9 +47,8 @@ class StringNGrams final : public Op {
         padded.insert(padded.end(), sequence.begin(), sequence.end());
         padded.insert(padded.end(), padding, right_pad_);
         for (std::size_t first = 0; first + width <= padded.size(); ++first) {
-          pace.step(width);
           grams.push_back(
-              join_text(std::span(padded).subspan(first, width), separator_, call.context()));
+              join_text(std::span(padded).subspan(first, width), separator_, call.context(), pace));
         }
         pace.step(padded.size());
       };

@@ -2,6 +2,7 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
+#include <absl/strings/str_format.h>
 
 #include <cmath>
 
@@ -10,12 +11,10 @@
 #include "core/visit.h"
 #include "ops/registry.h"
 #include "ops/strings/text.h"
+#include "ops/supported_dtypes.h"
 
 namespace fuseline::ops {
 namespace {
-
-using ParsedTypes =
-    TypeList<float, std::int64_t, std::int32_t, double, std::uint32_t, std::uint64_t>;
 
 // TensorFlow also reads hexadecimal floats, and takes an overflow for infinity.
 template <typename T>
@@ -37,7 +36,7 @@ class StringToNumber final : public Op {
       : dtype_(attrs.get<DType>("out_type", DType::kFloat32)) {}
 
   Types infer(const OperandTypes& in) const override {
-    visit(ParsedTypes{}, dtype_, []<typename T>() {});
+    expect_supported(ParsedTypes{}, dtype_);
     return {Type(dtype_, in[0].shape)};
   }
 
@@ -65,18 +64,21 @@ class AsString final : public Op {
     const bool scientific = attrs.get<bool>("scientific", false);
     const bool shortest = attrs.get<bool>("shortest", false);
     FL_CHECK(!scientific || !shortest, "expected scientific or shortest notation, found both");
-    if (scientific) notation_ = std::chars_format::scientific;
-    if (shortest) notation_ = std::chars_format::general;
-    FL_CHECK(fill_.empty() || fill_ == " " || fill_ == "+" || fill_ == "-" || fill_ == "0",
-             "expected a fill of ' ', '+', '-' or '0', found {}", quoted(fill_));
+    if (scientific) notation_ = 'e';
+    if (shortest) notation_ = 'g';
+    float_format_ = fmt::format("%{}.{}{}", fill_ == "#" ? "#" : "",
+                                precision_ < 0 ? kDefaultPrecision : precision_, notation_);
+    FL_CHECK(fill_.size() <= 1 && fill_.find_first_not_of(" +-0#") == std::string::npos,
+             "expected a fill of ' ', '+', '-', '0' or '#', found {}", ops::quoted(fill_));
     FL_CHECK(precision_ <= kLongestField && width_ <= kLongestField,
              "expected a width and precision of at most {}, found {} and {}", kLongestField, width_,
              precision_);
   }
 
   Types infer(const OperandTypes& in) const override {
-    FL_CHECK(is_floating(in[0].dtype) || (precision_ < 0 && notation_ == std::chars_format::fixed),
+    FL_CHECK(!is_integer(in[0].dtype) || (precision_ < 0 && notation_ == 'f'),
              "precision and notation apply to floats, found {}", in[0].dtype);
+    expect_supported(ElementTypes{}, in[0].dtype);
     return {Type(DType::kString, in[0].shape)};
   }
 
@@ -98,27 +100,25 @@ class AsString final : public Op {
             [&](std::string_view text) { return padded(std::string(text), false); });
     } else if (is_floating(input.dtype())) {
       write(to_doubles(input), [&](double value) { return format_float(value); });
-    } else if (input.dtype() == DType::kUInt64) {
-      write(input.data<std::uint64_t>(),
-            [&](std::uint64_t value) { return padded(std::string(Digits(value).text()), true); });
     } else {
-      write(to_ints(input), [&](std::int64_t value) {
-        return padded(with_sign(std::string(Digits(value).text())), true);
+      visit(IntegerTypes{}, input.dtype(), [&]<typename T>() {
+        write(input.data<T>(), [&](T value) {
+          std::string digits(Digits(value).text());
+          return padded(std::is_signed_v<T> ? with_sign(std::move(digits)) : digits, true);
+        });
       });
     }
   }
 
  private:
   static constexpr std::int64_t kLongestField = 1 << 16;
+  static constexpr std::int64_t kDefaultPrecision = 6;
 
   std::string format_float(double value) const {
-    constexpr int kDefaultPrecision = 6;
-    constexpr int kLongestWholePart = 312;
-    const int precision = precision_ < 0 ? kDefaultPrecision : static_cast<int>(precision_);
-    std::string text(kLongestWholePart + precision, '\0');
-    text.resize(
-        std::to_chars(text.data(), text.data() + text.size(), value, notation_, precision).ptr -
-        text.data());
+    std::string text;
+    FL_CHECK(absl::FormatUntyped(&text, absl::UntypedFormatSpec(float_format_),
+                                 {absl::FormatArg(value)}),
+             "cannot format a number as {}", float_format_);
     return padded(with_sign(std::move(text)), std::isfinite(value));
   }
 
@@ -138,7 +138,8 @@ class AsString final : public Op {
   std::int64_t precision_;
   std::int64_t width_;
   std::string fill_;
-  std::chars_format notation_ = std::chars_format::fixed;
+  char notation_ = 'f';
+  std::string float_format_;
 };
 
 const OpFamily kNumbersFamily{"strings",

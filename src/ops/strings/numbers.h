@@ -5,9 +5,14 @@
 #include <cstdint>
 #include <string_view>
 
+#include "core/visit.h"
 #include "fuseline/tensor.h"
 
 namespace fuseline::ops {
+
+// The numbers that text can be parsed as.
+using ParsedTypes =
+    TypeList<float, std::int64_t, std::int32_t, double, std::uint32_t, std::uint64_t>;
 
 // An integer's decimal digits, on the stack.
 class Digits {

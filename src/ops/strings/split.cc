@@ -8,7 +8,23 @@
 namespace fuseline::ops {
 namespace {
 
-using Tokens = BudgetedVector<std::string_view>;
+// One string may hold millions, so it is their number that sets the pace.
+class Tokens {
+ public:
+  explicit Tokens(const Context& context) : pace_(context) {}
+
+  void add(std::string_view token) {
+    pace_.step(token.size());
+    all_.push_back(token);
+  }
+  void skip(std::size_t bytes) { pace_.step(bytes); }
+
+  std::span<const std::string_view> all() const { return all_; }
+
+ private:
+  Pace pace_;
+  BudgetedVector<std::string_view> all_;
+};
 
 // (strings, delimiter) -> a sparse matrix with a row of tokens for each string.
 class Splitter : public Op {
@@ -24,28 +40,29 @@ class Splitter : public Op {
   void run(Call& call) const override {
     expect_rank(call[0], 1, "input");
     const std::string delimiter = effective(scalar_string(call[1], "the delimiter"));
-    Tokens tokens;
+    Tokens tokens(call.context());
     std::vector<std::int64_t> lengths;
-    Pace pace(call.context());
     for (const std::string_view text : strings_of(call[0], "input")) {
-      pace.step(text.size());
-      const std::size_t before = tokens.size();
+      tokens.skip(text.size());
+      const std::size_t before = tokens.all().size();
       split(text, delimiter, tokens);
-      lengths.push_back(tokens.size() - before);
+      lengths.push_back(tokens.all().size() - before);
     }
 
-    const std::int64_t count = tokens.size();
+    const std::int64_t count = tokens.all().size();
     std::int64_t* index =
         call.allocate(0, DType::kInt64, {count, 2}).mutable_data<std::int64_t>().data();
     std::int64_t longest = 0;
+    Pace pace(call.context());
     for (std::size_t row = 0; row < lengths.size(); ++row) {
       longest = std::max(longest, lengths[row]);
       for (std::int64_t column = 0; column < lengths[row]; ++column) {
+        pace.step();
         *index++ = row;
         *index++ = column;
       }
     }
-    std::copy(tokens.begin(), tokens.end(),
+    std::copy(tokens.all().begin(), tokens.all().end(),
               call.allocate(1, DType::kString, {count}).mutable_data<std::string_view>().begin());
     call.output(2) = Tensor::vector({call[0].size(), longest});
   }
@@ -72,13 +89,18 @@ class StringSplit final : public Splitter {
 
   void split(std::string_view text, std::string_view delimiter, Tokens& tokens) const override {
     if (delimiter.empty() || text.empty()) {
-      for (const char& byte : text) tokens.emplace_back(&byte, 1);
+      for (const char& byte : text) tokens.add({&byte, 1});
       return;
     }
     while (true) {
-      const std::size_t cut = text.find_first_of(delimiter);
+      const std::size_t cut =
+          delimiter.size() == 1 ? text.find(delimiter[0]) : text.find_first_of(delimiter);
       const std::string_view token = text.substr(0, cut);
-      if (!token.empty() || !skip_empty_) tokens.push_back(token);
+      if (token.empty() && skip_empty_) {
+        tokens.skip(1);
+      } else {
+        tokens.add(token);
+      }
       if (cut == std::string_view::npos) return;
       text.remove_prefix(cut + 1);
     }
@@ -98,16 +120,16 @@ class StringSplitV2 final : public Splitter {
       if (delimiter.empty()) {
         text = without_leading_space(text);
         if (text.empty()) return;
-        tokens.emplace_back(text.begin(), std::find_if(text.begin(), text.end(), is_ascii_space));
-        text = without_leading_space(text.substr(tokens.back().size()));
+        tokens.add({text.begin(), std::find_if(text.begin(), text.end(), is_ascii_space)});
+        text = without_leading_space(text.substr(tokens.all().back().size()));
       } else {
         const std::size_t cut = find_in(text, delimiter);
         if (cut == std::string_view::npos) break;
-        tokens.push_back(text.substr(0, cut));
+        tokens.add(text.substr(0, cut));
         text.remove_prefix(cut + delimiter.size());
       }
     }
-    tokens.push_back(text);
+    tokens.add(text);
   }
 
   std::int64_t most_cuts_;

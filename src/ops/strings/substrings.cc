@@ -11,7 +11,7 @@ namespace {
 bool counts_characters(AttrReader& attrs) {
   const auto unit = attrs.get<std::string>("unit", "BYTE");
   FL_CHECK(unit == "BYTE" || unit == "UTF8_CHAR", "expected the unit BYTE or UTF8_CHAR, found {}",
-           quoted(unit));
+           ops::quoted(unit));
   return unit == "UTF8_CHAR";
 }
 

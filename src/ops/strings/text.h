@@ -56,7 +56,7 @@ void map_strings(Call& call, const Convert& convert) {
 
 // The parts with `separator` between them, as text that lives until the call ends.
 std::string_view join_text(std::span<const std::string_view> parts, std::string_view separator,
-                           Context& context);
+                           Context& context, Pace& pace);
 
 // Users' text for a message: in quotes, escaped, and cut short if it is long.
 std::string quoted(std::string_view text);

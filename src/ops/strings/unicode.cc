@@ -19,7 +19,7 @@ class ErrorPolicy {
     refuses_ = errors == "strict";
     drops_ = errors == "ignore";
     FL_CHECK(refuses_ || drops_ || errors == "replace",
-             "expected errors to be strict, replace or ignore, found {}", quoted(errors));
+             "expected errors to be strict, replace or ignore, found {}", ops::quoted(errors));
     FL_CHECK(replacement_ >= 0 && replacement_ <= kLastCodePoint,
              "replacement_char {} is not a code point", replacement_);
   }
@@ -43,8 +43,9 @@ class Decoder {
 
   // Calls emit(code point, byte offset) for each character.
   template <typename Emit>
-  void decode(std::string_view text, const Emit& emit) const {
+  void decode(std::string_view text, Pace& pace, const Emit& emit) const {
     for (std::string_view rest = text; !rest.empty();) {
+      pace.step();
       const std::int64_t offset = text.size() - rest.size();
       const std::int32_t code = take_character(rest, encoding_);
       FL_CHECK(code != kMalformed || !policy_.refuses(), "the string {} is malformed at byte {}",
@@ -66,7 +67,8 @@ class Decoder {
 Encoding output_encoding(AttrReader& attrs) {
   const auto name = attrs.get<std::string>("output_encoding");
   FL_CHECK(name == "UTF-8" || name == "UTF-16-BE" || name == "UTF-32-BE",
-           "expected an output_encoding of UTF-8, UTF-16-BE or UTF-32-BE, found {}", quoted(name));
+           "expected an output_encoding of UTF-8, UTF-16-BE or UTF-32-BE, found {}",
+           ops::quoted(name));
   return encoding_named(name);
 }
 
@@ -90,8 +92,8 @@ class UnicodeDecode final : public Op {
     BudgetedVector<std::int64_t> offsets;
     Pace pace(call.context());
     for (const std::string_view text : strings_of(call[0], "input")) {
-      pace.step(text.size());
-      decoder_.decode(text, [&](std::int32_t code, std::int64_t offset) {
+      pace.step();
+      decoder_.decode(text, pace, [&](std::int32_t code, std::int64_t offset) {
         codes.push_back(code);
         if (with_offsets_) offsets.push_back(offset);
       });
@@ -129,9 +131,12 @@ class UnicodeEncode final : public Op {
     const auto out =
         call.allocate(0, DType::kString, {call[1].size() - 1}).mutable_data<std::string_view>();
     std::string text;
+    Pace pace(call.context());
     for (std::size_t row = 0; row < out.size(); ++row) {
+      pace.step();
       text.clear();
       for (const std::int32_t code : codes.subspan(splits[row], splits[row + 1] - splits[row])) {
+        pace.step();
         FL_CHECK(is_character(code) || !policy_.refuses(), "{} is not a Unicode character", code);
         if (is_character(code)) {
           append_character(code, encoding_, text);
@@ -161,9 +166,10 @@ class UnicodeTranscode final : public Op {
 
   void run(Call& call) const override {
     std::string recoded;
+    Pace pace(call.context());
     map_strings(call, [&](std::string_view text) {
       recoded.clear();
-      decoder_.decode(text, [&](std::int32_t code, std::int64_t /*offset*/) {
+      decoder_.decode(text, pace, [&](std::int32_t code, std::int64_t /*offset*/) {
         append_character(code, encoding_, recoded);
       });
       return call.context().store_text(recoded);

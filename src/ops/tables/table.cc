@@ -26,9 +26,22 @@ std::size_t text_bytes(const Tensor& tensor) {
 }
 
 template <typename Map, typename Key>
-std::int64_t entry_in(const Map& map, Key key) {
+std::int64_t entry_in(const Map& map, const Key& key) {
   const auto found = map.find(key);
   return found == map.end() ? Table::kAbsent : found->second;
+}
+
+// The elements of a key that is a vector, as text that no other such key spells.
+std::string spelling_of(const Tensor& key) {
+  if (key.dtype() != DType::kString) {
+    return {reinterpret_cast<const char*>(key.bytes()), key.byte_size()};
+  }
+  Context().expect_room(1, text_bytes(key));
+  std::string spelling;
+  for (const std::string_view part : key.data<std::string_view>()) {
+    spelling += fmt::format("{}:{}", part.size(), part);
+  }
+  return spelling;
 }
 
 // A growing array of elements of one dtype, which owns the text of its strings. Tensors of it stay
@@ -71,6 +84,7 @@ class Elements {
 
 struct Table::State {
   std::string name;
+  Shape key_shape;
   Shape value_shape;
   bool is_mutable = false;
   bool is_filled = false;
@@ -84,6 +98,7 @@ struct Table::State {
   Elements values;
   absl::flat_hash_map<std::int64_t, std::int64_t> by_number;
   absl::flat_hash_map<absl::string_view, std::int64_t> by_text;
+  absl::flat_hash_map<std::string, std::int64_t> by_spelling;
   // Set by seal().
   IntRange value_range;
   Tensor sealed_values;
@@ -95,6 +110,10 @@ struct Table::State {
     }
   }
 
+  Tensor key_at(const Tensor& some_keys, std::int64_t position) const {
+    return some_keys.view(position * key_shape.element_count(), key_shape);
+  }
+
   bool is_reserved(const Tensor& key) const {
     return std::any_of(reserved_keys.begin(), reserved_keys.end(),
                        [&](const Tensor& reserved) { return identical(reserved, key); });
@@ -102,7 +121,12 @@ struct Table::State {
 
   // The entry of the key at `position`, which is a new one at the end if there was none.
   std::int64_t place(const Tensor& new_keys, std::int64_t position) {
-    if (keys.dtype == DType::kString) {
+    if (key_shape.rank() > 0) {
+      const Tensor key = key_at(new_keys, position);
+      const auto [slot, is_new] = by_spelling.emplace(spelling_of(key), size);
+      if (!is_new) return slot->second;
+      keys.put(size * key.size(), key, 0, key.size());
+    } else if (keys.dtype == DType::kString) {
       const std::string_view key = new_keys.data<std::string_view>()[position];
       if (const std::int64_t known = entry_in(by_text, as_key(key)); known != kAbsent) return known;
       keys.put(size, new_keys, position, 1);
@@ -122,15 +146,18 @@ struct Table::State {
     expect_dtype(new_keys, keys.dtype, "keys");
     expect_dtype(new_values, values.dtype, "values");
     const std::int64_t width = value_shape.element_count();
+    const std::int64_t count = new_keys.size() / key_shape.element_count();
+    FL_CHECK(count * key_shape.element_count() == new_keys.size(),
+             "table '{}' expected keys of shape {}, found {}", name, key_shape, new_keys.shape());
     FL_CHECK(
-        new_values.size() == checked_product(new_keys.size(), width),
+        new_values.size() == checked_product(count, width),
         "table '{}' expected a value of shape {} for each of {} keys, found values of shape {}",
-        name, value_shape, new_keys.size(), new_values.shape());
+        name, value_shape, count, new_values.shape());
 
     // A large vocabulary may outlast any deadline, so it is memory that bounds the work.
     Context().expect_room(1, text_bytes(new_keys) + text_bytes(new_values));
-    for (std::int64_t i = 0; i < new_keys.size(); ++i) {
-      if (!reserved_keys.empty() && is_reserved(new_keys.view(i, {}))) continue;
+    for (std::int64_t i = 0; i < count; ++i) {
+      if (!reserved_keys.empty() && is_reserved(key_at(new_keys, i))) continue;
       const std::int64_t size_before = size;
       const std::int64_t entry = place(new_keys, i);
       if (is_mutable || entry == size_before) {
@@ -174,11 +201,13 @@ Tensor Table::make(std::string_view op_name, const Attrs& attrs,
       state->value_shape = Shape(*shape);
   }
   for (const Tensor& reserved : operands) {
-    if (reserved.size() != 1) {
-      fail(ErrorCode::kUnimplemented, "tables with keys of shape {} are not supported",
-           reserved.shape());
-    }
-    state->reserved_keys.push_back(reserved.clone().reshaped({}));
+    FL_CHECK(state->is_mutable && reserved.rank() <= 1 && reserved.size() > 0 &&
+                 reserved.shape() == operands[0].shape(),
+             "expected a dense table's empty and deleted keys to be scalars or vectors of one "
+             "shape, found {}",
+             reserved.shape());
+    state->key_shape = reserved.shape();
+    state->reserved_keys.push_back(reserved.clone());
   }
   return wrap(DType::kResource, std::unique_ptr<Object>(new Table(std::move(state))));
 }
@@ -191,6 +220,7 @@ const Table* Table::of(const Type& handle) {
 const std::string& Table::name() const { return state_->name; }
 DType Table::key_dtype() const { return state_->keys.dtype; }
 DType Table::value_dtype() const { return state_->values.dtype; }
+const Shape& Table::key_shape() const { return state_->key_shape; }
 const Shape& Table::value_shape() const { return state_->value_shape; }
 bool Table::is_filled() const { return state_->is_filled; }
 bool Table::is_sealed() const { return state_->is_sealed; }
@@ -232,6 +262,7 @@ void Table::import(const Tensor& keys, const Tensor& values) {
   state_->expect_open();
   state_->by_number.clear();
   state_->by_text.clear();
+  state_->by_spelling.clear();
   state_->keys.clear();
   state_->values.clear();
   state_->size = 0;
@@ -251,7 +282,15 @@ std::int64_t Table::find(std::string_view key) const {
   return entry_in(state_->by_text, as_key(key));
 }
 
-Tensor Table::keys() const { return state_->keys.as_tensor({size()}); }
+std::int64_t Table::find_vector(const Tensor& keys, std::int64_t row) const {
+  return entry_in(state_->by_spelling, spelling_of(state_->key_at(keys, row)));
+}
+
+Tensor Table::keys() const {
+  Shape shape = key_shape();
+  shape.insert(0, size());
+  return state_->keys.as_tensor(std::move(shape));
+}
 
 Tensor Table::values() const {
   if (is_sealed()) return state_->sealed_values;

@@ -41,7 +41,8 @@ class Table final : public Object {
   const std::string& name() const;
   DType key_dtype() const;
   DType value_dtype() const;
-  // The shape of one entry's value.
+  // The shapes of one entry's key and value. Only a dense table's key may be a vector.
+  const Shape& key_shape() const;
   const Shape& value_shape() const;
 
   // Whether TensorFlow would let it be searched. A mutable table may be, even while empty.
@@ -63,6 +64,8 @@ class Table final : public Object {
   // The entry that has this key, or kAbsent. Entries are numbered in the order that they came.
   std::int64_t find(std::int64_t key) const;
   std::int64_t find(std::string_view key) const;
+  // The same for key number `row` of `keys`, where keys are vectors.
+  std::int64_t find_vector(const Tensor& keys, std::int64_t row) const;
   // All entries. Strings point into the table.
   Tensor keys() const;
   Tensor values() const;

@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "core/tensor_values.h"
+#include "ops/inference.h"
 #include "ops/operand_checks.h"
 #include "ops/registry.h"
 #include "ops/strings/numbers.h"
@@ -50,8 +51,7 @@ class InitializeFromTextFile final : public Op {
     auto& table = Object::unwrap<Table>(call[0]);
     if (table.is_filled()) return;
     const auto path = call[1].item<std::string_view>();
-    std::string contents = table.read_asset(path);
-    std::erase(contents, '\r');
+    const std::string contents = table.read_asset(path);
     try {
       const std::vector<std::string_view> lines = vocabulary_lines(contents);
       table.initialize(column(lines, key_index_, table.key_dtype()),
@@ -67,8 +67,9 @@ class InitializeFromTextFile final : public Op {
 
   std::vector<std::string_view> vocabulary_lines(std::string_view contents) const {
     std::vector<std::string_view> lines;
-    while (!contents.empty() && lines.size() != vocab_size_) {
+    while (!contents.empty() && contents != "\r" && lines.size() != vocab_size_) {
       lines.push_back(take_until(contents, '\n'));
+      if (lines.back().ends_with('\r')) lines.back().remove_suffix(1);
       FL_CHECK(!lines.back().empty(), "line {} is empty", lines.size());
     }
     FL_CHECK(vocab_size_ < 0 || lines.size() == vocab_size_, "expected {} lines, found {}",
@@ -93,6 +94,8 @@ class InitializeFromTextFile final : public Op {
           result.mutable_data<std::int64_t>()[i] = i + offset_;
         } else {
           parse_element(field(lines[i], index), result, i);
+          // TensorFlow adds it to no other dtype.
+          if (dtype == DType::kInt32) result.mutable_data<std::int32_t>()[i] += offset_;
         }
       } catch (const Error& error) {
         rethrow_at(error, fmt::format("line {}", i + 1));
@@ -115,8 +118,8 @@ class Find final : public Op {
     const Table* table = Table::of(in[0]);
     Type result(in[2].dtype);
     if (table == nullptr) return {result};
-    result.shape = in[1].shape;
-    if (result.shape) {
+    if (const int rank = in[1].rank() - table->key_shape().rank(); in[1].shape && rank >= 0) {
+      result.shape = dims_between(in[1], 0, rank);
       result.shape->insert(result.shape->end(), table->value_shape().begin(),
                            table->value_shape().end());
     }
@@ -131,7 +134,11 @@ class Find final : public Op {
     const Tensor& fallback = call[2];
     expect_dtype(keys, table.key_dtype(), "keys");
     expect_dtype(fallback, table.value_dtype(), "default_value");
-    Shape shape = keys.shape();
+    const int rank = keys.rank() - table.key_shape().rank();
+    FL_CHECK(rank >= 0 && keys.shape().slice(rank, keys.rank()) == table.key_shape(),
+             "expected keys whose shape ends with {}, found {}", table.key_shape(), keys.shape());
+    Shape shape = keys.shape().slice(0, rank);
+    const std::int64_t count = shape.element_count();
     shape.append(table.value_shape());
     const bool default_per_key = fallback.shape() == shape;
     if (!default_per_key) expect_shape(fallback, table.value_shape(), "default_value");
@@ -141,19 +148,32 @@ class Find final : public Op {
     std::byte* out = call.allocate(0, values.dtype(), std::move(shape)).mutable_bytes();
     if (width == 0) return;
     Pace pace(call.context());
-    const auto look_up = [&]<typename Key>(std::span<const Key> key_span) {
-      for (std::size_t i = 0; i < key_span.size(); ++i) {
-        if constexpr (std::is_same_v<Key, std::string_view>) pace.step(key_span[i].size());
-        const std::int64_t entry = table.find(key_span[i]);
+    const auto look_up = [&](const auto& entry_of) {
+      for (std::int64_t i = 0; i < count; ++i) {
+        pace.step();
+        const std::int64_t entry = entry_of(i);
         const std::byte* found = entry != Table::kAbsent
                                      ? values.bytes() + entry * width
                                      : fallback.bytes() + (default_per_key ? i * width : 0);
         std::memcpy(out + i * width, found, width);
       }
     };
-    if (keys.dtype() == DType::kString) return look_up(keys.data<std::string_view>());
-    const Tensor numbers = as_int64(keys);
-    look_up(numbers.data<std::int64_t>());
+    if (rank < keys.rank()) {
+      look_up([&](std::int64_t i) {
+        call.context().check_deadline();
+        return table.find_vector(keys, i);
+      });
+    } else if (keys.dtype() == DType::kString) {
+      look_up([&, texts = keys.data<std::string_view>()](std::int64_t i) {
+        pace.step(texts[i].size());
+        return table.find(texts[i]);
+      });
+    } else {
+      const Tensor wide = as_int64(keys);
+      look_up([&, numbers = wide.data<std::int64_t>()](std::int64_t i) {
+        return table.find(numbers[i]);
+      });
+    }
   }
 };
 
@@ -174,8 +194,10 @@ class Export final : public Op {
   explicit Export(AttrReader& attrs)
       : keys_(attrs.get<DType>("Tkeys")), values_(attrs.get<DType>("Tvalues")) {}
 
-  Types infer(const OperandTypes& /*in*/) const override {
-    return {Type::vector(keys_), Type(values_)};
+  Types infer(const OperandTypes& in) const override {
+    const Table* table = Table::of(in[0]);
+    if (table == nullptr) return {Type(keys_), Type(values_)};
+    return {Type::of_rank(keys_, 1 + table->key_shape().rank()), Type(values_)};
   }
   void run(Call& call) const override {
     const Table& table = filled_table(call[0]);

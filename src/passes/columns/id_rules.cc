@@ -80,8 +80,9 @@ bool fuse_hash(ir::Node& hash, Rewriter& rewriter) {
 bool fuse_vocabulary(ir::Node& find, Rewriter& rewriter) {
   const ops::Table* table = ops::Table::of(find.operand(0)->type());
   const auto missing = scalar_int(find.operand(2));
-  if (table == nullptr || !missing || !table->is_filled() || table->value_shape().rank() != 0 ||
-      table->value_dtype() != DType::kInt64 || find.output()->type().dtype != DType::kInt64) {
+  if (table == nullptr || !missing || !table->is_filled() || table->key_shape().rank() != 0 ||
+      table->value_shape().rank() != 0 || table->value_dtype() != DType::kInt64 ||
+      find.output()->type().dtype != DType::kInt64) {
     return false;
   }
   Rewriter::replace(find.output(), rewriter.op("VocabularyIds", {find.operand(0), find.operand(1)},

@@ -353,3 +353,18 @@ def test_other_ops():
     answers("MatrixDiagPart", input=MATRIX)
     answers("MatrixSetDiag", input=MATRIX, diagonal=f32([7, 8]))
     refuses("GatherV2", params=MATRIX, indices=Fed([0, -1]), axis=0)
+
+
+@pytest.mark.parametrize("row", [(), (2,)])
+def test_bad_indices_may_be_ignored(row):
+    numbers = np.arange(1, 1 + 4 * np.prod(row, dtype=int), dtype=i32).reshape(4, *row)
+    options = {"indices": Fed(i32([[1], [7], [-1], [0]])), "bad_indices_policy": "IGNORE"}
+    for values in (numbers, numbers.astype("S")):
+        answers("GatherNd", params=values, **options)
+        answers("ScatterNd", updates=values, shape=i32([3, *row]), **options)
+    for combine in ("Add", "Sub", "Max", "Min", "Update"):
+        answers(f"TensorScatter{combine}", tensor=numbers[::-1], updates=numbers, **options)
+
+
+def test_scattered_strings_are_joined():
+    answers("ScatterNd", indices=i32([[2], [0], [2]]), updates=Fed(["a", "b", "c"]), shape=i32([3]))

@@ -57,7 +57,7 @@ def test_random_chain(seed):
         return y, tf.shape(y)
 
     with Twin(build, x=("float32", [None, None, 4])) as twin:
-        for shape in ([1, 1, 4], [2, 2, 4], [2, 3, 4], [3, 1, 4]):
+        for shape in ([1, 1, 4], [2, 2, 4], [2, 3, 4], [3, 1, 4], [0, 2, 4], [2, 0, 4], [0, 0, 4]):
             twin.check(x=r.values(shape, "float32") / np.float32(2))
 
 
@@ -90,3 +90,15 @@ def test_a_reader_in_a_branch_says_nothing_of_the_rank_outside():
     with Twin(build, x=("int32", None), flag=("bool", [])) as twin:
         assert twin.check(x=np.int32([[1, 1]]), flag=False) is not None
         assert twin.check(x=np.int32([[1, 1]]), flag=True) is None
+
+
+@pytest.mark.parametrize("declared", [[None, None], [None, None, 4], [None, None, None]])
+def test_what_minus_one_stands_for_in_an_empty_batch(declared):
+    def build(x):
+        flat = tf.reshape(x, [tf.shape(x)[0], -1])
+        return flat, tf.shape(flat), tf.reshape(flat, tf.shape(x))
+
+    with Twin(build, x=("float32", declared)) as twin:
+        for batch, size in [(0, 0), (0, 3), (2, 0), (2, 3)]:
+            shape = [batch] + [each or size for each in declared[1:]]
+            assert twin.check(x=np.ones(shape, np.float32)) is not None

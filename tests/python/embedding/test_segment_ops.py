@@ -69,3 +69,18 @@ def test_sparse_segments(dtype, counted):
         for indices, ids in [([4], [0]), ([-1], [0]), ([0, 0], [1, 0]), ([0], [-1]), ([0], [0, 0])]:
             assert twin.check(x=x, indices=indices, ids=ids) is None
         assert (twin.check(x=x, indices=[0], ids=[6]) is None) == counted
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "float16"])
+def test_a_sorted_extreme_passes_over_nan(dtype):
+    def build(x, ids):
+        return raw.SegmentMax(data=x, segment_ids=ids), raw.SegmentMin(data=x, segment_ids=ids)
+
+    runs = [[9, np.nan, 1], [np.nan, 9, 1], [1, 9, np.nan], [np.nan, np.nan], [np.nan]]
+    x = np.concatenate(runs).astype(dtype)[:, None].repeat(16, 1)
+    ids = np.repeat(range(len(runs)), list(map(len, runs)))
+    with Twin(build, x=(dtype, None), ids=("int32", None)) as twin:
+        wide = twin.check(x=x, ids=ids)
+        # TensorFlow forgets what came before a NaN in rows that are narrower than a vector.
+        for narrow, want in zip(twin.run(twin.fused, x=x[:, :1], ids=ids), wide, strict=True):
+            np.testing.assert_array_equal(narrow, want[:, :1])

@@ -274,3 +274,37 @@ def test_decode_csv(options):
     with Twin(lambda x: tf.io.decode_csv(x, defaults, **options), x=STRINGS) as twin:
         answered = [twin.check(x=strings(line)) for line in lines]
     assert any(answered)
+
+
+def test_a_segment_gets_no_separator_before_its_first_text():
+    def rejoin(x):
+        return tf.strings.reduce_join(tf.strings.split(x, ","), 1, separator="+")
+
+    (joined,) = compare(rejoin, [",,a,,b,", ",", "", "c"])
+    assert joined.tolist() == [b"a++b+", b"", b"", b"c"]
+
+
+@pytest.mark.parametrize("summarize", [-1, 0, 1, 3])
+def test_format_escapes_text_and_shortens_every_shape(summarize):
+    values = [
+        strings(b"it's", b'a\nb"\\\t\r\x01\xc3\xa91\x7f\xff', b""),
+        np.uint64([2**64 - 1]),
+        np.arange(18).reshape(3, 2, 3),
+        *(np.zeros(shape) for shape in [(0,), (2, 0), (0, 2), (2, 0, 3)]),
+    ]
+    compare(lambda *xs: [tf.strings.format("{}", x, summarize=summarize) for x in xs], *values)
+
+
+@pytest.mark.parametrize("fill", ["", " ", "+", "-", "0", "#"])
+def test_as_string_takes_each_flag_as_printf_does(fill):
+    def build(floats, *others):
+        forms = [{}, {"scientific": True}, {"shortest": True}]
+        return [tf.as_string(x, fill=fill, width=w) for x in others for w in (-1, 6)] + [
+            tf.as_string(floats, precision, width=9, fill=fill, **form)
+            for precision in (-1, 0, 1, 20)
+            for form in forms
+        ]
+
+    floats = np.float64([0, -0.0, 0.5, 2.5, -1, 100, 1 / 3, 1e-5, 123456.7, 1e300, np.inf, np.nan])
+    dtypes = ["uint8", "uint16", "uint32", "uint64", "int8", "int64", "bool"]
+    compare(build, floats, *(np.array([0, 7], dtype) for dtype in dtypes))

@@ -121,3 +121,55 @@ def test_a_bad_vocabulary_file_is_refused_at_load(tmp_path, contents, options, m
         (twin.path / "assets" / "words.txt").write_text(contents)
         with pytest.raises(fuseline.errors.OpError, match=f"words.txt.*{message}"):
             twin.load()
+
+
+@pytest.mark.parametrize("contents", [b"a\rb\nc\r\n", b"a\r\r\nc\r", b"\ra\nc\n\r"])
+def test_a_line_loses_only_the_carriage_return_that_ends_it(tmp_path, contents):
+    (tmp_path / "words").write_bytes(contents)
+
+    def build(words):
+        lines = tf.lookup.TextFileInitializer(str(tmp_path / "words"), "string", -2, "int64", -1)
+        return tf.lookup.StaticHashTable(lines, -1).lookup(words)
+
+    with Twin(build, words=("string", [None])) as twin:
+        assert twin.check(words=np.array(["a\rb", "ab", "a", "a\r", "\ra", "c", "c\r"], object))
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+def test_an_offset_is_added_to_int32_columns_alone(tmp_path, dtype):
+    (tmp_path / "pairs").write_text("1\t10\n")
+
+    def build(keys):
+        columns = dtype, 0, dtype, 1
+        pairs = tf.lookup.TextFileInitializer(
+            str(tmp_path / "pairs"), *columns, value_index_offset=3
+        )
+        return tf.lookup.StaticHashTable(pairs, -1).lookup(keys)
+
+    with Twin(build, keys=(dtype, [None])) as twin:
+        (found,) = twin.check(keys=np.array([1, 4], dtype))
+        assert found.tolist() == ([-1, 13] if dtype == "int32" else [10, -1])
+
+
+@pytest.mark.parametrize("width", [1, 2])
+@pytest.mark.parametrize("dtype", ["int64", "string"])
+def test_a_dense_table_takes_keys_that_are_vectors(tmp_path, dtype, width):
+    def keys(*rows):
+        numbers = tf.constant(rows, tf.int64)[:, :width]
+        return tf.as_string(numbers) if dtype == "string" else numbers
+
+    module = tf.Module()
+    empty, deleted = keys([-1, -1], [-2, -2]).numpy()
+    module.table = tf.lookup.experimental.DenseHashTable(dtype, "int64", -1, empty, deleted, 8)
+    module.table.insert(keys([1, 23], [4, 5]), np.int64([10, 20]))
+
+    @tf.function(input_signature=[tf.TensorSpec([None, width], dtype, "x")])
+    def serve(x):
+        found = module.table.lookup(x)
+        return {"found": found, "size": module.table.size(), "shape": tf.shape(found)}
+
+    tf.saved_model.save(module, str(tmp_path), signatures=serve)
+    x = keys([4, 5], [12, 3], [1, 23], [1, 5])
+    got = fuseline.load(tmp_path).run({"x": x.numpy()})
+    for key, want in serve(x).items():
+        assert got[key].tolist() == want.numpy().tolist()

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+from fuseline import errors
 from oracle import Twin, assert_same, compare
 
 raw = tf.raw_ops
@@ -73,3 +74,20 @@ def test_dropout_that_keeps_everything_changes_nothing():
     x = np.random.default_rng(0).normal(size=(100, 1000)).astype("f")
     for output in compare(build, x, np.float32(1), rtol=0, atol=0):
         assert np.array_equal(output, x)
+
+
+def test_philox_may_be_named_and_seeds_split():
+    def build(seed):
+        bits = [
+            raw.StatelessRandomUniformFullInt(shape=SHAPE, seed=seed, dtype=dtype)
+            for dtype in ("int32", "uint32", "int64", "uint64")
+        ]
+        named = tf.random.stateless_uniform(SHAPE, seed, alg="philox")
+        return [*bits, named, tf.random.split(seed, 3), tf.random.fold_in(seed, 7)]
+
+    compare(build, np.int32([12, -5]), rtol=0, atol=0)
+
+
+def test_another_algorithm_is_refused_at_load():
+    with pytest.raises(errors.UnimplementedError, match="expected the Philox algorithm"):
+        Twin(lambda x: tf.random.stateless_uniform([3], x, alg="threefry"), x=("int32", [2]))

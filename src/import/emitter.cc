@@ -109,8 +109,8 @@ class Emitter {
     switch (step.node->role) {
       case Role::kRestore: return {};  // Each tensor is read when something asks for it.
       case Role::kConstant: return {graph_.constant(resources_.constant(*step.node))};
-      case Role::kVariable: return {graph_.constant(resources_.variable(*step.node))};
-      case Role::kTable: return {graph_.constant(resources_.table(*step.node, constants(step)))};
+      case Role::kVariable: return {graph_.constant(resources_.variable(step))};
+      case Role::kTable: return {graph_.constant(resources_.table(step, constants(step)))};
       case Role::kReadFile: return {graph_.constant(build_asset(step))};
       default: return build_op(step);
     }
@@ -173,7 +173,7 @@ class Emitter {
   Tensor build_asset(const Step& step) {
     const std::vector<Tensor> path = constants(step);
     FL_CHECK(path.size() == 1, "{} (ReadFile): expected one path", step.name.node_name());
-    return resources_.asset(path[0]);
+    return resources_.asset(*step.inputs[0].step, path[0]);
   }
 
   // The inputs of an op that runs at load.

@@ -6,6 +6,7 @@
 #include "import/emitter.h"
 #include "import/files/assets.h"
 #include "import/files/tensor_proto.h"
+#include "ops/invoke.h"
 #include "ops/tables/table.h"
 
 namespace fuseline::importer {
@@ -74,13 +75,18 @@ struct Resources::Setup {
   }
 
   Setup(Program& program, const std::vector<TensorRef>& assets)
-      : restore(program, assets), init(program, assets), calls(program, assets) {}
+      : restore(program, assets), init(program, assets), others(program, assets) {
+    init.time_reads();
+  }
 
   Tracer restore;
   Tracer init;
-  Tracer calls;
+  Tracer others;
   Writes writes;
-  std::optional<Writes> fills_in_calls;  // Traced once a table needs them.
+  bool restores_last = false;
+  // What variables held between the writes.
+  std::unordered_map<const SetupWrite*, Tensor> values_after;
+  std::optional<Writes> other_fills;  // Traced once a table needs them.
 };
 
 Resources::Resources(Program& program, const Source& source, FileContents& file)
@@ -121,20 +127,59 @@ Tensor Resources::variable(const SavedNode& node) {
   return resources_[key] = std::move(value);
 }
 
+Tensor Resources::variable(const Step& read) {
+  const std::optional<SetupWrites> seen = writes_seen_early(read);
+  return seen && !seen->empty() ? value_after(*seen) : variable(*read.node);
+}
+
+// Absent if no write is still to come when an init op reads it.
+std::optional<Resources::SetupWrites> Resources::writes_seen_early(const Step& read) {
+  if (!read.writes_before || setup_->restores_last) return std::nullopt;
+  const SetupWrites writes = writes_to(resource_key(*read.node));
+  const auto end = std::partition_point(writes.begin(), writes.end(), [&](const SetupWrite& each) {
+    return each.tracer == &setup_->restore || each.write.number < *read.writes_before;
+  });
+  if (end == writes.end()) return std::nullopt;
+  return SetupWrites(writes.begin(), end);
+}
+
+Tensor Resources::value_after(SetupWrites writes) {
+  const SetupWrite& last = writes.back();
+  if (const auto known = setup_->values_after.find(&last); known != setup_->values_after.end()) {
+    return known->second;
+  }
+  const Port operand = last.tracer->assigned_value(last.write);
+  Tensor value = evaluate(operand);
+  if (const SavedNode& update = last.write.site.node(); update.role != Role::kAssign) {
+    if (writes.size() == 1) {
+      fail(ErrorCode::kFailedPrecondition, "{} ({}) changes a variable that has no value",
+           update.name, update.op);
+    }
+    const Nesting nesting(depth_, *operand.step);
+    const Tensor before = value_after(writes.first(writes.size() - 1));
+    FL_CHECK(value.shape() == before.shape(), "{} ({}): expected the shape {}, found {}",
+             update.name, update.op, before.shape(), value.shape());
+    Context context;
+    value = Context::detach(ops::invoke(update.op.starts_with("AssignSub") ? "Sub" : "AddV2",
+                                        context, {before, value})[0]);
+  }
+  return setup_->values_after[&last] = std::move(value);
+}
+
 Tensor Resources::saved_value(const SavedNode& variable, const std::string& key) {
   // For a graph that has no saver, TensorFlow makes one that goes by the variables' names.
   if (!program_.find_tensor(source_.meta.restore_op) && !source_.checkpoint.empty() &&
       is_file(source_.checkpoint + ".index") && checkpoint().contains(variable.name)) {
     return checkpoint().read(variable.name);
   }
-  const std::vector<SetupWrite>& writes = writes_to(key);
+  const SetupWrites writes = writes_to(key);
   if (writes.empty()) {
     fail(ErrorCode::kFailedPrecondition, "variable {} has no value: {}", variable.name,
          source_.checkpoint.empty()
              ? "expected a frozen graph, a SavedModel or a checkpoint's .meta file"
              : "neither the checkpoint nor an init op gives it one");
   }
-  return evaluate(writes.back().tracer->assigned_value(writes.back().write));
+  return value_after(writes);
 }
 
 bool Resources::needs_files(const Step& step) const {
@@ -162,8 +207,13 @@ FlagReader Resources::flag_reader() {
   return [this](const SavedNode& node) { return variable(node); };
 }
 
-Tensor Resources::asset(const Tensor& saved_path) {
-  const auto path = saved_path.item<std::string_view>();
+Tensor Resources::asset(const Step& source, const Tensor& saved_path) {
+  auto path = saved_path.item<std::string_view>();
+  // The saver renames assets that share a name, and lists which tensor stands for which file.
+  for (const AssetFile& file : source_.meta.assets) {
+    const std::optional<TensorRef> tensor = program_.find_tensor(file.tensor_name);
+    if (tensor && &program_.node(*tensor) == source.node) path = file.file_name;
+  }
   Tensor& text = read_directly_[fmt::format("asset:{}", path)];
   if (!text.defined()) {
     expect_open_files();
@@ -172,10 +222,26 @@ Tensor Resources::asset(const Tensor& saved_path) {
   return text;
 }
 
-Tensor Resources::table(const SavedNode& node, const std::vector<Tensor>& keys) {
-  const std::string key = resource_key(node);
-  if (const auto found = resources_.find(key); found != resources_.end()) return found->second;
+Tensor Resources::table(const Step& read, const std::vector<Tensor>& keys) {
+  const std::string key = resource_key(*read.node);
+  const auto found = resources_.find(key);
+  const Tensor known = found != resources_.end() ? found->second : Tensor();
+  if (known.defined() && !Object::unwrap<ops::Table>(known).is_sealed()) return known;
 
+  const bool is_mutable = table_op(read.node->op).starts_with("Mutable");
+  const std::optional<SetupWrites> seen = is_mutable ? writes_seen_early(read) : std::nullopt;
+  if (known.defined() && !seen) return known;
+  Tensor handle = fill_table(*read.node, keys, seen ? *seen : writes_to(key));
+  if (seen) {
+    resources_.erase(key);
+    if (known.defined()) resources_.emplace(key, known);
+  }
+  return handle;
+}
+
+Tensor Resources::fill_table(const SavedNode& node, const std::vector<Tensor>& keys,
+                             SetupWrites writes) {
+  const std::string key = resource_key(node);
   expect_open_files();
   // The ops that fill it find it here.
   Tensor handle = resources_[key] = ops::Table::make(
@@ -183,8 +249,8 @@ Tensor Resources::table(const SavedNode& node, const std::vector<Tensor>& keys) 
       [folders = source_.folders](std::string_view path) { return read_asset(path, folders); });
   try {
     auto& table = Object::unwrap<ops::Table>(handle);
-    perform(writes_to(key));
-    if (!table.is_filled()) perform(fills_in_calls(key));
+    perform(writes);
+    if (!table.is_filled()) perform(other_fills(key));
     if (!table.is_filled()) {
       fail(ErrorCode::kFailedPrecondition,
            "table {} is never filled: expected an init op that initializes it, but found none",
@@ -217,7 +283,7 @@ Tensor Resources::restored(const Step& step, std::int32_t output) {
   return value;
 }
 
-const std::vector<Resources::SetupWrite>& Resources::writes_to(const std::string& key) {
+Resources::SetupWrites Resources::writes_to(const std::string& key) {
   if (!setup_) setup_ = trace_setup();
   return setup_->writes[key];
 }
@@ -231,19 +297,26 @@ std::unique_ptr<Resources::Setup> Resources::trace_setup() {
   auto setup = std::make_unique<Setup>(program_, assets);
 
   // A stripped graph may still name a saver or init ops that it has lost.
-  for (const std::string_view name : source_.meta.init_ops) {
+  std::vector<std::string_view> init_ops = source_.meta.init_ops;
+  if (source_.is_saved_model) {
+    init_ops.resize(std::min<std::size_t>(init_ops.size(), 1));  // Its loader runs no more.
+  } else {
+    const std::vector<std::string_view>& fills = source_.meta.table_initializers;
+    init_ops.insert(init_ops.end(), fills.begin(), fills.end());
+  }
+  for (const std::string_view name : init_ops) {
     if (const auto op = program_.find_tensor(name)) setup->init.run(op->node);
   }
   const std::optional<TensorRef> restore_op = program_.find_tensor(source_.meta.restore_op);
   if (restore_op) setup->restore.run(restore_op->node);
   // Only a SavedModel's loader runs the init op after the restore op.
-  const bool restores_last =
+  const bool restores_last = setup->restores_last =
       !source_.is_saved_model || (restore_op && setup->init.has_run(restore_op->node));
   Setup::record(restores_last ? setup->init : setup->restore, setup->writes);
   Setup::record(restores_last ? setup->restore : setup->init, setup->writes);
 
   // Nothing says which op initializes a bare graph, so look for the ones that fill its tables.
-  if (source_.meta.init_ops.empty() && !source_.is_saved_model) {
+  if (init_ops.empty() && !source_.is_saved_model) {
     const Body& main = program_.main();
     for (std::int32_t i = 0; i < main.nodes.size(); ++i) {
       const bool may_fill = initializes_table(main.nodes[i]) || main.nodes[i].role == Role::kCall;
@@ -256,21 +329,25 @@ std::unique_ptr<Resources::Setup> Resources::trace_setup() {
   return setup;
 }
 
-// With no init op, a signature may fill a table on its way to reading it.
-const std::vector<Resources::SetupWrite>& Resources::fills_in_calls(const std::string& key) {
-  if (!setup_->fills_in_calls) {
+// For a table that the init op leaves empty: the initializers that it left out, and those that a
+// signature runs on its way to reading the table.
+Resources::SetupWrites Resources::other_fills(const std::string& key) {
+  if (!setup_->other_fills) {
+    for (const std::string_view name : source_.meta.table_initializers) {
+      if (const auto op = program_.find_tensor(name)) setup_->others.run(op->node);
+    }
     for (const Signature& signature : source_.meta.signatures) {
       for (const TensorSpec& port : signature.outputs) {
         if (const auto tensor = program_.find_tensor(port.tensor_name))
-          setup_->calls.run(tensor->node);
+          setup_->others.run(tensor->node);
       }
     }
-    Setup::record(setup_->calls, setup_->fills_in_calls.emplace(), initializes_table);
+    Setup::record(setup_->others, setup_->other_fills.emplace(), initializes_table);
   }
-  return (*setup_->fills_in_calls)[key];
+  return (*setup_->other_fills)[key];
 }
 
-void Resources::perform(const std::vector<SetupWrite>& writes) {
+void Resources::perform(SetupWrites writes) {
   const Step* last = nullptr;
   for (const SetupWrite& write : writes) {
     const Step* step = write.tracer->perform(write.write);

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -32,12 +33,14 @@ class Resources {
   Program& program() const { return program_; }
   ops::Attrs attrs(const SavedNode& node) const;
   Tensor constant(const SavedNode& node);
+  // As it is once the model has loaded, or when an init op reads it in this step.
   Tensor variable(const SavedNode& node);
+  Tensor variable(const Step& read);
   FlagReader flag_reader();
-  // The contents of the asset at a path, as a scalar.
-  Tensor asset(const Tensor& saved_path);
+  // The contents of the asset at a path, as a scalar. `source` is the step that gives the path.
+  Tensor asset(const Step& source, const Tensor& saved_path);
   // Filled and sealed. `keys` are the node's inputs.
-  Tensor table(const SavedNode& node, const std::vector<Tensor>& keys);
+  Tensor table(const Step& read, const std::vector<Tensor>& keys);
   // An output of a RestoreV2.
   Tensor restored(const Step& step, std::int32_t output);
 
@@ -53,13 +56,18 @@ class Resources {
     Write write;
   };
 
-  const std::vector<SetupWrite>& writes_to(const std::string& key);
+  using SetupWrites = std::span<const SetupWrite>;
+
+  SetupWrites writes_to(const std::string& key);
+  std::optional<SetupWrites> writes_seen_early(const Step& read);
   std::unique_ptr<Setup> trace_setup();
-  const std::vector<SetupWrite>& fills_in_calls(const std::string& key);
-  void perform(const std::vector<SetupWrite>& writes);
+  SetupWrites other_fills(const std::string& key);
+  void perform(SetupWrites writes);
+  Tensor fill_table(const SavedNode& node, const std::vector<Tensor>& keys, SetupWrites writes);
   void expect_open_files() const;
   Checkpoint& checkpoint();
   Tensor saved_value(const SavedNode& variable, const std::string& key);
+  Tensor value_after(SetupWrites writes);
   Tensor evaluate(const Port& port);
   std::vector<Tensor> run(const Step* step, const std::vector<Port>& results);
 

@@ -19,11 +19,14 @@ class AllowedFolders {
 
  private:
   bool allows(const std::string& real) const;
+  bool belongs_to_target(std::string_view name) const;
 
   std::vector<std::string> searched_;
   // These are real paths, and end with a slash.
   std::vector<std::string> trees_;
-  std::string store_;  // Where the graph's file leads, if it is a link.
+  // If the graph's file is a link into another folder: that folder, and the target's name in it.
+  std::string store_;
+  std::string target_;
 };
 
 }  // namespace fuseline::importer

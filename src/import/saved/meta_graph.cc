@@ -1,5 +1,6 @@
 #include "import/saved/meta_graph.h"
 
+#include <algorithm>
 #include <array>
 #include <map>
 #include <set>
@@ -131,11 +132,13 @@ void read_collection(const MapEntry& collection, MetaGraph& meta) {
     for (const auto any : repeated_bytes(field_bytes(collection.value, kAnyList), 1)) {
       meta.assets.push_back(read_asset(field_bytes(any, 2)));
     }
-  } else if (collection.key == "saved_model_main_op" || collection.key == "legacy_init_op" ||
-             collection.key == "table_initializer") {
-    for (const auto name : repeated_bytes(field_bytes(collection.value, kNodeList), 1)) {
-      meta.init_ops.push_back(name);
-    }
+    return;
+  }
+  const auto nodes = [&] { return repeated_bytes(field_bytes(collection.value, kNodeList), 1); };
+  if (collection.key == "table_initializer") {
+    meta.table_initializers = nodes();
+  } else if (collection.key == "saved_model_main_op" || collection.key == "legacy_init_op") {
+    for (const std::string_view name : nodes()) meta.init_ops.push_back(name);
   }
 }
 
@@ -162,9 +165,10 @@ MetaGraph read_meta_graph(std::string_view message) {
       meta.signatures.push_back(read_signature(entry));
     }
   }
-  for (const MapEntry& collection : read_map(message, kCollection)) {
-    read_collection(collection, meta);
-  }
+  // Backwards, the main op's key comes before the legacy init op's.
+  const std::vector<MapEntry> collections = read_map(message, kCollection);
+  std::for_each(collections.rbegin(), collections.rend(),
+                [&](const MapEntry& collection) { read_collection(collection, meta); });
   for (const std::string_view asset : repeated_bytes(message, kAsset)) {
     meta.assets.push_back(read_asset(asset));
   }

@@ -22,7 +22,9 @@ struct MetaGraph {
   std::vector<Signature> signatures;
   std::string_view restore_op;
   std::string_view checkpoint_path_tensor;  // What the saver is fed.
+  // By precedence: the init op, the main op and the legacy init op.
   std::vector<std::string_view> init_ops;
+  std::vector<std::string_view> table_initializers;
   std::vector<AssetFile> assets;
 };
 

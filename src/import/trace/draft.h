@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -59,6 +60,8 @@ struct Step {
   std::vector<SavedName> output_names;     // Unless they follow from `name`.
   const SavedNode* array = nullptr;        // The TensorArray that it works on, where that is known.
   std::vector<std::int64_t> merge_inputs;  // Of a kMergeIndex: the input from each branch.
+  // Of a variable or table in an init op: how many of its tracer's writes come before this read.
+  std::optional<std::int64_t> writes_before;
   bool is_effect = false;
 };
 

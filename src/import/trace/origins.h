@@ -25,6 +25,8 @@ struct Origin {
   std::int32_t id = 0;
   // What the reader knew it by. Across the border of a loop, that is its name outside.
   SavedName name;
+  // The ReadVariableOp that it came through. Its scope is null if there is none.
+  Site read{};
 };
 
 // Gives the value of a scalar variable, which may choose a branch.

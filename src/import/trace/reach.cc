@@ -1,6 +1,6 @@
 #include "import/trace/reach.h"
 
-#include <absl/container/flat_hash_set.h>
+#include <absl/container/flat_hash_map.h>
 
 #include <algorithm>
 
@@ -27,12 +27,18 @@ bool is_counted(const Site& site) {
 
 }  // namespace
 
-struct Reach::Visited : absl::flat_hash_set<Site> {};
+// With the number of writes before each.
+struct Reach::Visited : absl::flat_hash_map<Site, std::int64_t> {};
 
 Reach::Reach(Origins& origins) : origins_(origins), visited_(std::make_unique<Visited>()) {}
 Reach::~Reach() = default;
 
 bool Reach::contains(Site node) const { return visited_->contains(node); }
+
+std::optional<std::int64_t> Reach::writes_before(Site node) const {
+  const auto found = visited_->find(node);
+  return found != visited_->end() ? std::optional(found->second) : std::nullopt;
+}
 
 std::vector<Site> Reach::add(Site node) {
   std::vector<Site> found;
@@ -40,15 +46,20 @@ std::vector<Site> Reach::add(Site node) {
   while (!stack_.empty()) {
     const Task task = stack_.back();
     stack_.pop_back();
+    if (task.is_ready) {
+      (*visited_)[task.node] = write_count_;
+      if (matters_by_itself(task.node.node())) found.push_back(task.node);
+      if (is_write(task.node.node().role)) ++write_count_;
+      continue;
+    }
     node.scope->program().count_work(1);
-    if (task.is_ready) found.push_back(task.node);
-    if (!visited_->insert(task.node).second) continue;
+    if (!visited_->try_emplace(task.node).second) continue;
     if (const std::int64_t most = node.scope->limits().nodes; std::ssize(*visited_) > most) {
       fail(ErrorCode::kResourceExhausted,
            "once its calls are inlined, the graph is over the limit nodes={}", most);
     }
     node_count_ += is_counted(task.node) ? 1 : 0;
-    if (matters_by_itself(task.node.node())) stack_.push_back({task.node, true});
+    stack_.push_back({task.node, true});
     const auto first_source = static_cast<std::ptrdiff_t>(stack_.size());
     push_sources(task.node);
     std::reverse(stack_.begin() + first_source, stack_.end());

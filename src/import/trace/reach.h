@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "import/trace/origins.h"
@@ -21,6 +22,8 @@ class Reach {
   std::vector<Site> add(Site node);
 
   bool contains(Site node) const;
+  // How many of the writes found so far come before a node. Absent if it was not reached.
+  std::optional<std::int64_t> writes_before(Site node) const;
   std::int64_t node_count() const { return node_count_; }
 
  private:
@@ -43,6 +46,7 @@ class Reach {
   std::unique_ptr<Visited> visited_;
   std::vector<Task> stack_;
   std::int64_t node_count_ = 0;
+  std::int64_t write_count_ = 0;
 };
 
 }  // namespace fuseline::importer

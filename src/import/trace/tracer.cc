@@ -47,7 +47,7 @@ void Tracer::run(std::int32_t node) {
     }
     const Role role = has_node() ? target.site.node().role : Role::kOp;
     const bool is_known = role == Role::kVariable || role == Role::kTable;
-    writes_.push_back({site, is_known ? &target.site.node() : nullptr});
+    writes_.push_back({site, is_known ? &target.site.node() : nullptr, std::ssize(writes_)});
   }
   close_openings();
 }
@@ -61,18 +61,23 @@ const Step* Tracer::perform(const Write& write) {
 }
 
 Port Tracer::assigned_value(const Write& write) {
-  if (write.site.node().role != Role::kAssign || block_of(*write.site.scope).owner != nullptr) {
+  if (!write.site.node().op.starts_with("Assign") || block_of(*write.site.scope).owner != nullptr) {
     fail(ErrorCode::kUnimplemented,
          "{} ({}): at load, a variable can only be assigned, and not in a loop or branch",
          write.site.name().node_name(), write.site.node().op);
   }
-  const Port port = port_for(write.site.input(1));
+  const Port port = port_for(write.site.input(1), write.site);
   close_openings();
   return port;
 }
 
-Port Tracer::port_for(Site site) {
-  const Origin origin = origins_.of(site);
+Port Tracer::port_for(Site site, Site reader) {
+  Origin origin = origins_.of(site);
+  // The first version's Assign gives its variable, and the reader comes after it.
+  if (times_reads_ && origin.kind == Origin::Kind::kNode &&
+      origin.site.node().op.starts_with("Assign")) {
+    origin = origins_.of(origin.site.input(0));
+  }
   switch (origin.kind) {
     case Origin::Kind::kNode: break;
     case Origin::Kind::kFeed: return {&steps_.front(), origin.id, origin.name};
@@ -91,11 +96,15 @@ Port Tracer::port_for(Site site) {
       node.scope->body().frames.first_branch(node.tensor.node) != Frames::kNowhere) {
     return {&merge_index_step(node), 0, origin.name};
   }
+  if (times_reads_ && (node.node().role == Role::kVariable || node.node().role == Role::kTable)) {
+    return {&timed_read(node, origin.read.scope != nullptr ? origin.read : reader),
+            origin.site.tensor.output, origin.name};
+  }
   return {&step_for(node), origin.site.tensor.output, origin.name};
 }
 
-void Tracer::open(std::vector<Port>& ports, Site source) {
-  openings_.push_back({&ports, ports.size(), source});
+void Tracer::open(std::vector<Port>& ports, Site source, Site reader) {
+  openings_.push_back({&ports, ports.size(), source, reader});
   ports.emplace_back();
 }
 
@@ -103,7 +112,7 @@ void Tracer::close_openings() {
   while (!openings_.empty()) {
     const Opening opening = openings_.back();
     openings_.pop_back();
-    const Port port = port_for(opening.source);
+    const Port port = port_for(opening.source, opening.reader);
     (*opening.ports)[opening.index] = port;
   }
 }
@@ -125,9 +134,20 @@ Step& Tracer::step_for(Site node) {
   const SavedNode& saved = node.node();
   const bool skips_first = saved.role == Role::kRestore || uses_tensor_array(saved.op);
   for (std::size_t i = skips_first ? 1 : 0; i < saved.inputs.size(); ++i) {
-    open(step.inputs, node.input(static_cast<std::int64_t>(i)));
+    open(step.inputs, node.input(static_cast<std::int64_t>(i)), node);
   }
   if (uses_tensor_array(saved.op)) attach_array(step, node);
+  return step;
+}
+
+Step& Tracer::timed_read(Site resource, Site reader) {
+  const std::optional<std::int64_t> writes_before = reach_.writes_before(reader);
+  if (!writes_before) return step_for(resource);
+  Step& step = add_step(Step::Kind::kNode, block_of(*resource.scope), resource);
+  step.writes_before = writes_before;
+  for (std::int64_t i = 0; i < std::ssize(resource.node().inputs); ++i) {
+    open(step.inputs, resource.input(i));
+  }
   return step;
 }
 

@@ -15,6 +15,7 @@ namespace fuseline::importer {
 struct Write {
   Site site;
   const SavedNode* target = nullptr;  // Null if the wiring does not say which.
+  std::int64_t number = 0;            // Its place among the writes of its tracer.
 };
 
 // Drafts the part of a program that some tensors need, and no more: a loop carries only the
@@ -25,6 +26,9 @@ class Tracer {
   Tracer(const Tracer&) = delete;
   Tracer& operator=(const Tracer&) = delete;
   ~Tracer();
+
+  // From now on, each read of a variable or table is a step of its own, with `writes_before` set.
+  void time_reads() { times_reads_ = true; }
 
   // A tensor of the main graph, with the assertions that come with it.
   Port fetch(TensorRef tensor);
@@ -40,7 +44,7 @@ class Tracer {
 
   // Drafts a write, and returns the outermost step that it is or lies in.
   const Step* perform(const Write& write);
-  // What an assignment outside any loop or branch stores.
+  // What an assignment outside any loop or branch stores, adds or subtracts.
   Port assigned_value(const Write& write);
 
  private:
@@ -49,15 +53,17 @@ class Tracer {
     std::vector<Port>* ports;
     std::size_t index;
     Site source;
+    Site reader;  // Its scope is null unless a node reads it.
   };
   struct Index;
 
-  Port port_for(Site site);
-  void open(std::vector<Port>& ports, Site source);
+  Port port_for(Site site, Site reader = {});
+  void open(std::vector<Port>& ports, Site source, Site reader = {});
   void close_openings();
 
   Step& add_step(Step::Kind kind, Block& block, Site site);
   Step& step_for(Site node);
+  Step& timed_read(Site resource, Site reader);
   Step& step_for(Construct& construct);
   Step& merge_index_step(Site merge);
   Block& block_of(Scope& scope);
@@ -73,6 +79,7 @@ class Tracer {
   std::unique_ptr<Index> index_;
   std::vector<Opening> openings_;
   std::vector<Write> writes_;
+  bool times_reads_ = false;
 };
 
 }  // namespace fuseline::importer

@@ -89,15 +89,32 @@ def test_a_link_leads_out_only_to_a_folder_that_is_named(root, part):
     assert number_at(model, asset_dirs=[outside]) == 9
 
 
-@pytest.mark.parametrize("secret", [".hidden", "private/words.txt"])
-def test_a_linked_graph_does_not_open_all_the_folder_of_its_target(root, secret):
+@pytest.mark.parametrize(
+    "secret", [".hidden", "notes.txt", "cafe", "private/words.txt", "assets/key"]
+)
+def test_a_linked_graph_opens_no_stranger_beside_its_target(root, secret):
     model = root / "export/9"
-    (root / "private").mkdir()
+    (root / secret).parent.mkdir(exist_ok=True)
     (root / "words.txt").unlink()
     for part, place in [("saved_model.pb", "graph.pb"), ("assets/words.txt", secret)]:
         (model / part).symlink_to((model / part).rename(root / place))
     with pytest.raises(errors.FailedPreconditionError, match="is a link to"):
         number_at(model)
+
+
+def test_a_linked_graph_reads_what_it_names_beside_its_target_only_if_allowed(root, tmp_path):
+    (tmp_path / "download").mkdir()
+    link = tmp_path / "download/model.meta"
+    link.symlink_to(root / "train/ckpt-9.meta")
+    with pytest.raises(errors.FailedPreconditionError, match=r"words\.txt.*outside.*asset_dirs"):
+        number_at(link)
+    assert number_at(link, asset_dirs=[root / "train"]) == 9
+
+
+def test_a_linked_saved_model_brings_its_variables_and_assets(root, tmp_path):
+    (tmp_path / "download").mkdir()
+    (tmp_path / "download/saved_model.pb").symlink_to(root / "export/9/saved_model.pb")
+    assert number_at(tmp_path / "download") == 9
 
 
 def test_a_frozen_graph_under_the_name_of_a_saved_model(tmp_path):

@@ -71,6 +71,11 @@ bool run_pass(ir::Graph& graph, const Pass& pass) {
   return true;
 }
 
+bool invites_presumptions(const ir::Graph& graph) {
+  return std::ranges::any_of(graph.root().all_nodes(),
+                             [](const ir::Node* node) { return node->is("While"); });
+}
+
 void optimize(ir::Graph& graph, const std::vector<std::string>& disabled) {
   check_pass_names(disabled);
   const auto run_if_enabled = [&](const Pass& pass) {

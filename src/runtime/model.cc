@@ -14,6 +14,7 @@
 #include "runtime/any_shapes.h"
 #include "runtime/checked_limits.h"
 #include "runtime/executor.h"
+#include "runtime/fork_barrier.h"
 #include "runtime/report.h"
 #include "runtime/row_proof.h"
 #include "runtime/rows/independence.h"
@@ -103,13 +104,18 @@ struct Model::State {
     importer::ImportedGraph imported = source->file.import_graph(selection);
     ir::verify(*imported.graph);
     std::vector<FeatureSpec> features = passes::example_features(*imported.graph);
+    std::unique_ptr<const runtime::Executor> unfused;
+    if (source->fuse && passes::invites_presumptions(*imported.graph)) {
+      unfused =
+          std::make_unique<const runtime::Executor>(runtime::make_unprepared_plan(*imported.graph));
+    }
     if (source->fuse) passes::optimize(*imported.graph, source->disabled_passes);
     return std::make_shared<const State>(std::move(source), std::move(imported),
-                                         std::move(features));
+                                         std::move(features), std::move(unfused));
   }
 
   State(std::shared_ptr<Source> source, importer::ImportedGraph imported,
-        std::vector<FeatureSpec> features)
+        std::vector<FeatureSpec> features, std::unique_ptr<const runtime::Executor> unfused)
       : source(std::move(source)),
         signature(std::move(imported.signature)),
         inputs(signature.inputs, "input"),
@@ -118,18 +124,23 @@ struct Model::State {
         saved_node_count(imported.saved_node_count),
         report(runtime::report_on(*imported.graph)),
         obstacle_to_joining(runtime::obstacle_to_joining(*imported.graph)),
-        executor(this->source->plan(*imported.graph)) {}
+        executor(this->source->plan(*imported.graph)),
+        unfused(std::move(unfused)) {}
 
   std::shared_ptr<const State> sibling(const importer::Selection& selection) const {
+    const runtime::ForkBarrier barrier;
     return within_load_memory(source->limits, [&] { return compile(source, selection); });
   }
 
   TensorMap run(const TensorMap& given, const RunOptions& options) const;
+  TensorMap run_on(const runtime::Executor& chosen, Context& context, const TensorMap& given,
+                   const RunOptions& options) const;
 
-  runtime::PlanSubset subset_for(const std::vector<std::string>& keys) const {
+  runtime::PlanSubset subset_for(const runtime::Plan& plan,
+                                 const std::vector<std::string>& keys) const {
     std::vector<bool> wanted(signature.outputs.size());
     for (const std::string& key : keys) wanted[outputs.position_of(key)] = true;
-    return runtime::subset_for(executor.plan(), std::move(wanted));
+    return runtime::subset_for(plan, std::move(wanted));
   }
 
   std::vector<Tensor> arguments_from(const TensorMap& given,
@@ -159,6 +170,8 @@ struct Model::State {
   runtime::Report report;
   std::optional<std::string> obstacle_to_joining;
   runtime::Executor executor;
+  // The graph as it was saved, for the calls that the passes presumed would not come. May be null.
+  std::unique_ptr<const runtime::Executor> unfused;
 };
 
 Model Model::load(const std::string& path, const LoadOptions& options) {
@@ -215,13 +228,28 @@ TensorMap Model::State::run(const TensorMap& given, const RunOptions& options) c
   Context context({.threads = &source->threads,
                    .timeout_seconds =
                        options.timeout ? std::optional(options.timeout->count()) : std::nullopt});
-  std::optional<runtime::PlanSubset> chosen;
-  if (options.outputs) chosen = subset_for(*options.outputs);
-  const runtime::PlanSubset* subset = chosen ? &*chosen : nullptr;
+  try {
+    return run_on(executor, context, given, options);
+  } catch (const Error& refusal) {
+    if (!unfused || refusal.code() != ErrorCode::kInvalidArgument) throw;
+    try {
+      return run_on(*unfused, context, given, options);
+    } catch (const Error& again) {
+      if (again.code() != refusal.code()) throw;
+    }
+    throw;
+  }
+}
+
+TensorMap Model::State::run_on(const runtime::Executor& chosen, Context& context,
+                               const TensorMap& given, const RunOptions& options) const {
+  std::optional<runtime::PlanSubset> wanted;
+  if (options.outputs) wanted = subset_for(chosen.plan(), *options.outputs);
+  const runtime::PlanSubset* subset = wanted ? &*wanted : nullptr;
 
   std::vector<Tensor> arguments = arguments_from(given, subset);
   std::vector<Tensor> results(signature.outputs.size());
-  executor.run(context, arguments, results, subset);
+  chosen.run(context, arguments, results, subset);
 
   TensorMap answers;
   for (std::size_t i = 0; i < results.size(); ++i) {

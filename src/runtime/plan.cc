@@ -28,7 +28,7 @@ class PlannedTypes final : public ops::OperandTypes {
 
 class Planner {
  public:
-  explicit Planner(ops::PreparedCache& prepared) : prepared_(prepared) {}
+  explicit Planner(ops::PreparedCache* prepared) : prepared_(prepared) {}
 
   Plan plan(const ir::Graph& graph) && {
     number_variables(graph.root());
@@ -123,7 +123,7 @@ class Planner {
   std::unique_ptr<ops::Op> prepared_op(const ir::Node& node) {
     try {
       std::unique_ptr<ops::Op> op = ops::instantiate(node.op_name(), node.attrs()).op;
-      op->prepare(PlannedTypes(node), prepared_);
+      if (prepared_ != nullptr) op->prepare(PlannedTypes(node), *prepared_);
       return op;
     } catch (const Error& error) {
       rethrow_at(error, ir::describe(node));
@@ -132,7 +132,7 @@ class Planner {
 
   Plan plan_;
   absl::flat_hash_map<const ir::Value*, Slot> slots_;
-  ops::PreparedCache& prepared_;
+  ops::PreparedCache* prepared_;
 };
 
 template <typename Visit>
@@ -155,8 +155,10 @@ void close_backwards(const Plan& plan, std::vector<bool>& slots, std::vector<boo
 }  // namespace
 
 Plan make_plan(const ir::Graph& graph, ops::PreparedCache& prepared) {
-  return Planner(prepared).plan(graph);
+  return Planner(&prepared).plan(graph);
 }
+
+Plan make_unprepared_plan(const ir::Graph& graph) { return Planner(nullptr).plan(graph); }
 
 PlanSubset subset_for(const Plan& plan, std::vector<bool> results) {
   const Plan::Block& root = plan.root;

@@ -46,6 +46,8 @@ struct Plan {
 };
 
 Plan make_plan(const ir::Graph& graph, ops::PreparedCache& prepared);
+// For a graph that seldom runs: its ops pack no weights in advance.
+Plan make_unprepared_plan(const ir::Graph& graph);
 
 // Which of the root's steps and arguments some of its results need.
 struct PlanSubset {

@@ -176,6 +176,25 @@ def test_a_model_works_in_the_child_of_a_fork():
     assert child.exitcode == 0
 
 
+def test_a_fork_waits_for_a_signature_that_another_thread_compiles():
+    script = f"""
+import os, signal, threading, fuseline
+model = fuseline.load({str(DEMO / "model")!r}, threads=1)
+done = threading.Event()
+def fork_often():
+    for _ in range(50):
+        if (child := os.fork()) == 0:
+            signal.alarm(60)
+            model.with_signature("serving_default")
+            os._exit(0)
+        if os.waitpid(child, 0)[1] != 0: os._exit(1)
+    done.set()
+threading.Thread(target=fork_often).start()
+while not done.is_set(): model.with_signature("serving_default")
+"""
+    subprocess.run([sys.executable, "-W", "ignore", "-c", script], timeout=300, check=True)
+
+
 def test_the_demo_runs_without_tensorflow():
     program = (
         "import runpy, sys; sys.modules['tensorflow'] = None; "

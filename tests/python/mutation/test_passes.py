@@ -9,16 +9,16 @@ from mutation.confined import TrialError
 from mutation.graph_edits import Mutator, read_only_for_shape
 from mutation.specimens import FUSABLE, seeds_for_each_of
 
-# What only a fused op refuses, as docs/embeddings.md and docs/recurrent.md say.
-STRICTER = re.compile(
-    r"only fused .*expected (a row for each|row splits that|(weights|dense_shape) of|a batch of)"
+# Sparse and ragged tensors whose parts disagree. See "Loaded models" in docs/differences.md.
+MALFORMED = re.compile(
+    r"only fused .*expected (a row for each|row splits that|(weights|dense_shape) of)"
 )
 
 
 def is_documented(difference, mutant, outputs):
     culprits = re.findall(r"(\S+) \(\w+\): ", difference)
     if "only unfused refuses" not in difference or not culprits:
-        return bool(STRICTER.search(difference))
+        return bool(MALFORMED.search(difference))
     dropped = read_only_for_shape(mutant, outputs)
     return any(f"/{culprits[-1]}".endswith(f"/{name}") for name in dropped)
 

@@ -126,17 +126,21 @@ void CellReader::parse_format(std::string_view format) {
   refuse_format(format);
 }
 
-void CellReader::read_cell(const ArrowArray& array, std::int64_t index, Column& column) const {
-  read(array, index, column);
+std::string_view CellReader::read_cell(const ArrowArray& array, std::int64_t index,
+                                       Column& column) const {
+  std::string_view word;
+  read(array, index, column, word);
   column.end_cell();
+  return word;
 }
 
-bool CellReader::read(const ArrowArray& array, std::int64_t index, Column& column) const {
+bool CellReader::read(const ArrowArray& array, std::int64_t index, Column& column,
+                      std::string_view& word) const {
   const std::int64_t at = array.offset + index;
   // These two have no buffers, not even one for validity.
   if (layout_ == Layout::kNull) return false;
   if (layout_ == Layout::kRuns)
-    return parts_[1].read(*array.children[1], run_of(array, at), column);
+    return parts_[1].read(*array.children[1], run_of(array, at), column, word);
   if (array.buffers[0] != nullptr && !bit(array.buffers[0], at)) return false;
 
   const void* data =
@@ -152,10 +156,11 @@ bool CellReader::read(const ArrowArray& array, std::int64_t index, Column& colum
       break;
     case Layout::kText: {
       const std::int64_t begin = integer(data, at);
-      return read_text(bytes_at(array.buffers[2], begin, integer(data, at + 1) - begin), column);
+      return read_text(bytes_at(array.buffers[2], begin, integer(data, at + 1) - begin), column,
+                       word);
     }
     case Layout::kFixedText: column.add_text(bytes_at(data, at * width_, width_)); break;
-    case Layout::kTextView: return read_text(viewed_text(array, at), column);
+    case Layout::kTextView: return read_text(viewed_text(array, at), column, word);
     case Layout::kList: read_list(array, integer(data, at), integer(data, at + 1), column); break;
     case Layout::kFixedList: read_list(array, at * width_, (at + 1) * width_, column); break;
     case Layout::kTensor: read_tensor(array, at * width_, column); break;
@@ -169,7 +174,7 @@ bool CellReader::read(const ArrowArray& array, std::int64_t index, Column& colum
       FL_CHECK(entry >= 0 && entry < array.dictionary->length,
                "expected an index into a dictionary of {}, found {}", array.dictionary->length,
                entry);
-      return parts_[0].read(*array.dictionary, entry, column);
+      return parts_[0].read(*array.dictionary, entry, column, word);
     }
     case Layout::kNull:
     case Layout::kRuns: break;
@@ -188,7 +193,8 @@ void CellReader::read_item(const ArrowArray& array, std::int64_t at, std::int64_
                            Column& column) const {
   constexpr std::int64_t kItemsBetweenPolls = 1 << 14;
   if (at % kItemsBetweenPolls == 0) Interruption::poll_current();
-  const bool has_value = parts_[0].read(*array.children[0], at, column);
+  std::string_view word;
+  const bool has_value = parts_[0].read(*array.children[0], at, column, word);
   FL_CHECK(has_value, "expected a value at position {} of a list, found a null", position);
 }
 
@@ -211,10 +217,13 @@ void CellReader::read_axes(const ArrowArray& array, std::int64_t first, std::siz
 }
 
 // A table that was read from CSV has that file's text for its lists, and for missing numbers.
-bool CellReader::read_text(std::string_view text, Column& column) const {
+bool CellReader::read_text(std::string_view text, Column& column, std::string_view& word) const {
   const Field& field = column.field();
   const std::string_view bare = trimmed(text);
-  if (field.dtype != DType::kString && stands_for_no_number(bare, field.dtype)) return false;
+  if (stands_for_no_number(bare, DType::kInt64)) {
+    word = bare;
+    if (field.dtype != DType::kString && stands_for_no_number(bare, field.dtype)) return false;
+  }
   if (!is_binary_ && !column.is_within_list() && spells_list(bare, field)) {
     add_spelled_list(bare, column);
   } else {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
 #include <utility>
 
 #include "core/check.h"
@@ -9,6 +10,7 @@
 #include "core/interruption.h"
 #include "records/arrow/answer_table.h"
 #include "records/arrow/cell_reader.h"
+#include "records/text.h"
 
 namespace fuseline::records {
 namespace {
@@ -21,6 +23,34 @@ void check_stream(ArrowArrayStream& stream, int error_number) {
   fail(ErrorCode::kDataLoss, "the table could not be read: {}",
        cause != nullptr ? cause : std::strerror(error_number));
 }
+
+// Words such as NA are missing where a number belongs, and are text elsewhere. A table that has one
+// in both roles has two readings.
+class MissingWords {
+ public:
+  void add(std::string_view word, const Field& field) {
+    (field.dtype == DType::kString ? as_text_ : as_numbers_).try_emplace(word, &field);
+  }
+  void add(MissingWords later) {
+    as_text_.merge(later.as_text_);
+    as_numbers_.merge(later.as_numbers_);
+  }
+
+  void expect_one_reading() const {
+    for (const auto& [word, field] : as_text_) {
+      const auto number = as_numbers_.find(word);
+      FL_CHECK(number == as_numbers_.end(),
+               "column '{}': {} may be a word, or may be missing as it is in the column '{}'; use "
+               "nulls for what is missing",
+               field->name, excerpt(word), number->second->name);
+    }
+  }
+
+ private:
+  // The words lie in the table.
+  std::map<std::string_view, const Field*> as_text_;
+  std::map<std::string_view, const Field*> as_numbers_;
+};
 
 }  // namespace
 
@@ -51,12 +81,12 @@ class TableScorer::Job {
 
   std::int64_t run_count() const { return (first_rows_.back() + kRowsInRun - 1) / kRowsInRun; }
 
-  AnsweredRows score_run(std::int64_t run) const {
+  AnsweredRows score_run(std::int64_t run, MissingWords& words) const {
     const std::int64_t begin = run * kRowsInRun;
     const std::int64_t end = std::min(begin + kRowsInRun, first_rows_.back());
     Rows rows(owner_.schema_);
     for (std::size_t i = 0; i < readers_.size(); ++i) {
-      read_column(i, begin, end, rows.column(owner_.sources_[i].field));
+      read_column(i, begin, end, rows.column(owner_.sources_[i].field), words);
     }
     rows.resize(end - begin);
     Answers answers = owner_.scorer_.score(rows);
@@ -68,14 +98,16 @@ class TableScorer::Job {
   }
 
  private:
-  void read_column(std::size_t source, std::int64_t begin, std::int64_t end, Column& column) const {
+  void read_column(std::size_t source, std::int64_t begin, std::int64_t end, Column& column,
+                   MissingWords& words) const {
     std::int64_t batch = std::ranges::upper_bound(first_rows_, begin) - first_rows_.begin() - 1;
     for (std::int64_t row = begin; row < end; ++row) {
       while (row == first_rows_[batch + 1]) ++batch;
       const ArrowArray& columns = *batches_[batch];
       try {
-        readers_[source].read_cell(*columns.children[source],
-                                   columns.offset + row - first_rows_[batch], column);
+        const std::string_view word = readers_[source].read_cell(
+            *columns.children[source], columns.offset + row - first_rows_[batch], column);
+        if (!word.empty()) words.add(word, column.field());
       } catch (const Error& error) {
         rethrow_at(error, fmt::format("row {}, column '{}'", row, owner_.sources_[source].name));
       }
@@ -111,8 +143,12 @@ ExportedArray TableScorer::score(ArrowArrayStream& table, int threads,
                                  std::optional<double> timeout_seconds) const {
   const Job job(*this, table);
   std::vector<AnsweredRows> runs(job.run_count());
+  std::vector<MissingWords> words(job.run_count());
   run_interruptible_tasks(job.run_count(), threads, timeout_seconds,
-                          [&](std::int64_t run) { runs[run] = job.score_run(run); });
+                          [&](std::int64_t run) { runs[run] = job.score_run(run, words[run]); });
+  MissingWords all;
+  for (MissingWords& of_run : words) all.add(std::move(of_run));
+  all.expect_one_reading();
   return answer_table(model_.signature(), scorer_.outputs(), runs);
 }
 

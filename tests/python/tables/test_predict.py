@@ -177,6 +177,22 @@ def test_blank_text_is_a_missing_number(echo, make):
     assert as_lists(got)["y"] == [[3], [], []]
 
 
+@every_kind
+def test_a_word_for_missing_numbers_is_text_only_if_no_number_uses_it(shop, make):
+    def orders(word):
+        return make(
+            {
+                "price": ["1"] * 2000 + [word],
+                "quantity": 1 + np.zeros(2001),
+                "labels": ["NA"] + ["a"] * 2000,
+            }
+        )
+
+    assert as_lists(shop.predict(orders("NULL")))["joined"][0] == "NA"
+    with pytest.raises(InvalidArgumentError, match="column 'labels': 'NA' may be a word"):
+        shop.predict(orders("NA"))
+
+
 def test_a_cell_of_pandas_may_be_a_matrix(echo):
     cells = [None, np.ones((3, 2)), np.arange(2).reshape(1, 2)]
     got = echo("int32", None, 2).predict(pd.DataFrame({"x": cells}))

@@ -1,6 +1,7 @@
 #include "serving/grpc/requests.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "core/check.h"
@@ -137,13 +138,13 @@ TensorMap read_inputs(const PredictRequest& request, std::int64_t most_bytes) {
   Budget budget(most_bytes);
   TensorMap inputs;
   // Of two entries with one key, only the later counts.
-  for (auto entry = request.inputs.rbegin(); entry != request.inputs.rend(); ++entry) {
+  for (const std::string_view entry : std::views::reverse(request.inputs)) {
     std::string_view key;
     try {
-      key = field_bytes(*entry, 1);
+      key = field_bytes(entry, 1);
       if (inputs.contains(key)) continue;
       FL_CHECK(inputs.size() < kMostInputs, "a request may have {} inputs", kMostInputs);
-      inputs.emplace(key, read_input(Submessage(*entry, {2}).bytes(), budget));
+      inputs.emplace(key, read_input(Submessage(entry, {2}).bytes(), budget));
     } catch (const Error& error) {
       const bool lacks_room = error.code() == ErrorCode::kResourceExhausted;
       refuse(lacks_room ? Code::kResourceExhausted : Code::kInvalidArgument, "input '{}': {}", key,

@@ -201,9 +201,8 @@ void ModelManager::follow_configs() {
     // A load that was under way anyway is none of this config's business.
     if (entry.is_config_new || !entry.load) entry.is_settled = false;
     entry.next_pass = {};
-    entries_.push_back(&entry);
+    entries_.insert(entry.followed ? entries_.end() : entries_.begin(), &entry);
   }
-  std::ranges::stable_partition(entries_, [](const Entry* entry) { return !entry->followed; });
 }
 
 Clock::time_point ModelManager::next_turn() const {

@@ -33,13 +33,13 @@ void Clues::add(std::string_view topic, bool is_assumed, std::string_view cell) 
     found.push_back({std::string(topic), is_assumed, std::string(cell), line});
 }
 
-bool Clues::is_missing(std::string_view cell, DType dtype, const ReadOptions& options) {
+bool Clues::is_missing(std::string_view cell, DType dtype) {
   const bool is_text = dtype == DType::kString;
   cell = trimmed(cell);
   if (cell.empty()) return !is_text;
-  if (options.missing && std::ranges::count(*options.missing, cell) > 0) return true;
+  if (missing != nullptr && std::ranges::count(*missing, cell) > 0) return true;
   if (!stands_for_no_number(cell, DType::kInt64)) return false;
-  if (!options.missing) add(cell, is_text, cell);
+  if (missing == nullptr) add(cell, is_text, cell);
   return !is_text && stands_for_no_number(cell, dtype);
 }
 

@@ -1,11 +1,11 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "fuseline/dtype.h"
-#include "records/files/read_options.h"
 
 namespace fuseline::records {
 
@@ -23,10 +23,11 @@ struct Clues {
 
   void add(std::string_view topic, bool is_assumed, std::string_view cell);
   // Whether the text stands for no value in a column of this dtype.
-  bool is_missing(std::string_view cell, DType dtype, const ReadOptions& options);
+  bool is_missing(std::string_view cell, DType dtype);
   // Adds those of the next rows. Throws, naming both cells, if one speaks against another.
   void weigh(const Clues& later, const std::string& file);
 
+  const std::vector<std::string>* missing = nullptr;  // The words for no value, if they are stated.
   std::int64_t line = 0;  // Of the row that is being read.
   std::vector<Clue> found{};
 };

@@ -14,6 +14,7 @@ namespace {
 struct CsvColumn {
   int field = Schema::kNone;
   NumberStyle style{};
+  std::string_view list_marks{};  // Those in its numbers that may also part the items of a list.
   bool has_text = false;  // Of a column that is not read: its NA is no missing number.
 };
 
@@ -24,7 +25,6 @@ struct CsvTable : CsvHeader {
   std::set<std::string> plain_names{};
   std::vector<std::size_t> kept{};
   std::size_t row_width = 0;  // More than the header's if every row ends in a delimiter.
-  bool has_number_commas = false;
 };
 
 Splitter records_of(InputFile& file, const CsvSyntax& syntax) {
@@ -95,8 +95,7 @@ void learn_from(const std::vector<std::string>& sample, const ReadOptions& optio
                 CsvTable& table) {
   using Basis = NumberStyle::Basis;
   std::vector<int> comma_votes(table.columns.size());
-  table.has_number_commas =
-      table.syntax.delimiter == ';' || options.decimal_mark || !options.list_separator.empty();
+  bool has_decimal_commas = table.syntax.delimiter == ';';
   CsvCells split;
   const std::vector<std::string_view>& cells = split.cells();
   for (const std::string& record : sample) {
@@ -115,7 +114,7 @@ void learn_from(const std::vector<std::string>& sample, const ReadOptions& optio
       const Field& field = table.schema->fields()[column.field];
       const char mark = decimal_mark_in(cell, options.list_separator, field);
       comma_votes[i] += mark == ',' ? 1 : mark == '.' ? -1 : 0;
-      table.has_number_commas |= mark == ',' && !field.takes_lists();
+      has_decimal_commas |= mark == ',' && !field.takes_lists();
     }
   }
   const bool has_commas = std::ranges::any_of(comma_votes, [](int votes) { return votes > 0; });
@@ -123,9 +122,15 @@ void learn_from(const std::vector<std::string>& sample, const ReadOptions& optio
   NumberStyle of_file{has_commas || table.syntax.delimiter == ';' ? ',' : '.', Basis::kNone};
   if (has_commas != has_points) of_file = {has_commas ? ',' : '.', Basis::kOtherColumns};
   for (std::size_t i = 0; i < comma_votes.size(); ++i) {
-    NumberStyle& style = table.columns[i].style = of_file;
-    if (comma_votes[i] != 0) style = {comma_votes[i] > 0 ? ',' : '.', Basis::kSeen};
-    if (options.decimal_mark) style = {*options.decimal_mark, Basis::kStated};
+    CsvColumn& column = table.columns[i];
+    if (column.field == Schema::kNone) continue;
+    column.style = comma_votes[i] == 0 ? of_file : NumberStyle{comma_votes[i] > 0 ? ',' : '.', Basis::kSeen};
+    const Field& field = table.schema->fields()[column.field];
+    if (options.decimal_mark) {
+      column.style = {*options.decimal_mark, Basis::kStated};
+    } else if (is_numeric(field.dtype) && field.takes_lists() && options.list_separator.empty()) {
+      column.list_marks = has_decimal_commas && is_floating(field.dtype) ? " " : ", ";
+    }
   }
 }
 
@@ -145,8 +150,8 @@ class CsvParser {
                                                 : std::to_string(cells.size() + 1));
     if (is_header_again(record.line)) return;
     expect_width();
+    expect_no_bare_list();
     add_row(rows, clues_);
-    if (!table_.has_number_commas) expect_no_bare_list();
     for (std::size_t i = 0; i < kept.size(); ++i) {
       const std::size_t place = table_.kept[i];
       if (place < cells.size() && !cells[place].empty())
@@ -155,17 +160,19 @@ class CsvParser {
   }
 
  private:
-  void add_row(Rows& rows, Clues& clues, const CsvColumn* split_at_commas = nullptr) const {
-    static const ReadOptions kCommas{.list_separator = ","};
+  // The `listed` column is split at `separator`.
+  void add_row(Rows& rows, Clues& clues, const CsvColumn* listed = nullptr,
+               std::string_view separator = "") const {
     for (std::size_t i = 0; i < table_.columns.size(); ++i) {
       const CsvColumn& column = table_.columns[i];
-      const ReadOptions& options = &column == split_at_commas ? kCommas : opening_.options;
+      const std::string_view cell = split_.cells()[i];
+      if (column.field == Schema::kNone) {
+        if (!column.has_text) clues.is_missing(cell, DType::kInt64);
+        continue;
+      }
       try {
-        if (column.field != Schema::kNone) {
-          add_text_cell(split_.cells()[i], column.style, options, clues, rows.column(column.field));
-        } else if (!column.has_text) {
-          clues.is_missing(split_.cells()[i], DType::kInt64, options);
-        }
+        add_text_cell(cell, column.style, &column == listed ? separator : opening_.options.list_separator,
+                      clues, rows.column(column.field));
       } catch (const Error& error) {
         rethrow_at(error, "column " + excerpt(table_.names[i]));
       }
@@ -177,19 +184,19 @@ class CsvParser {
   void expect_no_bare_list() {
     for (std::size_t i = 0; i < table_.columns.size(); ++i) {
       const CsvColumn& column = table_.columns[i];
-      if (column.field == Schema::kNone) continue;
-      const Field& field = table_.schema->fields()[column.field];
-      const std::string_view cell = split_.cells()[i];
-      if (!is_floating(field.dtype) || cell.find(',') == std::string_view::npos ||
-          !field.takes_lists() || trimmed(cell).starts_with('[') || takes_one_.contains(i))
-        continue;
-      Clues unused;
-      FL_CHECK(
-          !is_scored(opening_, *table_.schema, [&](Rows& row) { add_row(row, unused, &column); }),
-          "column {}: {} may be one number or a list; say which with --decimal-mark or "
-          "--list-separator",
-          excerpt(table_.names[i]), excerpt(cell));
-      takes_one_.insert(i);
+      if (column.list_marks.empty()) continue;
+      const std::string_view cell = trimmed(split_.cells()[i]);
+      const std::size_t mark = cell.find_first_of(column.list_marks);
+      if (mark == std::string_view::npos || cell[0] == '[' || takes_one_.contains(i)) continue;
+      Clues unused = clues_;
+      const auto is_scored_with = [&](std::string_view separator) {
+        return is_scored(opening_, *table_.schema, [&](Rows& row) { add_row(row, unused, &column, separator); });
+      };
+      FL_CHECK(!is_scored_with(cell.substr(mark, 1)),
+               "column {}: {} may be one number or a list; say which with --decimal-mark or "
+               "--list-separator",
+               excerpt(table_.names[i]), excerpt(cell));
+      if (is_scored_with("")) takes_one_.insert(i);
     }
   }
 

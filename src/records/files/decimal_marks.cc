@@ -46,7 +46,7 @@ char decimal_mark_shown_by(std::string_view number) {
   return fits_point == fits(number, ',') ? '\0' : fits_point ? '.' : ',';
 }
 
-std::string_view plain_number(std::string_view text, const NumberStyle& style, const Field& field,
+std::string_view plain_number(std::string_view text, const NumberStyle& style,
                               Clues& clues, std::string& storage) {
   using Basis = NumberStyle::Basis;
   const auto marks = std::ranges::count_if(text, [](char c) { return !is_digit(c) && c != '-'; });
@@ -65,10 +65,6 @@ std::string_view plain_number(std::string_view text, const NumberStyle& style, c
   const bool own = fits(text, mark);
   const bool other = fits(text, rival);
   if (!own && !other) return text;
-  FL_CHECK(!field.takes_lists() || !is_integer(field.dtype) || style.basis == Basis::kStated ||
-               text.find_first_of(", ") == std::string_view::npos,
-           "{} may be one number or a list; say which with --decimal-mark or --list-separator",
-           excerpt(text));
   FL_CHECK(own || !is_known, "expected a number with a decimal {}{}, found {}", name_of(mark),
            style.basis == Basis::kSeen ? ", as others in its column have" : "", excerpt(text));
   if (!is_known && text.find_first_of(".,") != std::string_view::npos) {

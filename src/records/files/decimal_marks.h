@@ -1,7 +1,6 @@
 #pragma once
 
 #include "records/files/clues.h"
-#include "records/rows/schema.h"
 
 // Numbers as people write them: 1,234.5 and 1.234,5 and 1 234,5.
 namespace fuseline::records {
@@ -24,7 +23,7 @@ char decimal_mark_shown_by(std::string_view number);
 
 // The number as a program writes it, perhaps in `storage`. Other text comes back as it is. Throws
 // for a number that could mean two things, or that goes against the style.
-std::string_view plain_number(std::string_view text, const NumberStyle& style, const Field& field,
+std::string_view plain_number(std::string_view text, const NumberStyle& style,
                               Clues& clues, std::string& storage);
 
 }  // namespace fuseline::records

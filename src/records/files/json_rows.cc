@@ -53,9 +53,8 @@ RowSource object_rows(const Splitter& next, Opening& opening) {
     if (!note.empty()) opening.note("in its first rows there is " + note);
   }
   const auto make_parser = [schema, keys, &options](Clues& clues) -> RowParser {
-    const auto cells = std::make_shared<JsonCells>(
-        *schema, keys->deliberate,
-        [&](std::string_view text, DType dtype) { return clues.is_missing(text, dtype, options); });
+    const auto cells = std::make_shared<JsonCells>(*schema, keys->deliberate,
+                                                   std::bind_front(&Clues::is_missing, &clues));
     return [cells, names = NameIndex(options.keep)](const Record& record, Rows& rows,
                                                     std::span<KeptCell> kept) mutable {
       cells->add_row(record.bytes, rows);

@@ -80,6 +80,7 @@ ParsedRows RowFile::parse(const Chunk& chunk) const {
   ParsedRows parsed{Rows(*source.schema)};
   Findings& findings =
       parsed.findings = {.file = chunk.shard->opening.file.name, .fault = chunk.fault};
+  if (options_.missing) findings.clues.missing = &*options_.missing;
   const RowParser parse_row = source.make_parser(findings.clues);
   for (std::size_t i = 0, begin = 0; i < chunk.lines.size(); begin = chunk.ends[i++]) {
     const std::int64_t before = parsed.rows.size();

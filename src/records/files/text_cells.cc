@@ -24,22 +24,22 @@ void for_each_item(std::string_view cell, std::string_view separator, const Take
 
 }  // namespace
 
-void add_text_cell(std::string_view cell, const NumberStyle& style, const ReadOptions& options,
+void add_text_cell(std::string_view cell, const NumberStyle& style, std::string_view list_separator,
                    Clues& clues, Column& column) {
   const Field& field = column.field();
   const bool is_text = field.dtype == DType::kString;
   const std::string_view bare = trimmed(cell);
-  if (cell.empty() || clues.is_missing(bare, field.dtype, options)) return column.end_cell();
+  if (cell.empty() || clues.is_missing(bare, field.dtype)) return column.end_cell();
   std::string storage;
   const auto add_value = [&](std::string_view text) {
-    column.add_text(is_numeric(field.dtype) ? plain_number(text, style, field, clues, storage)
+    column.add_text(is_numeric(field.dtype) ? plain_number(text, style, clues, storage)
                                             : text);
   };
   if (spells_list(bare, field)) {
     add_spelled_list(bare, column);
-  } else if (is_split(bare, options.list_separator, field)) {
+  } else if (is_split(bare, list_separator, field)) {
     column.begin_list();
-    for_each_item(bare, options.list_separator, add_value);
+    for_each_item(bare, list_separator, add_value);
     column.end_list();
   } else {
     add_value(is_text ? cell : bare);

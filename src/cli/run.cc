@@ -12,6 +12,7 @@
 #include "core/thread_pool.h"
 #include "diagnostics/text.h"
 #include "records/files/scoring.h"
+#include "records/files/shards.h"
 #include "records/text.h"
 
 namespace fuseline::cli {
@@ -51,6 +52,7 @@ std::string fault_of_name(const RunRequest& request) {
 
 void score_file(records::RowFile& file, const records::Scorer& scorer, records::RowWriter& writer,
                 const RunRequest& request, int threads, RunStatus& status) {
+  const std::string name = records::name_of_input(request.input.paths);
   std::int64_t skipped = 0;
   records::ScoringOptions options{
       .threads = threads, .on_progress = std::bind_front(&RunStatus::show_progress, &status)};
@@ -61,15 +63,15 @@ void score_file(records::RowFile& file, const records::Scorer& scorer, records::
     };
   }
   const std::int64_t rows = records::score_rows(file, scorer, writer, options);
-  FL_CHECK(rows > 0 || skipped == 0, "{}: it has {}, and no good one", file.name(),
+  FL_CHECK(rows > 0 || skipped == 0, "{}: it has {}, and no good one", name,
            diagnostics::counted(skipped, "bad row"));
   writer.finish();
   if (skipped > 0) {
-    status.say(fmt::format("{}: skipped {}, and scored {}", file.name(),
+    status.say(fmt::format("{}: skipped {}, and scored {}", name,
                            diagnostics::counted(skipped, "bad row"),
                            diagnostics::with_commas(rows)));
   }
-  if (rows == 0) status.say(file.name() + ": it has no rows");
+  if (rows == 0) status.say(name + ": it has no rows");
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 #include "core/messages.h"
 #include "diagnostics/text.h"
 #include "records/files/batches.h"
-#include "records/files/input.h"
+#include "records/files/shards.h"
 
 namespace fuseline::diagnostics {
 
@@ -26,9 +26,7 @@ std::string InputSource::for_each(const Model& model, const Take& take) const {
                        samples.description, options_.samples.seed);
   }
 
-  const std::vector<std::string>& paths = options_.file.paths;
-  std::string name = paths[0] == records::kStandardStream ? "standard input" : printable(paths[0]);
-  if (paths.size() > 1) name += " to " + printable(paths.back());
+  const std::string name = printable(records::name_of_input(options_.file.paths));
   std::int64_t all_rows = 0;
   records::for_each_batch(model, options_.file, options_.samples.batch_size,
                           [&](const TensorMap& inputs, std::int64_t rows) {

@@ -18,11 +18,11 @@ Error placed_refusal(const Error& error, const Model& model, const ParsedRows& p
     const Answers answers = Scorer(model).score(parsed.rows);
     for (const auto& [row, cause] : answers.refusals()) {
       if (std::ranges::binary_search(group, row))
-        return placed(cause, parsed.findings.file, parsed.lines[row]);
+        return placed(cause, parsed.clues.file, parsed.lines[row]);
     }
   }
   return placed({error.code(), fmt::format("in the batch that starts here: {}", error.what())},
-                parsed.findings.file, parsed.lines[group[0]]);
+                parsed.clues.file, parsed.lines[group[0]]);
 }
 
 }  // namespace
@@ -35,13 +35,13 @@ void for_each_batch(const Model& model, ReadOptions options, std::int64_t most_r
     try {
       take(*tensors, 0);
     } catch (const Error& error) {
-      rethrow_at(error, file.name());
+      rethrow_at(error, name_of_input(options.paths));
     }
     return;
   }
   while (const std::optional<Chunk> chunk = file.read(most_rows)) {
     const ParsedRows parsed = file.parse(*chunk);
-    file.report(parsed.findings);
+    file.report(parsed);
     for (const std::vector<std::int64_t>& group : groups_of(parsed.rows)) {
       try {
         if (!take(batch_of(parsed.rows, group), std::ssize(group))) return;

@@ -15,7 +15,7 @@ struct CsvColumn {
   int field = Schema::kNone;
   NumberStyle style{};
   std::string_view list_marks{};  // Those in its numbers that may also part the items of a list.
-  bool has_text = false;  // Of a column that is not read: its NA is no missing number.
+  bool has_text = false;          // Of a column that is not read: its NA is no missing number.
 };
 
 // All that is known of a file once its first rows have been seen.
@@ -124,7 +124,8 @@ void learn_from(const std::vector<std::string>& sample, const ReadOptions& optio
   for (std::size_t i = 0; i < comma_votes.size(); ++i) {
     CsvColumn& column = table.columns[i];
     if (column.field == Schema::kNone) continue;
-    column.style = comma_votes[i] == 0 ? of_file : NumberStyle{comma_votes[i] > 0 ? ',' : '.', Basis::kSeen};
+    column.style =
+        comma_votes[i] == 0 ? of_file : NumberStyle{comma_votes[i] > 0 ? ',' : '.', Basis::kSeen};
     const Field& field = table.schema->fields()[column.field];
     if (options.decimal_mark) {
       column.style = {*options.decimal_mark, Basis::kStated};
@@ -171,8 +172,9 @@ class CsvParser {
         continue;
       }
       try {
-        add_text_cell(cell, column.style, &column == listed ? separator : opening_.options.list_separator,
-                      clues, rows.column(column.field));
+        add_text_cell(cell, column.style,
+                      &column == listed ? separator : opening_.options.list_separator, clues,
+                      rows.column(column.field));
       } catch (const Error& error) {
         rethrow_at(error, "column " + excerpt(table_.names[i]));
       }
@@ -188,9 +190,10 @@ class CsvParser {
       const std::string_view cell = trimmed(split_.cells()[i]);
       const std::size_t mark = cell.find_first_of(column.list_marks);
       if (mark == std::string_view::npos || cell[0] == '[' || takes_one_.contains(i)) continue;
-      Clues unused = clues_;
+      Clues unused{clues_.options};
       const auto is_scored_with = [&](std::string_view separator) {
-        return is_scored(opening_, *table_.schema, [&](Rows& row) { add_row(row, unused, &column, separator); });
+        return is_scored(opening_, *table_.schema,
+                         [&](Rows& row) { add_row(row, unused, &column, separator); });
       };
       FL_CHECK(!is_scored_with(cell.substr(mark, 1)),
                "column {}: {} may be one number or a list; say which with --decimal-mark or "
@@ -209,11 +212,7 @@ class CsvParser {
       if (trimmed(cells[0]) != table_.names[0]) return false;
       const DType dtype = table_.schema->fields()[table_.columns[0].field].dtype;
       if (treatment == Treatment::kSkip || dtype != DType::kString) return true;
-      throw LineError(
-          line,
-          "{} may be a row or the header again; say which with --repeated-headers score "
-          "or --repeated-headers skip",
-          excerpt(cells[0]));
+      throw LineError(line, "this may be the header again; say --repeated-headers skip or score");
     }
     constexpr std::size_t kLongestName = 256;
     std::set<std::string> names;
@@ -233,11 +232,9 @@ class CsvParser {
         std::ranges::equal(std::span(cells).first(width), std::span(table_.names).first(width), {},
                            plain_name, plain_name))
       return true;
-    throw LineError(
-        line,
-        "this looks like a second header, whose columns differ or are in another order; "
-        "give joined files to --input one by one, or say --repeated-headers score if it "
-        "is a row");
+    throw LineError(line,
+                    "this looks like a header with other columns, or in another order; give joined "
+                    "files to --input one by one, or say --repeated-headers score if it is a row");
   }
 
   void expect_width() const {

@@ -46,8 +46,8 @@ char decimal_mark_shown_by(std::string_view number) {
   return fits_point == fits(number, ',') ? '\0' : fits_point ? '.' : ',';
 }
 
-std::string_view plain_number(std::string_view text, const NumberStyle& style,
-                              Clues& clues, std::string& storage) {
+std::string_view plain_number(std::string_view text, const NumberStyle& style, Clues& clues,
+                              std::string& storage) {
   using Basis = NumberStyle::Basis;
   const auto marks = std::ranges::count_if(text, [](char c) { return !is_digit(c) && c != '-'; });
   if (marks == 0) return text;

@@ -23,7 +23,7 @@ char decimal_mark_shown_by(std::string_view number);
 
 // The number as a program writes it, perhaps in `storage`. Other text comes back as it is. Throws
 // for a number that could mean two things, or that goes against the style.
-std::string_view plain_number(std::string_view text, const NumberStyle& style,
-                              Clues& clues, std::string& storage);
+std::string_view plain_number(std::string_view text, const NumberStyle& style, Clues& clues,
+                              std::string& storage);
 
 }  // namespace fuseline::records

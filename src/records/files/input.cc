@@ -19,6 +19,7 @@ namespace fuseline::records {
 namespace {
 
 constexpr std::size_t kBlockBytes = 1 << 18;
+constexpr std::int64_t kMostMarkedBytes = 1 << 28;
 
 [[noreturn]] void refuse_reading(int cause) {
   fail(cause == ENOENT ? ErrorCode::kNotFound : ErrorCode::kFailedPrecondition,
@@ -40,17 +41,6 @@ bool is_deflated(std::string_view start) {
   }
 }
 
-std::size_t inflate_some(Inflater& inflater, Input& source, char* room, std::size_t size) {
-  for (;;) {
-    const std::string_view ahead = source.peek(1);
-    if (ahead.empty() && inflater.is_whole()) return 0;
-    std::string_view rest = ahead;
-    const std::size_t written = inflater.inflate(rest, room, size);
-    source.skip(ahead.size() - rest.size());
-    if (written > 0) return written;
-  }
-}
-
 }  // namespace
 
 Input Input::open(const std::string& path) {
@@ -66,7 +56,13 @@ Input Input::open(const std::string& path) {
   if (!is_deflated(input.peek(kBytesJudged))) return input;
   return filtered(std::move(input), [inflater = std::make_shared<Inflater>()](
                                         Input& source, char* room, std::size_t size) {
-    return inflate_some(*inflater, source, room, size);
+    std::size_t written = 0;
+    while (written == 0 && !(source.peek(1).empty() && inflater->is_whole())) {
+      std::string_view rest = source.peek(0);
+      written = inflater->inflate(rest, room, size);
+      source.skip(source.peek(0).size() - rest.size());
+    }
+    return written;
   });
 }
 
@@ -86,9 +82,10 @@ std::string_view Input::peek(std::size_t least) {
       end_ -= std::exchange(start_, 0);
     }
     // A small file can inflate without end, and what is made of these bytes needs room too.
-    if (const std::int64_t most = MemoryBudget::limit() / 2; std::cmp_greater(end_, most)) {
+    const std::int64_t most =
+        std::min(MemoryBudget::limit() / 2, mark_ ? kMostMarkedBytes : INT64_MAX);
+    if (std::cmp_greater(end_, most))
       fail(ErrorCode::kResourceExhausted, "it must be read whole, but is over {} bytes", most);
-    }
     if (buffer_.size() < end_ + kBlockBytes) buffer_.resize(end_ + kBlockBytes);
     const std::size_t count = produce_(buffer_.data() + end_, kBlockBytes);
     end_ += count;

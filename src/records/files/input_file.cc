@@ -1,6 +1,7 @@
 #include "records/files/input_file.h"
 
 #include "records/files/encoding.h"
+#include "records/files/shards.h"
 #include "records/files/tfrecord.h"
 #include "records/npz.h"
 #include "records/text.h"
@@ -64,7 +65,7 @@ std::optional<Format> format_of_path(std::string_view path) {
 }
 
 InputFile InputFile::open(const std::string& path, const ReadOptions& options) {
-  const std::string name = path == kStandardStream ? "standard input" : path;
+  const std::string name = name_of_input({path});
   try {
     Input input = Input::open(path);
     const std::string_view start = input.peek(kBytesJudged);

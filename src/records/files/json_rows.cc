@@ -79,7 +79,8 @@ std::optional<TensorMap> tensors_in(std::string_view object, const Opening& open
     }
   };
 
-  if (!keys.empty() && (schema.examples() || !opening.options.keep.empty())) {
+  if (opening.options.paths.size() > 1 ||
+      (!keys.empty() && (schema.examples() || !opening.options.keep.empty()))) {
     // {"age": [1, 2], "city": ["a", "b"]} could be two rows, given by column.
     std::set<std::int64_t> counts;
     for (const Column& column : is_row() ? row.columns() : std::span<const Column>()) {
@@ -87,7 +88,7 @@ std::optional<TensorMap> tensors_in(std::string_view object, const Opening& open
     }
     FL_CHECK(!schema.examples() || counts.size() != 1 || *counts.begin() < 2,
              "its lists may be one row's, or columns of {} rows; write an array with an object for "
-             "each row",
+             "each row, or say --input-format jsonl if it is one",
              *counts.begin());
     return std::nullopt;
   }
@@ -109,9 +110,7 @@ RowsOrTensors open_json(Opening& opening) {
   const bool may_be_request = Schema::of(opening.model).find("instances") == Schema::kNone &&
                               find_input(opening.model.inputs(), "instances") == nullptr;
   JsonSplitter splitter(opening.file, may_be_request);
-  const bool may_be_tensors =
-      opening.file.format == Format::kJson && opening.options.paths.size() == 1;
-  if (const auto object = may_be_tensors ? splitter.sole_object() : std::nullopt) {
+  if (const auto object = splitter.sole_object()) {
     opening.file.expect_text(*object);
     if (auto tensors = tensors_in(*object, opening)) return std::move(*tensors);
   }

@@ -34,7 +34,7 @@ JsonSplitter::JsonSplitter(InputFile& file, bool may_be_request)
 }
 
 std::optional<std::string_view> JsonSplitter::sole_object() {
-  if (layout_ != Layout::kObjects) return std::nullopt;
+  if (layout_ != Layout::kObjects || file_->format != Format::kJson) return std::nullopt;
   // Parsed, "0," takes up to 32 bytes, and a gzipped file can be a thousand times its size.
   const std::size_t most_bytes = std::max<std::size_t>(MemoryBudget::limit() / 16, kMostRowBytes);
   const std::size_t end = value_size(most_bytes, "a JSON object that is read whole");

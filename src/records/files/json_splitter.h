@@ -10,7 +10,8 @@ class JsonSplitter {
  public:
   JsonSplitter(InputFile& file, bool may_be_request);
 
-  // Before the first record is taken: the text of the file's only object, if that is all it has.
+  // Of JSON, before the first record is taken: the text of the file's only object, if that is all
+  // it has.
   std::optional<std::string_view> sole_object();
 
   std::optional<Record> operator()();

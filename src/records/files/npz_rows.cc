@@ -8,14 +8,6 @@
 namespace fuseline::records {
 namespace {
 
-// Arrays as the columns of a table: a row for each place on their first axis.
-struct ArrayTable {
-  std::vector<std::string> names;
-  std::vector<Tensor> arrays;
-  std::vector<int> fields;
-  std::vector<std::size_t> kept;
-};
-
 Tensor row_of(const Tensor& array, std::int64_t row) {
   const Shape shape = array.shape().slice(1, array.rank());
   return array.view(row * shape.element_count(), shape);
@@ -37,56 +29,51 @@ void add_cell(const Tensor& cell, Column& column) {
   }
 }
 
-RowSource array_rows(const std::shared_ptr<ArrayTable>& table, std::shared_ptr<const Schema> schema,
-                     const Opening& opening) {
-  ColumnMatch match = schema->match(table->names, opening.options.keep);
-  if (!match.note.empty()) opening.note(match.note);
-  table->fields = std::move(match.fields);
-  table->kept = kept_columns(opening.options.keep, table->names);
-  std::optional<std::int64_t> count;
-  for (std::size_t i = 0; i < table->arrays.size(); ++i) {
-    const Tensor& array = table->arrays[i];
-    if (table->fields[i] == Schema::kNone && std::ranges::count(table->kept, i) == 0) continue;
-    FL_CHECK(array.rank() > 0 && array.dim(0) == count.value_or(array.dim(0)),
-             "expected arrays with one number of rows, found that {} has the shape {}",
-             excerpt(table->names[i]), array.shape());
-    count = array.dim(0);
-  }
-
-  const Splitter next = [count = *count, given = std::int64_t{0}]() mutable {
-    return given < count ? std::optional(Record{"", ++given}) : std::nullopt;
-  };
-  const auto parser = [table](const Record& record, Rows& rows, std::span<KeptCell> kept) {
-    for (std::size_t i = 0; i < table->arrays.size(); ++i) {
-      if (table->fields[i] == Schema::kNone) continue;
-      Column& column = rows.column(table->fields[i]);
-      try {
-        add_cell(row_of(table->arrays[i], record.line - 1), column);
-        column.end_cell();
-      } catch (const Error& error) {
-        rethrow_at(error, "column " + excerpt(table->names[i]));
-      }
-    }
-    rows.resize(rows.size() + 1);
-    for (std::size_t i = 0; i < kept.size(); ++i)
-      kept[i] = kept_cell(row_of(table->arrays[table->kept[i]], record.line - 1));
-  };
-  return {std::move(schema), next, [parser](Clues& /*clues*/) { return RowParser(parser); }};
-}
-
 }  // namespace
 
 RowsOrTensors open_npz(Opening& opening) {
   const NamedArrays arrays = read_npz(opening.file.input.peek(std::string_view::npos));
-  const auto table = std::make_shared<ArrayTable>();
-  for (const auto& [name, array] : arrays) {
-    table->names.push_back(name);
-    table->arrays.push_back(array);
-  }
-  auto schema = std::make_shared<const Schema>(Schema::of(opening.model, table->names));
-  if (!schema->examples() && opening.options.keep.empty() && opening.options.paths.size() == 1)
+  const ReadOptions& options = opening.options;
+  std::vector<std::string> names;
+  names.reserve(arrays.size());
+  for (const auto& [name, array] : arrays) names.push_back(name);
+  const auto schema = std::make_shared<const Schema>(Schema::of(opening.model, names));
+  if (!schema->examples() && options.keep.empty() && options.paths.size() == 1)
     return as_inputs(arrays, opening.model.inputs());
-  return array_rows(table, std::move(schema), opening);
+
+  // The arrays are the columns of a table, with a row for each place on their first axis.
+  const ColumnMatch match = schema->match(names, options.keep);
+  if (!match.note.empty()) opening.note(match.note);
+  const std::vector<std::size_t> places = kept_columns(options.keep, names);
+  std::optional<std::int64_t> count;
+  for (std::size_t i = 0; i < arrays.size(); ++i) {
+    const auto& [name, array] = arrays[i];
+    if (match.fields[i] == Schema::kNone && std::ranges::count(places, i) == 0) continue;
+    FL_CHECK(array.rank() > 0 && array.dim(0) == count.value_or(array.dim(0)),
+             "expected arrays with one number of rows, found that {} has the shape {}",
+             excerpt(name), array.shape());
+    count = array.dim(0);
+  }
+  const Splitter next = [&line = opening.file.line, count = *count] {
+    return line <= count ? std::optional(Record{"", line++}) : std::nullopt;
+  };
+  const RowParser parser = [=](const Record& record, Rows& rows, std::span<KeptCell> kept) {
+    for (std::size_t i = 0; i < arrays.size(); ++i) {
+      if (match.fields[i] == Schema::kNone) continue;
+      Column& column = rows.column(match.fields[i]);
+      try {
+        add_cell(row_of(arrays[i].second, record.line - 1), column);
+        column.end_cell();
+      } catch (const Error& error) {
+        rethrow_at(error, "column " + excerpt(arrays[i].first));
+      }
+    }
+    rows.resize(rows.size() + 1);
+    for (std::size_t i = 0; i < kept.size(); ++i)
+      kept[i] = kept_cell(row_of(arrays[places[i]].second, record.line - 1));
+  };
+  return RowSource{schema, next,
+                   [parser](Clues& /*clues*/) -> RowParser { return std::cref(parser); }};
 }
 
 }  // namespace fuseline::records

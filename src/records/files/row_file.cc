@@ -42,8 +42,7 @@ Error placed(const Error& error, std::string_view file, std::int64_t line) {
 }
 
 RowFile::RowFile(Model model, ReadOptions options, InputFile first)
-    : model_(std::move(model)), options_(std::move(options)), name_(first.name) {
-  if (options_.paths.size() > 1) name_ += " to " + options_.paths.back();
+    : model_(std::move(model)), options_(std::move(options)) {
   open(std::move(first));
 }
 
@@ -77,25 +76,22 @@ std::optional<Chunk> RowFile::read(std::int64_t most_rows) {
 ParsedRows RowFile::parse(const Chunk& chunk) const {
   const auto& source = std::get<RowSource>(chunk.shard->contents);
   const std::size_t kept_each = options_.keep.size();
-  ParsedRows parsed{Rows(*source.schema)};
-  Findings& findings =
-      parsed.findings = {.file = chunk.shard->opening.file.name, .fault = chunk.fault};
-  if (options_.missing) findings.clues.missing = &*options_.missing;
-  const RowParser parse_row = source.make_parser(findings.clues);
+  ParsedRows parsed{Rows(*source.schema), {&options_, chunk.shard->opening.file.name}, chunk.fault};
+  const RowParser parse_row = source.make_parser(parsed.clues);
   for (std::size_t i = 0, begin = 0; i < chunk.lines.size(); begin = chunk.ends[i++]) {
     const std::int64_t before = parsed.rows.size();
-    const std::int64_t line = findings.clues.line = chunk.lines[i];
+    const std::int64_t line = parsed.clues.line = chunk.lines[i];
     parsed.kept.resize((before + 1) * kept_each);
     try {
       parse_row({std::string_view(chunk.bytes).substr(begin, chunk.ends[i] - begin), line},
                 parsed.rows, std::span(parsed.kept).last(kept_each));
     } catch (const LineError& error) {
-      findings.fault = std::make_exception_ptr(placed(error, findings.file, line));
+      parsed.fault = std::make_exception_ptr(placed(error, parsed.clues.file, line));
       parsed.kept.resize(before * kept_each);
       break;
     } catch (const Error& error) {
       parsed.rows.resize(before);
-      findings.bad_rows.emplace(line, error);
+      parsed.bad_rows.emplace(line, error);
     }
     if (parsed.rows.size() > before) parsed.lines.push_back(line);
     parsed.kept.resize(parsed.rows.size() * kept_each);
@@ -103,14 +99,14 @@ ParsedRows RowFile::parse(const Chunk& chunk) const {
   return parsed;
 }
 
-void RowFile::report(const Findings& findings,
+void RowFile::report(const ParsedRows& parsed,
                      const std::function<void(const Error&)>& skip_bad_row) {
-  for (const auto& [line, error] : findings.bad_rows) {
-    if (!skip_bad_row) throw placed(error, findings.file, line);
-    skip_bad_row(placed(error, findings.file, line));
+  for (const auto& [line, error] : parsed.bad_rows) {
+    if (!skip_bad_row) throw placed(error, parsed.clues.file, line);
+    skip_bad_row(placed(error, parsed.clues.file, line));
   }
-  if (findings.fault) std::rethrow_exception(findings.fault);
-  clues_.weigh(findings.clues, findings.file);
+  if (parsed.fault) std::rethrow_exception(parsed.fault);
+  clues_.weigh(parsed.clues);
 }
 
 }  // namespace fuseline::records

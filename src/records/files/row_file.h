@@ -1,15 +1,11 @@
 #pragma once
 
 #include <exception>
-#include <map>
 #include <set>
 
 #include "records/files/row_source.h"
 
 namespace fuseline::records {
-
-// The error, after "FILE:LINE: ".
-Error placed(const Error& error, std::string_view file, std::int64_t line);
 
 // One of the files, which stays open while a chunk of it is in use.
 struct Shard {
@@ -27,20 +23,17 @@ struct Chunk {
   std::exception_ptr fault{};          // What stopped the reading, after these records.
 };
 
-// What a chunk shows besides its rows.
-struct Findings {
-  std::string file{};
-  std::multimap<std::int64_t, Error> bad_rows{};  // By line.
-  Clues clues{};
-  std::exception_ptr fault{};
-};
-
 struct ParsedRows {
   Rows rows;
+  Clues clues;
+  std::exception_ptr fault;
   std::vector<std::int64_t> lines{};
-  std::vector<KeptCell> kept{};  // Row by row.
-  Findings findings{};
+  std::vector<KeptCell> kept{};                   // Row by row.
+  std::multimap<std::int64_t, Error> bad_rows{};  // By line.
 };
+
+// The error, after "FILE:LINE: ".
+Error placed(const Error& error, std::string_view file, std::int64_t line);
 
 // Files of any format, each with its own header, as the rows of one model. Errors name the file,
 // and the line if there is one.
@@ -53,8 +46,6 @@ class RowFile {
 
   // Not null if the only file has no rows, but the named tensors of one call.
   const TensorMap* tensors() const { return std::get_if<TensorMap>(&shard_->contents); }
-  // Of the file, or of the first and the last.
-  const std::string& name() const { return name_; }
 
   // The next records: at most so many, and fewer if they are long. Absent at the end.
   std::optional<Chunk> read(std::int64_t most_rows);
@@ -62,19 +53,18 @@ class RowFile {
   ParsedRows parse(const Chunk& chunk) const;
   // For each chunk in order, before its rows are used: throws what ends the run. So does a bad row,
   // unless there is a function to tell of it.
-  void report(const Findings& findings, const std::function<void(const Error&)>& skip_bad_row = {});
+  void report(const ParsedRows& parsed, const std::function<void(const Error&)>& skip_bad_row = {});
 
  private:
   void open(InputFile file);
 
   Model model_;
   ReadOptions options_;
-  std::string name_;
   std::shared_ptr<Shard> shard_;
   std::size_t files_opened_ = 1;
   bool has_ended_ = false;
   std::set<std::string> notes_;
-  Clues clues_;
+  Clues clues_{&options_};
 };
 
 }  // namespace fuseline::records

@@ -57,4 +57,9 @@ std::vector<std::string> files_in(const std::vector<std::string>& paths) {
   return files;
 }
 
+std::string name_of_input(const std::vector<std::string>& paths) {
+  if (paths.size() > 1) return paths.front() + " to " + paths.back();
+  return paths[0] == "-" ? "standard input" : paths[0];
+}
+
 }  // namespace fuseline::records

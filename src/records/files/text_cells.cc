@@ -32,8 +32,7 @@ void add_text_cell(std::string_view cell, const NumberStyle& style, std::string_
   if (cell.empty() || clues.is_missing(bare, field.dtype)) return column.end_cell();
   std::string storage;
   const auto add_value = [&](std::string_view text) {
-    column.add_text(is_numeric(field.dtype) ? plain_number(text, style, clues, storage)
-                                            : text);
+    column.add_text(is_numeric(field.dtype) ? plain_number(text, style, clues, storage) : text);
   };
   if (spells_list(bare, field)) {
     add_spelled_list(bare, column);

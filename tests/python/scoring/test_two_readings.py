@@ -138,7 +138,9 @@ def test_a_comma_where_the_model_refuses_a_list(score, lenient):
     assert score("city\tfare\na\t1,5\nb\t1 250\n", model=lenient).column("fare") == [1.5, 1250]
 
 
-@pytest.mark.parametrize(("column", "cell"), [("codes", "1,0"), ("codes", "1,2,3"), ("sizes", "1 250")])
+@pytest.mark.parametrize(
+    ("column", "cell"), [("codes", "1,0"), ("codes", "1,2,3"), ("sizes", "1 250")]
+)
 def test_other_numbers_that_may_be_lists(score, column, cell):
     assert "--list-separator" in score(f"unit_price;{column}\n0,5;{cell}\n", status=1).messages
 

@@ -15,7 +15,8 @@ struct CsvColumn {
   int field = Schema::kNone;
   NumberStyle style{};
   std::string_view list_marks{};  // Those in its numbers that may also part the items of a list.
-  bool has_text = false;          // Of a column that is not read: its NA is no missing number.
+  // Of one that is not read, whether it holds numbers alone. Absent until it shows a value.
+  std::optional<bool> has_numbers{};
 };
 
 // All that is known of a file once its first rows have been seen.
@@ -107,8 +108,8 @@ void learn_from(const std::vector<std::string>& sample, const ReadOptions& optio
       CsvColumn& column = table.columns[i];
       const std::string_view cell = trimmed(cells[i]);
       if (column.field == Schema::kNone) {
-        column.has_text = column.has_text || (!stands_for_no_number(cell, DType::kInt64) &&
-                                              !parse_double(cell) && !decimal_mark_shown_by(cell));
+        if (column.has_numbers.value_or(true) && !stands_for_no_number(cell, DType::kInt64))
+          column.has_numbers = parse_double(cell) || decimal_mark_shown_by(cell) != '\0';
         continue;
       }
       const Field& field = table.schema->fields()[column.field];
@@ -168,7 +169,7 @@ class CsvParser {
       const CsvColumn& column = table_.columns[i];
       const std::string_view cell = split_.cells()[i];
       if (column.field == Schema::kNone) {
-        if (!column.has_text) clues.is_missing(cell, DType::kInt64);
+        if (column.has_numbers.value_or(false)) clues.is_missing(cell, DType::kInt64);
         continue;
       }
       try {

@@ -5,6 +5,7 @@ import json
 
 import numpy as np
 import pytest
+import tensorflow as tf
 from commands import DEMO, command
 
 
@@ -85,6 +86,19 @@ def test_one_shard_can_put_another_in_doubt(shop, tmp_path, first, second, flag)
     assert f"{tmp_path}/a:2: " in said
     assert f"{tmp_path}/b:2 " in said
     assert flag in said
+
+
+def test_a_shard_that_may_be_columns_is_not_one_row_in_silence(saved, tmp_path):
+    def build():
+        records = tf.compat.v1.placeholder(tf.string, [None])
+        ids = tf.io.parse_example(records, {"ids": tf.io.VarLenFeature(tf.int64)})["ids"]
+        return {"records": records}, {"ids": tf.sparse.to_dense(ids)}
+
+    for name in ("a.json", "b.json"):
+        (tmp_path / name).write_text('{"ids": [1, 2]}')
+    run = ["run", saved(build), "--input", tmp_path]
+    assert "--input-format jsonl" in command(*run, status=1)
+    assert command(*run, "--input-format", "jsonl") == '{"ids":[1,2]}\n' * 2
 
 
 def test_no_file_is_passed_over(shop, folder, tmp_path):

@@ -73,6 +73,7 @@ def test_a_word_for_missing_numbers_among_text(score, word, order, between):
 def test_such_a_word_is_text_where_no_number_is_missing(score):
     run = score("unit_price,count,city,region\n1,NULL,NA,NA\n1,,b,EU\n")
     assert run.column("city") == ["NA", "b"]
+    assert score("unit_price,city,region\n1,NA,NA\n").column("city") == ["NA"]
 
 
 def test_numbers_that_are_not_read_show_it_too(score):

@@ -95,6 +95,7 @@ std::vector<std::string> sample_under(CsvSyntax& syntax, InputFile& file) {
 void learn_from(const std::vector<std::string>& sample, const ReadOptions& options,
                 CsvTable& table) {
   using Basis = NumberStyle::Basis;
+  const std::string_view separator = options.list_separator;
   std::vector<int> comma_votes(table.columns.size());
   bool has_decimal_commas = table.syntax.delimiter == ';';
   CsvCells split;
@@ -109,11 +110,12 @@ void learn_from(const std::vector<std::string>& sample, const ReadOptions& optio
       const std::string_view cell = trimmed(cells[i]);
       if (column.field == Schema::kNone) {
         if (column.has_numbers.value_or(true) && !stands_for_no_number(cell, DType::kInt64))
-          column.has_numbers = parse_double(cell) || decimal_mark_shown_by(cell) != '\0';
+          column.has_numbers = parse_double(cell) || decimal_mark_in(cell, "") != '\0';
         continue;
       }
       const Field& field = table.schema->fields()[column.field];
-      const char mark = decimal_mark_in(cell, options.list_separator, field);
+      if (!is_numeric(field.dtype)) continue;
+      const char mark = decimal_mark_in(cell, field.takes_lists() ? separator : "");
       comma_votes[i] += mark == ',' ? 1 : mark == '.' ? -1 : 0;
       has_decimal_commas |= mark == ',' && !field.takes_lists();
     }
@@ -130,7 +132,7 @@ void learn_from(const std::vector<std::string>& sample, const ReadOptions& optio
     const Field& field = table.schema->fields()[column.field];
     if (options.decimal_mark) {
       column.style = {*options.decimal_mark, Basis::kStated};
-    } else if (is_numeric(field.dtype) && field.takes_lists() && options.list_separator.empty()) {
+    } else if (is_numeric(field.dtype) && field.takes_lists() && separator.empty()) {
       column.list_marks = has_decimal_commas && is_floating(field.dtype) ? " " : ", ";
     }
   }

@@ -1,16 +1,30 @@
 #pragma once
 
-#include "records/files/decimal_marks.h"
+#include "records/files/clues.h"
 #include "records/rows/column.h"
 
+// Cells of delimited text, with numbers as people write them: 1,234.5 and 1.234,5 and 1 234,5.
 namespace fuseline::records {
+
+// How one column writes its numbers.
+struct NumberStyle {
+  enum class Basis : std::uint8_t {
+    kNone,
+    kOtherColumns,
+    kSeen,    // In a number of its own that can be read in only one way.
+    kStated,  // By the user.
+  };
+
+  char decimal_mark = '.';
+  Basis basis = Basis::kNone;
+};
 
 // Adds a cell of delimited text to a column, and ends it: nothing, one value, a JSON list, or
 // values with `list_separator` between them.
 void add_text_cell(std::string_view cell, const NumberStyle& style, std::string_view list_separator,
                    Clues& clues, Column& column);
 
-// The decimal mark that the cell's numbers show, or NUL.
-char decimal_mark_in(std::string_view cell, std::string_view list_separator, const Field& field);
+// The decimal mark that the cell's numbers must have been written with, or NUL if none shows.
+char decimal_mark_in(std::string_view cell, std::string_view list_separator);
 
 }  // namespace fuseline::records

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fuseline import _core
-from fuseline._fork_gate import with_signature
 from fuseline.errors import FailedPreconditionError
 
 _Names = tuple[str, ...]
@@ -69,6 +68,4 @@ class Origin:
                 f"{os.path.join(found.real_folder, changed[0][0])}: this file has changed since "
                 "the model was first loaded; restore it, or load the model anew"
             )
-        if self.later_signature is None:
-            return model
-        return with_signature(model, self.later_signature)
+        return model if self.later_signature is None else model.with_signature(self.later_signature)

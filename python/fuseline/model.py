@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fuseline import _core
-from fuseline._fork_gate import with_signature
 from fuseline._origin import Origin
 from fuseline._ragged_tensor import RaggedTensor
 from fuseline._sparse_tensor import SparseTensor
@@ -195,7 +194,7 @@ class Model:
 
     def with_signature(self, name: str) -> "Model":
         """Another of the file's signatures, over the same weights, tables and threads."""
-        return Model(with_signature(self._core, name), replace(self._origin, later_signature=name))
+        return Model(self._core.with_signature(name), replace(self._origin, later_signature=name))
 
     @property
     def signature(self) -> Signature:

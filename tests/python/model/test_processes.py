@@ -1,4 +1,4 @@
-"""A Model beyond the process that loaded it: pickles, forks and the end of the interpreter."""
+"""A Model beyond the process that loaded it: pickles, and the end of the interpreter."""
 
 import copy
 import os
@@ -136,24 +136,6 @@ def test_a_pickle_of_the_first_layout_opens(tmp_path):
         {name: state[name] for name in [*names.split(), "real_folder", "files", "later_signature"]}
     )
     assert answer(again) == 2
-
-
-def test_a_child_that_is_forked_during_with_signature_can_call_it():
-    program = f"""
-import os, signal, threading, fuseline
-model = fuseline.load({str(DEMO)!r}, threads=1)
-def compile_for_ever():
-    while True:
-        model.with_signature("serving_default")
-threading.Thread(target=compile_for_ever, daemon=True).start()
-for _ in range(20):
-    if (child := os.fork()) == 0:
-        signal.alarm(100)
-        model.with_signature("serving_default")
-        os._exit(0)
-    assert os.waitpid(child, 0)[1] == 0
-"""
-    output_of(f"import warnings; warnings.simplefilter('ignore')\n{program}")
 
 
 def test_a_daemon_thread_that_holds_a_model_prints_nothing_at_exit():

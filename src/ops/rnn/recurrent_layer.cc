@@ -101,12 +101,12 @@ void RecurrentLayer::run(Call& call) const {
   }
   if (at_.mask >= 0) sequences.mask = checked_mask(call[at_.mask], sequences);
   if (at_.initial_h >= 0) {
-    sequences.initial_h = checked_state(call[at_.initial_h], sequences.batch, cell->widths().h,
-                                        "the initial state h");
+    sequences.initial_h =
+        checked_state(call[at_.initial_h], sequences, cell->widths().h, "the initial state h");
   }
   if (at_.initial_c >= 0) {
-    sequences.initial_c = checked_state(call[at_.initial_c], sequences.batch, cell->widths().c,
-                                        "the initial state c");
+    sequences.initial_c =
+        checked_state(call[at_.initial_c], sequences, cell->widths().c, "the initial state c");
   }
   allocate_outputs(call, *cell, sequences);
   kernels::run_sequences(call.context(), *cell, sequences);
@@ -163,10 +163,13 @@ kernels::BySequence<const bool> RecurrentLayer::checked_mask(
   return by_sequence(mask.data<bool>().data(), sequences, 1, options_.mask_time_major);
 }
 
-kernels::ConstRows RecurrentLayer::checked_state(const Tensor& state, std::int64_t batch,
+kernels::ConstRows RecurrentLayer::checked_state(const Tensor& state,
+                                                 const kernels::Sequences& sequences,
                                                  std::int64_t width, std::string_view role) const {
-  const bool is_shared = options_.broadcast_state && state.rank() == 2 && state.dim(0) == 1;
-  expect_shape(state, {is_shared ? 1 : batch, width}, role);
+  // It is the first step that spreads one row over the batch.
+  const bool is_shared =
+      options_.broadcast_state && sequences.steps > 0 && state.rank() == 2 && state.dim(0) == 1;
+  expect_shape(state, {is_shared ? 1 : sequences.batch, width}, role);
   return {state.data<float>().data(), is_shared ? 0 : width};
 }
 

@@ -48,8 +48,8 @@ class RecurrentLayer : public Op {
   Tensor checked_lengths(const Tensor& lengths, const kernels::Sequences& sequences) const;
   kernels::BySequence<const bool> checked_mask(const Tensor& mask,
                                                const kernels::Sequences& sequences) const;
-  kernels::ConstRows checked_state(const Tensor& state, std::int64_t batch, std::int64_t width,
-                                   std::string_view role) const;
+  kernels::ConstRows checked_state(const Tensor& state, const kernels::Sequences& sequences,
+                                   std::int64_t width, std::string_view role) const;
   void allocate_outputs(Call& call, const kernels::Cell& cell, kernels::Sequences& sequences) const;
 
   SequenceOptions options_;

@@ -47,7 +47,7 @@ struct SequenceOptions {
   bool repeat_output = false;
   bool repeat_initial_h = false;  // With repeat_output: the output starts as h, not as zeros.
   bool has_initial_h = false;     // [B, P]
-  bool broadcast_state = false;   // An initial state may also have a batch of 1.
+  bool broadcast_state = false;   // An initial state may have a batch of 1, unless T is 0.
 
   kernels::Activation gate_activation = kernels::Activation::kSigmoid;
   kernels::Activation candidate_activation = kernels::Activation::kTanh;

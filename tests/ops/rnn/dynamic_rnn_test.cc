@@ -113,7 +113,8 @@ class RecurrentTest : public ::testing::Test {
   }
 
   Tensor state(const SequenceOptions& options, const Sizes& sizes, std::int64_t width) {
-    return floats({options.broadcast_state && coin() ? 1 : sizes.batch, width});
+    const bool is_shared = options.broadcast_state && coin() && sizes.steps > 0;
+    return floats({is_shared ? 1 : sizes.batch, width});
   }
 
   Layer<LstmOptions> lstm(const Sizes& sizes, const LstmOptions& options = {}) {

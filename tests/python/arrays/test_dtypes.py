@@ -10,7 +10,7 @@ import pytest
 import tensorflow as tf
 from arrays.valid_calls import valid_calls
 from fuseline import errors
-from oracle import assert_same, tf1
+from oracle import Twin, assert_same, tf1
 from tensorflow.python.eager import context, execute
 from tensorflow.python.framework import op_def_library, op_def_registry
 
@@ -179,3 +179,23 @@ def test_a_dtype_is_answered_or_refused_at_load(definition, operands, attrs, tmp
         if (fault := fault_in(call, dtype, variant, tmp_path / "graph.pb"))
     ]
     assert not faults, "\n".join(faults)
+
+
+@pytest.mark.parametrize("dtype", [each for each in DTYPES if each != tf.string], ids=repr)
+def test_no_fusion_loses_a_dtype(dtype):
+    def build(floats):
+        x = tf.cast(floats, dtype)
+        ids = tf.cast(x, tf.int64)
+        places = tf.where(tf.not_equal(x, tf.cast(0, dtype)))
+        present = tf.SparseTensor(places, tf.gather_nd(x, places), tf.shape(x, tf.int64))
+        table = np.arange(12, dtype=np.float32).reshape(4, 3)
+        return [
+            present.values,
+            tf.nn.safe_embedding_lookup_sparse(table, tf.cast(present, tf.int64)),
+            tf.where((ids < 0) | (ids >= 3), tf.fill(tf.shape(ids), np.int64(1)), ids),
+            tf.strings.to_hash_bucket_fast(tf.as_string(ids), 5),
+            (tf.cast(x, tf.float32) - 1) / 2,
+        ]
+
+    with Twin(build, floats=("float32", [None, 3])) as twin:
+        assert twin.check(floats=np.float32([[1, 0, 3], [0, 0, 0], [2, 1, 0]])) is not None

@@ -31,6 +31,23 @@ def test_one_row_of_input_meets_a_larger_state_or_mask(kind):
         assert twin.check(x=normal(3, 5, 4), state=normal(2, 3), mask=mask) is None
 
 
+def test_a_state_of_one_row_grows_to_the_batch_only_if_there_is_a_step():
+    def build(x, state):
+        cell = tf_keras.layers.GRUCell(3)
+        cell.build((None, 4))
+
+        def step(i, h):
+            return i + 1, cell(x[i], [h])[0]
+
+        return tf.while_loop(lambda i, _: i < tf.shape(x)[0], step, [0, state])[1]
+
+    with Twin(build, x=SEQUENCES, state=(tf.float32, [None, 3])) as twin:
+        assert twin.fused.op_counts()["DynamicGRU"] == 1
+        for steps, rows in [(2, 5), (0, 1)]:
+            (h,) = twin.check(x=normal(steps, 5, 4), state=normal(1, 3))
+            assert h.shape == (rows, 3)
+
+
 def test_work_that_left_its_loop_refuses_nothing_if_the_loop_takes_no_step():
     def build(x, other):
         def step(i, total):

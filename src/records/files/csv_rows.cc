@@ -191,14 +191,14 @@ class CsvParser {
       const CsvColumn& column = table_.columns[i];
       if (column.list_marks.empty()) continue;
       const std::string_view cell = trimmed(split_.cells()[i]);
-      const std::size_t mark = cell.find_first_of(column.list_marks);
-      if (mark == std::string_view::npos || cell[0] == '[' || takes_one_.contains(i)) continue;
+      const char* mark = std::ranges::find_first_of(cell, column.list_marks);
+      if (mark == cell.end() || cell[0] == '[' || takes_one_.contains(i)) continue;
       Clues unused{clues_.options};
       const auto is_scored_with = [&](std::string_view separator) {
         return is_scored(opening_, *table_.schema,
                          [&](Rows& row) { add_row(row, unused, &column, separator); });
       };
-      FL_CHECK(!is_scored_with(cell.substr(mark, 1)),
+      FL_CHECK(!is_scored_with({mark, 1}),
                "column {}: {} may be one number or a list; say which with --decimal-mark or "
                "--list-separator",
                excerpt(table_.names[i]), excerpt(cell));

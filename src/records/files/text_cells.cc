@@ -48,7 +48,7 @@ std::string_view plain_number(std::string_view text, const NumberStyle& style, C
   if (marks == 0) return text;
   const char mark = style.decimal_mark;
   const char rival = other_mark(mark);
-  const bool has_mark = text.find(mark) != std::string_view::npos;
+  const bool has_mark = std::ranges::find(text, mark) != text.end();
   const bool is_known = style.basis >= Basis::kSeen;
   if (has_mark && style.basis == Basis::kSeen) clues.add({&rival, 1}, /*is_assumed=*/false, text);
   if (is_known && has_mark && marks == 1) {  // Most numbers are so.

@@ -90,18 +90,23 @@ bool survives(From value, To result) {
 }
 
 template <typename T>
-[[noreturn]] void refuse_misfit(T value, DType dtype) {
+[[noreturn]] void refuse_misfit(const T& value, DType dtype) {
   fail(ErrorCode::kInvalidArgument, "{} does not fit the dtype {}", value, dtype);
 }
 
 template <typename To, typename From>
 void fit_all(std::span<const From> values, To* out) {
-  std::size_t misfits = 0;  // A loop with no exit vectorises.
+  // These loops have no exit and no branch, so that they vectorise.
+  for (std::size_t i = 0; i < values.size(); ++i) out[i] = nearest<To>(values[i]);
+  int is_doubtful = 0;
   for (std::size_t i = 0; i < values.size(); ++i) {
-    out[i] = nearest<To>(values[i]);
-    misfits += survives(values[i], out[i]) ? 0 : 1;
+    if constexpr (std::is_integral_v<To>) {
+      is_doubtful |= survives(values[i], out[i]) ? 0 : 1;
+    } else {
+      is_doubtful |= std::abs(static_cast<Widened<To>>(out[i])) == INFINITY ? 1 : 0;
+    }
   }
-  for (std::size_t i = 0; misfits > 0; ++i) {
+  for (std::size_t i = 0; is_doubtful != 0 && i < values.size(); ++i) {
     if (!survives(values[i], out[i])) refuse_misfit(values[i], kDTypeOf<To>);
   }
 }

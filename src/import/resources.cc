@@ -225,7 +225,7 @@ Tensor Resources::asset(const Step& source, const Tensor& saved_path) {
 Tensor Resources::table(const Step& read, const std::vector<Tensor>& keys) {
   const std::string key = resource_key(*read.node);
   const auto found = resources_.find(key);
-  const Tensor known = found != resources_.end() ? found->second : Tensor();
+  Tensor known = found != resources_.end() ? found->second : Tensor();
   if (known.defined() && !Object::unwrap<ops::Table>(known).is_sealed()) return known;
 
   const bool is_mutable = table_op(read.node->op).starts_with("Mutable");

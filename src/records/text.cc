@@ -18,6 +18,9 @@ bool is_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 }  // namespace
 
 std::string_view trimmed(std::string_view text) {
+  const auto is_visible_ascii = [](char c) { return static_cast<signed char>(c) > ' '; };
+  if (text.empty() || (is_visible_ascii(text.front()) && is_visible_ascii(text.back())))
+    return text;
   while (!text.empty() && (is_space(text.front()) || text.starts_with(kNoBreakSpace))) {
     text.remove_prefix(is_space(text.front()) ? 1 : kNoBreakSpace.size());
   }

@@ -25,6 +25,7 @@ struct Clues {
   const ReadOptions* options;
   std::string_view file{};  // With the line, the row that is being read.
   std::int64_t line = 0;
+  char last_mark = '\0';  // That a column has shown, to spare most numbers a search.
   std::map<std::string, Clue, std::less<>> assumed{};
   std::map<std::string, Clue, std::less<>> against{};
 };

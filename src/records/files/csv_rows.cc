@@ -189,7 +189,9 @@ class CsvParser {
   void expect_no_bare_list() {
     for (std::size_t i = 0; i < table_.columns.size(); ++i) {
       const CsvColumn& column = table_.columns[i];
-      if (column.list_marks.empty()) continue;
+      const auto is_list_mark = [](char c) { return c == ',' || c == ' '; };
+      if (column.list_marks.empty() || std::ranges::none_of(split_.cells()[i], is_list_mark))
+        continue;
       const std::string_view cell = trimmed(split_.cells()[i]);
       const char* mark = std::ranges::find_first_of(cell, column.list_marks);
       if (mark == cell.end() || cell[0] == '[' || takes_one_.contains(i)) continue;

@@ -50,7 +50,8 @@ std::string_view plain_number(std::string_view text, const NumberStyle& style, C
   const char rival = other_mark(mark);
   const bool has_mark = std::ranges::find(text, mark) != text.end();
   const bool is_known = style.basis >= Basis::kSeen;
-  if (has_mark && style.basis == Basis::kSeen) clues.add({&rival, 1}, /*is_assumed=*/false, text);
+  if (has_mark && style.basis == Basis::kSeen && std::exchange(clues.last_mark, mark) != mark)
+    clues.add({&rival, 1}, /*is_assumed=*/false, text);
   if (is_known && has_mark && marks == 1) {  // Most numbers are so.
     if (mark == '.') return text;
     storage.assign(text)[text.find(mark)] = '.';

@@ -16,14 +16,19 @@ BELOW = {
     "graph": ["ops"],
     "import": ["graph"],
     "passes": ["graph"],
-    "runtime": ["import", "passes"],
-    "eager": ["runtime"],
-    "records": ["runtime"],
+    "runtime": ["graph"],
+    "compiler": ["import", "passes", "runtime"],
+    "eager": ["compiler"],
+    "records": ["compiler"],
     "diagnostics": ["records"],
     "serving": ["records"],
     "cli": ["diagnostics"],
     "bindings": ["diagnostics", "eager"],
 }
+# These layers see the engine only through the public headers and this one.
+TOOLS = {"diagnostics", "serving", "cli", "bindings"}
+ENGINE = {"kernels", "ops", "graph", "import", "passes", "runtime", "compiler"}
+INTERNAL_HEADER = "compiler/internal.h"
 # The layer of each public header that is not the eager API's.
 PUBLIC_HEADERS = {
     **dict.fromkeys(
@@ -64,6 +69,8 @@ def fault_of(file: str, header: str) -> str | None:
         return "a public header includes only public and standard ones"
     if needed is not None and needed not in reach_of(layer):
         return f"{layer} is not built on {needed}"
+    if layer in TOOLS and header.partition("/")[0] in ENGINE and header != INTERNAL_HEADER:
+        return f"{layer} uses the engine only through the public API and {INTERNAL_HEADER}"
     for pattern, layers in CONFINED.items():
         if re.match(pattern, header) and layer not in layers:
             return f"that library is only for {', '.join(layers)}"

@@ -22,7 +22,8 @@ struct LoadOptions {
   std::optional<std::string> signature{};
   // Which graph of a SavedModel. The default is the only one, or the one tagged "serve".
   std::optional<std::vector<std::string>> tags{};
-  // Tensor names such as "x:0", in place of a signature. Left out, they are inferred.
+  // Tensor names such as "x:0". Left out, they are the signature's if one is named, or else
+  // inferred.
   std::optional<std::vector<std::string>> inputs{};
   std::optional<std::vector<std::string>> outputs{};
   // The default is what the affinity mask and the container's CPU quota allow.
@@ -69,14 +70,13 @@ class Model {
   // How many nodes of the saved graph the signature needs.
   std::int64_t saved_node_count() const;
 
+  // Fuseline's own, and opaque to its users.
+  class Compiled;
+  explicit Model(std::shared_ptr<const Compiled> compiled) : compiled_(std::move(compiled)) {}
+  const Compiled& compiled() const { return *compiled_; }
+
  private:
-  friend class AnyShapes;
-  friend struct RowProof;
-  struct State;
-
-  explicit Model(std::shared_ptr<const State> state) : state_(std::move(state)) {}
-
-  std::shared_ptr<const State> state_;
+  std::shared_ptr<const Compiled> compiled_;
 };
 
 }  // namespace fuseline

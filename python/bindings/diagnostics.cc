@@ -7,13 +7,13 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings/convert.h"
+#include "bindings/gil.h"
+#include "compiler/internal.h"
 #include "core/messages.h"
 #include "diagnostics/comparison.h"
 #include "diagnostics/input_source.h"
 #include "diagnostics/text.h"
-#include "import/saved/source.h"
 #include "records/files/input_file.h"
-#include "runtime/checked_limits.h"
 
 namespace nb = nanobind;
 
@@ -28,34 +28,29 @@ using Names = std::vector<std::string>;
 std::string from_bytes(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 nb::bytes to_bytes(std::string_view text) { return nb::bytes(text.data(), text.size()); }
 
-Names from_bytes(const std::vector<nb::bytes>& all) {
-  Names names;
-  names.reserve(all.size());
-  for (const nb::bytes& bytes : all) names.push_back(from_bytes(bytes));
-  return names;
-}
-
 // The graph's file, its checkpoint's prefix, whether it is a SavedModel, and its message in binary.
 nb::tuple model_files(const nb::bytes& path, const std::optional<Names>& tags) {
-  const std::string file = importer::find_graph_file(from_bytes(path));
-  importer::FileContents contents(file);
-  const importer::Source source = importer::read_source(file, contents, tags, {});
-  return nb::make_tuple(to_bytes(file), to_bytes(source.checkpoint), source.is_saved_model,
-                        to_bytes(contents.bytes()));
+  const internal::SavedFiles files = internal::saved_files_of(from_bytes(path), tags);
+  return nb::make_tuple(to_bytes(files.graph_file), to_bytes(files.checkpoint_prefix),
+                        files.is_saved_model, to_bytes(files.graph_message));
 }
 
-void make_source(InputSource* source, const nb::bytes& path, std::optional<std::string> signature,
-                 std::optional<Names> tags, std::optional<Names> inputs,
-                 std::optional<Names> outputs, const std::vector<nb::bytes>& asset_dirs,
-                 const InputOptions& options, const Names& limits) {
-  LoadOptions load{.signature = std::move(signature),
-                   .tags = std::move(tags),
-                   .inputs = std::move(inputs),
-                   .outputs = std::move(outputs),
-                   .asset_dirs = from_bytes(asset_dirs)};
-  for (const std::string& limit : limits) runtime::set_limit(load.limits, limit);
-  new (source) InputSource(from_bytes(path), load, options);
-}
+// A model's files, read once for all that a comparison needs.
+struct OpenProgram {
+  OpenProgram(const nb::bytes& path, const LoadOptions& options)
+      : program(internal::open_program(from_bytes(path), options)), options(options) {}
+
+  Model compile(bool fuse) const {
+    LoadOptions chosen = options;
+    chosen.fuse = fuse;
+    return internal::compile(program, chosen, internal::Files::kKeepOpen);
+  }
+
+  InputSource input_source(const InputOptions& inputs) const { return {*program, options, inputs}; }
+
+  std::shared_ptr<Program> program;
+  LoadOptions options;
+};
 
 void make_options(InputOptions* options, std::int64_t batch_size,
                   std::optional<std::int64_t> length, std::uint64_t seed,
@@ -118,11 +113,11 @@ void bind_diagnostics(nb::module_& module) {
       .def("read_from", read_from, arg("path"), arg("format"), arg("encoding"),
            arg("header_line").none(), arg("decimal_mark"), arg("list_separator"),
            arg("missing").none(), arg("empty_rows"), arg("repeated_headers"), arg("keep"));
-  nb::class_<InputSource>(module, "InputSource")
-      .def("__init__", make_source, arg("path"), arg("signature").none(), arg("tags").none(),
-           arg("inputs").none(), arg("outputs").none(), arg("asset_dirs"), arg("options"),
-           arg("limits") = Names())
-      .def("for_each", for_each);
+  nb::class_<OpenProgram>(module, "Program")
+      .def(nb::init<const nb::bytes&, const LoadOptions&>(), arg("path"), arg("options"))
+      .def("compile", &OpenProgram::compile, arg("fuse"), nb::call_guard<ReleasedGil>())
+      .def("input_source", &OpenProgram::input_source, arg("options"));
+  nb::class_<InputSource>(module, "InputSource").def("for_each", for_each);
   nb::class_<Comparison>(module, "Comparison")
       .def("__init__",
            [](Comparison* comparison, double rtol, double atol) {

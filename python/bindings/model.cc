@@ -7,15 +7,14 @@
 #include <nanobind/stl/vector.h>
 
 #include "base/conversion.h"
+#include "base/read_log.h"
 #include "bindings/convert.h"
 #include "bindings/gil.h"
 #include "bindings/values.h"
+#include "compiler/internal.h"
 #include "core/check.h"
 #include "eager/model_parts.h"
 #include "fuseline/model.h"
-#include "import/files/read_log.h"
-#include "ops/registry.h"
-#include "runtime/checked_limits.h"
 
 namespace nb = nanobind;
 
@@ -79,19 +78,24 @@ nb::tuple fields(const Fusion& fusion) {
                         all_fields(fusion.inputs), all_fields(fusion.outputs));
 }
 
-// The model, and the path, size and checksum of the files that tell it from others.
-nb::tuple load(const nb::bytes& path, std::optional<std::string> signature,
-               std::optional<Names> tags, std::optional<Names> inputs, std::optional<Names> outputs,
-               std::optional<int> threads, bool fuse, Names disable_passes,
-               const std::vector<nb::bytes>& asset_dirs, const Names& limits) {
+void make_load_options(LoadOptions* made, std::optional<std::string> signature,
+                       std::optional<Names> tags, std::optional<Names> inputs,
+                       std::optional<Names> outputs, std::optional<int> threads, bool fuse,
+                       Names disable_passes, const std::vector<nb::bytes>& asset_dirs,
+                       const Names& limits) {
   LoadOptions options{std::move(signature),     std::move(tags), std::move(inputs),
                       std::move(outputs),       threads,         fuse,
                       std::move(disable_passes)};
   for (const nb::bytes& folder : asset_dirs)
     options.asset_dirs.emplace_back(folder.c_str(), folder.size());
-  for (const std::string& limit : limits) runtime::set_limit(options.limits, limit);
+  for (const std::string& limit : limits) internal::set_limit(options.limits, limit);
+  new (made) LoadOptions(std::move(options));
+}
+
+// The model, and the path, size and checksum of the files that tell it from others.
+nb::tuple load(const nb::bytes& path, const LoadOptions& options) {
   const std::string file(path.c_str(), path.size());
-  const importer::ReadLog log;
+  const ReadLog log;
   Model model = [&] {
     const ReleasedGil released;
     return Model::load(file, options);
@@ -177,8 +181,8 @@ nb::dict run(const Model& model, const nb::dict& inputs, std::optional<Names> ou
 
 nb::list registered_ops() {
   nb::list list;
-  for (const auto& [family, spec] : ops::registered_ops()) {
-    list.append(nb::make_tuple(family, spec->name, spec->traits.aliases, spec->traits.internal));
+  for (const internal::OpListing& op : internal::registered_ops()) {
+    list.append(nb::make_tuple(op.family, op.name, op.aliases, op.is_internal));
   }
   return list;
 }
@@ -197,9 +201,11 @@ void bind_model(nb::module_& module) {
       .def("declined", [](const Model& model) { return all_fields(model.declined()); })
       .def("op_counts", &Model::op_counts)
       .def("saved_node_count", &Model::saved_node_count);
-  module.def("load", load, arg("path"), arg("signature").none(), arg("tags").none(),
-             arg("inputs").none(), arg("outputs").none(), arg("threads").none(), arg("fuse"),
-             arg("disable_passes"), arg("asset_dirs"), arg("limits"));
+  nb::class_<LoadOptions>(module, "LoadOptions")
+      .def("__init__", make_load_options, arg("signature").none(), arg("tags").none(),
+           arg("inputs").none(), arg("outputs").none(), arg("threads").none(), arg("fuse"),
+           arg("disable_passes"), arg("asset_dirs"), arg("limits"));
+  module.def("load", load, arg("path"), arg("options"));
   module.def("registered_ops", registered_ops);
 }
 

@@ -18,18 +18,21 @@ class Model:
     def op_counts(self) -> dict[str, int]: ...
     def saved_node_count(self) -> int: ...
 
-def load(
-    path: bytes,
-    signature: str | None,
-    tags: Sequence[str] | None,
-    inputs: Sequence[str] | None,
-    outputs: Sequence[str] | None,
-    threads: int | None,
-    fuse: bool,
-    disable_passes: Sequence[str],
-    asset_dirs: Sequence[bytes],
-    limits: Sequence[str],
-) -> tuple[Model, list[tuple[bytes, int, int]]]: ...
+class LoadOptions:
+    def __init__(
+        self,
+        signature: str | None,
+        tags: Sequence[str] | None,
+        inputs: Sequence[str] | None,
+        outputs: Sequence[str] | None,
+        threads: int | None,
+        fuse: bool,
+        disable_passes: Sequence[str],
+        asset_dirs: Sequence[bytes],
+        limits: Sequence[str],
+    ) -> None: ...
+
+def load(path: bytes, options: LoadOptions) -> tuple[Model, list[tuple[bytes, int, int]]]: ...
 
 class TableScorer:
     def __init__(
@@ -62,18 +65,12 @@ class InputOptions:
         keep: list[str],
     ) -> None: ...
 
+class Program:
+    def __init__(self, path: bytes, options: LoadOptions) -> None: ...
+    def compile(self, fuse: bool) -> Model: ...
+    def input_source(self, options: InputOptions) -> InputSource: ...
+
 class InputSource:
-    def __init__(
-        self,
-        path: bytes,
-        signature: str | None,
-        tags: list[str] | None,
-        inputs: list[str] | None,
-        outputs: list[str] | None,
-        asset_dirs: list[bytes],
-        options: InputOptions,
-        limits: list[str] = ...,
-    ) -> None: ...
     def for_each(self, model: Model, take: Callable[[dict[str, Any]], None], /) -> bytes: ...
 
 class Comparison:

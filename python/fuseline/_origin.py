@@ -30,10 +30,8 @@ class Origin:
     files: tuple[tuple[str, int, int], ...] = ()  # The path from there, size and checksum of each.
     later_signature: str | None = None  # Of `with_signature`.
 
-    def load(self) -> tuple[_core.Model, "Origin"]:
-        """The model, and an origin that names just that version of it."""
-        model, read = _core.load(
-            os.fsencode(self.path),
+    def options(self) -> _core.LoadOptions:
+        return _core.LoadOptions(
             self.signature,
             self.tags,
             self.inputs,
@@ -44,6 +42,10 @@ class Origin:
             list(map(os.fsencode, self.asset_dirs)),
             self.limits,
         )
+
+    def load(self) -> tuple[_core.Model, "Origin"]:
+        """The model, and an origin that names just that version of it."""
+        model, read = _core.load(os.fsencode(self.path), self.options())
         graph = Path(os.fsdecode(read[0][0])).absolute()
         folder = graph.parent.resolve()
         files = {

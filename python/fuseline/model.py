@@ -265,7 +265,7 @@ def load(
         path: a SavedModel folder, a GraphDef (.pb or .pbtxt), or a checkpoint's .meta file.
         signature: of a SavedModel; by default "serving_default", or the only one.
         tags: which graph of a SavedModel; by default the only one, or the one tagged "serve".
-        inputs: tensor names such as "x:0", in place of a signature. Left out, they are inferred.
+        inputs: tensor names such as "x:0". Left out, they are `signature`'s, or inferred.
         outputs: likewise.
         threads: by default, what the affinity mask and the container's CPU quota allow.
         fuse: False runs the imported graph with no pass at all.

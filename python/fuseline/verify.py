@@ -14,7 +14,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from fuseline import _core, errors
-from fuseline.model import Limits, Model, _assignments, load
+from fuseline._origin import Origin
+from fuseline.model import Limits, Model, _assignments
 
 __all__: list[str] = []
 
@@ -77,8 +78,8 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument_group("loading").add_argument
     add("--signature", metavar="NAME", help="default: serving_default, or the only one")
     add("--tags", metavar="TAG,", help="which graph of a SavedModel", **names)
-    add("--inputs", metavar="NAME,", help="tensors to feed, in place of a signature", **names)
-    add("--outputs", metavar="NAME,", help="tensors to fetch, in place of a signature", **names)
+    add("--inputs", metavar="NAME,", help="tensors to feed, by name", **names)
+    add("--outputs", metavar="NAME,", help="tensors to fetch, by name", **names)
     add("--threads", metavar="N", type=_number(int, 1, 1024), help="for both; default: all")
     add("--no-fuse", dest="fuse", action="store_false", help="run the graph as it was saved")
     add("--disable-passes", metavar="PASS,", default=[], help="passes to leave out", **names)
@@ -105,23 +106,22 @@ def _median_seconds(
     return [statistics.median(own) for own in times]
 
 
-def _selection(flags: argparse.Namespace) -> dict[str, Any]:
-    return {key: getattr(flags, key) for key in ("signature", "tags", "inputs", "outputs")}
-
-
-def _load(flags: argparse.Namespace, *, fuse: bool) -> Model:
-    return load(
-        flags.model,
-        **_selection(flags),
+def _origin(flags: argparse.Namespace) -> Origin:
+    return Origin(
+        path=flags.model,
+        signature=flags.signature,
+        tags=flags.tags,
+        inputs=flags.inputs,
+        outputs=flags.outputs,
         threads=flags.threads,
-        fuse=fuse,
+        fuse=flags.fuse,
         disable_passes=flags.disable_passes,
         asset_dirs=flags.asset_dirs,
-        limits=Limits(**dict(flags.limits)),
+        limits=tuple(_assignments(Limits(**dict(flags.limits)))),
     )
 
 
-def _input_source(flags: argparse.Namespace, shapes: dict[str, list[int]]) -> _core.InputSource:
+def _input_options(flags: argparse.Namespace, shapes: dict[str, list[int]]) -> _core.InputOptions:
     options = _core.InputOptions(flags.batch_size, flags.length, flags.seed or 0, shapes)
     if flags.input:
         options.read_from(
@@ -136,14 +136,7 @@ def _input_source(flags: argparse.Namespace, shapes: dict[str, list[int]]) -> _c
             flags.repeated_headers,
             flags.keep,
         )
-    folders = [os.fsencode(folder) for folder in flags.asset_dirs]
-    return _core.InputSource(
-        os.fsencode(flags.model),
-        **_selection(flags),
-        asset_dirs=folders,
-        options=options,
-        limits=_assignments(Limits(**dict(flags.limits))),
-    )
+    return options
 
 
 def _verify(flags: argparse.Namespace) -> bool:
@@ -152,7 +145,9 @@ def _verify(flags: argparse.Namespace) -> bool:
             "TensorFlow is not installed. Install it (pip install tensorflow), or compare fused "
             "with unfused: fuseline verify MODEL"
         )
-    model = _load(flags, fuse=flags.fuse)
+    origin = _origin(flags)
+    program = _core.Program(os.fsencode(origin.path), origin.options())
+    model = Model(program.compile(fuse=flags.fuse), origin)
 
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     from fuseline._tensorflow_model import REFUSALS, VERSION, TensorFlowModel
@@ -189,8 +184,8 @@ def _verify(flags: argparse.Namespace) -> bool:
             timed.append(batch)
 
     # Made inputs are tried on the unfused model, or a fusion's refusal would just change them.
-    source = _input_source(flags, peer.input_shapes())
-    given = source.for_each((model if flags.input else _load(flags, fuse=False))._core, compare)
+    source = program.input_source(_input_options(flags, peer.input_shapes()))
+    given = source.for_each(model._core if flags.input else program.compile(fuse=False), compare)
     print(f"Fuseline {_core.__version__} against TensorFlow {VERSION}")
     print(f"Inputs: {given.decode(errors='backslashreplace')}\n")
     print(comparison.text("TensorFlow", "Fuseline").decode(errors="backslashreplace"), end="")
@@ -214,8 +209,6 @@ def _reason(error: Exception) -> str:
 def _main(arguments: Sequence[str] | None = None) -> int:
     parser = _parser()
     flags = parser.parse_args(arguments)
-    if flags.signature is not None and (flags.inputs or flags.outputs):
-        parser.error("--signature excludes --inputs and --outputs")
     if flags.input == "":
         parser.error("--input needs a file")
     if flags.input and (flags.length is not None or flags.seed is not None):

@@ -7,7 +7,7 @@ add_custom_command(
   DEPENDS ${page_files})
 add_executable(fuseline_cli ${sources} page.cc)
 fuseline_compile_by_folder(fuseline_cli)
-target_link_libraries(fuseline_cli PRIVATE fuseline::runtime fuseline::records fuseline::diagnostics)
+target_link_libraries(fuseline_cli PRIVATE fuseline::compiler fuseline::records fuseline::diagnostics)
 set_target_properties(fuseline_cli PROPERTIES OUTPUT_NAME fuseline
                                               RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 

@@ -4,9 +4,11 @@
 
 #include "cli/output_file.h"
 #include "cli/profile_text.h"
+#include "compiler/internal.h"
+#include "core/check.h"
+#include "core/machine_limits.h"
 #include "diagnostics/latency.h"
 #include "diagnostics/text.h"
-#include "kernels/simd_targets.h"
 
 namespace fuseline::cli {
 namespace {
@@ -78,10 +80,11 @@ void print(std::string_view text) { write_all(std::string(kStandardStream), text
 
 void bench(const std::string& path, const LoadOptions& load,
            const diagnostics::InputOptions& inputs, const BenchOptions& options) {
-  const diagnostics::InputSource source(path, load, inputs);
   const Clock::time_point start = Clock::now();
-  const Model model = Model::load(path, load);
+  const std::shared_ptr<Program> program = internal::open_program(path, load);
+  const Model model = internal::compile(program, load, internal::Files::kKeepOpen);
   const double load_seconds = seconds_since(start);
+  const diagnostics::InputSource source(*program, load, inputs);
 
   std::vector<Batch> batches;
   std::int64_t rows_kept = 0;
@@ -94,16 +97,17 @@ void bench(const std::string& path, const LoadOptions& load,
         return inputs.file.paths.empty() || rows_kept < kEnoughRows;
       });
   print(fmt::format("Loaded in {}, to run on {} with {}\nInputs: {}\n\n", duration(load_seconds),
-                    counted(load.threads.value_or(ThreadPool::available_threads()), "thread"),
-                    kernels::simd_targets().front().name, given));
+                    counted(load.threads.value_or(usable_cores()), "thread"),
+                    internal::simd_target(), given));
 
   time_calls(model, batches, kWarmUpShare * options.seconds);
   const Timing timing = time_calls(model, batches, options.seconds);
   print(describe(timing.latencies) + '\n' + describe_throughput(timing));
   if (options.profile) {
-    const runtime::Profiler profiler;
-    const std::int64_t calls = time_calls(model, batches, options.seconds).latencies.count();
-    print('\n' + profile_as_text(profiler.steps(), calls));
+    std::int64_t calls = 0;
+    const std::vector<internal::StepTime> steps = internal::profile(
+        [&] { calls = time_calls(model, batches, options.seconds).latencies.count(); });
+    print('\n' + profile_as_text(steps, calls));
   }
 }
 

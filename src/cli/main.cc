@@ -12,12 +12,12 @@
 #include "cli/overwrites.h"
 #include "cli/run.h"
 #include "cli/verify.h"
+#include "compiler/internal.h"
 #include "core/machine_limits.h"
 #include "core/messages.h"
 #include "records/files/encoding.h"
 #include "records/files/input_file.h"
 #include "records/files/shards.h"
-#include "runtime/checked_limits.h"
 
 namespace fuseline::cli {
 namespace {
@@ -74,21 +74,17 @@ void add_load_options(CLI::App& command, Arguments& arguments) {
   command.add_option("MODEL", arguments.model, "A SavedModel folder, a GraphDef or a .meta file")
       ->required()
       ->type_name("");
-  CLI::Option* signature =
-      command
-          .add_option("--signature", load.signature, "Default: serving_default, or the only one")
-          ->type_name("NAME");
+  command.add_option("--signature", load.signature, "Default: serving_default, or the only one")
+      ->type_name("NAME");
   add_list(command, "--tags", load.tags, "Which graph of a SavedModel")
       ->delimiter(',')
       ->type_name("TAG,");
-  add_list(command, "--inputs", load.inputs, "Tensors to feed, in place of a signature")
+  add_list(command, "--inputs", load.inputs, "Tensors to feed, by name")
       ->delimiter(',')
-      ->type_name("NAME,")
-      ->excludes(signature);
-  add_list(command, "--outputs", load.outputs, "Tensors to fetch, in place of a signature")
+      ->type_name("NAME,");
+  add_list(command, "--outputs", load.outputs, "Tensors to fetch, by name")
       ->delimiter(',')
-      ->type_name("NAME,")
-      ->excludes(signature);
+      ->type_name("NAME,");
   command.add_option("--threads", load.threads, "Default: all that this process may use")
       ->check(CLI::Range(1, kMostThreads).description(""))
       ->type_name("N");
@@ -104,7 +100,7 @@ void add_load_options(CLI::App& command, Arguments& arguments) {
           "--limits",
           [&](const Names& assignments) {
             try {
-              for (const std::string& each : assignments) runtime::set_limit(load.limits, each);
+              for (const std::string& each : assignments) internal::set_limit(load.limits, each);
             } catch (const Error& error) {
               throw CLI::ValidationError("--limits", error.what());
             }

@@ -11,8 +11,8 @@
 #include <optional>
 #include <system_error>
 
+#include "base/file.h"
 #include "core/check.h"
-#include "import/files/file.h"
 
 namespace fuseline::cli {
 namespace {
@@ -23,8 +23,7 @@ constexpr mode_t kNewFileMode = 0666;
 std::string target_of(std::filesystem::path path) {
   constexpr int kMostLinks = 40;
   for (int links = 0; links < kMostLinks; ++links) {
-    const std::filesystem::path folder =
-        importer::real_path(std::string(importer::folder_of(path.native())));
+    const std::filesystem::path folder = real_path(std::string(folder_of(path.native())));
     std::error_code is_no_link;
     const std::filesystem::path target = std::filesystem::read_symlink(path, is_no_link);
     if (is_no_link) break;
@@ -36,7 +35,7 @@ std::string target_of(std::filesystem::path path) {
 
 // The descriptor that a name such as /dev/stdout leads to. Opened anew, it would lose its place.
 std::optional<int> descriptor_at(const std::string& target) {
-  const std::string folder = importer::real_path("/proc/self/fd") + '/';
+  const std::string folder = real_path("/proc/self/fd") + '/';
   int descriptor = 0;
   if (!target.starts_with(folder) ||
       std::from_chars(&target[folder.size()], &target[target.size()], descriptor).ec != std::errc())
@@ -45,8 +44,7 @@ std::optional<int> descriptor_at(const std::string& target) {
 }
 
 std::string part_of(const std::string& target) {
-  return importer::join_path(importer::folder_of(target),
-                             fmt::format("fuseline-{}.part", getpid()));
+  return join_path(folder_of(target), fmt::format("fuseline-{}.part", getpid()));
 }
 
 std::string path_of(int descriptor) { return fmt::format("/proc/self/fd/{}", descriptor); }
@@ -73,7 +71,7 @@ OutputFile::OutputFile(const std::string& path)
     descriptor_ = open(target.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
   } else {
     target_ = target;
-    descriptor_ = open_nameless(std::string(importer::folder_of(target)));
+    descriptor_ = open_nameless(std::string(folder_of(target)));
     if (descriptor_ < 0) {
       part_ = part_of(target);
       descriptor_ = open(part_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, kNewFileMode);

@@ -7,9 +7,9 @@
 #include <system_error>
 #include <vector>
 
+#include "base/file.h"
+#include "compiler/internal.h"
 #include "fuseline/error.h"
-#include "import/files/file.h"
-#include "import/saved/source.h"
 
 namespace fuseline::cli {
 namespace {
@@ -17,9 +17,9 @@ namespace {
 namespace fs = std::filesystem;
 
 void add_files_beside(const fs::path& graph, std::vector<fs::path>& files) {
-  const fs::path folder(importer::folder_of(graph.native()));
+  const fs::path folder(folder_of(graph.native()));
   const std::string prefix = graph.stem();
-  for (const std::string& name : importer::names_in(folder)) {
+  for (const std::string& name : names_in(folder)) {
     const bool is_weights = name == prefix + ".index" || name.starts_with(prefix + ".data-");
     if (is_weights || name == "checkpoint" || name.starts_with("saved_model.pb")) {
       files.push_back(folder / name);
@@ -46,14 +46,14 @@ bool is_same_file(const std::string& a, const std::string& b) {
 bool is_part_of_model(const std::string& file, const std::string& model_path) {
   std::string graph;
   try {
-    graph = importer::find_graph_file(model_path);
+    graph = internal::graph_file_of(model_path);
   } catch (const Error&) {
     return false;  // Loading it will say why, before anything is written.
   }
   // Where the graph's file is a link, the rest may lie beside the link or beside its target.
   std::vector<fs::path> parts{graph};
   add_files_beside(graph, parts);
-  add_files_beside(importer::real_path(graph), parts);
+  add_files_beside(real_path(graph), parts);
   return std::ranges::any_of(parts, [&](const fs::path& part) { return is_same_file(part, file); });
 }
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "base/scope_names.h"
 #include "diagnostics/text.h"
-#include "graph/scope_tree.h"
 
 namespace fuseline::cli {
 namespace {
@@ -14,7 +14,7 @@ using diagnostics::duration;
 using diagnostics::figure;
 using diagnostics::Row;
 using diagnostics::table;
-using StepTime = runtime::Profiler::StepTime;
+using internal::StepTime;
 
 // Lines with a smaller share of the time are summed into one.
 constexpr double kLeastScopeShare = 0.01;
@@ -55,9 +55,9 @@ Entries by_scope(std::span<const StepTime> steps) {
   for (const StepTime& step : steps) {
     const Cost cost{step.seconds, step.runs};
     const std::string_view node = step.name.empty() ? step.op : step.name;
-    for (std::string_view name = node; !name.empty(); name = ir::parent_scope(name)) {
+    for (std::string_view name = node; !name.empty(); name = parent_scope(name)) {
       Entry& entry = entries[name];
-      if (entry.cost.runs == 0) entries[ir::parent_scope(name)].parts.push_back(name);
+      if (entry.cost.runs == 0) entries[parent_scope(name)].parts.push_back(name);
       entry.cost.add(cost);
     }
     entries[""].cost.add(cost);

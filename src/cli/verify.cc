@@ -1,6 +1,7 @@
 #include "cli/verify.h"
 
 #include "cli/output_file.h"
+#include "compiler/internal.h"
 #include "core/check.h"
 #include "diagnostics/text.h"
 
@@ -19,11 +20,12 @@ TensorMap run_as(std::string_view which, const Model& model, const TensorMap& in
 
 bool verify(const std::string& path, const LoadOptions& load,
             const diagnostics::InputOptions& inputs, const diagnostics::Tolerance& tolerance) {
-  const diagnostics::InputSource source(path, load, inputs);
+  const std::shared_ptr<Program> program = internal::open_program(path, load);
+  const diagnostics::InputSource source(*program, load, inputs);
   LoadOptions as_saved = load;
   as_saved.fuse = false;
-  const Model unfused = Model::load(path, as_saved);
-  const Model fused = Model::load(path, load);
+  const Model unfused = internal::compile(program, as_saved, internal::Files::kKeepOpen);
+  const Model fused = internal::compile(program, load);
 
   diagnostics::Comparison comparison(tolerance);
   bool is_random = false;

@@ -8,10 +8,9 @@
 
 namespace fuseline::diagnostics {
 
-InputSource::InputSource(const std::string& model_path, const LoadOptions& load,
-                         InputOptions options)
+InputSource::InputSource(Program& program, const LoadOptions& load, InputOptions options)
     : options_(std::move(options)) {
-  if (options_.file.paths.empty()) maker_.emplace(model_path, load, options_.shapes);
+  if (options_.file.paths.empty()) maker_.emplace(program, load, options_.shapes);
 }
 
 std::string InputSource::for_each(const Model& model, const Take& take) const {

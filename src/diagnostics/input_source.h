@@ -16,14 +16,13 @@ struct InputOptions {
   KnownShapes shapes;
 };
 
-// The inputs of a benchmark or a comparison. Make it before loading the model, so that the weights
-// are not in memory twice.
+// The inputs of a benchmark or a comparison.
 class InputSource {
  public:
   // `rows` is 0 if it is not known. Returns whether to go on.
   using Take = std::function<bool(const TensorMap& inputs, std::int64_t rows)>;
 
-  InputSource(const std::string& model_path, const LoadOptions& load, InputOptions options);
+  InputSource(Program& program, const LoadOptions& load, InputOptions options);
 
   // Calls `take` at least once, and returns a description of what it was given.
   std::string for_each(const Model& model, const Take& take) const;

@@ -1,6 +1,6 @@
 #include "graph/scope_tree.h"
 
-#include <algorithm>
+#include "base/scope_names.h"
 
 namespace fuseline::ir {
 
@@ -32,21 +32,6 @@ std::vector<std::string> ScopeTree::children(std::string_view scope) const {
     if (parent_scope(at->first) == scope) children.push_back(at->first);
   }
   return children;
-}
-
-std::string_view parent_scope(std::string_view name) {
-  const std::size_t slash = name.rfind('/');
-  return name.substr(0, slash == std::string_view::npos ? 0 : slash);
-}
-
-std::string_view common_scope(std::string_view a, std::string_view b) {
-  const std::size_t shared =
-      std::mismatch(a.begin(), a.end(), b.begin(), b.end()).first - a.begin();
-  const auto ends_there = [&](std::string_view name) {
-    return shared == name.size() || name[shared] == '/' || name[shared] == ':';
-  };
-  const std::string_view prefix = a.substr(0, shared);
-  return ends_there(a) && ends_there(b) ? prefix : parent_scope(prefix);
 }
 
 }  // namespace fuseline::ir

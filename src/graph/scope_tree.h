@@ -27,9 +27,4 @@ class ScopeTree {
   std::map<std::string, std::int64_t, std::less<>> node_counts_;
 };
 
-// "a/b" for "a/b/c" or "a/b/c:0", and "" for "a".
-std::string_view parent_scope(std::string_view name);
-// The deepest scope or node that both names are, or lie in: "a/b" for "a/b" and "a/b/c".
-std::string_view common_scope(std::string_view a, std::string_view b);
-
 }  // namespace fuseline::ir

@@ -42,7 +42,7 @@ class Emitter {
     for (const Port& port : ports) {
       ir::Value* value = value_of(port);
       const std::string name = port.name.tensor_name();
-      resources_.program().count_work(std::ssize(name) / kBytesPerStep);
+      resources_.saved_graph().count_work(std::ssize(name) / kBytesPerStep);
       operands.emplace_back(value, name == value->name() ? value->name() : graph_.intern(name));
     }
     return operands;
@@ -51,15 +51,15 @@ class Emitter {
  private:
   // A few bytes can ask for thousands of outputs, and each call of a function copies its text.
   void count_cost(const Step& step, std::int64_t outputs) {
-    Program& program = resources_.program();
+    SavedGraph& saved_graph = resources_.saved_graph();
     if (step.kind == Step::Kind::kNode) output_count_ += outputs;
-    if (output_count_ > program.limits().nodes) {
+    if (output_count_ > saved_graph.limits().nodes) {
       fail(ErrorCode::kResourceExhausted, "{}: the graph's tensors are over the limit nodes={}",
-           step.name.node_name(), program.limits().nodes);
+           step.name.node_name(), saved_graph.limits().nodes);
     }
     const std::int64_t name_bytes = std::ssize(step.name.prefix) + std::ssize(step.name.node);
     const std::int64_t attr_bytes = is_node(step, Role::kOp) ? std::ssize(step.node->message) : 0;
-    program.count_work(1 + (name_bytes * (1 + outputs) + attr_bytes) / kBytesPerStep);
+    saved_graph.count_work(1 + (name_bytes * (1 + outputs) + attr_bytes) / kBytesPerStep);
   }
 
   ir::Value* value_of(const Port& port) {

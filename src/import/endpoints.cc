@@ -50,51 +50,51 @@ const T* item_for(const std::vector<T>& items, std::int32_t output) {
 }
 
 // Without TensorFlow's op definitions, only custom says which attribute types an output.
-DType declared_dtype(const Program& program, TensorRef tensor) {
-  const SavedNode& node = program.node(tensor);
+DType declared_dtype(const TensorPath& path) {
+  const SavedNode& node = path.node();
   for (const char* list : {"output_types", "component_types", "dtypes", "Tout", "OUT_TYPE"}) {
     const ops::DTypes dtypes = node.dtypes_attr(list);
-    if (const DType* dtype = item_for(dtypes, tensor.output)) return *dtype;
+    if (const DType* dtype = item_for(dtypes, path.tensor.output)) return *dtype;
   }
   for (const char* single : {"dtype", "DstT", "out_type", "output_type"}) {
     const ops::DTypes dtypes = node.dtypes_attr(single);
-    if (const DType* dtype = item_for(dtypes, tensor.output)) return *dtype;
+    if (const DType* dtype = item_for(dtypes, path.tensor.output)) return *dtype;
   }
   return DType::kInvalid;
 }
 
 // What the readers of a tensor say that their first input is, or else what its own node works on.
-DType implied_dtype(const Program& program, TensorRef tensor) {
-  for (const SavedNode& reader : program.main().nodes) {
+DType implied_dtype(const TensorPath& path) {
+  for (const SavedNode& reader : path.body->nodes) {
     const bool first_is_other = reader.op.starts_with("Select") || reader.op == "Split" ||
                                 reader.op == "Fill" || reader.op == "OneHot";
-    if (reader.inputs.empty() || reader.inputs[0] != tensor || first_is_other) continue;
+    if (reader.inputs.empty() || reader.inputs[0] != path.tensor || first_is_other) continue;
     for (const char* attr : {"T", "SrcT", "Tparams"}) {
       if (const ops::DTypes dtypes = reader.dtypes_attr(attr); dtypes.size() == 1) return dtypes[0];
     }
   }
-  const ops::DTypes own = program.node(tensor).dtypes_attr("T");
+  const ops::DTypes own = path.node().dtypes_attr("T");
   return own.size() == 1 ? own[0] : DType::kInvalid;
 }
 
-PartialShape declared_shape(const Program& program, TensorRef tensor) {
-  const SavedNode& node = program.node(tensor);
+PartialShape declared_shape(const SavedGraph& saved_graph, const TensorPath& path) {
+  const SavedNode& node = path.node();
   if (is_placeholder(node)) {
     PartialShape shape = node.shape_attr("shape");
     const bool is_ambiguous = node.op == "Placeholder" && shape && shape->empty() &&
-                              program.producer() <= kLastAmbiguousVersion;
+                              saved_graph.producer() <= kLastAmbiguousVersion;
     if (shape && !is_ambiguous) return shape;
   }
   for (const char* list : {"_output_shapes", "output_shapes"}) {
     const ops::PartialShapes shapes = node.shapes_attr(list);
-    if (const PartialShape* shape = item_for(shapes, tensor.output)) return *shape;
+    if (const PartialShape* shape = item_for(shapes, path.tensor.output)) return *shape;
   }
   return std::nullopt;
 }
 
 // The position of a step's node, if it is one of the main graph.
-std::optional<std::int32_t> main_index(const Program& program, const Step& step) {
-  const std::vector<SavedNode>& nodes = program.main().nodes;
+std::optional<std::int32_t> main_index(const SavedGraph& saved_graph, const Step& step) {
+  const std::vector<SavedNode>& nodes = saved_graph.main().nodes;
   if (step.kind != Step::Kind::kNode || std::less()(step.node, nodes.data()) ||
       std::less()(&nodes.back(), step.node)) {
     return std::nullopt;
@@ -104,15 +104,15 @@ std::optional<std::int32_t> main_index(const Program& program, const Step& step)
 
 // Imports what computes a tensor, with declared types in place of the weights and of all that
 // cannot be imported.
-ir::Type inferred_type(Program& program, Resources& resources, TensorRef tensor) {
-  std::vector<TensorRef> stand_ins;
-  Tracer survey(program, {});
+ir::Type inferred_type(SavedGraph& saved_graph, Resources& resources, const TensorPath& tensor) {
+  std::vector<TensorPath> stand_ins;
+  Tracer survey(saved_graph, {});
   const auto consider = [&](const Port& port) {
-    const std::optional<std::int32_t> index = main_index(program, *port.step);
+    const std::optional<std::int32_t> index = main_index(saved_graph, *port.step);
     if (!index) return;
     const SavedNode& node = *port.step->node;
     if (node.role == Role::kPlaceholder || node.role == Role::kVariable || !is_supported(node)) {
-      stand_ins.push_back({*index, port.output});
+      stand_ins.push_back({&saved_graph.main(), {*index, port.output}});
     }
   };
   const Port wanted = survey.fetch(tensor);
@@ -120,15 +120,15 @@ ir::Type inferred_type(Program& program, Resources& resources, TensorRef tensor)
   for (const Step* step : schedule({wanted.step})) for_each_port(*step, consider);
 
   ir::Graph graph;
-  for (const TensorRef stand_in : stand_ins) {
-    const SavedNode& node = program.node(stand_in);
-    const DType dtype = declared_dtype(program, stand_in);
+  for (const TensorPath& stand_in : stand_ins) {
+    const SavedNode& node = stand_in.node();
+    const DType dtype = declared_dtype(stand_in);
     graph.root().add_argument(
-        ir::Type::declared(dtype != DType::kInvalid ? dtype : implied_dtype(program, stand_in),
+        ir::Type::declared(dtype != DType::kInvalid ? dtype : implied_dtype(stand_in),
                            node.role == Role::kVariable ? node.shape_attr("shape")
-                                                        : declared_shape(program, stand_in)));
+                                                        : declared_shape(saved_graph, stand_in)));
   }
-  Tracer tracer(program, stand_ins);
+  Tracer tracer(saved_graph, stand_ins);
   const Port result = tracer.fetch(tensor);
   const std::vector<const Step*> scheduled = schedule({result.step});
   expect_importable(scheduled);
@@ -136,11 +136,16 @@ ir::Type inferred_type(Program& program, Resources& resources, TensorRef tensor)
   return graph.root().results()[0]->type().layout();
 }
 
-void complete_default(const Program& program, Resources& resources, const SavedNode& node,
-                      TensorSpec& port) {
+void complete_from(const SavedGraph& saved_graph, const TensorPath& path, TensorSpec& port) {
+  if (port.dtype == DType::kInvalid) port.dtype = declared_dtype(path);
+  if (!port.shape) port.shape = declared_shape(saved_graph, path);
+}
+
+void complete_default(Resources& resources, const TensorPath& path, TensorSpec& port) {
+  const SavedNode& node = path.node();
   Tensor& value = port.default_value;
   if (!value.defined() && node.role == Role::kForward && is_placeholder(node)) {
-    const SavedNode& source = program.node(node.input(0));
+    const SavedNode& source = path.body->nodes[node.input(0).node];
     if (source.role == Role::kConstant) value = resources.constant(source);
   }
   // The graph is optimised for the declared type, so no other may reach it.
@@ -152,9 +157,9 @@ void complete_default(const Program& program, Resources& resources, const SavedN
 
 }  // namespace
 
-std::vector<std::string> infer_outputs(const Program& program, const MetaGraph& meta,
-                                       const std::optional<std::vector<std::string>>& inputs) {
-  const Body& main = program.main();
+std::vector<std::string> infer_outputs(const SavedGraph& saved_graph, const MetaGraph& meta,
+                                       const std::optional<std::vector<TensorPath>>& inputs) {
+  const Body& main = saved_graph.main();
   std::vector<std::vector<std::int32_t>> readers(main.nodes.size());
   std::vector<bool> is_awaited(main.nodes.size());
   std::vector<bool> varies(main.nodes.size());
@@ -164,10 +169,10 @@ std::vector<std::string> infer_outputs(const Program& program, const MetaGraph& 
     for (const TensorRef input : node.inputs) readers[input.node].push_back(i);
     for (const std::int32_t control : node.controls) is_awaited[control] = true;
   }
-  if (const auto path = program.find_tensor(meta.checkpoint_path_tensor))
+  if (const auto path = saved_graph.find_tensor(meta.checkpoint_path_tensor))
     varies[path->node] = false;
-  for (const std::string& name : inputs.value_or(std::vector<std::string>())) {
-    varies[program.tensor(name).node] = true;
+  for (const TensorPath& input : inputs.value_or(std::vector<TensorPath>())) {
+    varies[input.node_in_main()] = true;
   }
   spread(varies, readers);
 
@@ -181,17 +186,17 @@ std::vector<std::string> infer_outputs(const Program& program, const MetaGraph& 
   return outputs;
 }
 
-std::vector<std::string> infer_inputs(Program& program, Resources& resources,
-                                      const std::vector<std::string>& outputs) {
-  Tracer tracer(program, {}, resources.flag_reader());
+std::vector<std::string> infer_inputs(SavedGraph& saved_graph, Resources& resources,
+                                      const std::vector<TensorPath>& outputs) {
+  Tracer tracer(saved_graph, {}, resources.flag_reader());
   std::vector<const Step*> wanted;
   wanted.reserve(outputs.size());
-  for (const std::string& name : outputs) wanted.push_back(tracer.fetch(program.tensor(name)).step);
+  for (const TensorPath& output : outputs) wanted.push_back(tracer.fetch(output).step);
   wanted.insert(wanted.end(), tracer.effects().begin(), tracer.effects().end());
 
   std::vector<std::int32_t> placeholders;
   for (const Step* step : schedule(wanted)) {
-    const std::optional<std::int32_t> index = main_index(program, *step);
+    const std::optional<std::int32_t> index = main_index(saved_graph, *step);
     if (index && step->node->role == Role::kPlaceholder) placeholders.push_back(*index);
   }
   std::sort(placeholders.begin(), placeholders.end());
@@ -199,24 +204,22 @@ std::vector<std::string> infer_inputs(Program& program, Resources& resources,
   std::vector<std::string> inputs;
   inputs.reserve(placeholders.size());
   for (const std::int32_t index : placeholders) {
-    inputs.push_back(fmt::format("{}:0", program.main().nodes[index].name));
+    inputs.push_back(fmt::format("{}:0", saved_graph.main().nodes[index].name));
   }
   return inputs;
 }
 
-void complete_from_node(const Program& program, TensorSpec& port) {
-  const std::optional<TensorRef> tensor = program.find_tensor(port.tensor_name);
-  if (!tensor) return;
-  if (port.dtype == DType::kInvalid) port.dtype = declared_dtype(program, *tensor);
-  if (!port.shape) port.shape = declared_shape(program, *tensor);
+void complete_from_node(const SavedGraph& saved_graph, TensorSpec& port) {
+  const std::optional<TensorRef> tensor = saved_graph.find_tensor(port.tensor_name);
+  if (tensor) complete_from(saved_graph, {&saved_graph.main(), *tensor}, port);
 }
 
-void complete_input(Program& program, Resources& resources, TensorSpec& port) {
-  const TensorRef tensor = program.tensor(port.tensor_name);
-  const SavedNode& node = program.node(tensor);
+void complete_input(SavedGraph& saved_graph, Resources& resources, const TensorPath& tensor,
+                    TensorSpec& port) {
+  const SavedNode& node = tensor.node();
   if (port.dtype == DType::kInvalid && !is_placeholder(node) && is_supported(node)) {
     try {
-      const ir::Type type = inferred_type(program, resources, tensor);
+      const ir::Type type = inferred_type(saved_graph, resources, tensor);
       port.dtype = type.dtype;
       port.shape = type.partial_shape();
     } catch (const Error&) {
@@ -224,15 +227,15 @@ void complete_input(Program& program, Resources& resources, TensorSpec& port) {
       port.dtype = DType::kInvalid;
     }
   }
-  complete_from_node(program, port);
+  complete_from(saved_graph, tensor, port);
   if (port.dtype == DType::kInvalid && !is_placeholder(node)) {
-    port.dtype = implied_dtype(program, tensor);
+    port.dtype = implied_dtype(tensor);
   }
   if (size_of(port.dtype) == 0) {
     fail(ErrorCode::kUnimplemented, "input {}: expected numbers, bools or strings, but found {}",
          port.key, port.dtype == DType::kInvalid ? "another dtype" : to_string(port.dtype));
   }
-  complete_default(program, resources, node, port);
+  complete_default(resources, tensor, port);
 }
 
 }  // namespace fuseline::importer

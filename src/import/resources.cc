@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "base/tensor_proto.h"
 #include "graph/evaluator.h"
 #include "import/emitter.h"
 #include "import/files/assets.h"
-#include "import/files/tensor_proto.h"
 #include "ops/invoke.h"
 #include "ops/tables/table.h"
 
@@ -74,8 +74,8 @@ struct Resources::Setup {
     }
   }
 
-  Setup(Program& program, const std::vector<TensorRef>& assets)
-      : restore(program, assets), init(program, assets), others(program, assets) {
+  Setup(SavedGraph& saved_graph, const std::vector<TensorPath>& assets)
+      : restore(saved_graph, assets), init(saved_graph, assets), others(saved_graph, assets) {
     init.time_reads();
   }
 
@@ -89,11 +89,11 @@ struct Resources::Setup {
   std::optional<Writes> other_fills;  // Traced once a table needs them.
 };
 
-Resources::Resources(Program& program, const Source& source, FileContents& file)
-    : program_(program),
+Resources::Resources(SavedGraph& saved_graph, const Source& source, FileContents& file)
+    : saved_graph_(saved_graph),
       source_(source),
       file_(file),
-      setup_time_left_(program.limits().setup_timeout) {}
+      setup_time_left_(saved_graph.limits().setup_timeout) {}
 
 Resources::~Resources() = default;
 
@@ -168,7 +168,7 @@ Tensor Resources::value_after(SetupWrites writes) {
 
 Tensor Resources::saved_value(const SavedNode& variable, const std::string& key) {
   // For a graph that has no saver, TensorFlow makes one that goes by the variables' names.
-  if (!program_.find_tensor(source_.meta.restore_op) && !source_.checkpoint.empty() &&
+  if (!saved_graph_.find_tensor(source_.meta.restore_op) && !source_.checkpoint.empty() &&
       is_file(source_.checkpoint + ".index") && checkpoint().contains(variable.name)) {
     return checkpoint().read(variable.name);
   }
@@ -211,8 +211,8 @@ Tensor Resources::asset(const Step& source, const Tensor& saved_path) {
   auto path = saved_path.item<std::string_view>();
   // The saver renames assets that share a name, and lists which tensor stands for which file.
   for (const AssetFile& file : source_.meta.assets) {
-    const std::optional<TensorRef> tensor = program_.find_tensor(file.tensor_name);
-    if (tensor && &program_.node(*tensor) == source.node) path = file.file_name;
+    const std::optional<TensorRef> tensor = saved_graph_.find_tensor(file.tensor_name);
+    if (tensor && &saved_graph_.node(*tensor) == source.node) path = file.file_name;
   }
   Tensor& text = read_directly_[fmt::format("asset:{}", path)];
   if (!text.defined()) {
@@ -289,12 +289,13 @@ Resources::SetupWrites Resources::writes_to(const std::string& key) {
 }
 
 std::unique_ptr<Resources::Setup> Resources::trace_setup() {
-  std::vector<TensorRef> assets;
+  std::vector<TensorPath> assets;
   assets.reserve(source_.meta.assets.size());
   for (const AssetFile& asset : source_.meta.assets) {
-    assets.push_back(program_.find_tensor(asset.tensor_name).value_or(TensorRef{-1, 0}));
+    assets.push_back({&saved_graph_.main(),
+                      saved_graph_.find_tensor(asset.tensor_name).value_or(TensorRef{-1, 0})});
   }
-  auto setup = std::make_unique<Setup>(program_, assets);
+  auto setup = std::make_unique<Setup>(saved_graph_, assets);
 
   // A stripped graph may still name a saver or init ops that it has lost.
   std::vector<std::string_view> init_ops = source_.meta.init_ops;
@@ -305,9 +306,9 @@ std::unique_ptr<Resources::Setup> Resources::trace_setup() {
     init_ops.insert(init_ops.end(), fills.begin(), fills.end());
   }
   for (const std::string_view name : init_ops) {
-    if (const auto op = program_.find_tensor(name)) setup->init.run(op->node);
+    if (const auto op = saved_graph_.find_tensor(name)) setup->init.run(op->node);
   }
-  const std::optional<TensorRef> restore_op = program_.find_tensor(source_.meta.restore_op);
+  const std::optional<TensorRef> restore_op = saved_graph_.find_tensor(source_.meta.restore_op);
   if (restore_op) setup->restore.run(restore_op->node);
   // Only a SavedModel's loader runs the init op after the restore op.
   const bool restores_last = setup->restores_last =
@@ -317,7 +318,7 @@ std::unique_ptr<Resources::Setup> Resources::trace_setup() {
 
   // Nothing says which op initializes a bare graph, so look for the ones that fill its tables.
   if (init_ops.empty() && !source_.is_saved_model) {
-    const Body& main = program_.main();
+    const Body& main = saved_graph_.main();
     for (std::int32_t i = 0; i < main.nodes.size(); ++i) {
       const bool may_fill = initializes_table(main.nodes[i]) || main.nodes[i].role == Role::kCall;
       if (may_fill && main.frames.of_node(i) == Frames::kTop && !setup->restore.has_run(i)) {
@@ -334,11 +335,11 @@ std::unique_ptr<Resources::Setup> Resources::trace_setup() {
 Resources::SetupWrites Resources::other_fills(const std::string& key) {
   if (!setup_->other_fills) {
     for (const std::string_view name : source_.meta.table_initializers) {
-      if (const auto op = program_.find_tensor(name)) setup_->others.run(op->node);
+      if (const auto op = saved_graph_.find_tensor(name)) setup_->others.run(op->node);
     }
     for (const Signature& signature : source_.meta.signatures) {
       for (const TensorSpec& port : signature.outputs) {
-        if (const auto tensor = program_.find_tensor(port.tensor_name))
+        if (const auto tensor = saved_graph_.find_tensor(port.tensor_name))
           setup_->others.run(tensor->node);
       }
     }
@@ -392,7 +393,7 @@ std::vector<Tensor> Resources::run(const Step* step, const std::vector<Port>& re
     setup_time_left_ -= std::chrono::steady_clock::now() - start;
     if (error.code() != ErrorCode::kDeadlineExceeded) throw;
     fail(error.code(), "the init op {} ran past the limit setup_timeout={}", step->name.node_name(),
-         program_.limits().setup_timeout.count());
+         saved_graph_.limits().setup_timeout.count());
   }
 }
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "import/files/checkpoint.h"
-#include "import/saved/program.h"
+#include "import/saved/saved_graph.h"
 #include "import/saved/source.h"
 #include "import/trace/tracer.h"
 
@@ -25,12 +25,12 @@ std::string resource_key(const SavedNode& node);
 // follows from the wiring, and the rest of the checkpoint is never read.
 class Resources {
  public:
-  Resources(Program& program, const Source& source, FileContents& file);
+  Resources(SavedGraph& saved_graph, const Source& source, FileContents& file);
   Resources(const Resources&) = delete;
   Resources& operator=(const Resources&) = delete;
   ~Resources();
 
-  Program& program() const { return program_; }
+  SavedGraph& saved_graph() const { return saved_graph_; }
   ops::Attrs attrs(const SavedNode& node) const;
   Tensor constant(const SavedNode& node);
   // As it is once the model has loaded, or when an init op reads it in this step.
@@ -71,7 +71,7 @@ class Resources {
   Tensor evaluate(const Port& port);
   std::vector<Tensor> run(const Step* step, const std::vector<Port>& results);
 
-  Program& program_;
+  SavedGraph& saved_graph_;
   const Source& source_;
   FileContents& file_;
   std::chrono::duration<double> setup_time_left_;

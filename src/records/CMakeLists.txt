@@ -1,6 +1,6 @@
 fuseline_layer(
   records
-  PUBLIC fuseline::runtime
+  PUBLIC fuseline::compiler
   PRIVATE absl::strings PkgConfig::re2 PkgConfig::utf8proc PkgConfig::zip plain::protozero simdjson::simdjson
           ZLIB::ZLIB)
 

@@ -33,7 +33,7 @@ add_custom_command(
 fuseline_layer(
   serving
   SOURCES ${generated}/serving_config.pb.cc ${generated}/grpc_descriptors.inc
-  PUBLIC fuseline::runtime fuseline::records
+  PUBLIC fuseline::compiler fuseline::records
   PRIVATE absl::strings absl::synchronization Boost::headers plain::protozero protobuf::libprotobuf
           simdjson::simdjson ${grpc++_LIBRARY} ${grpc_LIBRARY} ${gpr_LIBRARY})
 target_include_directories(fuseline_serving SYSTEM PRIVATE ${generated} ${grpc_INCLUDE_DIR})

@@ -1,43 +1,19 @@
 #include "serving/servable.h"
 
-#include <algorithm>
 #include <optional>
 
-#include "import/files/file.h"
-#include "import/model_file.h"
+#include "base/file.h"
+#include "compiler/internal.h"
 
 namespace fuseline::serving {
 namespace {
 
-// A signature must not be written off for one of these.
-bool may_pass(Code code) {
-  return code == Code::kResourceExhausted || code == Code::kDeadlineExceeded ||
-         code == Code::kCancelled;
-}
-
-// These come of the version's files or of the machine, and not of what one signature computes.
-bool fails_the_version(const Status& status) {
-  // Tools that strip a graph leave its signatures as they were.
-  const bool is_stale = status.message.find("the graph has no tensor") != std::string::npos;
-  return status.code == Code::kDataLoss || may_pass(status.code) ||
-         (status.code == Code::kNotFound && !is_stale);
-}
-
-// For a model whose default signature is missing or cannot run.
-Model load_any_signature(const std::string& folder, LoadOptions options) {
-  const std::vector<Signature> signatures =
-      importer::ModelFile(folder, {.tags = options.tags, .limits = options.limits}).signatures();
-  Status first{Code::kNotFound, folder + ": the model has no signatures"};
-  for (const Signature& signature : signatures) {
-    options.signature = signature.name;
-    try {
-      return Model::load(folder, options);
-    } catch (const Error&) {
-      if (fails_the_version(caught_status())) throw;
-      if (&signature == signatures.data()) first = caught_status();
-    }
-  }
-  throw Refusal(first.code, first.message);
+// Whether it comes of the version's files or of the machine, and not of what the signature
+// computes.
+bool fails_the_version(Code code, const Program& program, const Signature& signature) {
+  if (code == Code::kNotFound) return internal::has_tensors_of(program, signature);
+  return code == Code::kDataLoss || code == Code::kResourceExhausted ||
+         code == Code::kDeadlineExceeded || code == Code::kCancelled;
 }
 
 }  // namespace
@@ -45,32 +21,35 @@ Model load_any_signature(const std::string& folder, LoadOptions options) {
 Servable::Servable(std::string name, std::int64_t version, const std::string& folder,
                    const LoadOptions& options)
     : name_(std::move(name)), version_(version) {
-  const auto has = [&](const char* file) {
-    return importer::is_file(importer::join_path(folder, file));
-  };
+  const auto has = [&](const char* file) { return is_file(join_path(folder, file)); };
   if (!has("saved_model.pb") && !has("saved_model.pbtxt")) {
     refuse(Code::kNotFound, "{}: expected saved_model.pb or saved_model.pbtxt, but found neither",
            folder);
   }
 
-  std::optional<Model> first;
-  try {
-    first = Model::load(folder, options);
-  } catch (const Error&) {
-    if (const Code code = caught_status().code; code == Code::kDataLoss || may_pass(code)) throw;
-    first = load_any_signature(folder, options);
-  }
-  signatures_ = first->signatures();
+  const std::shared_ptr<Program> program = internal::open_program(folder, options);
+  signatures_ = internal::signatures_of(*program);
   if (signatures_.empty()) refuse(Code::kNotFound, "{}: the model has no signatures", folder);
 
+  std::optional<Model> first;
   for (const Signature& signature : signatures_) {
-    const std::string& key = signature.name;
     const Status status = status_of([&] {
-      runnable_.emplace(key, key == first->signature().name ? *first : first->with_signature(key));
+      if (!first) {
+        LoadOptions chosen = options;
+        chosen.signature = signature.name;
+        runnable_.emplace(signature.name, first.emplace(internal::compile(program, chosen)));
+      } else {
+        runnable_.emplace(signature.name, first->with_signature(signature.name));
+      }
     });
-    if (fails_the_version(status)) throw Refusal(status.code, status.message);
-    if (!status.ok()) unrunnable_.emplace(key, status);
+    if (fails_the_version(status.code, *program, signature)) {
+      throw Refusal(status.code, status.message);
+    }
+    if (!status.ok()) unrunnable_.emplace(signature.name, status);
   }
+  if (first) return;
+  const Status& status = unrunnable_.at(signatures_[0].name);
+  throw Refusal(status.code, status.message);
 }
 
 }  // namespace fuseline::serving

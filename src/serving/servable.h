@@ -9,7 +9,7 @@
 
 #include "fuseline/model.h"
 #include "records/rows/schema.h"
-#include "runtime/any_shapes.h"
+#include "serving/any_shapes.h"
 #include "serving/status.h"
 
 namespace fuseline::serving {

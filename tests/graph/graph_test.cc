@@ -1,3 +1,4 @@
+#include "base/scope_names.h"
 #include "graph/builder.h"
 #include "graph/edit.h"
 #include "graph/evaluator.h"

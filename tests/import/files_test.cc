@@ -3,10 +3,10 @@
 #include <random>
 #include <string>
 
-#include "import/files/crc32c.h"
+#include "base/crc32c.h"
+#include "base/wire.h"
 #include "import/files/slices.h"
 #include "import/files/sorted_table.h"
-#include "import/files/wire.h"
 #include "support/tensors.h"
 
 namespace fuseline::importer {
@@ -40,7 +40,7 @@ TEST(Crc32c, AgreesWithAPlainLoopAtAnyLengthAndCut) {
 
 TEST(Wire, ReadsPackedAndUnpackedNumbersAlike) {
   std::vector<std::int64_t> numbers;
-  for (const Field& field : Fields("\x18\x05\x1A\x03\x06\xAC\x02"sv))
+  for (const WireField& field : WireFields("\x18\x05\x1A\x03\x06\xAC\x02"sv))
     append_integers(field, numbers);
   EXPECT_EQ(numbers, (std::vector<std::int64_t>{5, 6, 300}));
 }

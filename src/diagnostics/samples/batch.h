@@ -4,10 +4,13 @@
 #include <span>
 #include <vector>
 
-#include "diagnostics/samples/needs.h"
+#include "compiler/internal.h"
 #include "fuseline/model.h"
 
 namespace fuseline::diagnostics {
+
+using internal::Field;
+using internal::Needs;
 
 // One input to make.
 struct Port {

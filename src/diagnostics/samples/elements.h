@@ -4,9 +4,12 @@
 #include <string>
 #include <vector>
 
-#include "diagnostics/samples/needs.h"
+#include "compiler/internal.h"
 
 namespace fuseline::diagnostics {
+
+using internal::Field;
+using internal::Needs;
 
 // SplitMix64, since the standard distributions differ between libraries and a seed must not.
 class Random {

@@ -3,12 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compiler/internal.h"
 #include "core/check.h"
-#include "diagnostics/import.h"
 #include "diagnostics/samples/elements.h"
 #include "diagnostics/text.h"
-#include "passes/canonicalize.h"
-#include "passes/pipeline.h"
 
 namespace fuseline::diagnostics {
 namespace {
@@ -212,12 +210,9 @@ Samples accepted(const Model& judge, const std::vector<Port>& ports, const Style
 
 }  // namespace
 
-SampleMaker::SampleMaker(const std::string& path, const LoadOptions& options,
-                         const KnownShapes& shapes) {
-  const Import model(path, options);
-  passes::run_pass(model.graph(), {"CanonicalizePass", passes::canonicalize});
-  GraphNeeds needs = needs_of(model.graph());
-  Signature signature = model.imported.signature;
+SampleMaker::SampleMaker(Program& program, const LoadOptions& options, const KnownShapes& shapes) {
+  internal::GraphNeeds needs = internal::needs_of(program, options);
+  Signature& signature = needs.signature;
   for (TensorSpec& input : signature.inputs) {
     const auto known = shapes.find(input.key);
     if (!input.shape && known != shapes.end()) input.shape = known->second;

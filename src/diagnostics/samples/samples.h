@@ -34,8 +34,7 @@ using KnownShapes = std::map<std::string, PartialShape>;
 // Makes inputs for a model from its signature, its features and its wiring.
 class SampleMaker {
  public:
-  // Reads the model's file, and keeps nothing large of it.
-  SampleMaker(const std::string& path, const LoadOptions& options, const KnownShapes& shapes);
+  SampleMaker(Program& program, const LoadOptions& options, const KnownShapes& shapes);
 
   // Tries ever plainer inputs until `judge`, which is that model, accepts them. If it accepts none,
   // throws kFailedPrecondition with the reason that it gave.

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/file.h"
 #include "core/check.h"
-#include "import/files/file.h"
 
 namespace fuseline::importer {
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "base/file.h"
+#include "base/read_log.h"
 #include "core/check.h"
 #include "core/messages.h"
-#include "import/files/file.h"
-#include "import/files/read_log.h"
 
 namespace fuseline::importer {
 namespace {
@@ -37,7 +37,7 @@ std::string read_asset(std::string_view saved_path, const AllowedFolders& folder
         try {
           return ReadLog::read(folders.resolve(path));
         } catch (const Error& error) {
-          rethrow_at(error, path);
+          rethrow_in_file(error, path);
         }
       }
     }

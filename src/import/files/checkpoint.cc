@@ -5,13 +5,13 @@
 #include <set>
 #include <vector>
 
+#include "base/crc32c.h"
+#include "base/read_log.h"
+#include "base/tensor_proto.h"
+#include "base/wire.h"
 #include "core/check.h"
 #include "core/memory_budget.h"
 #include "core/tensor_values.h"
-#include "import/files/crc32c.h"
-#include "import/files/read_log.h"
-#include "import/files/tensor_proto.h"
-#include "import/files/wire.h"
 
 namespace fuseline::importer {
 namespace {
@@ -100,7 +100,7 @@ Checkpoint::Checkpoint(std::string prefix, AllowedFolders folders)
       fail(ErrorCode::kUnimplemented, "a big-endian checkpoint is not supported");
     }
   } catch (const Error& error) {
-    rethrow_at(error, index_path);
+    rethrow_in_file(error, index_path);
   }
 }
 
@@ -130,7 +130,7 @@ Checkpoint::Entry Checkpoint::find(std::string_view key, std::string_view name) 
                        .checksum = checksum.empty() ? 0 : take_fixed32(checksum)},
             .slices = repeated_bytes(message, kSlice)};
   } catch (const Error& error) {
-    rethrow_at(error, fmt::format("{}.index: {}", prefix_, name));
+    rethrow_in_file(error, fmt::format("{}.index: {}", prefix_, name));
   }
 }
 
@@ -148,7 +148,7 @@ const File& Checkpoint::shard_of(const Entry& entry, std::string_view name) {
     expect_stored_size(entry.extent.size, entry.dtype, entry.shape);
     return shard->second;
   } catch (const Error& error) {
-    rethrow_at(error, fmt::format("{}: {}", path, name));
+    rethrow_in_file(error, fmt::format("{}: {}", path, name));
   }
 }
 
@@ -159,7 +159,7 @@ Tensor Checkpoint::read_stored(const Entry& entry, std::string_view name, Weight
                ? read_checkpoint_strings(file, entry.extent, entry.shape)
                : read_numbers(file, entry.extent, entry.dtype, entry.shape, arena);
   } catch (const Error& error) {
-    rethrow_at(error, fmt::format("{}: {}", data_path(entry.shard), name));
+    rethrow_in_file(error, fmt::format("{}: {}", data_path(entry.shard), name));
   }
 }
 

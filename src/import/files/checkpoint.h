@@ -6,10 +6,10 @@
 #include <string>
 #include <string_view>
 
+#include "base/file.h"
 #include "core/weight_arena.h"
 #include "fuseline/tensor.h"
 #include "import/files/allowed_folders.h"
-#include "import/files/file.h"
 #include "import/files/slices.h"
 #include "import/files/sorted_table.h"
 

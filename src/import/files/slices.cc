@@ -5,8 +5,8 @@
 #include <charconv>
 #include <cstring>
 
+#include "base/wire.h"
 #include "core/check.h"
-#include "import/files/wire.h"
 
 namespace fuseline::importer {
 namespace {
@@ -110,7 +110,7 @@ StoredSlice read_stored_slice(std::string_view message, std::string_view name, c
   append_ordered_rank(stored.key, whole.rank());
   for (int axis = 0; axis < whole.rank(); ++axis) {
     const std::int64_t start = find_field(extents[axis], kStart).integer();
-    const Field length = find_field(extents[axis], kLength);
+    const WireField length = find_field(extents[axis], kLength);
     const std::int64_t size = length.number != 0 ? length.integer() : kWholeAxis;
     set_extent(stored.slice, axis, start, size, whole);
     append_ordered_number(stored.key, start);

@@ -2,9 +2,9 @@
 
 #include <snappy.h>
 
+#include "base/crc32c.h"
+#include "base/wire.h"
 #include "core/check.h"
-#include "import/files/crc32c.h"
-#include "import/files/wire.h"
 
 namespace fuseline::importer {
 namespace {

@@ -5,10 +5,10 @@
 #include <map>
 #include <set>
 
+#include "base/tensor_proto.h"
+#include "base/wire.h"
 #include "core/check.h"
 #include "core/messages.h"
-#include "import/files/tensor_proto.h"
-#include "import/files/wire.h"
 
 namespace fuseline::importer {
 namespace {
@@ -27,7 +27,7 @@ constexpr std::string_view kInitSignature = "__saved_model_init_op";
 constexpr std::string_view kTrainSignature = "__saved_model_train_op";
 
 TensorSpec read_dense_port(std::string key, std::string_view info) {
-  const Field shape = find_field(info, kPortShape);
+  const WireField shape = find_field(info, kPortShape);
   return {.key = std::move(key),
           .tensor_name = std::string(field_bytes(info, kPortName)),
           .dtype = find_dtype(find_field(info, kPortDType).integer()),
@@ -72,7 +72,8 @@ void add_port(const MapEntry& port, std::vector<TensorSpec>& ports,
   if (find_field(port.value, kCooSparse).number != 0) {
     parts = read_coo_parts(port.value);
     kind = CompositeSpec::Kind::kSparse;
-  } else if (const Field composite = find_field(port.value, kComposite); composite.number != 0) {
+  } else if (const WireField composite = find_field(port.value, kComposite);
+             composite.number != 0) {
     for (const std::string_view part : repeated_bytes(composite.bytes, 2)) {
       parts.push_back(read_dense_port("", part));
     }

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/tensor_proto.h"
+#include "base/wire.h"
 #include "core/check.h"
-#include "import/files/tensor_proto.h"
-#include "import/files/wire.h"
 
 namespace fuseline::importer {
 namespace {
@@ -29,13 +29,13 @@ enum AttrField : std::uint32_t {
 // The message that holds an attribute's items: its list, or the attribute itself.
 std::string_view items_of(const SavedNode& node, std::string_view key) {
   const std::string_view value = node.find_attr(key).value_or("");
-  const Field list = find_field(value, kList);
+  const WireField list = find_field(value, kList);
   return list.number != 0 ? list.bytes : value;
 }
 
 ops::Ints read_integers(std::string_view items, std::uint32_t number) {
   ops::Ints integers;
-  for (const Field& field : Fields(items)) {
+  for (const WireField& field : WireFields(items)) {
     if (field.number == number) append_integers(field, integers);
   }
   return integers;
@@ -66,7 +66,7 @@ ops::PartialShapes read_shapes(std::string_view items) {
 }
 
 std::optional<ops::Attr> read_list(std::string_view items) {
-  const std::uint32_t kind = (*Fields(items)).number;
+  const std::uint32_t kind = (*WireFields(items)).number;
   switch (kind) {
     case 0: return ops::Ints{};
     case kInt:
@@ -83,7 +83,7 @@ std::optional<ops::Attr> read_list(std::string_view items) {
 }
 
 std::optional<ops::Attr> read_attr(std::string_view value) {
-  Field field = *Fields(value);
+  WireField field = *WireFields(value);
   switch (field.number) {
     case 0:  // Early writers left an empty list out altogether.
     case kList: return read_list(field.bytes);
@@ -109,7 +109,7 @@ TensorRef SavedNode::input(std::int64_t index) const {
 }
 
 std::optional<std::string_view> SavedNode::find_attr(std::string_view key) const {
-  for (const Field& field : Fields(message)) {
+  for (const WireField& field : WireFields(message)) {
     if (field.number != kNodeAttr) continue;
     const MapEntry entry = read_map_entry(field.bytes);
     if (entry.key == key) return entry.value;
@@ -126,7 +126,7 @@ bool SavedNode::bool_attr(std::string_view key) const {
 }
 
 std::int64_t SavedNode::count_attr(std::string_view key) const {
-  const Field number = find_field(find_attr(key).value_or(""), kInt);
+  const WireField number = find_field(find_attr(key).value_or(""), kInt);
   return number.is_varint ? number.integer() : static_cast<std::int64_t>(dtypes_attr(key).size());
 }
 
@@ -145,7 +145,7 @@ PartialShape SavedNode::shape_attr(std::string_view key) const {
 
 std::vector<std::string_view> SavedNode::functions_attr(std::string_view key) const {
   std::vector<std::string_view> names;
-  for (const Field& field : Fields(items_of(*this, key))) {
+  for (const WireField& field : WireFields(items_of(*this, key))) {
     if (field.number == kFunction || field.number == kListedFunction) {
       names.push_back(field_bytes(field.bytes, 1));
     }
@@ -154,7 +154,7 @@ std::vector<std::string_view> SavedNode::functions_attr(std::string_view key) co
 }
 
 std::string_view SavedNode::value_message() const {
-  const Field tensor = find_field(find_attr("value").value_or(""), kTensor);
+  const WireField tensor = find_field(find_attr("value").value_or(""), kTensor);
   if (tensor.number == 0) fail(ErrorCode::kDataLoss, "expected a value, but the node has none");
   return tensor.bytes;
 }
@@ -162,7 +162,7 @@ std::string_view SavedNode::value_message() const {
 ops::Attrs SavedNode::attrs() const {
   constexpr std::size_t kMostAttrs = 256;  // TensorFlow's ops have some dozens at most.
   ops::Attrs attrs;
-  for (const Field& field : Fields(message)) {
+  for (const WireField& field : WireFields(message)) {
     if (field.number != kNodeAttr) continue;
     const MapEntry entry = read_map_entry(field.bytes);
     if (entry.key.starts_with('_')) continue;  // Hints for TensorFlow's own runtime.

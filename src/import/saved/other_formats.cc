@@ -1,8 +1,8 @@
 #include "import/saved/other_formats.h"
 
+#include "base/file.h"
+#include "base/wire.h"
 #include "core/check.h"
-#include "import/files/file.h"
-#include "import/files/wire.h"
 
 namespace fuseline::importer {
 namespace {
@@ -41,7 +41,7 @@ constexpr Magic kMagics[] = {
 bool is_onnx(std::string_view contents) {
   constexpr std::uint32_t kOnnxGraph = 7;
   if (!contents.starts_with('\x08')) return false;
-  for (const Field& field : Fields(contents)) {
+  for (const WireField& field : WireFields(contents)) {
     if (field.number == kOnnxGraph && !field.is_varint) return true;
   }
   return false;

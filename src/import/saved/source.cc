@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/read_log.h"
+#include "base/wire.h"
 #include "core/check.h"
-#include "import/files/read_log.h"
-#include "import/files/wire.h"
 #include "import/saved/other_formats.h"
 #include "import/saved/text_proto.h"
 
@@ -70,7 +70,7 @@ std::string graph_file_in(const std::string& folder) {
 
 // All three messages number their first fields 1 and 2, so what those hold must tell them apart.
 std::optional<MessageKind> kind_of_binary(std::string_view message) {
-  const Field first = *Fields(message);
+  const WireField first = *WireFields(message);
   if (first.number == 1 && first.is_varint) return MessageKind::kSavedModel;  // A schema version.
   if (first.number != 1) return std::nullopt;
   // A graph has a library there, whose functions lack a field 2. A node has its op in that field.

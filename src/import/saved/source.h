@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "base/file.h"
 #include "import/files/allowed_folders.h"
-#include "import/files/file.h"
 #include "import/saved/meta_graph.h"
 
 // From the path that a user gives to the files that make up the model.

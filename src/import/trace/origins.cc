@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/tensor_proto.h"
 #include "core/check.h"
 #include "core/tensor_values.h"
 #include "graph/builder.h"
 #include "graph/evaluator.h"
-#include "import/files/tensor_proto.h"
 
 namespace fuseline::importer {
 namespace {
@@ -114,7 +114,7 @@ Origins::Hop Origins::hop(Site site) {
   using Naming = Hop::Naming;
   Scope& scope = *site.scope;
   const auto [index, output] = site.tensor;
-  scope.program().count_work(1);
+  scope.saved_graph().count_work(1);
   if (const std::optional<std::int32_t> feed = scope.feed_index(site.tensor)) {
     return {.origin = {.kind = Origin::Kind::kFeed, .site = site, .id = *feed}};
   }

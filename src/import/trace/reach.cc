@@ -52,7 +52,7 @@ std::vector<Site> Reach::add(Site node) {
       if (is_write(task.node.node().role)) ++write_count_;
       continue;
     }
-    node.scope->program().count_work(1);
+    node.scope->saved_graph().count_work(1);
     if (!visited_->try_emplace(task.node).second) continue;
     if (const std::int64_t most = node.scope->limits().nodes; std::ssize(*visited_) > most) {
       fail(ErrorCode::kResourceExhausted,
@@ -95,6 +95,12 @@ void Reach::push_sources(Site site) {
       const bool in_loop =
           loop != nullptr && loop->has_frames() && loop->kind() == Construct::Kind::kLoop;
       return push_edges(in_loop ? loop->part(Construct::kCondition) : scope, node);
+    }
+    case Role::kArgument: {
+      // Its caller has been visited, unless a tensor inside the function was fetched.
+      Construct& caller = *scope.construct();
+      if (caller.kind() != Construct::Kind::kLoop) push_tensor(caller.argument(site.tensor.node));
+      return;
     }
     case Role::kMerge: return push_merge(site);
     default: return push_edges(scope, node);

@@ -59,13 +59,15 @@ const SavedNode& Site::node() const { return scope->body().nodes[tensor.node]; }
 SavedName Site::name() const { return scope->name_of(tensor); }
 Site Site::input(std::int64_t index) const { return scope->tensor_site(node().input(index)); }
 
-Scope::Scope(Program& program, const std::vector<TensorRef>& feeds)
-    : program_(&program), body_(&program.main()) {
-  for (std::size_t i = 0; i < feeds.size(); ++i) feeds_.emplace(key_of(feeds[i]), i);
+Scope::Scope(SavedGraph& saved_graph, const std::vector<TensorPath>& feeds)
+    : saved_graph_(&saved_graph), body_(&saved_graph.main()) {
+  for (std::size_t i = 0; i < feeds.size(); ++i) {
+    scope_of(feeds[i]).feeds_.emplace(key_of(feeds[i].tensor), i);
+  }
 }
 
 Scope::Scope(Construct& construct, int part_index, const Body& body, Frames::Id frame)
-    : program_(construct.owner().scope->program_),
+    : saved_graph_(construct.owner().scope->saved_graph_),
       body_(&body),
       construct_(&construct),
       part_index_(part_index),
@@ -76,7 +78,7 @@ Scope::Scope(Construct& construct, int part_index, const Body& body, Frames::Id 
   // Functions that each call the next twice make a small file enormous, and a scope costs about as
   // much memory as 16 nodes.
   const std::int64_t most_scopes = std::max<std::int64_t>(limits().nodes / 16, 1024);
-  program_->count_work(4);
+  saved_graph_->count_work(4);
   if (++main_->inner_scope_count_ > most_scopes) {
     fail(ErrorCode::kResourceExhausted,
          "once it is inlined, the graph has over {} calls and branches, too many for the limit "
@@ -92,6 +94,14 @@ Scope::Scope(Construct& construct, int part_index, const Body& body, Frames::Id 
 }
 
 Scope::~Scope() = default;
+
+Scope& Scope::scope_of(const TensorPath& path) {
+  Scope* scope = this;
+  for (const auto [node, part] : path.calls) {
+    scope = &scope->node_site(node).scope->construct_at(node).part(part);
+  }
+  return *scope;
+}
 
 Scope* Scope::find(Frames::Id frame) {
   Scope* scope = this;
@@ -193,7 +203,7 @@ Scope& Construct::part(int index) {
     const int branch = kind_ == Kind::kIf ? 1 - index : index;
     parts_[index].reset(new Scope(*this, index, outer, frame_ + (is_conditional() ? branch : 0)));
   } else {
-    const Body& function = owner_.scope->program_->function(functions_[index]);
+    const Body& function = owner_.scope->saved_graph_->function(functions_[index]);
     parts_[index].reset(new Scope(*this, index, function, Frames::kTop));
     name_part(*parts_[index]);
   }
@@ -203,7 +213,7 @@ Scope& Construct::part(int index) {
 void Construct::name_part(Scope& part) const {
   const SavedName name = owner_.name();
   part.prefix_ = name.node_name() + '/';
-  part.program_->count_work(std::ssize(part.prefix_) / kBytesPerStep);
+  part.saved_graph_->count_work(std::ssize(part.prefix_) / kBytesPerStep);
   if (kind_ != Kind::kCall) {
     part.own_scope_ = std::string(name.node) + '/';
     return;

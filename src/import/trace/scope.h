@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "import/saved/program.h"
+#include "import/saved/saved_graph.h"
 #include "import/trace/draft.h"
 
 // One saved node may run in many places: a function's at each call, and one in a TensorFlow 1 loop
@@ -36,18 +36,23 @@ struct Site {
 class Scope {
  public:
   // The main graph. A fed tensor lies here, whatever frame it would be computed in.
-  Scope(Program& program, const std::vector<TensorRef>& feeds);
+  Scope(SavedGraph& saved_graph, const std::vector<TensorPath>& feeds);
   Scope(const Scope&) = delete;
   Scope& operator=(const Scope&) = delete;
   ~Scope();
 
   const Body& body() const { return *body_; }
-  Program& program() const { return *program_; }
-  const Limits& limits() const { return program_->limits(); }
+  SavedGraph& saved_graph() const { return *saved_graph_; }
+  const Limits& limits() const { return saved_graph_->limits(); }
   int depth() const { return depth_; }
   // What this is a part of; null for the main graph.
   Construct* construct() const { return construct_; }
   int part_index() const { return part_index_; }
+
+  // What the names of this body's nodes start with.
+  std::string_view prefix() const { return top_->prefix_; }
+  // Of the main graph: the scope that the path's calls lead to.
+  Scope& scope_of(const TensorPath& path);
 
   // Something of this body, as read from here. Throws if it is out of sight.
   Site tensor_site(TensorRef tensor);
@@ -66,7 +71,7 @@ class Scope {
   Scope* find(Frames::Id frame);
   Site site_in(Frames::Id frame, TensorRef tensor);
 
-  Program* program_;
+  SavedGraph* saved_graph_;
   const Body* body_;
   Construct* construct_ = nullptr;
   int part_index_ = 0;

@@ -13,27 +13,43 @@ struct Tracer::Index {
   absl::flat_hash_map<std::pair<const Construct*, std::int32_t>, std::int32_t> positions;
 };
 
-Tracer::Tracer(Program& program, const std::vector<TensorRef>& feeds, FlagReader read_flag)
-    : main_(program, feeds),
+Tracer::Tracer(SavedGraph& saved_graph, const std::vector<TensorPath>& feeds, FlagReader read_flag)
+    : main_(saved_graph, feeds),
       origins_(std::move(read_flag)),
       reach_(origins_),
       blocks_(1),
       index_(std::make_unique<Index>()) {
   steps_.push_back({.kind = Step::Kind::kFeeds, .block = &blocks_.front()});
+  for (const TensorPath& feed : feeds) site_of(feed);
 }
 
 Tracer::~Tracer() = default;
 
-Port Tracer::fetch(TensorRef tensor) {
-  const Site site = main_.tensor_site(tensor);
-  if (!main_.feed_index(tensor)) run(tensor.node);
+// Only a call, or a branch that is decided at load, runs exactly once.
+Site Tracer::site_of(const TensorPath& path) {
+  const Site site = main_.scope_of(path).tensor_site(path.tensor);
+  for (Scope* scope = site.scope; scope != &main_; scope = scope->construct()->owner().scope) {
+    Construct& around = *scope->construct();
+    FL_CHECK(around.kind() == Construct::Kind::kCall ||
+                 (around.is_conditional() && origins_.decided_part(around) == scope->part_index()),
+             "{} lies inside a loop or branch, and cannot be reached from outside it",
+             site.name().tensor_name());
+  }
+  return site;
+}
+
+Port Tracer::fetch(const TensorPath& path) {
+  const Site site = site_of(path);
+  if (!site.scope->feed_index(path.tensor)) run(site.scope->node_site(path.tensor.node));
   const Port port = port_for(site);
   close_openings();
   return port;
 }
 
-void Tracer::run(std::int32_t node) {
-  for (const Site& site : reach_.add(main_.node_site(node))) {
+void Tracer::run(std::int32_t node) { run(main_.node_site(node)); }
+
+void Tracer::run(Site node) {
+  for (const Site& site : reach_.add(node)) {
     if (!is_write(site.node().role)) {
       add_effect(step_for(site));
       continue;
@@ -221,7 +237,7 @@ std::int32_t Tracer::position_of(Construct& construct, std::int32_t id) {
   if (!is_new) return position->second;
 
   // Each result of each branch costs as much as a node.
-  construct.owner().scope->program().count_work(kStepsPerNode * construct.part_count());
+  construct.owner().scope->saved_graph().count_work(kStepsPerNode * construct.part_count());
   const bool is_loop = construct.kind() == Construct::Kind::kLoop;
   if (is_loop) open(step.inputs, construct.argument(id));
   for (int part = is_loop ? Construct::kBody : 0; part < construct.part_count(); ++part) {

@@ -22,7 +22,7 @@ struct Write {
 // variables that something reads. It works from lists, as a graph may be a very long chain.
 class Tracer {
  public:
-  Tracer(Program& program, const std::vector<TensorRef>& feeds, FlagReader read_flag = {});
+  Tracer(SavedGraph& saved_graph, const std::vector<TensorPath>& feeds, FlagReader read_flag = {});
   Tracer(const Tracer&) = delete;
   Tracer& operator=(const Tracer&) = delete;
   ~Tracer();
@@ -30,8 +30,8 @@ class Tracer {
   // From now on, each read of a variable or table is a step of its own, with `writes_before` set.
   void time_reads() { times_reads_ = true; }
 
-  // A tensor of the main graph, with the assertions that come with it.
-  Port fetch(TensorRef tensor);
+  // A tensor, with the assertions that come with it.
+  Port fetch(const TensorPath& path);
   // Only what a node of the main graph brings with it: its assertions, and its writes.
   void run(std::int32_t node);
   bool has_run(std::int32_t node);
@@ -57,6 +57,8 @@ class Tracer {
   };
   struct Index;
 
+  Site site_of(const TensorPath& path);
+  void run(Site node);
   Port port_for(Site site, Site reader = {});
   void open(std::vector<Port>& ports, Site source, Site reader = {});
   void close_openings();

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/scope_names.h"
 #include "graph/edit.h"
-#include "graph/scope_tree.h"
 #include "passes/embedding/idioms.h"
 #include "passes/embedding/lookup.h"
 #include "passes/rewriter.h"
@@ -25,7 +25,7 @@ ir::Operands operands_of(const Lookup& lookup) {
 }
 
 Fusion record_of(const Lookup& lookup, const Node& last) {
-  const std::string_view scope = ir::common_scope(lookup.core->name(), last.name());
+  const std::string_view scope = common_scope(lookup.core->name(), last.name());
   Fusion record{.pass_name = std::string(kEmbeddingLookupPass),
                 .op = "EmbeddingBag",
                 .scope = std::string(scope.empty() ? last.name() : scope)};

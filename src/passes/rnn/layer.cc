@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "graph/scope_tree.h"
+#include "base/scope_names.h"
 #include "passes/rnn/rnn_passes.h"
 
 namespace fuseline::passes {
@@ -114,14 +114,14 @@ void finish_record(ir::Node& fused, std::int64_t replaced) {
 }
 
 std::string layer_scope(std::string_view loop_name) {
-  for (std::string_view name = loop_name; !name.empty(); name = ir::parent_scope(name)) {
-    const std::string_view parent = ir::parent_scope(name);
+  for (std::string_view name = loop_name; !name.empty(); name = parent_scope(name)) {
+    const std::string_view parent = parent_scope(name);
     const std::string_view last = name.substr(parent.empty() ? 0 : parent.size() + 1);
     if (last.starts_with("while") && last != "while_context") {
       return std::string(parent.empty() ? name : parent);
     }
   }
-  const std::string_view parent = ir::parent_scope(loop_name);
+  const std::string_view parent = parent_scope(loop_name);
   return std::string(parent.empty() ? loop_name : parent);
 }
 

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/file.h"
 #include "core/check.h"
-#include "import/files/file.h"
 
 namespace fuseline::records {
 namespace {
@@ -20,31 +20,30 @@ bool is_hidden(const std::string& path, std::size_t folder_size) {
 
 void add_files(const std::string& path, std::vector<std::string>& files) {
   const std::size_t wildcard = path.find_first_of("*?[");
-  const bool is_folder = path != "-" && importer::is_folder(path);
+  const bool names_folder = path != "-" && is_folder(path);
   struct stat status{};
-  if (!is_folder && (wildcard == std::string::npos || lstat(path.c_str(), &status) == 0))
+  if (!names_folder && (wildcard == std::string::npos || lstat(path.c_str(), &status) == 0))
     return files.push_back(path);
 
   std::vector<std::string> found;
-  if (is_folder) {
-    for (const std::string& name : importer::names_in(path))
-      found.push_back(importer::join_path(path, name));
+  if (names_folder) {
+    for (const std::string& name : names_in(path)) found.push_back(join_path(path, name));
   } else {
     glob_t matches{};
     if (glob(path.c_str(), GLOB_ERR, nullptr, &matches) == 0)
       found.assign(matches.gl_pathv, matches.gl_pathv + matches.gl_pathc);
     globfree(&matches);
   }
-  const std::size_t folder_size = is_folder ? path.size() : path.rfind('/', wildcard) + 1;
+  const std::size_t folder_size = names_folder ? path.size() : path.rfind('/', wildcard) + 1;
   std::erase_if(found, [&](const std::string& each) { return is_hidden(each, folder_size); });
   if (found.empty()) fail(ErrorCode::kNotFound, "{}: found no file that can be read", path);
   // So that part-10 comes after part-9.
   std::ranges::sort(found, [](auto& a, auto& b) { return strverscmp(a.c_str(), b.c_str()) < 0; });
   for (const std::string& each : found) {
     // A partition such as city=Oslo has a column that is not in its files.
-    FL_CHECK(!is_folder || !importer::is_folder(each),
+    FL_CHECK(!names_folder || !is_folder(each),
              "{}: it is a folder within a folder; name the files with a pattern, such as '{}'",
-             each, importer::join_path(path, "*/*"));
+             each, join_path(path, "*/*"));
     add_files(each, files);
   }
 }

@@ -3,8 +3,8 @@
 #include <cstring>
 #include <limits>
 
+#include "base/crc32c.h"
 #include "core/check.h"
-#include "import/files/crc32c.h"
 
 namespace fuseline::records {
 namespace {
@@ -20,8 +20,7 @@ T load(std::string_view bytes) {
 
 bool ends_with_checksum(std::string_view bytes) {
   const std::size_t size = bytes.size() - kChecksumBytes;
-  return importer::masked_crc(importer::crc32c(bytes.substr(0, size))) ==
-         load<std::uint32_t>(bytes.substr(size));
+  return masked_crc(crc32c(bytes.substr(0, size))) == load<std::uint32_t>(bytes.substr(size));
 }
 
 void expect(bool holds, std::string_view found) {

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
+#include "compiler/internal.h"
 #include "core/check.h"
 #include "core/interruption.h"
 #include "records/inputs.h"
 #include "records/rows/batch.h"
 #include "records/rows/grouping.h"
 #include "records/text.h"
-#include "runtime/row_proof.h"
 
 namespace fuseline::records {
 namespace {
@@ -120,7 +120,8 @@ class Scorer::Job {
 Scorer::Scorer(Model model, RunOptions options)
     : model_(std::move(model)),
       options_(std::move(options)),
-      joins_rows_(!RowProof::obstacle(model_) && model_.signature().composite_outputs.empty()),
+      joins_rows_(!internal::batching_obstacle(model_) &&
+                  model_.signature().composite_outputs.empty()),
       outputs_(model_.outputs()) {
   if (const auto& wanted = options_.outputs) {
     for (const std::string& key : *wanted) {

@@ -4,8 +4,8 @@
 #include <condition_variable>
 #include <vector>
 
+#include "compiler/internal.h"
 #include "core/interruption.h"
-#include "runtime/row_proof.h"
 #include "serving/batching/rows.h"
 #include "serving/signatures.h"
 
@@ -54,7 +54,7 @@ TensorMap Batcher::run(const Endpoint& endpoint, const TensorMap& inputs,
                        const CallOptions& options) {
   const Model& model = *endpoint.model;
   const std::optional<std::int64_t> rows =
-      RowProof::obstacle(model) ? std::nullopt : joinable_rows(model, inputs);
+      internal::batching_obstacle(model) ? std::nullopt : joinable_rows(model, inputs);
   if (rows && *rows < options_.most_rows) {
     Part part{.inputs = inputs, .options = options, .rows = *rows};
     std::unique_lock lock(mutex_);

@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <limits>
 
+#include "base/file.h"
 #include "core/check.h"
 #include "core/machine_limits.h"
-#include "import/files/file.h"
 #include "serving/log.h"
 #include "serving_config.pb.h"
 
@@ -38,7 +38,7 @@ class FirstError : public pb::io::ErrorCollector {
 };
 
 void parse_file(const std::string& path, pb::Message& message) {
-  std::string text = importer::File(path).read_all();
+  std::string text = File(path).read_all();
   if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
   FirstError error;
   pb::TextFormat::Parser parser;
@@ -65,7 +65,7 @@ std::string local_folder(std::string_view base_path) {
   FL_CHECK(!base_path.empty(), "expected a model's base path, but found none");
   FL_CHECK(base_path.find("://") == std::string_view::npos,
            "expected a local folder, but found {}; mount it, or copy the model", base_path);
-  return importer::absolute_path(std::string(base_path));
+  return absolute_path(std::string(base_path));
 }
 
 VersionPolicy policy_from(const proto::VersionPolicy& policy) {

@@ -7,8 +7,8 @@
 #include <protozero/pbf_writer.hpp>
 #include <vector>
 
+#include "base/wire.h"
 #include "core/check.h"
-#include "import/files/wire.h"
 #include "serving/grpc/replies.h"
 #include "serving/status.h"
 
@@ -77,7 +77,7 @@ void add_files(pbf_writer& reply, const pb::FileDescriptor* wanted, const std::s
   }
 }
 
-void add_answer(pbf_writer& reply, const importer::Field& question) {
+void add_answer(pbf_writer& reply, const WireField& question) {
   static const Descriptors descriptors;
   const pb::DescriptorPool& pool = descriptors.pool();
   const std::string name(question.bytes);
@@ -110,9 +110,9 @@ std::string answer_reflection(std::string_view serialized_request) {
     FL_CHECK(serialized_request.size() <= kLongestQuestion,
              "expected a request of at most {} bytes, but found {}", kLongestQuestion,
              serialized_request.size());
-    importer::Field question;
+    WireField question;
     std::string host;
-    for (const importer::Field& field : importer::Fields(serialized_request)) {
+    for (const WireField& field : WireFields(serialized_request)) {
       if (field.number == kHost) host = field.bytes;
       if (field.number >= kFileByName && field.number <= kListServices) question = field;
     }

@@ -3,8 +3,8 @@
 #include <bit>
 #include <protozero/pbf_writer.hpp>
 
+#include "base/tensor_proto.h"
 #include "core/visit.h"
-#include "import/files/tensor_proto.h"
 #include "records/text.h"
 
 namespace fuseline::serving {
@@ -80,7 +80,7 @@ void add_listed_elements(pbf_writer& message, std::uint32_t field, const Tensor&
 void add_tensor(pbf_writer& map, std::uint32_t field, std::string_view key, const Tensor& tensor,
                 bool as_content) {
   enum TensorField : std::uint32_t { kDType = 1, kShape = 2, kContent = 4 };
-  const importer::SavedDType saved = importer::saved_dtype(tensor.dtype());
+  const SavedDType saved = saved_dtype(tensor.dtype());
   pbf_writer entry(map, field);
   add_bytes(entry, 1, key);
   pbf_writer message(entry, 2);
@@ -99,7 +99,7 @@ void add_ports(pbf_writer& signature, std::uint32_t field, const std::vector<Ten
     add_bytes(entry, 1, port.key);
     pbf_writer info(entry, 2);
     add_bytes(info, 1, port.tensor_name);
-    info.add_int64(2, importer::saved_dtype(port.dtype).code);
+    info.add_int64(2, saved_dtype(port.dtype).code);
     if (port.shape) {
       add_bytes(info, 3, shape_message(*port.shape));
     } else {

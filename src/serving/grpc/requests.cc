@@ -4,17 +4,12 @@
 #include <ranges>
 #include <set>
 
+#include "base/tensor_proto.h"
 #include "core/check.h"
-#include "import/files/tensor_proto.h"
 #include "serving/signatures.h"
 
 namespace fuseline::serving {
 namespace {
-
-using importer::Field;
-using importer::field_bytes;
-using importer::Fields;
-using importer::repeated_bytes;
 
 constexpr std::uint32_t kModelSpec = 1;       // In every request that has one.
 constexpr std::size_t kMostInputs = 1 << 16;  // Each takes far more memory than its few bytes.
@@ -33,12 +28,12 @@ auto reading(const Read& read) {
 // Its parts are read in turn and not joined, so that its views point into the request.
 void merge_spec(std::string_view part, ModelSpec& spec) {
   enum SpecField : std::uint32_t { kName = 1, kVersion, kSignature, kLabel };
-  for (const Field& field : Fields(part)) {
+  for (const WireField& field : WireFields(part)) {
     if (field.is_varint) continue;  // To protobuf, a field of the wrong type is an unknown one.
     if (field.number == kName) spec.name = field.bytes;
     if (field.number == kSignature) spec.signature = field.bytes;
     if (field.number == kVersion) {
-      const Field value = importer::find_field(field.bytes, 1);
+      const WireField value = find_field(field.bytes, 1);
       spec.version = value.is_varint ? value.integer() : spec.version.value_or(0);
       spec.label.reset();
     }
@@ -52,7 +47,7 @@ void merge_spec(std::string_view part, ModelSpec& spec) {
 // It may be missing: a warm-up record needs none, and the manager refuses an empty name.
 ModelSpec read_spec(std::string_view request) {
   ModelSpec spec;
-  for (const Field& field : Fields(request)) {
+  for (const WireField& field : WireFields(request)) {
     if (field.number == kModelSpec) merge_spec(field.bytes, spec);
   }
   return spec;
@@ -80,7 +75,7 @@ Tensor read_input(std::string_view message, Budget& budget) {
   std::int64_t code = 0;
   std::int64_t strings = 0;
   std::string_view last_string;
-  for (const Field& field : Fields(message)) {
+  for (const WireField& field : WireFields(message)) {
     if (field.number == kDType) code = field.integer();
     if (field.number == kStrings) {
       ++strings;
@@ -88,12 +83,12 @@ Tensor read_input(std::string_view message, Budget& budget) {
     }
   }
   FL_CHECK(code != 0, "expected a dtype, but found none");
-  const DType dtype = importer::find_dtype(code);
+  const DType dtype = find_dtype(code);
   FL_CHECK(size_of(dtype) != 0, "expected numbers, bools or strings, but found the dtype {}", code);
-  const std::int64_t count = importer::stored_shape(message).element_count();
+  const std::int64_t count = stored_shape(message).element_count();
   budget.spend(count, size_of(dtype));
   budget.spend(std::max<std::int64_t>(count - strings, 0), last_string.size());
-  return importer::read_tensor(message);
+  return read_tensor(message);
 }
 
 ExampleTask read_task(std::string_view task) {
@@ -125,7 +120,7 @@ PredictRequest read_predict_request(std::string_view message) {
   enum PredictField : std::uint32_t { kInputs = 2, kOutputFilter };
   return reading([&] {
     PredictRequest request{.spec = read_spec(message)};
-    for (const Field& field : Fields(message)) {
+    for (const WireField& field : WireFields(message)) {
       if (field.is_varint) continue;
       if (field.number == kInputs) request.inputs.push_back(field.bytes);
       if (field.number == kOutputFilter) request.output_filter.emplace_back(field.bytes);

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "import/files/wire.h"
+#include "base/wire.h"
 
 namespace fuseline::serving {
 
@@ -17,7 +17,7 @@ class Submessage {
   Submessage() = default;
   // With several numbers, they are a oneof, and a part of one member drops those of another.
   Submessage(std::string_view parent, std::initializer_list<std::uint32_t> numbers) {
-    for (const importer::Field& field : importer::Fields(parent)) {
+    for (const WireField& field : WireFields(parent)) {
       if (field.is_varint || std::ranges::count(numbers, field.number) == 0) continue;
       if (field.number != number_) {
         number_ = field.number;

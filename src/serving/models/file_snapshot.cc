@@ -10,7 +10,7 @@
 #include <cerrno>
 #include <csignal>
 
-#include "import/files/file.h"
+#include "base/file.h"
 
 namespace fuseline::serving {
 namespace {
@@ -40,7 +40,7 @@ bool has_only_local_writers(int descriptor) {
 std::optional<bool> is_open_for_writing(const std::string& path) {
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (descriptor < 0) {
-    importer::expect_no_shortage();
+    expect_no_shortage();
     return std::nullopt;
   }
   std::optional<bool> is_open;
@@ -66,9 +66,9 @@ FileSnapshot FileSnapshot::of_folder(const std::string& folder) {
 }
 
 void FileSnapshot::add_folder(const std::string& folder, int depth) {
-  for (const std::string& name : importer::names_in(folder)) {
+  for (const std::string& name : names_in(folder)) {
     if (name == "." || name == "..") continue;
-    const std::string path = importer::join_path(folder, name);
+    const std::string path = join_path(folder, name);
     add(path);
     if (depth < kDeepestFolder && !stamps_.contains(path)) add_folder(path, depth + 1);
   }

@@ -3,10 +3,10 @@
 #include <set>
 #include <system_error>
 
+#include "base/file.h"
+#include "base/open_listener.h"
 #include "core/interruption.h"
 #include "core/process_memory.h"
-#include "import/files/file.h"
-#include "import/files/open_listener.h"
 
 namespace fuseline::serving {
 namespace {
@@ -42,13 +42,13 @@ LoadThread::Outcome LoadThread::take_outcome() {
 
 void LoadThread::load(const LoaderOptions& options, Metrics& metrics) {
   std::set<std::string> own_files;
-  for (const std::string& path : job_.files.paths()) own_files.insert(importer::real_path(path));
+  for (const std::string& path : job_.files.paths()) own_files.insert(real_path(path));
   FileSnapshot outside;
   std::shared_ptr<const Servable> servable;
 
   const Status status = status_of([&] {
-    const importer::OpenListener listener([&](const std::string& path) {
-      if (!own_files.contains(importer::real_path(path))) outside.add(path);
+    const OpenListener listener([&](const std::string& path) {
+      if (!own_files.contains(real_path(path))) outside.add(path);
     });
     const Interruption interruption(
         [&] {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "base/file.h"
+#include "compiler/internal.h"
 #include "core/check.h"
-#include "import/files/file.h"
 #include "records/files/tfrecord.h"
-#include "runtime/row_proof.h"
 #include "serving/grpc/requests.h"
 #include "serving/log.h"
 #include "serving/signatures.h"
@@ -86,8 +86,7 @@ void replay_file(const Servable& servable, const std::string& path, int iteratio
     }
   });
   metrics.add(Metric::kWarmupLatency,
-              {{"model_path", importer::folder_of(importer::folder_of(path))},
-               {"status", to_string(status.code)}},
+              {{"model_path", folder_of(folder_of(path))}, {"status", to_string(status.code)}},
               microseconds_since(start));
   if (!status.ok()) refuse(status.code, "{}, record {}: {}", path, replayed + 1, status.message);
   log(Severity::kInfo, "model '{}' version {}: replayed {} warm-up records", servable.name(),
@@ -110,7 +109,7 @@ void run_on_blanks(const Runnable& runnable) {
 
 void report_unbatched(const Servable& servable) {
   for (const auto& [name, runnable] : servable.runnable()) {
-    const std::optional<std::string>& obstacle = RowProof::obstacle(runnable.model);
+    const std::optional<std::string>& obstacle = internal::batching_obstacle(runnable.model);
     if (!obstacle) continue;
     log(Severity::kInfo,
         "model '{}' version {}: signature '{}' is not batched, as that could change an answer: "
@@ -128,8 +127,8 @@ std::shared_ptr<const Servable> load_version(const std::string& name, std::int64
   if (options.is_batched) report_unbatched(*servable);
   if (!options.warm_up) return servable;
 
-  const std::string path = importer::join_path(folder, "assets.extra/tf_serving_warmup_requests");
-  if (importer::is_file(path)) {
+  const std::string path = join_path(folder, "assets.extra/tf_serving_warmup_requests");
+  if (is_file(path)) {
     replay_file(*servable, path, std::max(options.warm_up_iterations, 1), metrics);
     return servable;
   }

@@ -4,10 +4,10 @@
 #include <set>
 #include <utility>
 
+#include "base/file.h"
 #include "core/block_cache.h"
 #include "core/blocks.h"
 #include "core/machine_limits.h"
-#include "import/files/file.h"
 #include "serving/log.h"
 
 namespace fuseline::serving {
@@ -275,8 +275,8 @@ VersionFolders ModelManager::candidates(Entry& entry) {
   if (std::exchange(entry.has_folders, !folders.empty()) && folders.empty()) {
     std::string_view problem = has_others ? "has none of the versions that the policy names"
                                           : "has no folder named by a version, such as 1/";
-    if (!importer::is_folder(config.base_path)) problem = "is not a folder";
-    if (importer::is_file(importer::join_path(config.base_path, "saved_model.pb"))) {
+    if (!is_folder(config.base_path)) problem = "is not a folder";
+    if (is_file(join_path(config.base_path, "saved_model.pb"))) {
       problem = "is itself a SavedModel, which belongs in a folder such as 1/ inside it";
     }
     log(Severity::kWarning, "model '{}' waits for a version: {} {}", config.name, config.base_path,

@@ -2,17 +2,17 @@
 
 #include <absl/strings/numbers.h>
 
-#include "import/files/file.h"
+#include "base/file.h"
 
 namespace fuseline::serving {
 
 VersionFolders version_folders(const std::string& base_path) {
   VersionFolders folders;
-  for (const std::string& name : importer::names_in(base_path)) {
+  for (const std::string& name : names_in(base_path)) {
     std::int64_t version = 0;
     if (!absl::SimpleAtoi(name, &version)) continue;
-    std::string path = importer::join_path(base_path, name);
-    if (importer::is_folder(path)) folders[version] = std::move(path);
+    std::string path = join_path(base_path, name);
+    if (is_folder(path)) folders[version] = std::move(path);
   }
   return folders;
 }

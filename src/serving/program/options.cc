@@ -6,8 +6,8 @@
 #include <limits>
 
 #include "base/decimal.h"
+#include "compiler/internal.h"
 #include "core/machine_limits.h"
-#include "runtime/checked_limits.h"
 
 namespace fuseline::serving {
 namespace {
@@ -251,7 +251,7 @@ void complete(ServerOptions& options, const Extras& extras) {
   manager.loader.model.tags = extras.tags;
   try {
     for (const std::string& each : extras.limits)
-      runtime::set_limit(manager.loader.model.limits, each);
+      internal::set_limit(manager.loader.model.limits, each);
   } catch (const Error& error) {
     throw CLI::ValidationError("--limits", error.what());
   }

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "import/files/crc32c.h"
+#include "base/crc32c.h"
 
 // No fuzzer guesses a checksum, so targets supply them.
 namespace fuseline::fuzz {
@@ -15,7 +15,7 @@ std::string bytes_of_integer(Integer value) {
 }
 
 inline std::string with_checksum(std::string_view bytes) {
-  return std::string(bytes) + bytes_of_integer(importer::masked_crc(importer::crc32c(bytes)));
+  return std::string(bytes) + bytes_of_integer(masked_crc(crc32c(bytes)));
 }
 
 }  // namespace fuseline::fuzz

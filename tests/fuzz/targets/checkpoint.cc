@@ -4,14 +4,14 @@
 
 #include <protozero/pbf_writer.hpp>
 
+#include "base/tensor_proto.h"
+#include "base/wire.h"
 #include "core/memory_budget.h"
 #include "fuzz/support/checksums.h"
 #include "fuzz/support/fixture.h"
 #include "fuzz/support/parts.h"
 #include "fuzz/support/scratch.h"
 #include "fuzz/support/target.h"
-#include "import/files/tensor_proto.h"
-#include "import/files/wire.h"
 
 namespace fuseline::fuzz {
 namespace {
@@ -42,17 +42,17 @@ std::string index_file(std::string_view entries, std::string handles) {
 // Of a field that is given twice, the last counts.
 void append_right_checksum(std::string& entry, std::string_view data) {
   enum EntryField : std::uint32_t { kDType = 1, kShape, kShard, kOffset, kSize, kChecksum };
-  importer::take_bytes(data, importer::find_field(entry, kOffset).varint);
-  std::string_view stored = importer::take_bytes(data, importer::find_field(entry, kSize).varint);
+  take_bytes(data, find_field(entry, kOffset).varint);
+  std::string_view stored = take_bytes(data, find_field(entry, kSize).varint);
   std::uint32_t crc = 0;
-  if (importer::find_dtype(importer::find_field(entry, kDType).integer()) == DType::kString) {
-    const Shape shape = importer::read_shape(importer::field_bytes(entry, kShape));
+  if (find_dtype(find_field(entry, kDType).integer()) == DType::kString) {
+    const Shape shape = read_shape(field_bytes(entry, kShape));
     for (std::int64_t left = shape.element_count(); left > 0; --left) {
-      const std::uint64_t length = importer::take_varint(stored);
-      crc = importer::crc32c(bytes_of_integer(length).substr(0, length >> 32U != 0 ? 8 : 4), crc);
+      const std::uint64_t length = take_varint(stored);
+      crc = crc32c(bytes_of_integer(length).substr(0, length >> 32U != 0 ? 8 : 4), crc);
     }
   }
-  const std::uint32_t checksum = importer::masked_crc(importer::crc32c(stored, crc));
+  const std::uint32_t checksum = masked_crc(crc32c(stored, crc));
   protozero::pbf_writer(entry).add_fixed32(kChecksum, checksum);
 }
 

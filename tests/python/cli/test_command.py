@@ -236,7 +236,6 @@ def test_exit_status(tmp_path):
         ["run", DEMO],
         ["inspect", DEMO, "--threads", "0"],
         ["run", DEMO, "--input", "-", "--timeout", "nan"],
-        ["inspect", DEMO, "--signature", "a", "--outputs", "b"],
     ):
         assert "--help" in command(*usage, status=2)
 

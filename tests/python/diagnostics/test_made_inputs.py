@@ -17,11 +17,10 @@ WORDS = [b"red", b"green", b"blue"]
 
 def made(path, batch_size=24, length=None, seed=0, **selection):
     """The description, and the batches."""
-    names = {"signature": None, "tags": None, "inputs": None, "outputs": None} | selection
-    options = _core.InputOptions(batch_size, length, seed, {})
-    source = _core.InputSource(os.fsencode(path), **names, asset_dirs=[], options=options)
-    batches = []
     model = fuseline.load(path, threads=1, **selection)
+    program = _core.Program(os.fsencode(path), model._origin.options())
+    source = program.input_source(_core.InputOptions(batch_size, length, seed, {}))
+    batches = []
     return source.for_each(model._core, batches.append).decode(), batches
 
 

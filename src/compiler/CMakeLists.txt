@@ -1,0 +1,1 @@
+fuseline_layer(compiler PUBLIC fuseline::import fuseline::passes fuseline::runtime)

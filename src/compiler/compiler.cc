@@ -1,0 +1,50 @@
+#include "compiler/compiler.h"
+
+#include "graph/verifier.h"
+#include "passes/columns/example_features.h"
+#include "passes/pipeline.h"
+#include "runtime/compiled_model.h"
+#include "runtime/rows/independence.h"
+
+namespace fuseline {
+
+Compiler::Compiler(std::shared_ptr<Program> program, const LoadOptions& options)
+    : program_(std::move(program)),
+      limits_(options.limits),
+      threads_(options.threads ? *options.threads : ThreadPool::available_threads()),
+      fuse_(options.fuse),
+      disabled_passes_(options.disable_passes) {}
+
+Model Compiler::compile(const Selection& selection) {
+  SelectedGraph selected = program_->graph_for(selection);
+  ir::Graph& graph = *selected.graph;
+  ir::verify(graph);
+  Model::Compiled::Parts parts{.compiler = shared_from_this(),
+                               .signatures = program_->signatures(),
+                               .signature = std::move(selected.signature),
+                               .features = passes::example_features(graph),
+                               .saved_node_count = selected.saved_node_count,
+                               .call_memory = limits_.call_memory,
+                               .threads = threads_};
+  if (fuse_) {
+    if (passes::invites_presumptions(graph)) {
+      parts.unfused = std::make_unique<runtime::Executor>(runtime::make_unprepared_plan(graph));
+    }
+    passes::optimize(graph, disabled_passes_);
+  }
+  parts.report = runtime::report_on(graph);
+  parts.batching_obstacle = runtime::obstacle_to_joining(graph);
+  parts.executor = std::make_unique<runtime::Executor>(plan_for(graph));
+  return Model(std::make_shared<const Model::Compiled>(std::move(parts)));
+}
+
+runtime::Plan Compiler::plan_for(const ir::Graph& graph) {
+  const std::lock_guard lock(prepared_mutex_);
+  return runtime::make_plan(graph, prepared_);
+}
+
+Selection selection_in(const LoadOptions& options) {
+  return {.signature = options.signature, .inputs = options.inputs, .outputs = options.outputs};
+}
+
+}  // namespace fuseline

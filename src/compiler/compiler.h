@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "compiler/checked_limits.h"
+#include "fuseline/model.h"
+#include "graph/program.h"
+#include "runtime/plan.h"
+
+namespace fuseline {
+
+// Turns a program into Models, one for each selection. They share its threads and packed weights.
+class Compiler : public std::enable_shared_from_this<Compiler> {
+ public:
+  Compiler(std::shared_ptr<Program> program, const LoadOptions& options);
+
+  const CheckedLimits& limits() const { return limits_; }
+
+  // Any thread may call it.
+  Model compile(const Selection& selection);
+
+ private:
+  runtime::Plan plan_for(const ir::Graph& graph);
+
+  std::shared_ptr<Program> program_;
+  CheckedLimits limits_;
+  ThreadPool threads_;
+  bool fuse_;
+  std::vector<std::string> disabled_passes_;
+  std::mutex prepared_mutex_;
+  ops::PreparedCache prepared_;
+};
+
+Selection selection_in(const LoadOptions& options);
+
+}  // namespace fuseline

@@ -1,0 +1,42 @@
+#include "compiler/fork_barrier.h"
+
+#include <pthread.h>
+
+#include <atomic>
+#include <mutex>
+
+#include "core/block_cache.h"
+
+namespace fuseline {
+namespace {
+
+// Held during a fork, and while it waits, so that new barriers cannot put it off for ever.
+constinit std::mutex fork_gate;
+constinit std::atomic<int> live_barriers = 0;
+
+void close_fork_gate() {
+  fork_gate.lock();
+  while (const int live = live_barriers) live_barriers.wait(live);
+}
+
+void open_fork_gate() { fork_gate.unlock(); }
+
+// Later handlers run first. The block cache's take its locks, which guarded work may yet need.
+[[maybe_unused]] const int kForkGateHandlers = [] {
+  BlockCache::cached_bytes();  // Sets the cache up.
+  return pthread_atfork(close_fork_gate, open_fork_gate, open_fork_gate);
+}();
+
+}  // namespace
+
+ForkBarrier::ForkBarrier() {
+  const std::lock_guard lock(fork_gate);
+  ++live_barriers;
+}
+
+ForkBarrier::~ForkBarrier() {
+  --live_barriers;
+  live_barriers.notify_all();
+}
+
+}  // namespace fuseline

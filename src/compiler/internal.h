@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "compiler/descriptions.h"
+#include "fuseline/model.h"
+
+namespace fuseline {
+class Program;
+}
+
+// All that the server, the command, the diagnostics and the bindings know of the engine, beyond the
+// public API. tools/check_layers.py holds them to that.
+namespace fuseline::internal {
+
+// Model::load() is these two. To compile or describe a program again, keep its files open.
+enum class Files : std::uint8_t { kClose, kKeepOpen };
+std::shared_ptr<Program> open_program(const std::string& path, const LoadOptions& options);
+Model compile(const std::shared_ptr<Program>& program, const LoadOptions& options,
+              Files files = Files::kClose);
+
+const std::vector<Signature>& signatures_of(const Program& program);
+// False if the graph has been stripped of a tensor that the signature names.
+bool has_tensors_of(const Program& program, const Signature& signature);
+GraphNeeds needs_of(Program& program, const LoadOptions& options);
+Outlines outlines_of(Program& program, const LoadOptions& options);
+
+// The same signature and weights, compiled for inputs of any shape.
+Model with_any_shapes(const Model& model);
+// The op that may mix rows. Absent if calls can be batched on their first axis.
+const std::optional<std::string>& batching_obstacle(const Model& model);
+// The time of each step of the models that `calls` runs on this thread, in the order of first use.
+std::vector<StepTime> profile(const std::function<void()>& calls);
+
+// The file that Model::load() would read the graph from.
+std::string graph_file_of(const std::string& path);
+SavedFiles saved_files_of(const std::string& path,
+                          const std::optional<std::vector<std::string>>& tags);
+
+// Sets one from text such as "call_memory=2e9".
+void set_limit(Limits& limits, std::string_view assignment);
+std::string_view simd_target();
+std::vector<OpListing> registered_ops();
+
+}  // namespace fuseline::internal

@@ -1,0 +1,59 @@
+// What the tools ask of programs, models and the engine.
+#include "compiler/compiler.h"
+#include "compiler/internal.h"
+#include "compiler/outline.h"
+#include "kernels/simd_targets.h"
+#include "ops/registry.h"
+#include "passes/canonicalize.h"
+#include "passes/pipeline.h"
+#include "runtime/compiled_model.h"
+#include "runtime/profiler.h"
+
+namespace fuseline::internal {
+
+GraphNeeds needs_of(Program& program, const LoadOptions& options) {
+  return within_load_memory(CheckedLimits(options.limits), [&] {
+    const SelectedGraph selected = program.graph_for(selection_in(options));
+    passes::run_pass(*selected.graph, {"CanonicalizePass", passes::canonicalize});
+    GraphNeeds needs = needs_of(*selected.graph);
+    needs.signature = selected.signature;
+    return needs;
+  });
+}
+
+Outlines outlines_of(Program& program, const LoadOptions& options) {
+  return within_load_memory(CheckedLimits(options.limits), [&] {
+    const SelectedGraph selected = program.graph_for(selection_in(options));
+    Outlines outlines{.before_passes = outline_of(selected)};
+    if (options.fuse) passes::optimize(*selected.graph, options.disable_passes);
+    outlines.after_passes = outline_of(selected);
+    return outlines;
+  });
+}
+
+const std::optional<std::string>& batching_obstacle(const Model& model) {
+  return model.compiled().parts().batching_obstacle;
+}
+
+std::vector<StepTime> profile(const std::function<void()>& calls) {
+  const runtime::Profiler profiler;
+  calls();
+  std::vector<StepTime> times;
+  for (const auto& [name, op, runs, seconds] : profiler.steps()) {
+    times.push_back({name, op, runs, seconds});
+  }
+  return times;
+}
+
+std::string_view simd_target() { return kernels::simd_targets().front().name; }
+
+std::vector<OpListing> registered_ops() {
+  std::vector<OpListing> listings;
+  for (const auto& [family, spec] : ops::registered_ops()) {
+    listings.push_back({std::string(family), std::string(spec->name),
+                        std::string(spec->traits.aliases), spec->traits.internal});
+  }
+  return listings;
+}
+
+}  // namespace fuseline::internal

@@ -1,0 +1,67 @@
+// From a path to a Program, and from that to a Model, within the limits of a load.
+#include "compiler/compiler.h"
+#include "compiler/fork_barrier.h"
+#include "compiler/internal.h"
+#include "import/saved/source.h"
+#include "import/saved_program.h"
+#include "runtime/compiled_model.h"
+
+namespace fuseline {
+namespace {
+
+Model compile_beside(const Model& model, const Selection& selection) {
+  Compiler& compiler = *model.compiled().parts().compiler;
+  const ForkBarrier barrier;
+  return within_load_memory(compiler.limits(), [&] { return compiler.compile(selection); });
+}
+
+}  // namespace
+
+Model Model::load(const std::string& path, const LoadOptions& options) {
+  return internal::compile(internal::open_program(path, options), options);
+}
+
+Model Model::with_signature(const std::string& name) const {
+  return compile_beside(*this, {.signature = name});
+}
+
+namespace internal {
+
+std::shared_ptr<Program> open_program(const std::string& path, const LoadOptions& options) {
+  return within_load_memory(CheckedLimits(options.limits), [&] {
+    return importer::open_saved_program(
+        path, {.tags = options.tags, .asset_dirs = options.asset_dirs, .limits = options.limits});
+  });
+}
+
+Model compile(const std::shared_ptr<Program>& program, const LoadOptions& options, Files files) {
+  const auto compiler = std::make_shared<Compiler>(program, options);
+  return within_load_memory(compiler->limits(), [&] {
+    Model model = compiler->compile(selection_in(options));
+    if (files == Files::kClose) program->close_files();
+    return model;
+  });
+}
+
+const std::vector<Signature>& signatures_of(const Program& program) { return program.signatures(); }
+
+bool has_tensors_of(const Program& program, const Signature& signature) {
+  return program.has_tensors_of(signature);
+}
+
+Model with_any_shapes(const Model& model) {
+  return compile_beside(model, {.signature = model.signature().name, .any_shapes = true});
+}
+
+std::string graph_file_of(const std::string& path) { return importer::find_graph_file(path); }
+
+SavedFiles saved_files_of(const std::string& path,
+                          const std::optional<std::vector<std::string>>& tags) {
+  const std::string file = graph_file_of(path);
+  FileContents contents(file);
+  const importer::Source source = importer::read_source(file, contents, tags, {});
+  return {file, source.checkpoint, source.is_saved_model, std::string(contents.bytes())};
+}
+
+}  // namespace internal
+}  // namespace fuseline

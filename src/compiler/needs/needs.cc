@@ -1,0 +1,250 @@
+#include "compiler/needs/needs.h"
+
+#include <algorithm>
+#include <set>
+
+#include "compiler/needs/flow.h"
+#include "core/tensor_values.h"
+#include "ops/parsing/record_parser.h"
+#include "ops/tables/table.h"
+
+namespace fuseline::internal {
+namespace {
+
+using Role = Needs::Role;
+
+constexpr std::int64_t kMostWords = 4096;
+
+Needs needs_of(const ir::Value& source);
+
+std::optional<std::int64_t> known(ir::Dim size) {
+  return size.is_known() ? std::optional(size.value()) : std::nullopt;
+}
+
+const Tensor* scalar_constant(const ir::Operand& operand) {
+  const Tensor* constant = operand->constant();
+  return constant != nullptr && constant->size() == 1 ? constant : nullptr;
+}
+
+// Whether a condition is checked, and not just used.
+bool is_asserted(const ir::Value& condition) {
+  std::vector<const ir::Value*> pending{&condition};
+  std::set<const ir::Node*> seen;
+  while (!pending.empty()) {
+    const ir::Value* value = pending.back();
+    pending.pop_back();
+    for (const ir::Use& use : value->uses()) {
+      const ir::Node& node = *use.node;
+      if (is_any(node, "Assert If") && node.purity() == ops::Purity::kEffect) return true;
+      if (is_any(node, "All LogicalAnd") && seen.insert(&node).second) {
+        pending.push_back(node.output());
+      }
+    }
+  }
+  return false;
+}
+
+// What the elements that are read here must stay below.
+std::optional<std::int64_t> bound_at(const ir::Node& node, int operand) {
+  if (operand == 1 && is_any(node, "Gather GatherV2")) {
+    const auto axis = node.is("Gather") ? node.attrs().get<std::int64_t>("batch_dims")
+                                        : node.operand(2)->type().single_int();
+    return axis ? known(node.operand(0)->type().dim(static_cast<int>(*axis))) : std::nullopt;
+  }
+  if (operand == 1 && node.op_name().starts_with("SparseSegment")) {
+    return known(node.operand(0)->type().dim(0));
+  }
+  if (operand == 1 && node.is("DynamicPartition")) return node.output_count();
+  if (operand == 0 && is_any(node, "OneHot DenseBincount Bincount")) {
+    return node.operand(1)->type().single_int();
+  }
+  const bool is_below = node.is(operand == 0 ? "Less" : "Greater");
+  const bool is_at_most = node.is(operand == 0 ? "LessEqual" : "GreaterEqual");
+  if ((is_below || is_at_most) && is_asserted(*node.output())) {
+    const auto bound = node.operand(1 - operand)->type().single_int();
+    if (bound) return *bound + (is_at_most ? 1 : 0);
+  }
+  return std::nullopt;
+}
+
+void note_numbers(const Reading& reading, Needs& needs) {
+  const auto& [node, operand, path] = reading;
+  if (const auto bound = bound_at(*node, operand)) {
+    const std::int64_t limit = *bound * path.divisor - path.offset;
+    if (limit > 0) needs.id_limit = std::min(limit, needs.id_limit.value_or(limit));
+  }
+  if (node->is("Bucketize")) needs.boundaries = node->attrs().get<ops::Floats>("boundaries");
+  if (is_any(*node, "AsString FloorMod SparseCross SparseCrossHashed")) needs.is_hashed = true;
+  if (is_any(*node, "Log Log1p Sqrt Rsqrt") || (node->is("Pow") && operand == 0)) {
+    needs.is_positive = true;
+  }
+}
+
+// Evenly spaced, as a vocabulary is often sorted by frequency.
+Tensor some_keys(const ops::Table& table) {
+  const Tensor keys = table.keys();
+  const std::int64_t count = std::min(keys.size(), kMostWords);
+  Tensor chosen = Tensor::uninitialized(keys.dtype(), {count});
+  const std::size_t bytes = size_of(keys.dtype());
+  for (std::int64_t i = 0; i < count; ++i) {
+    std::copy_n(keys.bytes() + i * keys.size() / count * bytes, bytes,
+                chosen.mutable_bytes() + i * bytes);
+  }
+  return chosen.clone();
+}
+
+void note_words(const Reading& reading, Needs& needs) {
+  const auto& [node, operand, path] = reading;
+  if (node->is("LookupTableFindV2") && operand == 1 && !needs.vocabulary.defined()) {
+    const ops::Table* table = ops::Table::of(node->operand(0)->type());
+    if (table != nullptr && table->size() > 0) needs.vocabulary = some_keys(*table);
+  }
+  if (operand != 0) return;
+  if (node->is("StringToNumber")) needs.spelled = node->output()->type().dtype;
+  if (needs.separator) return;
+  if (node->op_name().starts_with("UnicodeDecode")) needs.separator = "";
+  if (is_any(*node, "StringSplit StringSplitV2")) {
+    const Tensor* given = scalar_constant(node->operand(1));
+    const std::string_view text = given != nullptr ? given->item<std::string_view>() : " ";
+    // The first op takes a set of characters, and none splits into bytes.
+    needs.separator = node->is("StringSplit") ? text.substr(0, 1) : text.empty() ? " " : text;
+  }
+}
+
+void note_padding(const Reading& reading, DType dtype, Needs& needs) {
+  const auto& [node, operand, path] = reading;
+  if (!node->is("NotEqual") || path.is_shifted() || needs.padding.defined()) return;
+  const Tensor* marker = scalar_constant(node->operand(1 - operand));
+  if (marker != nullptr && (marker->dtype() == DType::kString) == (dtype == DType::kString)) {
+    needs.padding = marker->clone();
+  }
+}
+
+// Row lengths are the differences of neighbouring splits.
+bool is_differenced(const ir::Node& node) {
+  if (!node.is("Sub")) return false;
+  const ir::Node* ends = node.operand(0)->made_by("StridedSlice");
+  const ir::Node* starts = node.operand(1)->made_by("StridedSlice");
+  return ends != nullptr && starts != nullptr && ends->operand(0) == starts->operand(0) &&
+         ends->operand(0)->type().rank() == 1 && ends->output()->type().rank() == 1;
+}
+
+Role role_at(const Reading& reading, DType dtype) {
+  const auto& [node, operand, path] = reading;
+  if (is_floating(dtype)) {
+    if (!node->is("RealDiv") || operand != 1) return Role::kValues;
+    return path.is_complement ? Role::kDropRate : Role::kKeepProbability;
+  }
+  if (!is_integer(dtype) || path.is_shifted()) return Role::kValues;
+  const EntryOperands entries = entry_operands(*node);
+  if (operand == entries.indices) return Role::kIndices;
+  if (operand == entries.dense_shape) return Role::kDenseShape;
+  if (operand == entries.row_ids) return Role::kRowIds;
+  if (node->is("SparseReshape") && operand == 2) return Role::kDenseShape;
+  if (node->is("RaggedTensorToTensor") && operand >= 3) {
+    const auto& kinds = node->attrs().get<ops::Strings>("row_partition_types");
+    if (operand - 3 < kinds.size() && kinds[operand - 3] == "ROW_SPLITS") return Role::kRowSplits;
+  }
+  const bool is_splits = node->is("RaggedTensorToSparse") && operand < node->operand_count() - 1;
+  return is_splits || is_differenced(*node) ? Role::kRowSplits : Role::kValues;
+}
+
+void note_width(const Reading& reading, const ir::Value& source, Needs& needs) {
+  const auto& [node, operand, path] = reading;
+  const auto depth_of = [&](const ir::Operand& matrix, std::string_view transposed) {
+    return known(matrix->type().dim(reading.node->attrs().get<bool>(transposed) ? 1 : 0));
+  };
+  if (node->is("SparseTensorDenseMatMul") && (operand == 0 || operand == 2)) {
+    needs.width = depth_of(node->operand(3), "adjoint_b");
+  }
+  if (operand != 0 || node->operand(0).value != &source) return;
+  if (node->is("MatMul")) needs.width = depth_of(node->operand(1), "transpose_b");
+  if (is_any(*node, "Reshape ReshapeToSizes")) {
+    const ir::Type& result = node->output()->type();
+    ir::Dim row = 1;
+    for (int axis = 1; axis < result.rank(); ++axis) row = row * result.dim(axis);
+    if (known(row) > 1) needs.width = row.value();
+  }
+}
+
+void note_records(const ir::Node& node, Needs& needs) {
+  if (node.is("DecodeCSV") && needs.fields.empty()) {
+    needs.role = Role::kCsv;
+    needs.separator = node.attrs().get<std::string>("field_delim");
+    for (const ir::Value* column : node.outputs()) {
+      needs.fields.push_back({.dtype = column->type().dtype, .needs = needs_of(*column)});
+    }
+  }
+  const auto* parser = dynamic_cast<const ops::RecordParser*>(node.instance().op.get());
+  if (parser == nullptr) return;
+  const auto schema = parser->named_schema([&](int i) { return node.operand(i)->constant(); });
+  if (!schema) return;
+  needs.role = schema->is_sequence ? Role::kSequenceExample : Role::kExample;
+  for (const ops::FeatureRequest& feature : schema->features) {
+    const bool is_new = std::ranges::none_of(needs.fields, [&](const Field& field) {
+      return field.name == feature.name && field.is_list == feature.is_list;
+    });
+    if (!is_new) continue;
+    Field& field = needs.fields.emplace_back(
+        Field{.name = feature.name,
+              .dtype = feature.dtype,
+              .is_list = feature.is_list,
+              .is_repeated = feature.layout != ops::FeatureRequest::Layout::kDense,
+              .item_size = feature.shape.element_count(),
+              .needs = needs_of(*node.output(feature.values_output))});
+    field.needs.per_entry = field.is_repeated;
+  }
+}
+
+Needs needs_of(const ir::Value& source) {
+  Needs needs;
+  const DType dtype = source.type().dtype;
+  for (const Reading& reading : readings_of(source)) {
+    note_numbers(reading, needs);
+    note_words(reading, needs);
+    note_padding(reading, dtype, needs);
+    note_width(reading, source, needs);
+    if (needs.role == Role::kValues) needs.role = role_at(reading, dtype);
+    // Records within records are left to the plain strings, which also ends any cycle.
+    if (dtype == DType::kString && reading.operand == 0 && source.node() == nullptr) {
+      note_records(*reading.node, needs);
+    }
+  }
+  return needs;
+}
+
+// The time-major sequence that this node walks along, if any.
+const ir::Type* sequence_at(const ir::Node& node) {
+  const bool is_second = is_any(node, "TensorListScatterIntoExistingList BlockLSTM BlockLSTMV2");
+  if (!is_second && !is_any(node, "TensorListFromTensor TensorListScatter TensorListScatterV2")) {
+    return nullptr;
+  }
+  const ir::Type& type = node.operand(is_second ? 1 : 0)->type();
+  return type.rank() >= 3 ? &type : nullptr;
+}
+
+}  // namespace
+
+GraphNeeds needs_of(const ir::Graph& graph) {
+  GraphNeeds needs;
+  std::set<std::int64_t> batch_symbols;
+  for (const ir::Node* node : graph.root().all_nodes()) {
+    std::optional<std::int64_t> steps;
+    if (const ir::Type* sequence = sequence_at(*node)) {
+      if (sequence->dim(1).is_symbol()) batch_symbols.insert(sequence->dim(1).symbol_id());
+      steps = known(sequence->dim(0));
+    } else if (node->is("Unpack") && node->operand(0)->type().rank() == 3) {
+      steps = node->output_count();  // An unrolled loop.
+    }
+    if (steps > 1) needs.steps = std::min(*steps, needs.steps.value_or(*steps));
+  }
+  for (const ir::Value* input : graph.root().arguments()) {
+    Needs& made = needs.inputs.emplace_back(needs_of(*input));
+    const ir::Dim second = input->type().dim(1);
+    made.time_major = second.is_symbol() && batch_symbols.contains(second.symbol_id());
+    made.per_entry = counts_entries(*input);
+  }
+  return needs;
+}
+
+}  // namespace fuseline::internal

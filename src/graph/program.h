@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "fuseline/signature.h"
+#include "graph/graph.h"
+
+namespace fuseline {
+
+// Which part of a program is wanted: a signature, tensors by name, or those of one. See
+// LoadOptions.
+struct Selection {
+  std::optional<std::string> signature{};
+  std::optional<std::vector<std::string>> inputs{};
+  std::optional<std::vector<std::string>> outputs{};
+  bool any_shapes = false;  // Makes the inputs' shapes dynamic, whatever the model declares.
+};
+
+struct SelectedGraph {
+  // The root's arguments and results are the signature's inputs and outputs, in its order.
+  std::unique_ptr<ir::Graph> graph;
+  Signature signature;
+  std::int64_t saved_node_count = 0;
+};
+
+// A model's graphs, signatures and weights, as a front end gives them. Nothing that comes later
+// knows what kind of file they were in. Graphs are built on demand, since one signature may need an
+// op that Fuseline lacks while the others run, and all of them share the weights and tables.
+class Program {
+ public:
+  virtual ~Program() = default;
+
+  virtual const std::vector<Signature>& signatures() const = 0;
+  // Tools that strip a graph leave its signatures as they were.
+  virtual bool has_tensors_of(const Signature& signature) const = 0;
+
+  // A new graph, on which no pass has run. Safe to call from several threads.
+  virtual SelectedGraph graph_for(const Selection& selection) = 0;
+
+  // Reads what the other signatures need, so that the files may change afterwards. One that cannot
+  // be read keeps its error for whoever asks. Only signatures can be selected from then on.
+  virtual void close_files() = 0;
+};
+
+}  // namespace fuseline

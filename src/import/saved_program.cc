@@ -1,0 +1,261 @@
+#include "import/saved_program.h"
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <new>
+#include <set>
+
+#include "core/messages.h"
+#include "import/emitter.h"
+#include "import/endpoints.h"
+#include "import/resources.h"
+#include "import/saved/source.h"
+#include "import/trace/signature_trace.h"
+#include "import/trace/tensor_names.h"
+#include "import/updates.h"
+
+namespace fuseline::importer {
+namespace {
+
+constexpr std::string_view kDefaultSignature = "serving_default";
+
+// Every error names a file: the one at fault if it says so itself, and else the graph's.
+template <typename Body>
+auto naming_file(const std::string& path, const Body& body) {
+  try {
+    return body();
+  } catch (const FileError&) {
+    throw;
+  } catch (const Error& error) {
+    rethrow_at(error, path);
+  } catch (const std::bad_alloc&) {
+    fail(ErrorCode::kResourceExhausted, "{}: there is not enough memory to load it", path);
+  }
+}
+
+std::vector<TensorSpec> ports_named(const std::vector<std::string>& names) {
+  std::vector<TensorSpec> ports;
+  std::set<std::string_view> seen;
+  for (const std::string& name : names) {
+    if (!seen.insert(name).second) continue;
+    const bool has_index = name.find(':') != std::string::npos;
+    ports.push_back({.key = name, .tensor_name = has_index ? name : name + ":0"});
+  }
+  return ports;
+}
+
+class SavedProgram final : public Program {
+ public:
+  SavedProgram(const std::string& path, const OpenOptions& options)
+      : path_(path),
+        file_(path),
+        source_(read_source(path, file_, options.tags, options.asset_dirs)),
+        saved_graph_(source_.meta.graph, options.limits),
+        resources_(saved_graph_, source_, file_) {
+    for (Signature& signature : source_.meta.signatures) {
+      for (TensorSpec& port : signature.inputs) complete_from_node(saved_graph_, port);
+      for (TensorSpec& port : signature.outputs) complete_from_node(saved_graph_, port);
+    }
+  }
+
+  const std::vector<Signature>& signatures() const override { return source_.meta.signatures; }
+  bool has_tensors_of(const Signature& signature) const override;
+  SelectedGraph graph_for(const Selection& selection) override;
+  void close_files() override;
+
+ private:
+  const Signature* find_signature(const std::optional<std::string>& name) const;
+  const Signature& expect_signature(const std::optional<std::string>& name) const;
+  TensorNames names_for(const Selection& selection);
+  Signature select(const Selection& selection, const TensorNames& names);
+  SignatureTrace trace_of(const Signature& signature);
+  void refuse_visible_updates(const SignatureTrace& trace);
+  std::unordered_set<std::string> resources_shown_by(const Signature& signature);
+  SelectedGraph import_graph(const Selection& selection);
+  void read_for(const Signature& signature);
+
+  std::string path_;
+  FileContents file_;
+  Source source_;
+  SavedGraph saved_graph_;
+  Resources resources_;
+  std::set<std::string> imported_signatures_;
+  std::map<std::string, Error> failed_signatures_;
+  std::mutex mutex_;
+};
+
+bool SavedProgram::has_tensors_of(const Signature& signature) const {
+  const auto exists = [&](const TensorSpec& port) {
+    const std::optional<TensorRef> tensor = saved_graph_.find_tensor(port.tensor_name);
+    return tensor && may_have_output(saved_graph_.node(*tensor), tensor->output);
+  };
+  return std::ranges::all_of(signature.inputs, exists) &&
+         std::ranges::all_of(signature.outputs, exists);
+}
+
+const Signature* SavedProgram::find_signature(const std::optional<std::string>& name) const {
+  if (!name && signatures().size() == 1) return signatures().data();
+  const std::string_view wanted = name ? std::string_view(*name) : kDefaultSignature;
+  const auto found = std::ranges::find(signatures(), wanted, &Signature::name);
+  return found != signatures().end() ? &*found : nullptr;
+}
+
+const Signature& SavedProgram::expect_signature(const std::optional<std::string>& name) const {
+  if (const Signature* signature = find_signature(name)) return *signature;
+  fail(ErrorCode::kNotFound, "expected a signature named {}, but found {}",
+       name ? std::string_view(*name) : kDefaultSignature,
+       listing(signatures(), kMostListed, std::mem_fn(&Signature::name)));
+}
+
+TensorNames SavedProgram::names_for(const Selection& selection) {
+  if (!selection.inputs && !selection.outputs) return TensorNames(saved_graph_);
+  const Signature* signature = find_signature(selection.signature);
+  return {saved_graph_, signature != nullptr ? signature->outputs : std::vector<TensorSpec>()};
+}
+
+Signature SavedProgram::select(const Selection& selection, const TensorNames& names) {
+  const bool names_tensors = selection.inputs || selection.outputs;
+  if (!names_tensors && (selection.signature || !signatures().empty())) {
+    return expect_signature(selection.signature);
+  }
+  Signature chosen = selection.signature ? expect_signature(selection.signature) : Signature();
+  chosen.name.clear();
+  chosen.method.clear();
+  if (selection.inputs) {
+    chosen.inputs = ports_named(*selection.inputs);
+    chosen.composite_inputs.clear();
+  }
+  if (selection.outputs) {
+    chosen.outputs = ports_named(*selection.outputs);
+    chosen.composite_outputs.clear();
+  } else if (!selection.signature) {
+    const auto fed = selection.inputs ? std::optional(names.find(chosen.inputs)) : std::nullopt;
+    chosen.outputs = ports_named(infer_outputs(saved_graph_, source_.meta, fed));
+  }
+  if (chosen.outputs.empty() && source_.is_saved_model && !names_tensors) {
+    fail(ErrorCode::kNotFound,
+         "expected a signature named {}, but found none; save the model with signatures",
+         kDefaultSignature);
+  }
+  FL_CHECK(!chosen.outputs.empty(), "{}",
+           selection.outputs ? "expected at least one output, but found none"
+                             : "no tensor looks like an output; name the outputs");
+  if (!selection.inputs && !selection.signature) {
+    chosen.inputs = ports_named(infer_inputs(saved_graph_, resources_, names.find(chosen.outputs)));
+  }
+  return chosen;
+}
+
+SignatureTrace SavedProgram::trace_of(const Signature& signature) {
+  const TensorNames names(saved_graph_);
+  return {saved_graph_, names.find(signature.inputs), names.find(signature.outputs),
+          resources_.flag_reader()};
+}
+
+// An update shows if this signature reads what it changes, or another one that can be loaded does.
+void SavedProgram::refuse_visible_updates(const SignatureTrace& trace) {
+  const std::vector<Write> updates = updates_of(trace.tracer());
+  if (updates.empty()) return;
+  if (const Write* update = find_update(updates, resources_read(trace.tracer(), trace.steps()))) {
+    refuse_update(*update);
+  }
+  for (const Signature& signature : signatures()) {
+    if (const Write* update = find_update(updates, resources_shown_by(signature))) {
+      refuse_update(*update);
+    }
+  }
+}
+
+// None, if the signature cannot be loaded.
+std::unordered_set<std::string> SavedProgram::resources_shown_by(const Signature& signature) {
+  try {
+    const SignatureTrace trace = trace_of(signature);
+    std::unordered_set<std::string> read = resources_read(trace.tracer(), trace.steps());
+    if (find_update(updates_of(trace.tracer()), read) != nullptr) read.clear();
+    return read;
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+SelectedGraph SavedProgram::import_graph(const Selection& selection) {
+  const TensorNames names = names_for(selection);
+  SelectedGraph imported{.graph = std::make_unique<ir::Graph>(),
+                         .signature = select(selection, names)};
+  Signature& signature = imported.signature;
+  if (const auto failed = failed_signatures_.find(signature.name);
+      failed != failed_signatures_.end()) {
+    throw Error(failed->second);
+  }
+  ir::Region& root = imported.graph->root();
+  const std::vector<TensorPath> inputs = names.find(signature.inputs);
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    TensorSpec& port = signature.inputs[i];
+    complete_input(saved_graph_, resources_, inputs[i], port);
+    if (selection.any_shapes) port.shape.reset();
+    root.add_argument(ir::Type::declared(port.dtype, port.shape), port.tensor_name);
+  }
+
+  const SignatureTrace trace(saved_graph_, inputs, names.find(signature.outputs),
+                             resources_.flag_reader());
+  refuse_visible_updates(trace);
+  expect_importable(trace.steps());
+  emit(trace.steps(), root.arguments(), trace.results(), resources_, *imported.graph);
+  imported.graph->set_folding_seconds(saved_graph_.limits().setup_timeout.count());
+  imported.saved_node_count = trace.tracer().saved_node_count();
+
+  for (std::size_t i = 0; i < signature.outputs.size(); ++i) {
+    TensorSpec& port = signature.outputs[i];
+    const ir::Type& type = root.results()[i]->type();
+    if (size_of(type.dtype) == 0) {
+      fail(ErrorCode::kUnimplemented, "output {}: expected numbers, bools or strings, but found {}",
+           port.key, type.dtype);
+    }
+    port.dtype = type.dtype;
+    if (!port.shape) port.shape = type.partial_shape();
+  }
+  imported_signatures_.insert(signature.name);
+  return imported;
+}
+
+// Most signatures need nothing new, which costs far less to find than an import does.
+void SavedProgram::read_for(const Signature& signature) {
+  const auto needs_files = [&](const Step* step) { return resources_.needs_files(*step); };
+  const auto may_have_default = [&](const TensorSpec& port) {
+    return saved_graph_.node(saved_graph_.tensor(port.tensor_name)).role != Role::kPlaceholder;
+  };
+  try {
+    if (std::ranges::any_of(signature.inputs, may_have_default) ||
+        std::ranges::any_of(trace_of(signature).steps(), needs_files)) {
+      import_graph({.signature = signature.name});
+    }
+  } catch (const Error& error) {
+    failed_signatures_.emplace(signature.name, error);
+  }
+}
+
+SelectedGraph SavedProgram::graph_for(const Selection& selection) {
+  const std::lock_guard lock(mutex_);
+  saved_graph_.forget_work();
+  return naming_file(path_, [&] { return import_graph(selection); });
+}
+
+void SavedProgram::close_files() {
+  const std::lock_guard lock(mutex_);
+  saved_graph_.forget_work();
+  for (const Signature& signature : signatures()) {
+    if (!imported_signatures_.contains(signature.name)) read_for(signature);
+  }
+  resources_.close_files();
+  if (signatures().empty()) file_.discard(file_.bytes());
+}
+
+}  // namespace
+
+std::shared_ptr<Program> open_saved_program(const std::string& path, const OpenOptions& options) {
+  const std::string file = find_graph_file(path);
+  return naming_file(file, [&] { return std::make_shared<SavedProgram>(file, options); });
+}
+
+}  // namespace fuseline::importer

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "fuseline/limits.h"
+#include "graph/program.h"
+
+namespace fuseline::importer {
+
+struct OpenOptions {
+  std::optional<std::vector<std::string>> tags{};
+  std::vector<std::string> asset_dirs{};
+  Limits limits{};
+};
+
+// The front end for TensorFlow's files: a SavedModel, a GraphDef or a checkpoint.
+std::shared_ptr<Program> open_saved_program(const std::string& path, const OpenOptions& options);
+
+}  // namespace fuseline::importer

@@ -1,0 +1,100 @@
+#include "runtime/compiled_model.h"
+
+#include "core/check.h"
+#include "core/messages.h"
+
+namespace fuseline {
+namespace {
+
+void check_input(const TensorSpec& spec, const Tensor& given) {
+  FL_CHECK(given.dtype() == spec.dtype, "input '{}': expected the dtype {}, found {}", spec.key,
+           spec.dtype, given.dtype());
+  FL_CHECK(is_compatible(spec.shape, given.shape()), "input '{}': expected the shape {}, found {}",
+           spec.key, to_string(spec.shape), given.shape());
+}
+
+}  // namespace
+
+Model::Compiled::KeyIndex::KeyIndex(const std::vector<TensorSpec>& specs, std::string_view side)
+    : specs_(specs), side_(side) {
+  for (std::size_t i = 0; i < specs.size(); ++i) positions_.emplace(specs[i].key, i);
+  for (std::size_t i = 0; i < specs.size(); ++i) {
+    const std::string_view key = specs[i].key;
+    if (key.ends_with(":0")) positions_.emplace(key.substr(0, key.size() - 2), i);
+  }
+}
+
+std::size_t Model::Compiled::KeyIndex::position_of(std::string_view key) const {
+  const auto found = positions_.find(key);
+  FL_CHECK(found != positions_.end(), "the model has no {} '{}'; it has {}", side_, key,
+           listed_keys(specs_));
+  return found->second;
+}
+
+Model::Compiled::Compiled(Parts parts)
+    : parts_(std::move(parts)),
+      inputs_(parts_.signature.inputs, "input"),
+      outputs_(parts_.signature.outputs, "output") {}
+
+TensorMap Model::Compiled::run(const TensorMap& inputs, const RunOptions& options) const {
+  Context context({.threads = &parts_.threads,
+                   .timeout_seconds =
+                       options.timeout ? std::optional(options.timeout->count()) : std::nullopt});
+  try {
+    return run_on(*parts_.executor, context, inputs, options);
+  } catch (const Error& refusal) {
+    if (!parts_.unfused || refusal.code() != ErrorCode::kInvalidArgument) throw;
+    try {
+      return run_on(*parts_.unfused, context, inputs, options);
+    } catch (const Error& again) {
+      if (again.code() != refusal.code()) throw;
+    }
+    throw;
+  }
+}
+
+TensorMap Model::Compiled::run_on(const runtime::Executor& executor, Context& context,
+                                  const TensorMap& inputs, const RunOptions& options) const {
+  std::optional<runtime::PlanSubset> wanted;
+  if (options.outputs) wanted = subset_for(executor.plan(), *options.outputs);
+  const runtime::PlanSubset* subset = wanted ? &*wanted : nullptr;
+
+  const std::vector<TensorSpec>& outputs = parts_.signature.outputs;
+  std::vector<Tensor> arguments = arguments_from(inputs, subset);
+  std::vector<Tensor> results(outputs.size());
+  executor.run(context, arguments, results, subset);
+
+  TensorMap answers;
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    if (results[i].defined()) answers.emplace(outputs[i].key, std::move(results[i]));
+  }
+  return answers;
+}
+
+runtime::PlanSubset Model::Compiled::subset_for(const runtime::Plan& plan,
+                                                const std::vector<std::string>& keys) const {
+  std::vector<bool> wanted(parts_.signature.outputs.size());
+  for (const std::string& key : keys) wanted[outputs_.position_of(key)] = true;
+  return runtime::subset_for(plan, std::move(wanted));
+}
+
+std::vector<Tensor> Model::Compiled::arguments_from(const TensorMap& inputs,
+                                                    const runtime::PlanSubset* subset) const {
+  const std::vector<TensorSpec>& specs = parts_.signature.inputs;
+  std::vector<Tensor> arguments(specs.size());
+  for (const auto& [key, tensor] : inputs) {
+    const std::size_t position = inputs_.position_of(key);
+    FL_CHECK(!arguments[position].defined(), "input '{}' is given twice", key);
+    check_input(specs[position], tensor);
+    arguments[position] = tensor;
+  }
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const TensorSpec& spec = specs[i];
+    if (!arguments[i].defined()) arguments[i] = spec.default_value;
+    FL_CHECK(arguments[i].defined() || (subset != nullptr && !subset->arguments[i]),
+             "input '{}' is missing: expected {}{}", spec.key, spec.dtype, to_string(spec.shape));
+  }
+  return arguments;
+}
+
+}  // namespace fuseline

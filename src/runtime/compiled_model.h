@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "fuseline/model.h"
+#include "runtime/executor.h"
+#include "runtime/report.h"
+
+namespace fuseline {
+
+class Compiler;
+
+// What a Model holds: the plan of one signature, and what is known about it.
+class Model::Compiled {
+ public:
+  struct Parts {
+    std::shared_ptr<Compiler> compiler;  // For the other signatures. A run never uses it.
+    const std::vector<Signature>& signatures;
+    Signature signature;
+    std::vector<FeatureSpec> features;
+    std::int64_t saved_node_count = 0;
+    runtime::Report report;
+    std::optional<std::string> batching_obstacle;
+
+    std::int64_t call_memory = 0;
+    ThreadPool& threads;
+    std::unique_ptr<const runtime::Executor> executor;
+    // The graph as it was saved, for the calls that the passes presumed would not come. May be
+    // null.
+    std::unique_ptr<const runtime::Executor> unfused;
+  };
+
+  explicit Compiled(Parts parts);
+
+  const Parts& parts() const { return parts_; }
+  TensorMap run(const TensorMap& inputs, const RunOptions& options) const;
+
+ private:
+  // A key may also be a tensor's name, with or without its ":0".
+  class KeyIndex {
+   public:
+    KeyIndex(const std::vector<TensorSpec>& specs, std::string_view side);
+
+    std::size_t position_of(std::string_view key) const;
+
+   private:
+    const std::vector<TensorSpec>& specs_;
+    std::string_view side_;
+    std::map<std::string_view, std::size_t> positions_;
+  };
+
+  TensorMap run_on(const runtime::Executor& executor, Context& context, const TensorMap& inputs,
+                   const RunOptions& options) const;
+  runtime::PlanSubset subset_for(const runtime::Plan& plan,
+                                 const std::vector<std::string>& keys) const;
+  std::vector<Tensor> arguments_from(const TensorMap& inputs,
+                                     const runtime::PlanSubset* subset) const;
+
+  Parts parts_;
+  KeyIndex inputs_;
+  KeyIndex outputs_;
+};
+
+}  // namespace fuseline

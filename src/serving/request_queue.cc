@@ -12,8 +12,12 @@ constexpr int kRunsBeforeGrowth = 8;
 constexpr std::chrono::seconds kIdleEnough{1};
 constexpr std::chrono::seconds kLongestStall{10};
 
+Clock::duration time_of(const QueuedRequest& request) {
+  return request.deadline ? *request.deadline - request.received : Clock::duration::max();
+}
+
 bool has_waited_half_its_time(const QueuedRequest& request, Clock::time_point now) {
-  return request.deadline && now - request.received > *request.deadline - now;
+  return now - request.received > time_of(request) / 2;
 }
 
 }  // namespace
@@ -32,9 +36,9 @@ bool RequestQueue::enter(const Request& request) {
       miss_rate_ = 0;
       overload_turns_ = options_.threads;
     }
-    if (has_free_turn(*request)) {
+    if (running_ < (is_overloaded() ? overload_turns_ : options_.threads)) {
       ++running_;
-      last_change_ = request->received;
+      last_change_ = request->started = request->received;
       return true;
     }
     if (std::ssize(waiting_) < options_.max_queued_requests) {
@@ -48,7 +52,8 @@ bool RequestQueue::enter(const Request& request) {
   return false;
 }
 
-RequestQueue::Request RequestQueue::pass_on(bool was_in_time, Clock::time_point now) {
+RequestQueue::Request RequestQueue::pass_on(const QueuedRequest& finished, bool was_in_time,
+                                            Clock::time_point now) {
   Drops drops;
   Request next;
   {
@@ -57,7 +62,7 @@ RequestQueue::Request RequestQueue::pass_on(bool was_in_time, Clock::time_point 
     count_outcome(was_in_time);
     const bool is_newest_first = is_overloaded();
     if (is_newest_first) {
-      adjust_turns(was_in_time);
+      adjust_turns(finished, was_in_time, now);
       shed(now, drops);
     }
     const bool keeps_turn = !is_newest_first || running_ <= overload_turns_;
@@ -66,43 +71,64 @@ RequestQueue::Request RequestQueue::pass_on(bool was_in_time, Clock::time_point 
       is_newest_first ? waiting_.pop_back() : waiting_.pop_front();
       if (drop_if_unwanted(next, now, drops)) next = nullptr;
     }
-    if (next == nullptr) --running_;
+    if (next != nullptr) {
+      next->started = now;
+    } else {
+      --running_;
+    }
   }
   tell(drops);
   return next;
 }
 
-void RequestQueue::sweep(Clock::time_point now) {
+RequestQueue::Request RequestQueue::sweep(Clock::time_point now) {
   Drops drops;
+  Request next;
   {
     const std::lock_guard lock(mutex_);
     std::erase_if(waiting_,
                   [&](const Request& each) { return drop_if_unwanted(each, now, drops); });
+    if (is_stalled(now)) {
+      next = std::move(waiting_.back());
+      waiting_.pop_back();
+      ++running_;
+      last_change_ = next->started = now;
+    }
   }
   tell(drops);
+  return next;
 }
 
 bool RequestQueue::is_overloaded() const { return miss_rate_ > kOverloadMissRate; }
 
-bool RequestQueue::has_free_turn(const QueuedRequest& request) const {
-  if (running_ >= options_.threads) return false;
-  if (!is_overloaded() || running_ < overload_turns_) return true;
-  // The few turns that are left must not all be stuck in long runs.
-  const Clock::duration stall = request.received - last_change_;
-  return stall > kLongestStall ||
-         (request.deadline && stall > *request.deadline - request.received);
+bool RequestQueue::is_stalled(Clock::time_point now) const {
+  if (waiting_.empty() || running_ >= options_.threads) return false;
+  const Clock::duration patience =
+      std::min<Clock::duration>(time_of(*waiting_.back()) / 2, kLongestStall);
+  return !is_overloaded() || now - last_change_ > patience;
 }
 
 void RequestQueue::count_outcome(bool was_in_time) {
   miss_rate_ += ((was_in_time ? 0 : 1) - miss_rate_) / kOutcomesAveraged;
 }
 
-// Additive increase and multiplicative decrease, as for TCP's window.
-void RequestQueue::adjust_turns(bool was_in_time) {
-  if (was_in_time && ++runs_in_time_ < kRunsBeforeGrowth * overload_turns_) return;
+// As for TCP's window: one cut for each round of late runs, quick growth while runs are far from
+// late, and slow growth otherwise.
+void RequestQueue::adjust_turns(const QueuedRequest& finished, bool was_in_time,
+                                Clock::time_point now) {
+  const Clock::duration run = now - finished.started;
+  if (was_in_time) {
+    const bool is_far_from_late = run < late_after_ / 2;
+    if (!is_far_from_late && ++runs_in_time_ < kRunsBeforeGrowth * overload_turns_) return;
+    overload_turns_ = std::min(overload_turns_ + 1, options_.threads);
+  } else {
+    // With a core to itself, it was not late for sharing one.
+    if (running_ <= options_.cores || finished.started < last_cut_) return;
+    overload_turns_ = std::max(std::min(overload_turns_, running_) / 2, options_.cores);
+    last_cut_ = now;
+    late_after_ = std::min(time_of(finished), now - finished.received);
+  }
   runs_in_time_ = 0;
-  const int wanted = was_in_time ? overload_turns_ + 1 : overload_turns_ * 3 / 4;
-  overload_turns_ = std::min(std::max(wanted, options_.cores), options_.threads);
 }
 
 void RequestQueue::shed(Clock::time_point now, Drops& drops) {
@@ -120,8 +146,7 @@ void RequestQueue::shed(Clock::time_point now, Drops& drops) {
 
 bool RequestQueue::drop_if_unwanted(const Request& request, Clock::time_point now, Drops& drops) {
   if (request->deadline && now >= *request->deadline) {
-    const auto limit =
-        std::chrono::round<std::chrono::milliseconds>(*request->deadline - request->received);
+    const auto limit = std::chrono::round<std::chrono::milliseconds>(time_of(*request));
     drops.emplace_back(request, Status{Code::kDeadlineExceeded,
                                        fmt::format("the request waited past its limit of {} ms "
                                                    "for a thread",

@@ -31,6 +31,7 @@ class QueuedRequest : public Client {
 
   Clock::time_point received;                 // When its last byte came.
   std::optional<Clock::time_point> deadline;  // Its client's, until the queue makes it sooner.
+  Clock::time_point started;                  // When its turn began.
 };
 
 // Gives requests their turns to run, in order of arrival while they are answered in time.
@@ -47,17 +48,19 @@ class RequestQueue {
   // True if the request has a turn now. If not, it waits or has been dropped.
   bool enter(const Request& request);
   // Ends a turn, and returns the request that has it now, if any.
-  Request pass_on(bool was_in_time, Clock::time_point now = Clock::now());
-  // Drops the requests whose deadline has passed, or whose client has left.
-  void sweep(Clock::time_point now = Clock::now());
+  Request pass_on(const QueuedRequest& finished, bool was_in_time,
+                  Clock::time_point now = Clock::now());
+  // Drops the requests whose deadline has passed, or whose client has left. It may also give one a
+  // turn, so that the few turns that overload leaves cannot all be stuck in long runs.
+  [[nodiscard]] Request sweep(Clock::time_point now = Clock::now());
 
  private:
   using Drops = std::vector<std::pair<Request, Status>>;
 
   bool is_overloaded() const;
-  bool has_free_turn(const QueuedRequest& request) const;
+  bool is_stalled(Clock::time_point now) const;
   void count_outcome(bool was_in_time);
-  void adjust_turns(bool was_in_time);
+  void adjust_turns(const QueuedRequest& finished, bool was_in_time, Clock::time_point now);
   void shed(Clock::time_point now, Drops& drops);
   bool drop_if_unwanted(const Request& request, Clock::time_point now, Drops& drops);
   void tell(const Drops& drops) const;
@@ -71,6 +74,8 @@ class RequestQueue {
   double miss_rate_ = 0;             // Of the latest requests, those that got no answer in time.
   int overload_turns_;
   int runs_in_time_ = 0;  // Since overload_turns_ changed.
+  Clock::time_point last_cut_{};
+  Clock::duration late_after_{};  // How long the request behind that cut was given.
 };
 
 }  // namespace fuseline::serving

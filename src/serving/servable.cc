@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "compiler/internal.h"
+#include "core/interruption.h"
 
 namespace fuseline::serving {
 namespace {
@@ -33,6 +34,7 @@ Servable::Servable(std::string name, std::int64_t version, const std::string& fo
 
   std::optional<Model> first;
   for (const Signature& signature : signatures_) {
+    Interruption::poll_current();
     const Status status = status_of([&] {
       if (!first) {
         LoadOptions chosen = options;

@@ -4,7 +4,7 @@
 #include <new>
 
 #include "fuseline/error.h"
-#include "serving/parked_bytes.h"
+#include "serving/request_memory.h"
 
 namespace fuseline::serving {
 namespace {

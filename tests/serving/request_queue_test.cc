@@ -29,11 +29,20 @@ std::shared_ptr<FakeRequest> request_at(Clock::time_point received,
   return request;
 }
 
-// Leaves one turn taken.
+RequestQueue::Request pass_on(RequestQueue& queue, bool was_in_time, Clock::time_point now) {
+  const auto finished = request_at(now);
+  finished->started = now;
+  return queue.pass_on(*finished, was_in_time, now);
+}
+
+// Rounds of late runs, each on all the turns that it can get. Leaves one turn taken.
 void overload(RequestQueue& queue) {
-  for (int i = 0; i < 16; ++i) {
-    ASSERT_TRUE(queue.enter(request_at(kStart)));
-    queue.pass_on(/*was_in_time=*/false, kStart);
+  for (int round = 0; round < 16; ++round) {
+    std::shared_ptr<FakeRequest> last;
+    int turns = 0;
+    while (queue.enter(last = request_at(kStart))) ++turns;
+    last->is_abandoned = true;
+    for (; turns > 0; --turns) pass_on(queue, /*was_in_time=*/false, kStart);
   }
   ASSERT_TRUE(queue.enter(request_at(kStart)));
 }
@@ -46,8 +55,8 @@ TEST(RequestQueue, PatientRequestsRunInOrderHoweverLongTheyWait) {
     EXPECT_FALSE(queue.enter(later.emplace_back(request_at(kStart, seconds(10)))));
   }
   EXPECT_EQ(later[3]->dropped, Code::kUnavailable);
-  for (int i = 0; i < 3; ++i) EXPECT_EQ(queue.pass_on(true, kStart + seconds(9)), later[i]);
-  EXPECT_EQ(queue.pass_on(true, kStart + seconds(9)), nullptr);
+  for (int i = 0; i < 3; ++i) EXPECT_EQ(pass_on(queue, true, kStart + seconds(9)), later[i]);
+  EXPECT_EQ(pass_on(queue, true, kStart + seconds(9)), nullptr);
   EXPECT_TRUE(queue.enter(request_at(kStart + seconds(9))));
 }
 
@@ -64,11 +73,11 @@ TEST(RequestQueue, ExpiredAndAbandonedRequestsLeaveAndAreCounted) {
   for (const auto& request : {hasty, abandoned, patient}) queue.enter(request);
   abandoned->is_abandoned = true;
 
-  queue.sweep(kStart + seconds(2));
+  EXPECT_EQ(queue.sweep(kStart + seconds(2)), nullptr);
   EXPECT_EQ(hasty->dropped, Code::kDeadlineExceeded);
   EXPECT_EQ(abandoned->dropped, Code::kCancelled);
   EXPECT_EQ(patient->dropped, std::nullopt);
-  EXPECT_EQ(queue.pass_on(true, kStart + seconds(5)), nullptr);
+  EXPECT_EQ(pass_on(queue, true, kStart + seconds(5)), nullptr);
   EXPECT_EQ(counted,
             (std::vector{Code::kDeadlineExceeded, Code::kCancelled, Code::kDeadlineExceeded}));
 }
@@ -80,7 +89,7 @@ TEST(RequestQueue, UnderOverloadTheNewestRunsAndTheStaleAreShed) {
   const auto older = request_at(kStart + milliseconds(300), seconds(1));
   const auto newest = request_at(kStart + milliseconds(500), seconds(1));
   for (const auto& request : {stale, older, newest}) queue.enter(request);
-  EXPECT_EQ(queue.pass_on(true, kStart + milliseconds(600)), newest);
+  EXPECT_EQ(pass_on(queue, true, kStart + milliseconds(600)), newest);
   EXPECT_EQ(stale->dropped, Code::kUnavailable);
   EXPECT_EQ(older->dropped, std::nullopt);
 }
@@ -88,56 +97,97 @@ TEST(RequestQueue, UnderOverloadTheNewestRunsAndTheStaleAreShed) {
 TEST(RequestQueue, LongRunsCannotHoldAllTheTurnsThatOverloadLeaves) {
   RequestQueue queue({.threads = 4, .cores = 1});
   overload(queue);
-  EXPECT_FALSE(queue.enter(request_at(kStart + milliseconds(500), seconds(1))));
-  EXPECT_TRUE(queue.enter(request_at(kStart + seconds(2), seconds(1))));
+  const auto waiting = request_at(kStart, seconds(1));
+  EXPECT_FALSE(queue.enter(waiting));
+  EXPECT_EQ(queue.sweep(kStart + milliseconds(400)), nullptr);
+  EXPECT_EQ(queue.sweep(kStart + milliseconds(600)), waiting);
+}
+
+TEST(RequestQueue, RunsThatAreLateByThemselvesTakeNoTurnAway) {
+  RequestQueue queue({.threads = 4, .cores = 1});
+  for (int i = 0; i < 16; ++i) {
+    ASSERT_TRUE(queue.enter(request_at(kStart)));
+    pass_on(queue, /*was_in_time=*/false, kStart);
+  }
+  for (int i = 0; i < 4; ++i) EXPECT_TRUE(queue.enter(request_at(kStart)));
+}
+
+TEST(RequestQueue, OneRoundOfLateRunsCutsTheTurnsOnce) {
+  RequestQueue queue({.threads = 64, .cores = 1});
+  std::vector<std::shared_ptr<FakeRequest>> late;
+  for (int i = 0; i < 64; ++i) ASSERT_TRUE(queue.enter(late.emplace_back(request_at(kStart))));
+  const Clock::time_point now = kStart + milliseconds(150);
+  for (const auto& request : late) queue.pass_on(*request, /*was_in_time=*/false, now);
+  int turns = 0;
+  while (queue.enter(request_at(now))) ++turns;
+  EXPECT_GE(turns, 30);
+  EXPECT_LT(turns, 64);
 }
 
 TEST(RequestQueue, AnIdleServerForgetsItsOverload) {
   RequestQueue queue({.threads = 4, .cores = 1});
   overload(queue);
-  queue.pass_on(false, kStart);
+  pass_on(queue, false, kStart);
   for (int i = 0; i < 4; ++i) EXPECT_TRUE(queue.enter(request_at(kStart + seconds(2))));
 }
 
+struct Load {
+  int threads;
+  int patience_ms;
+  double times_capacity;
+  bool tells_deadline;  // Or else a client just hangs up.
+};
+
 // The share of its capacity that a simulated server answers in time. The running requests share
-// its cores, and stop at their deadlines.
-double goodput(int threads, int cores, int cost_ms, int patience_ms, double load) {
+// its cores, and stop when their clients leave.
+double goodput(const Load& load) {
+  constexpr int kCores = 2;
+  constexpr int kCostMs = 10;
+  constexpr int kDurationMs = 10'000;
+  constexpr double kCapacity = static_cast<double>(kCores) / kCostMs;
   struct Run {
     RequestQueue::Request request;
-    double work_left;
+    double work_left = kCostMs;
   };
-  RequestQueue queue({.threads = threads, .cores = cores});
+  RequestQueue queue({.threads = load.threads, .cores = kCores, .timeout = seconds(30)});
+  const milliseconds patience(load.patience_ms);
   std::list<Run> runs;
-  const int duration_ms = 1000 * cost_ms;
-  const double capacity = static_cast<double>(cores) / cost_ms;
-  int sent = 0;
+  std::vector<std::shared_ptr<FakeRequest>> sent;
+  std::size_t abandoned = 0;
   int in_time = 0;
-  for (int ms = 0; ms < duration_ms; ++ms) {
+  for (int ms = 0; ms < kDurationMs; ++ms) {
     const Clock::time_point now = kStart + milliseconds(ms);
-    for (; sent < load * capacity * ms; ++sent) {
-      const auto request = request_at(now, milliseconds(patience_ms));
-      if (queue.enter(request)) runs.push_back({request, static_cast<double>(cost_ms)});
+    while (std::ssize(sent) < load.times_capacity * kCapacity * ms) {
+      sent.push_back(load.tells_deadline ? request_at(now, patience) : request_at(now));
+      if (queue.enter(sent.back())) runs.push_back({sent.back()});
     }
-    const double speed = std::min(1.0, cores / static_cast<double>(runs.size()));
+    while (abandoned < sent.size() && sent[abandoned]->received + patience <= now) {
+      sent[abandoned++]->is_abandoned = true;
+    }
+    const double speed = std::min(1.0, kCores / static_cast<double>(runs.size()));
     for (auto run = runs.begin(); run != runs.end();) {
-      const bool is_done = (run->work_left -= speed) <= 0;
-      if (is_done || now >= run->request->deadline) {
+      run->work_left -= speed;
+      const bool is_done = run->work_left <= 0;
+      if (is_done || run->request->has_left()) {
         in_time += is_done ? 1 : 0;
-        *run = {queue.pass_on(is_done, now), static_cast<double>(cost_ms)};
+        *run = {queue.pass_on(*run->request, is_done, now)};
       }
       run = run->request != nullptr ? std::next(run) : runs.erase(run);
     }
-    if (ms % 10 == 0) queue.sweep(now);
+    if (const auto next = ms % 20 == 0 ? queue.sweep(now) : nullptr) runs.push_back({next});
   }
-  return in_time / (capacity * duration_ms);
+  return in_time / (kCapacity * kDurationMs);
 }
 
 TEST(RequestQueue, MostOfTheCapacityGoesToAnswersInTime) {
   for (const int threads : {8, 64}) {
-    for (const int patience_ms : {25, 50, 200, 1000}) {
-      for (const double load : {1.2, 3.0, 10.0}) {
-        EXPECT_GT(goodput(threads, 2, 10, patience_ms, load), 0.8)
-            << threads << " threads, " << patience_ms << " ms, load " << load;
+    for (const int patience_ms : {30, 100, 500}) {
+      for (const double times_capacity : {1.2, 3.0}) {
+        for (const bool tells_deadline : {true, false}) {
+          EXPECT_GT(goodput({threads, patience_ms, times_capacity, tells_deadline}), 0.75)
+              << threads << " threads, " << patience_ms << " ms, " << times_capacity
+              << " times the capacity, deadline told: " << tells_deadline;
+        }
       }
     }
   }

@@ -77,8 +77,12 @@ std::string reload(ModelManager& models, const GrpcApiOptions& options, const Gr
   }
   log(Severity::kInfo, "took a config sent over gRPC");
 
-  const std::optional<ModelManager::Progress> progress =
-      models.progress(call.client_deadline ? *call.client_deadline - Clock::now() : kLongestReload);
+  const Clock::time_point deadline = call.client_deadline.value_or(call.received + kLongestReload);
+  std::optional<ModelManager::Progress> progress;
+  do {
+    expect_client(call.options.client);
+    progress = models.progress(Client::kCheckInterval);
+  } while (!progress && Clock::now() < deadline);
   if (!progress) refuse(Code::kDeadlineExceeded, "the config is taken, but its models still load");
   if (!progress->status.ok()) throw Refusal(progress->status.code, progress->status.message);
   return reloaded_reply();

@@ -3,7 +3,6 @@
 #include <grpc/grpc.h>
 
 #include "core/memory_budget.h"
-#include "core/process_memory.h"
 #include "records/inflater.h"
 #include "serving/grpc/replies.h"
 
@@ -63,6 +62,11 @@ bool GrpcCall::hold_request() {
   return false;
 }
 
+void GrpcCall::await_thread(grpc::ServerCompletionQueue& queue) {
+  operation_.kind = Event::Kind::kHasTurn;
+  alarm_.emplace().Set(&queue, gpr_inf_past(GPR_CLOCK_MONOTONIC), &operation_);
+}
+
 bool GrpcCall::answer() {
   parked_.release();
   std::string reply;
@@ -84,7 +88,7 @@ bool GrpcCall::answer() {
 
 std::string GrpcCall::reply_to_request() {
   const std::size_t size = request_.Length();
-  const MemoryShare share({.held = static_cast<std::int64_t>(size)});
+  const MemoryShare share = share_for_request(size);
   grpc::Slice bytes;
   if (!request_.TrySingleSlice(&bytes).ok()) {
     MemoryBudget::expect_room(size);
@@ -120,6 +124,10 @@ bool GrpcCall::count_last_event(Event::Kind kind) {
 
 void GrpcCall::cancel_if_slow(Clock::time_point now) {
   if (patience_ends_.load() < now) context_.TryCancel();
+}
+
+void GrpcCall::cancel_if_idle_stream() {
+  if (reading_since_.load() != kNever && method->is_stream) context_.TryCancel();
 }
 
 void GrpcCall::cancel_for_memory() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <grpcpp/alarm.h>
 #include <grpcpp/generic/async_generic_service.h>
 
 #include <atomic>
@@ -7,7 +8,7 @@
 #include <memory>
 
 #include "serving/grpc/server.h"
-#include "serving/parked_bytes.h"
+#include "serving/request_memory.h"
 #include "serving/request_queue.h"
 
 namespace fuseline::serving {
@@ -18,7 +19,7 @@ class GrpcCall final : public QueuedRequest {
  public:
   // What the completion queue gives back.
   struct Event {
-    enum class Kind : std::uint8_t { kArrived, kRead, kWritten, kFinished, kEnded };
+    enum class Kind : std::uint8_t { kArrived, kRead, kHasTurn, kWritten, kFinished, kEnded };
 
     GrpcCall* call;
     Kind kind;
@@ -32,6 +33,8 @@ class GrpcCall final : public QueuedRequest {
   void read();
   // After a read. False if it had to be dropped.
   bool hold_request();
+  // For a turn that was given on a thread that cannot answer.
+  void await_thread(grpc::ServerCompletionQueue& queue);
   // Returns whether the answer was in time.
   bool answer();
   void drop(const Status& why) override;
@@ -44,6 +47,7 @@ class GrpcCall final : public QueuedRequest {
   // Any thread may call these.
   bool has_been_reading_since(Clock::time_point time) const { return reading_since_.load() < time; }
   void cancel_if_slow(Clock::time_point now);
+  void cancel_if_idle_stream();
   void cancel_for_memory();
 
   const GrpcMethod* method = nullptr;
@@ -60,6 +64,7 @@ class GrpcCall final : public QueuedRequest {
   grpc::GenericServerAsyncReaderWriter stream_{&context_};
   grpc::ByteBuffer request_;
   ParkedBytes parked_;
+  std::optional<grpc::Alarm> alarm_;
   std::optional<Clock::time_point> client_deadline_;
 
   Event operation_{this, Event::Kind::kArrived};

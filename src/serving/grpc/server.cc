@@ -21,6 +21,8 @@ namespace {
 // In this time, a fast network brings some ten megabytes that nothing else can refuse.
 constexpr std::chrono::milliseconds kCallSweepInterval{10};
 constexpr std::chrono::milliseconds kClosingGrace{500};
+// Health checks are cancelled for memory only in the last such part of the limit.
+constexpr int kQuickReserve = 16;
 
 }  // namespace
 
@@ -91,6 +93,7 @@ class GrpcServer::Listener {
  private:
   // gRPC's shutdown waits for the methods that are running, even past its deadline.
   void start_shutdown(Clock::time_point deadline) {
+    is_draining_ = true;
     acceptor_.stop();
     const auto by = std::chrono::system_clock::now() + (deadline - Clock::now());
     shutdown_ = std::async(std::launch::async, [this, by] { server_->Shutdown(by); });
@@ -115,6 +118,8 @@ class GrpcServer::Listener {
       } else if (kind == Kind::kArrived) {
         // One that never arrived has no other event.
         succeeded ? begin(*call) : forget(*call);
+      } else if (kind == Kind::kHasTurn) {
+        take_turns(*call->position);
       } else if (succeeded) {
         kind == Kind::kRead ? admit(*call) : call->read();
       } else if (call->method->is_stream) {
@@ -143,13 +148,17 @@ class GrpcServer::Listener {
   }
 
   void admit(GrpcCall& call) {
-    RequestQueue::Request next = *call.position;
+    const RequestQueue::Request request = *call.position;
     if (!call.hold_request()) return;
     if (call.method->is_quick) {
       call.answer();
-    } else if (requests_.enter(next)) {
-      while (next != nullptr) next = requests_.pass_on(static_cast<GrpcCall&>(*next).answer());
+    } else if (requests_.enter(request)) {
+      take_turns(request);
     }
+  }
+
+  void take_turns(RequestQueue::Request next) {
+    while (next != nullptr) next = requests_.pass_on(*next, static_cast<GrpcCall&>(*next).answer());
   }
 
   void forget(GrpcCall& call) {
@@ -164,24 +173,33 @@ class GrpcServer::Listener {
     std::unique_lock lock(mutex_);
     while (!changed_.wait_for(lock, kCallSweepInterval, [&] { return is_stopped_; })) {
       const Clock::time_point now = Clock::now();
-      for (const std::shared_ptr<GrpcCall>& call : calls_) call->cancel_if_slow(now);
+      for (const std::shared_ptr<GrpcCall>& call : calls_) {
+        call->cancel_if_slow(now);
+        if (is_draining_) call->cancel_if_idle_stream();
+      }
       limit_arriving_messages(now);
       lock.unlock();
-      requests_.sweep();
+      if (const RequestQueue::Request next = requests_.sweep()) {
+        static_cast<GrpcCall&>(*next).await_thread(*queue_);
+      }
       lock.lock();
     }
   }
 
-  // gRPC shows nothing of a message until it is whole. So while long ones arrive, they are charged
-  // with all that the process has grown by, and like ParkedBytes must leave as much free.
+  // gRPC shows nothing of a message until it is whole. So while slow ones arrive, they are charged
+  // with all that the process has grown by, and must leave room as a running request must.
   void limit_arriving_messages(Clock::time_point now) {
+    const bool is_nearly_full = !ProcessMemory::has_room(ProcessMemory::limit() / kQuickReserve);
     std::vector<GrpcCall*> arriving;
+    bool has_any = false;
     for (const std::shared_ptr<GrpcCall>& call : calls_) {
-      if (call->has_been_reading_since(now - kCallSweepInterval)) arriving.push_back(call.get());
+      if (!call->has_been_reading_since(now - kCallSweepInterval)) continue;
+      has_any = true;
+      if (is_nearly_full || !call->method->is_quick) arriving.push_back(call.get());
     }
     const std::int64_t used = ProcessMemory::used();
-    used_before_arrivals_ = arriving.empty() ? used : std::min(used_before_arrivals_, used);
-    if (arriving.empty() || ProcessMemory::has_room(used - used_before_arrivals_)) return;
+    used_before_arrivals_ = has_any ? std::min(used_before_arrivals_, used) : used;
+    if (arriving.empty() || has_room_for_request(used - used_before_arrivals_)) return;
     // The older half has come the furthest.
     for (std::size_t i = arriving.size() / 2; i < arriving.size(); ++i) {
       arriving[i]->cancel_for_memory();
@@ -198,6 +216,7 @@ class GrpcServer::Listener {
   std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> intake_;
   Acceptor acceptor_;
   std::future<void> shutdown_;
+  std::atomic<bool> is_draining_ = false;
 
   std::mutex mutex_;
   std::condition_variable changed_;

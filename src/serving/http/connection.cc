@@ -10,7 +10,6 @@
 #include <new>
 #include <utility>
 
-#include "core/process_memory.h"
 #include "fuseline/error.h"
 #include "records/inflater.h"
 #include "serving/sockets.h"
@@ -43,6 +42,11 @@ Connection::Shared::Shared(const HttpOptions& options, HttpHandler handler)
       probes(options.connections.most_probes),
       body_bytes(std::max(options.max_buffered_bytes, options.max_body_bytes)),
       requests(options.queue) {}
+
+void Connection::Shared::start_turn(RequestQueue::Request request) {
+  if (request == nullptr) return;
+  asio::post(io, [next = std::move(request)] { static_cast<Connection&>(*next).take_turn(); });
+}
 
 Connection::Connection(Shared& shared, Socket socket)
     : shared_(shared),
@@ -114,7 +118,7 @@ void Connection::on_read(const error_code& failure, std::size_t size) {
 void Connection::parse() {
   const std::string& body = parser_.request().body;
   try {
-    const MemoryShare share({.held = static_cast<std::int64_t>(body.capacity())});
+    const MemoryShare share = share_for_request(body.capacity());
     const std::size_t used = parser_.take({input_->data(), input_size_});
     input_size_ -= used;
     std::memmove(input_->data(), input_->data() + used, input_size_);
@@ -169,10 +173,7 @@ void Connection::take_turn() {
   answer();
   const Clock::time_point now = Clock::now();
   const bool was_in_time = !has_left_ && now < deadline.value_or(Clock::time_point::max());
-  if (RequestQueue::Request next = shared_.requests.pass_on(was_in_time, now)) {
-    asio::post(shared_.io,
-               [next = std::move(next)] { static_cast<Connection&>(*next).take_turn(); });
-  }
+  shared_.start_turn(shared_.requests.pass_on(*this, was_in_time, now));
   respond(parser_.request().keep_alive);
 }
 
@@ -181,7 +182,7 @@ void Connection::answer() {
   std::string& body = request.body;
   parked_.release();
   try {
-    const MemoryShare share({.held = static_cast<std::int64_t>(body.capacity())});
+    const MemoryShare share = share_for_request(body.capacity());
     if (request.is_gzip && !body.empty())
       body = inflated_body(body, shared_.options.max_body_bytes);
     const std::size_t size = body.size();

@@ -11,8 +11,8 @@
 #include "serving/http/options.h"
 #include "serving/http/request_parser.h"
 #include "serving/http/watchdog.h"
-#include "serving/parked_bytes.h"
 #include "serving/quota.h"
+#include "serving/request_memory.h"
 #include "serving/request_queue.h"
 
 namespace fuseline::serving {
@@ -28,6 +28,9 @@ class Connection final : public QueuedRequest, public std::enable_shared_from_th
   // What the connections of a server have in common. Each member outlives those that come later.
   struct Shared {
     Shared(const HttpOptions& options, HttpHandler handler);
+
+    // On a free thread, unless it is null.
+    void start_turn(RequestQueue::Request request);
 
     const HttpOptions options;
     const HttpHandler handler;

@@ -101,7 +101,7 @@ class HttpServer::Listener {
     timer_.expires_after(kSweepInterval);
     timer_.async_wait([this](const error_code&) { sweep(); });
     shared_.watchdog.sweep(shared_.is_draining ? kDrainGrace : Clock::duration::max());
-    shared_.requests.sweep();
+    shared_.start_turn(shared_.requests.sweep());
     if (!is_accepting_) accept();
   }
 

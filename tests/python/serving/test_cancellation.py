@@ -1,6 +1,7 @@
 """A request that nobody waits for gives up its thread, or its place in the queue."""
 
 import json
+import os
 import socket
 import struct
 
@@ -77,6 +78,19 @@ def test_expired_calls_leave_the_queue_while_the_thread_is_busy(serve, flags):
 
     for _ in range(3):
         wait_until(expires)
+    assert not running.done()
+    running.cancel()
+
+
+def test_after_an_overload_long_runs_do_not_hold_up_a_short_one(serve, flags):
+    one_core = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
+    server = serve(**flags | {"grpc_max_threads": 4}, launcher=one_core)
+    server.states()  # So that no time goes on connecting.
+    for _ in range(4):
+        late = [server.prediction.Predict.future(ENDLESS, 0.1) for _ in range(4)]
+        assert "OK" not in {call.code().name for call in late}
+    running = server.prediction.Predict.future(ENDLESS)
+    assert once_answered(lambda: server.predict({"x": [[0.0]]}, timeout=1))["y"] == 0
     assert not running.done()
     running.cancel()
 

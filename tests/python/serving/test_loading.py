@@ -6,6 +6,7 @@ import shutil
 import numpy as np
 import pytest
 import tensorflow as tf
+from google.protobuf import text_format
 from serving.harness import (
     model_config,
     predict_request,
@@ -16,6 +17,7 @@ from serving.harness import (
     write,
     write_warmup,
 )
+from tensorflow_serving.apis import model_management_pb2
 
 POLLS = {"file_system_poll_wait_seconds": 0.02, "max_num_load_retries": 0}
 
@@ -137,6 +139,18 @@ def test_slow_loads_hold_up_no_other_model_and_end_when_they_are_not_wanted(serv
     server.wait_for_log("gave up the load", 3)
     assert server.states("a") == {2: "END", 1: "AVAILABLE"}
     assert "failed to load" not in server.log
+
+
+def test_a_cancelled_reload_gives_up_its_thread(serve, tmp_path):
+    quick = save_adder(tmp_path / "quick/1", 1).parent
+    save_endless_warm_up(tmp_path / "slow/1")
+    server = serve(model_base_path=quick, allow_grpc_config_reload=True, grpc_max_threads=1)
+    request = model_management_pb2.ReloadConfigRequest()
+    text_format.Parse(model_config(default=quick, slow=tmp_path / "slow"), request.config)
+    reload = server.models.HandleReloadConfigRequest.future(request)
+    server.wait_for_log("'slow' version 1: loading")
+    reload.cancel()
+    assert server.predict({"x": [1.0]})["y"] == 2
 
 
 def test_a_signal_does_not_wait_for_a_load(serve, tmp_path):

@@ -1,5 +1,7 @@
 """gRPC's reflection service, as a client that has no .proto files uses it."""
 
+import queue
+
 import grpc
 import pytest
 from google.protobuf import (
@@ -143,3 +145,17 @@ def test_a_bad_question_gets_an_error_and_the_stream_goes_on(server):
     assert [fields(error[7][0])[1][0] for error in errors] == [c.value[0] for c in bad.values()]
     assert (file[2], len(file[4])) == (good[:1], 1)
     assert fields(extensions[5][0]) == {1: [b"tensorflow.TensorProto"]}
+
+
+def test_an_idle_stream_does_not_hold_up_a_shutdown(serve, tmp_path):
+    patient = {"drain_timeout_seconds": 1000, "grpc_client_timeout_in_ms": 1_000_000}
+    server = serve(model_base_path=save_scorer(tmp_path / "1").parent, **patient)
+    questions = queue.Queue()
+    questions.put(question(LIST))
+    path = "/grpc.reflection.v1.ServerReflection/ServerReflectionInfo"
+    replies = server.channel.stream_stream(path)(iter(questions.get, None))
+    try:
+        assert b"PredictionService" in next(replies)
+        assert server.stop() == 0
+    finally:
+        questions.put(None)

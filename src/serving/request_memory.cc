@@ -1,12 +1,10 @@
-#include "serving/parked_bytes.h"
+#include "serving/request_memory.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <atomic>
 #include <utility>
-
-#include "core/process_memory.h"
 
 namespace fuseline::serving {
 namespace {
@@ -15,10 +13,21 @@ namespace {
 constexpr std::size_t kLargestUnchecked = 16 << 10;
 constexpr std::size_t kLargestSmall = 256 << 10;
 constexpr int kReserveShareOfLimit = 32;
+constexpr int kMostShareLeftFree = 4;
 
 constinit std::atomic<std::size_t> all_parked = 0;
 
 }  // namespace
+
+MemoryShare share_for_request(std::size_t bytes) {
+  return MemoryShare({.held = static_cast<std::int64_t>(bytes),
+                      .most_left_free = ProcessMemory::limit() / kMostShareLeftFree});
+}
+
+bool has_room_for_request(std::size_t bytes) {
+  const MemoryShare share = share_for_request(bytes);
+  return ProcessMemory::has_room(0);
+}
 
 bool ParkedBytes::hold(std::size_t bytes) {
   if (bytes == bytes_) return true;

@@ -3,7 +3,15 @@
 #include <cstddef>
 #include <string>
 
+#include "core/process_memory.h"
+
+// How much of the memory limit a request may take, while it runs and while it does not.
 namespace fuseline::serving {
+
+// For a thread that works on a request of so many bytes.
+MemoryShare share_for_request(std::size_t bytes);
+// Whether one that has already taken so many leaves enough free.
+bool has_room_for_request(std::size_t bytes);
 
 // The memory of a message that no thread is working on: a request that is arriving or queued, or a
 // reply that is on its way. All of these together may take as much as they leave free, so calls

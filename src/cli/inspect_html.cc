@@ -1,42 +1,35 @@
+#include "base/json_writer.h"
 #include "cli/inspect.h"
 #include "cli/page/page.h"
 #include "compiler/internal.h"
 #include "core/check.h"
-#include "records/json_writer.h"
 
 namespace fuseline::cli {
 namespace {
 
-using records::json_string;
-
-void append(std::string& list, std::string_view item) {
-  if (!list.empty()) list += ',';
-  list += item;
-}
-
-std::string list_of(const std::vector<std::string>& texts) {
-  std::string list;
-  for (const std::string& text : texts) append(list, json_string(text));
-  return '[' + list + ']';
+void write_if_any(JsonWriter& json, std::string_view key, const std::vector<std::string>& texts) {
+  if (texts.empty()) return;
+  json.key(key).array(texts, [&](const std::string& text) { json.string(text); });
 }
 
 // As page/graph.js reads it.
-std::string outline_as_json(const std::vector<internal::OutlineNode>& nodes) {
-  std::string list;
-  for (const internal::OutlineNode& node : nodes) {
-    std::string sources;
-    for (const auto& source : node.sources) {
-      const int* position = std::get_if<int>(&source);
-      append(sources, position != nullptr ? std::to_string(*position)
-                                          : json_string(std::get<std::string>(source)));
-    }
-    std::string extras = node.is_in_loop ? R"("inLoop":true)" : "";
-    if (!node.chained_ops.empty()) append(extras, R"("chain":)" + list_of(node.chained_ops));
-    if (!node.fused_scopes.empty()) append(extras, R"("fused":)" + list_of(node.fused_scopes));
-    append(list, fmt::format("[{},{},{},[{}],{{{}}}]", json_string(node.name), json_string(node.op),
-                             json_string(node.type), sources, extras));
-  }
-  return '[' + list + ']';
+void write_outline(JsonWriter& json, const std::vector<internal::OutlineNode>& nodes) {
+  json.array(nodes, [&](const internal::OutlineNode& node) {
+    json.array([&] {
+      json.string(node.name);
+      json.string(node.op);
+      json.string(node.type);
+      json.array(node.sources, [&](const auto& source) {
+        if (const int* position = std::get_if<int>(&source)) return json.integer(*position);
+        json.string(std::get<std::string>(source));
+      });
+      json.object([&] {
+        if (node.is_in_loop) json.key("inLoop").boolean(true);
+        write_if_any(json, "chain", node.chained_ops);
+        write_if_any(json, "fused", node.fused_scopes);
+      });
+    });
+  });
 }
 
 // In JSON a "<" can only be inside a string, where its escape means the same. Without one, no name
@@ -58,12 +51,16 @@ std::string inert(std::string_view json) {
 std::string inspect_as_html(const std::string& path, const LoadOptions& options) {
   const std::shared_ptr<Program> program = internal::open_program(path, options);
   const internal::Outlines outlines = internal::outlines_of(*program, options);
-  const std::string report = inspect_as_json(internal::compile(program, options));
-  const std::string graphs =
-      fmt::format(R"({{"before":{},"after":{}}})", outline_as_json(outlines.before_passes),
-                  outline_as_json(outlines.after_passes));
-  const std::string data =
-      fmt::format(R"({{"path":{},"report":{},"graphs":{}}})", json_string(path), report, graphs);
+  std::string data;
+  JsonWriter json(data);
+  json.object([&] {
+    json.key("path").string(path);
+    json.key("report").raw(inspect_as_json(internal::compile(program, options)));
+    json.key("graphs").object([&] {
+      write_outline(json.key("before"), outlines.before_passes);
+      write_outline(json.key("after"), outlines.after_passes);
+    });
+  });
   return fmt::format("{}{}{}", kPageBeforeData, inert(data), kPageAfterData);
 }
 

@@ -1,112 +1,100 @@
+#include <functional>
 #include <vector>
 
+#include "base/json_writer.h"
 #include "cli/inspect.h"
-#include "records/json_writer.h"
+#include "records/json_tensor_writer.h"
 
 namespace fuseline::cli {
 namespace {
 
-using records::json_string;
-
-// Keys, and values that are JSON already.
-using Members = std::vector<std::pair<std::string_view, std::string>>;
-
-std::string object(const Members& members) {
-  std::string text;
-  for (const auto& [key, value] : members) {
-    text += (text.empty() ? "" : ",") + json_string(key) + ':' + value;
-  }
-  return '{' + text + '}';
+void write_shape(JsonWriter& json, const PartialShape& shape) {
+  if (!shape) return json.null();
+  json.array(*shape, [&](std::int64_t size) { size < 0 ? json.null() : json.integer(size); });
 }
 
-template <typename Item>
-std::string list(const std::vector<Item>& items, std::string (*describe)(const Item&)) {
-  std::string text;
-  for (const Item& item : items) text += (text.empty() ? "" : ",") + describe(item);
-  return '[' + text + ']';
+void write_specs(JsonWriter& json, const std::vector<TensorSpec>& specs) {
+  json.object([&] {
+    for (const TensorSpec& spec : specs) {
+      json.key(spec.key).object([&] {
+        json.key("dtype").string(to_string(spec.dtype));
+        write_shape(json.key("shape"), spec.shape);
+        json.key("tensor_name").string(spec.tensor_name);
+      });
+    }
+  });
 }
 
-std::string describe_size(const std::int64_t& size) {
-  return size < 0 ? "null" : std::to_string(size);
+void write_signature(JsonWriter& json, const Signature& signature) {
+  json.object([&] {
+    json.key("method").string(signature.method);
+    write_specs(json.key("inputs"), signature.inputs);
+    write_specs(json.key("outputs"), signature.outputs);
+  });
 }
 
-std::string describe_shape(const PartialShape& shape) {
-  return shape ? list(*shape, describe_size) : "null";
+void write_feature(JsonWriter& json, const FeatureSpec& feature) {
+  json.object([&] {
+    json.key("name").string(feature.name);
+    json.key("kind").string(kind_name(feature.kind));
+    json.key("in_sequence").boolean(feature.in_sequence);
+    json.key("dtype").string(to_string(feature.dtype));
+    write_shape(json.key("shape"), feature.shape);
+    json.key("default");
+    if (!feature.default_value.defined()) return json.null();
+    records::write_tensor(json, feature.default_value);
+  });
 }
 
-std::string describe_ports(const std::vector<TensorSpec>& ports) {
-  Members members;
-  for (const TensorSpec& port : ports) {
-    members.emplace_back(port.key, object({{"dtype", json_string(to_string(port.dtype))},
-                                           {"shape", describe_shape(port.shape)},
-                                           {"tensor_name", json_string(port.tensor_name)}}));
-  }
-  return object(members);
+void write_roles(JsonWriter& json, const std::vector<FusionPort>& ports) {
+  json.object([&] {
+    for (const FusionPort& port : ports) json.key(port.role).string(port.tensor_name);
+  });
 }
 
-std::string signatures_as_json(const Model& model) {
-  Members members;
-  for (const Signature& signature : model.signatures()) {
-    members.emplace_back(signature.name, object({{"method", json_string(signature.method)},
-                                                 {"inputs", describe_ports(signature.inputs)},
-                                                 {"outputs", describe_ports(signature.outputs)}}));
-  }
-  return object(members);
+void write_fusion(JsonWriter& json, const Fusion& fusion) {
+  json.object([&] {
+    json.key("pass_name").string(fusion.pass_name);
+    json.key("op").string(fusion.op);
+    json.key("scope").string(fusion.scope);
+    json.key("replaced").integer(fusion.replaced);
+    write_roles(json.key("inputs"), fusion.inputs);
+    write_roles(json.key("outputs"), fusion.outputs);
+  });
 }
 
-std::string describe_feature(const FeatureSpec& feature) {
-  const Tensor& fallback = feature.default_value;
-  return object({{"name", json_string(feature.name)},
-                 {"kind", json_string(kind_name(feature.kind))},
-                 {"in_sequence", feature.in_sequence ? "true" : "false"},
-                 {"dtype", json_string(to_string(feature.dtype))},
-                 {"shape", describe_shape(feature.shape)},
-                 {"default", fallback.defined() ? records::json_tensor(fallback) : "null"}});
-}
-
-std::string describe_roles(const std::vector<FusionPort>& ports) {
-  Members members;
-  for (const FusionPort& port : ports)
-    members.emplace_back(port.role, json_string(port.tensor_name));
-  return object(members);
-}
-
-std::string describe_fusion(const Fusion& fusion) {
-  return object({{"pass_name", json_string(fusion.pass_name)},
-                 {"op", json_string(fusion.op)},
-                 {"scope", json_string(fusion.scope)},
-                 {"replaced", std::to_string(fusion.replaced)},
-                 {"inputs", describe_roles(fusion.inputs)},
-                 {"outputs", describe_roles(fusion.outputs)}});
-}
-
-std::string describe_near_miss(const NearMiss& miss) {
-  return object({{"pass_name", json_string(miss.pass_name)},
-                 {"scope", json_string(miss.scope)},
-                 {"reason", json_string(miss.reason)}});
-}
-
-std::string describe_op_counts(const Model& model) {
-  Members members;
-  for (const auto& [op, count] : model.op_counts()) members.emplace_back(op, std::to_string(count));
-  return object(members);
+void write_near_miss(JsonWriter& json, const NearMiss& miss) {
+  json.object([&] {
+    json.key("pass_name").string(miss.pass_name);
+    json.key("scope").string(miss.scope);
+    json.key("reason").string(miss.reason);
+  });
 }
 
 }  // namespace
 
 std::string inspect_as_json(const Model& model) {
-  const std::string& name = model.signature().name;
-  return object({{"signature", name.empty() ? "null" : json_string(name)},
-                 {"inputs", describe_ports(model.inputs())},
-                 {"outputs", describe_ports(model.outputs())},
-                 {"signatures", signatures_as_json(model)},
-                 {"features", list(model.features(), describe_feature)},
-                 {"nodes_before", std::to_string(model.saved_node_count())},
-                 {"nodes_after", std::to_string(op_count(model))},
-                 {"op_counts", describe_op_counts(model)},
-                 {"fusions", list(model.fusions(), describe_fusion)},
-                 {"declined", list(model.declined(), describe_near_miss)}}) +
-         '\n';
+  std::string report;
+  JsonWriter json(report);
+  json.object([&] {
+    const std::string& name = model.signature().name;
+    json.key("signature");
+    name.empty() ? json.null() : json.string(name);
+    write_specs(json.key("inputs"), model.inputs());
+    write_specs(json.key("outputs"), model.outputs());
+    json.key("signatures").object([&] {
+      for (const Signature& each : model.signatures()) write_signature(json.key(each.name), each);
+    });
+    json.key("features").array(model.features(), std::bind_front(write_feature, std::ref(json)));
+    json.key("nodes_before").integer(model.saved_node_count());
+    json.key("nodes_after").integer(op_count(model));
+    json.key("op_counts").object([&] {
+      for (const auto& [op, count] : model.op_counts()) json.key(op).integer(count);
+    });
+    json.key("fusions").array(model.fusions(), std::bind_front(write_fusion, std::ref(json)));
+    json.key("declined").array(model.declined(), std::bind_front(write_near_miss, std::ref(json)));
+  });
+  return report + '\n';
 }
 
 }  // namespace fuseline::cli

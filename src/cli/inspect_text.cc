@@ -5,7 +5,7 @@
 #include "core/check.h"
 #include "core/messages.h"
 #include "diagnostics/text.h"
-#include "records/json_writer.h"
+#include "records/json_tensor_writer.h"
 
 namespace fuseline::cli {
 namespace {

@@ -10,9 +10,6 @@ namespace fuseline::records {
 // Without the white space around it, no-break spaces included.
 std::string_view trimmed(std::string_view text);
 bool equals_ignoring_case(std::string_view text, std::string_view lower_case);
-// The length of the UTF-8 character that starts the text, or 0 if that is malformed.
-std::size_t character_size(std::string_view text);
-bool is_utf8(std::string_view text);
 
 // In quotes, and cut short if it is long.
 std::string excerpt(std::string_view text);

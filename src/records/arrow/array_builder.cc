@@ -3,10 +3,10 @@
 #include <memory>
 #include <utility>
 
+#include "base/utf8.h"
 #include "core/check.h"
 #include "core/tensor_values.h"
 #include "records/empty_shapes.h"
-#include "records/text.h"
 
 namespace fuseline::records {
 namespace {

@@ -1,5 +1,6 @@
 #include "records/files/input_file.h"
 
+#include "base/utf8.h"
 #include "records/files/encoding.h"
 #include "records/files/shards.h"
 #include "records/files/tfrecord.h"

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "records/json_writer.h"
+#include "base/utf8.h"
+#include "records/json_tensor_writer.h"
 #include "records/output/writer.h"
 #include "records/text.h"
 
@@ -53,24 +54,26 @@ class CsvWriter final : public RowWriter {
     const std::size_t start = out.size();
     for (const KeptCell& cell : row.kept)
       append_text(out, cell.is_missing() ? "" : std::string_view(cell.text));
-    std::string json;
+    std::string cell;
     for (std::size_t i = 0; i < row.answers.size(); ++i) {
       const auto& [tensor, first_axis, offset] = row.answers[i];
       const std::span<const std::int64_t> shape = row.answers[i].shape();
       const bool is_value = shape.empty() || (has_one_value_[i] && first_axis == 1);
-      json.clear();
+      cell.clear();
+      JsonWriter in_cell(cell);
       if (!is_value) {
-        append_answer(json, row.answers[i]);
-        append_cell(out, json);
+        write_answer(in_cell, row.answers[i]);
+        append_cell(out, cell);
       } else if (tensor->dtype() != DType::kString) {
-        append_json(out, *tensor, tensor->rank(), offset);
+        JsonWriter unquoted(out);
+        write_part(unquoted, *tensor, tensor->rank(), offset);
         out += delimiter_;
       } else if (const std::string_view text = tensor->data<std::string_view>()[offset];
                  is_utf8(text)) {
         append_text(out, text);
       } else {
-        append_json(json, *tensor, tensor->rank(), offset);
-        append_cell(out, json);
+        write_part(in_cell, *tensor, tensor->rank(), offset);
+        append_cell(out, cell);
       }
     }
     end_row(out, start);

@@ -4,27 +4,29 @@
 
 #include "core/check.h"
 #include "records/inputs.h"
-#include "records/json_writer.h"
+#include "records/json_tensor_writer.h"
 #include "records/text.h"
 
 namespace fuseline::records {
 namespace {
 
-class JsonWriter final : public RowWriter {
+class JsonRowWriter final : public RowWriter {
  public:
-  JsonWriter(const OutputColumns& columns, bool as_array, Sink sink)
+  JsonRowWriter(const OutputColumns& columns, bool as_array, Sink sink)
       : as_array_(as_array), sink_(std::move(sink)) {
-    for (const std::string& name : columns.kept) keys_.push_back(json_string(name) + ':');
-    for (const TensorSpec& output : columns.outputs) keys_.push_back(json_string(output.key) + ':');
-    for (std::size_t i = 1; i < keys_.size(); ++i) keys_[i].insert(0, 1, ',');
+    for (const std::string& name : columns.kept) keys_.emplace_back(name);
+    for (const TensorSpec& output : columns.outputs) keys_.emplace_back(output.key);
   }
 
   void encode(const OutputRow& row, std::string& out) const override {
-    out += as_array_ ? ",\n{" : "{";
-    auto key = keys_.begin();
-    for (const KeptCell& cell : row.kept) append_kept(out += *key++, cell);
-    for (const Answer& answer : row.answers) append_answer(out += *key++, answer);
-    out += as_array_ ? "}" : "}\n";
+    if (as_array_) out += ",\n";
+    JsonWriter json(out);
+    json.object([&] {
+      auto key = keys_.begin();
+      for (const KeptCell& cell : row.kept) write_kept(json.key(*key++), cell);
+      for (const Answer& answer : row.answers) write_answer(json.key(*key++), answer);
+    });
+    if (!as_array_) out += '\n';
   }
 
   void write(std::string_view encoded) override {
@@ -43,7 +45,7 @@ class JsonWriter final : public RowWriter {
  private:
   bool as_array_;
   Sink sink_;
-  std::vector<std::string> keys_;
+  std::vector<JsonWriter::Key> keys_;
   bool has_rows_ = false;
 };
 
@@ -70,17 +72,17 @@ std::unique_ptr<RowWriter> writer_for(const OutputColumns& columns, Destination&
     case Format::kTsv: return csv_writer(columns, destination);
     case Format::kJsonLines:
     case Format::kJson:
-      return std::make_unique<JsonWriter>(columns, destination.format == Format::kJson,
-                                          destination.sink);
+      return std::make_unique<JsonRowWriter>(columns, destination.format == Format::kJson,
+                                             destination.sink);
     case Format::kNpz: return npz_writer(columns, /*has_rows=*/true, destination.sink);
     case Format::kTfRecord: break;
   }
   fail(ErrorCode::kUnimplemented, "TFRecord files are read, but not written");
 }
 
-void append_answer(std::string& out, const Answer& answer) {
+void write_answer(JsonWriter& json, const Answer& answer) {
   const std::int64_t size = Shape(answer.shape()).element_count();
-  append_json(out, *answer.tensor, answer.first_axis, size == 0 ? 0 : answer.offset / size);
+  write_part(json, *answer.tensor, answer.first_axis, size == 0 ? 0 : answer.offset / size);
 }
 
 void write_tensors(const Model& model, const TensorMap& outputs, Destination& destination) {

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/json_writer.h"
 #include "records/files/read_options.h"
 #include "records/rows/kept_cell.h"
 #include "records/rows/scorer.h"
@@ -61,7 +62,7 @@ std::unique_ptr<RowWriter> npz_writer(const OutputColumns& columns, bool has_row
 std::unique_ptr<RowWriter> writer_for(const OutputColumns& columns, Destination& destination);
 
 // A row's answer as JSON.
-void append_answer(std::string& out, const Answer& answer);
+void write_answer(JsonWriter& json, const Answer& answer);
 
 // The outputs of one call on named tensors: a row for each place on their first axis if they agree
 // on its size, and else one row. As JSON or npz, the tensors whole.

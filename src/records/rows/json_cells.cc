@@ -7,9 +7,9 @@
 
 #include "base/conversion.h"
 #include "base/decimal.h"
+#include "base/json_writer.h"
 #include "core/check.h"
 #include "records/json_tensor.h"
-#include "records/json_writer.h"
 #include "records/rows/names.h"
 #include "records/rows/numbers.h"
 #include "records/text.h"
@@ -95,36 +95,36 @@ void add_value(json::value value, Column& column, bool is_in_list) {
 }
 
 // simdjson checks only what is read, so this reads all of the value. It drops white space.
-void append_compact(std::string& out, json::value value, int depth) {
+void write_compact(JsonWriter& out, json::value value, int depth) {
   constexpr int kDeepest = 64;
   FL_CHECK(depth < kDeepest, "a value to keep may nest {} deep, but this one goes deeper",
            kDeepest);
   const std::string_view token = token_of(value);
   if (token == "[") {
-    out += '[';
-    for (json::value item : value.get_array())
-      append_compact(out += out.back() == '[' ? "" : ",", item, depth + 1);
-    out += ']';
+    out.array([&] {
+      for (json::value item : value.get_array()) write_compact(out, item, depth + 1);
+    });
   } else if (token == "{") {
-    out += '{';
-    for (json::field member : value.get_object()) {
-      append_json_string(out += out.back() == '{' ? "" : ",", member.unescaped_key().value());
-      append_compact(out += ':', member.value(), depth + 1);
-    }
-    out += '}';
+    out.object([&] {
+      for (json::field member : value.get_object()) {
+        out.key(member.unescaped_key().value());
+        write_compact(out, member.value(), depth + 1);
+      }
+    });
   } else if (token.starts_with('"')) {
-    append_json_string(out, value.get_string().value());
+    out.string(value.get_string().value());
   } else {
     FL_CHECK(token == "null" || token == "true" || token == "false" || parse_double(token),
              "expected a JSON value, found {}", excerpt(token));
-    out += token;
+    out.raw(token);
   }
 }
 
 KeptCell cell_to_keep(json::value value) {
   if (token_of(value).starts_with('"')) return {std::string(value.get_string().value()), false};
   std::string text;
-  append_compact(text, value, 0);
+  JsonWriter writer(text);
+  write_compact(writer, value, 0);
   return {std::move(text), true};
 }
 

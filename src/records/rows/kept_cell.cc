@@ -1,7 +1,7 @@
 #include "records/rows/kept_cell.h"
 
-#include "records/json_writer.h"
-#include "records/text.h"
+#include "base/utf8.h"
+#include "records/json_tensor_writer.h"
 
 namespace fuseline::records {
 
@@ -13,11 +13,11 @@ KeptCell kept_cell(const Tensor& value) {
   return {json_tensor(value), true};
 }
 
-void append_kept(std::string& out, const KeptCell& cell) {
+void write_kept(JsonWriter& json, const KeptCell& cell) {
   if (cell.is_json) {
-    out += cell.text;
+    json.raw(cell.text);
   } else {
-    append_json_string(out, cell.text);
+    json.string(cell.text);
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "base/json_writer.h"
 #include "fuseline/tensor.h"
 
 namespace fuseline::records {
@@ -16,7 +17,6 @@ struct KeptCell {
 
 KeptCell kept_cell(const Tensor& value);
 
-// As JSON.
-void append_kept(std::string& out, const KeptCell& cell);
+void write_kept(JsonWriter& json, const KeptCell& cell);
 
 }  // namespace fuseline::records

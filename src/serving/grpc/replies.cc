@@ -4,8 +4,8 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "base/tensor_proto.h"
+#include "base/utf8.h"
 #include "core/visit.h"
-#include "records/text.h"
 
 namespace fuseline::serving {
 namespace {
@@ -205,7 +205,7 @@ std::string serving_reply() {
 std::string error_text(std::string_view message) {
   std::string text;
   while (!message.empty() && text.size() < kLongestError) {
-    const std::size_t size = records::character_size(message);
+    const std::size_t size = character_size(message);
     text += size > 0 ? message.substr(0, size) : "?";
     message.remove_prefix(size > 0 ? size : 1);
   }

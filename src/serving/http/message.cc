@@ -3,7 +3,7 @@
 #include <array>
 #include <ctime>
 
-#include "records/json_writer.h"
+#include "base/json_writer.h"
 
 namespace fuseline::serving {
 namespace {
@@ -48,8 +48,10 @@ void HttpResponse::set_error(int error_status, std::string_view message) {
   constexpr std::size_t kLongestMessage = 16 << 10;
   status = error_status;
   content_type = "application/json";
-  // Assigning could leave the memory of a long answer with the body.
-  (R"({"error": )" + records::json_string(message.substr(0, kLongestMessage)) + "}").swap(body);
+  std::string text;
+  JsonWriter json(text, JsonWriter::Spacing::kSpaced);
+  json.object([&] { json.key("error").string(message.substr(0, kLongestMessage)); });
+  text.swap(body);  // Assigning could leave the memory of a long answer with the body.
 }
 
 void append_head(std::string& out, const HttpResponse& response, const HeadOptions& options) {

@@ -5,25 +5,12 @@
 
 #include <vector>
 
-#include "records/json_writer.h"
+#include "base/json_writer.h"
 
 // Scripts search these pages for text such as `"state": "AVAILABLE"`, so the space after a colon
 // matters.
 namespace fuseline::serving {
 namespace {
-
-using records::json_string;
-
-// An item for which `print` gives nothing is left out.
-template <typename Items, typename Print>
-std::string joined(const Items& items, const Print& print) {
-  std::string text;
-  for (const auto& item : items) {
-    const std::string printed = print(item);
-    if (!printed.empty()) text += (text.empty() ? "" : ", ") + printed;
-  }
-  return text;
-}
 
 std::string dtype_name(DType dtype) {
   if (dtype == DType::kFloat16) return "DT_HALF";
@@ -32,63 +19,106 @@ std::string dtype_name(DType dtype) {
   return "DT_" + absl::AsciiStrToUpper(std::string(to_string(dtype)));
 }
 
-std::string type_members(DType dtype, const PartialShape& shape) {
-  const auto dim_json = [](std::int64_t size) {
-    return fmt::format(R"({{"size": "{}", "name": ""}})", size);
-  };
-  return fmt::format(R"("dtype": "{}", "tensor_shape": {{"dim": [{}], "unknown_rank": {}}})",
-                     dtype_name(dtype), shape ? joined(*shape, dim_json) : "", !shape);
+// Protobuf's JSON has a 64-bit integer as a string, and bytes in base64.
+void write_int64(JsonWriter& json, std::int64_t value) { json.string(std::to_string(value)); }
+
+void write_base64(JsonWriter& json, std::string_view bytes) {
+  json.string(absl::Base64Escape({bytes.data(), bytes.size()}));
 }
 
-std::string port_member(const TensorSpec& port) {
-  return fmt::format(R"({}: {{{}, "name": {}}})", json_string(port.key),
-                     type_members(port.dtype, port.shape), json_string(port.tensor_name));
+void write_type_members(JsonWriter& json, DType dtype, const PartialShape& shape) {
+  json.key("dtype").string(dtype_name(dtype));
+  json.key("tensor_shape").object([&] {
+    json.key("dim").array(shape.value_or(std::vector<std::int64_t>()), [&](std::int64_t size) {
+      json.object([&] {
+        write_int64(json.key("size"), size);
+        json.key("name").string("");
+      });
+    });
+    json.key("unknown_rank").boolean(!shape);
+  });
 }
 
-std::string base64_json(std::string_view bytes) {
-  return '"' + absl::Base64Escape({bytes.data(), bytes.size()}) + '"';
+void write_specs(JsonWriter& json, const std::vector<TensorSpec>& specs) {
+  json.object([&] {
+    for (const TensorSpec& spec : specs) {
+      json.key(spec.key).object([&] {
+        write_type_members(json, spec.dtype, spec.shape);
+        json.key("name").string(spec.tensor_name);
+      });
+    }
+  });
 }
 
-std::string default_member(const TensorSpec& input) {
-  const Tensor& value = input.default_value;
-  if (!value.defined()) return {};
-  const std::string_view content(reinterpret_cast<const char*>(value.bytes()), value.byte_size());
-  const std::string elements =
-      value.dtype() == DType::kString
-          ? R"("string_val": [)" + joined(value.data<std::string_view>(), base64_json) + "]"
-          : R"("tensor_content": )" + base64_json(content);
-  const std::vector<std::int64_t> dims(value.shape().begin(), value.shape().end());
-  return fmt::format("{}: {{{}, {}}}", json_string(input.key), type_members(value.dtype(), dims),
-                     elements);
+void write_default(JsonWriter& json, const Tensor& value) {
+  json.object([&] {
+    write_type_members(json, value.dtype(),
+                       std::vector(value.shape().begin(), value.shape().end()));
+    if (value.dtype() == DType::kString) {
+      json.key("string_val").array(value.data<std::string_view>(), [&](std::string_view text) {
+        write_base64(json, text);
+      });
+    } else {
+      write_base64(json.key("tensor_content"),
+                   {reinterpret_cast<const char*>(value.bytes()), value.byte_size()});
+    }
+  });
 }
 
-std::string signature_member(const Signature& signature) {
-  return fmt::format(
-      R"({}: {{"inputs": {{{}}}, "outputs": {{{}}}, "method_name": {}, "defaults": {{{}}}}})",
-      json_string(signature.name), joined(signature.inputs, port_member),
-      joined(signature.outputs, port_member), json_string(signature.method),
-      joined(signature.inputs, default_member));
+void write_signature(JsonWriter& json, const Signature& signature) {
+  json.object([&] {
+    write_specs(json.key("inputs"), signature.inputs);
+    write_specs(json.key("outputs"), signature.outputs);
+    json.key("method_name").string(signature.method);
+    json.key("defaults").object([&] {
+      for (const TensorSpec& input : signature.inputs) {
+        if (input.default_value.defined()) write_default(json.key(input.key), input.default_value);
+      }
+    });
+  });
 }
 
-std::string version_json(const VersionStatus& version) {
-  return fmt::format(
-      R"({{"version": "{}", "state": "{}", "status": {{"error_code": "{}", "error_message": {}}}}})",
-      version.version, to_string(version.state), to_string(version.status.code),
-      json_string(version.status.message));
+void write_version(JsonWriter& json, const VersionStatus& version) {
+  json.object([&] {
+    write_int64(json.key("version"), version.version);
+    json.key("state").string(to_string(version.state));
+    json.key("status").object([&] {
+      json.key("error_code").string(to_string(version.status.code));
+      json.key("error_message").string(version.status.message);
+    });
+  });
 }
 
 }  // namespace
 
 std::string status_json(std::span<const VersionStatus> versions) {
-  return R"({"model_version_status": [)" + joined(versions, version_json) + "]}\n";
+  std::string page;
+  JsonWriter json(page, JsonWriter::Spacing::kSpaced);
+  json.object([&] {
+    json.key("model_version_status").array(versions, [&](const VersionStatus& version) {
+      write_version(json, version);
+    });
+  });
+  return page + '\n';
 }
 
 std::string metadata_json(const Servable& servable) {
-  return fmt::format(R"({{"model_spec": {{"name": {}, "signature_name": "", "version": "{}"}}, )"
-                     R"("metadata": {{"signature_def": {{"signature_def": {{{}}}}}}}}})"
-                     "\n",
-                     json_string(servable.name()), servable.version(),
-                     joined(servable.signatures(), signature_member));
+  std::string page;
+  JsonWriter json(page, JsonWriter::Spacing::kSpaced);
+  const auto write_signatures = [&] {
+    for (const Signature& each : servable.signatures()) write_signature(json.key(each.name), each);
+  };
+  json.object([&] {
+    json.key("model_spec").object([&] {
+      json.key("name").string(servable.name());
+      json.key("signature_name").string("");
+      write_int64(json.key("version"), servable.version());
+    });
+    json.key("metadata").object([&] {
+      json.key("signature_def").object([&] { json.key("signature_def").object(write_signatures); });
+    });
+  });
+  return page + '\n';
 }
 
 }  // namespace fuseline::serving

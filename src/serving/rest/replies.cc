@@ -1,21 +1,23 @@
 #include "serving/rest/replies.h"
 
 #include <algorithm>
+#include <ranges>
 #include <vector>
 
 #include "core/check.h"
 #include "core/most_axes.h"
 #include "core/tensor_values.h"
 #include "records/empty_shapes.h"
-#include "records/json_writer.h"
+#include "records/json_tensor_writer.h"
 
 namespace fuseline::serving {
 namespace {
 
-using records::append_json;
+using records::write_part;
+using records::write_tensor;
 
-constexpr records::JsonStyle kStyle{.six_digits_or_all = true};
-constexpr records::JsonStyle kBytesStyle{.always_base64 = true, .six_digits_or_all = true};
+constexpr records::JsonStyle kStyle{.digits = JsonWriter::Digits::kSixOrAll};
+constexpr records::JsonStyle kBytesStyle{.always_base64 = true, .digits = kStyle.digits};
 constexpr std::string_view kAdvice = R"(send "inputs" in place of "instances")";
 
 // One output as JSON shows it: a dense tensor, or a ragged one as nested lists.
@@ -29,15 +31,10 @@ struct Output {
   }
   const records::JsonStyle& style() const { return key.ends_with("_bytes") ? kBytesStyle : kStyle; }
 
-  void append_row(std::string& out, std::int64_t row, std::size_t level = 0) const {
-    if (level == row_splits.size()) return append_json(out, *values, 1, row, style());
-    const std::int64_t first = row_splits[level][row];
-    out += '[';
-    for (std::int64_t inner = first; inner < row_splits[level][row + 1]; ++inner) {
-      if (inner > first) out += ',';
-      append_row(out, inner, level + 1);
-    }
-    out += ']';
+  void write_row(JsonWriter& json, std::int64_t row, std::size_t level = 0) const {
+    if (level == row_splits.size()) return write_part(json, *values, 1, row, style());
+    json.array(std::views::iota(row_splits[level][row], row_splits[level][row + 1]),
+               [&](std::int64_t inner) { write_row(json, inner, level + 1); });
   }
 };
 
@@ -98,23 +95,31 @@ std::vector<Output> outputs_with_rows(const Signature& signature, const TensorMa
 }
 
 // An only output goes without its name.
-template <typename Append>
-void append_each(std::string& out, const std::vector<Output>& outputs, const Append& append) {
-  if (outputs.size() == 1) return append(outputs[0]);
-  out += '{';
-  for (const Output& output : outputs) {
-    if (&output != outputs.data()) out += ',';
-    records::append_json_string(out, output.key);
-    out += ':';
-    append(output);
-  }
-  out += '}';
+template <typename Write>
+void write_each(JsonWriter& json, const std::vector<Output>& outputs, const Write& write) {
+  if (outputs.size() == 1) return write(outputs[0]);
+  json.object([&] {
+    for (const Output& output : outputs) {
+      json.key(output.key);
+      write(output);
+    }
+  });
 }
 
-void append_element(std::string& out, const Tensor& matrix, std::int64_t position,
-                    std::string_view if_undefined) {
-  if (matrix.defined()) return append_json(out, matrix, 2, position, kStyle);
-  out += if_undefined;
+void write_element(JsonWriter& json, const Tensor& matrix, std::int64_t position,
+                   std::string_view if_undefined) {
+  if (matrix.defined()) return write_part(json, matrix, 2, position, kStyle);
+  json.raw(if_undefined);
+}
+
+// An object of one member, with a space after its key alone.
+template <typename Write>
+void write_reply(std::string& out, std::string_view key, const Write& write) {
+  JsonWriter reply(out, JsonWriter::Spacing::kSpaced);
+  reply.object([&] {
+    JsonWriter json = reply.key(key).compact();
+    write(json);
+  });
 }
 
 }  // namespace
@@ -128,44 +133,38 @@ void write_predictions(std::string& out, const Signature& signature, const Tenso
     FL_CHECK(rows == instances || !output.key.ends_with("/0"),
              "output '{}' has {} rows for {} instances; {}", output.key, rows, instances, kAdvice);
   }
-  out += R"({"predictions": [)";
-  for (std::int64_t row = 0; row < rows; ++row) {
-    if (row > 0) out += ',';
-    append_each(out, outputs, [&](const Output& output) { output.append_row(out, row); });
-  }
-  out += "]}";
+  write_reply(out, "predictions", [&](JsonWriter& json) {
+    json.array(std::views::iota(std::int64_t{0}, rows), [&](std::int64_t row) {
+      write_each(json, outputs, [&](const Output& output) { output.write_row(json, row); });
+    });
+  });
 }
 
 void write_outputs(std::string& out, const TensorMap& tensors) {
-  out += R"({"outputs": )";
-  append_each(out, dense_outputs(tensors), [&](const Output& output) {
-    append_json(out, *output.values, 0, 0, output.style());
+  write_reply(out, "outputs", [&](JsonWriter& json) {
+    write_each(json, dense_outputs(tensors),
+               [&](const Output& output) { write_tensor(json, *output.values, output.style()); });
   });
-  out += '}';
 }
 
 void write_classification(std::string& out, const Classification& classification) {
-  const auto& [classes, scores] = classification;
+  const Tensor& classes = classification.classes;
+  const Tensor& scores = classification.scores;
   const Shape& shape = (classes.defined() ? classes : scores).shape();
-  out += R"({"results": [)";
-  for (std::int64_t row = 0; row < shape[0]; ++row) {
-    out += row > 0 ? ",[" : "[";
-    for (std::int64_t i = 0; i < shape[1]; ++i) {
-      out += i > 0 ? ",[" : "[";
-      append_element(out, classes, row * shape[1] + i, R"("")");
-      out += ',';
-      append_element(out, scores, row * shape[1] + i, "0.0");
-      out += ']';
-    }
-    out += ']';
-  }
-  out += "]}";
+  write_reply(out, "results", [&](JsonWriter& json) {
+    json.array(std::views::iota(std::int64_t{0}, shape[0]), [&](std::int64_t row) {
+      json.array(std::views::iota(row * shape[1], (row + 1) * shape[1]), [&](std::int64_t i) {
+        json.array([&] {
+          write_element(json, classes, i, R"("")");
+          write_element(json, scores, i, "0.0");
+        });
+      });
+    });
+  });
 }
 
 void write_regression(std::string& out, const Tensor& values) {
-  out += R"({"results": )";
-  append_json(out, values, 0, 0, kStyle);
-  out += '}';
+  write_reply(out, "results", [&](JsonWriter& json) { write_tensor(json, values, kStyle); });
 }
 
 }  // namespace fuseline::serving

@@ -92,8 +92,8 @@ void append_integers(const WireField& field, std::vector<std::int64_t>& integers
 MapEntry read_map_entry(std::string_view entry) {
   MapEntry read;
   for (const WireField& field : WireFields(entry)) {
-    if (field.number == 1) read.key = field.bytes;
-    if (field.number == 2) read.value = field.bytes;
+    if (field.number == MapEntry::kKey) read.key = field.bytes;
+    if (field.number == MapEntry::kValue) read.value = field.bytes;
   }
   return read;
 }

@@ -6,7 +6,8 @@
 
 // Reading binary protobuf messages where they lie. Nothing is decoded or copied until it is asked
 // for, so the weights and functions that a signature does not use cost nothing.
-// Malformed bytes throw kDataLoss.
+// Malformed bytes throw kDataLoss. protozero's pbf_reader would not say what it expected, and cuts
+// a length to 32 bits.
 namespace fuseline {
 
 struct WireField {
@@ -46,6 +47,8 @@ std::vector<std::string_view> repeated_bytes(std::string_view message, std::uint
 void append_integers(const WireField& field, std::vector<std::int64_t>& integers);
 
 struct MapEntry {
+  enum Field : std::uint32_t { kKey = 1, kValue };
+
   std::string_view key;
   std::string_view value;
 };

@@ -13,30 +13,27 @@ endif()
 
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
+file(GLOB_RECURSE protos CONFIGURE_DEPENDS *.proto)
+string(REPLACE ${PROJECT_SOURCE_DIR}/src ${generated} stems "${protos}")
+list(TRANSFORM stems REPLACE "proto$" pb.cc OUTPUT_VARIABLE proto_sources)
+list(TRANSFORM stems REPLACE "proto$" pb.h OUTPUT_VARIABLE proto_headers)
 add_custom_command(
-  OUTPUT ${generated}/serving_config.pb.cc ${generated}/serving_config.pb.h
-  COMMAND protobuf::protoc --cpp_out=${generated} -I${CMAKE_CURRENT_SOURCE_DIR}/config
-          serving_config.proto
-  DEPENDS config/serving_config.proto)
+  OUTPUT ${proto_sources} ${proto_headers}
+  COMMAND protobuf::protoc --cpp_out=${generated} -I${PROJECT_SOURCE_DIR}/src ${protos}
+  DEPENDS ${protos})
+add_library(fuseline_serving_protos STATIC ${proto_sources})
+target_include_directories(fuseline_serving_protos SYSTEM PUBLIC ${generated})
+target_link_libraries(fuseline_serving_protos PRIVATE protobuf::libprotobuf)
+target_compile_options(fuseline_serving_protos PRIVATE -O1 -w)
 
-# What gRPC's reflection service hands out. No code is generated from these.
-file(GLOB api_protos CONFIGURE_DEPENDS grpc/protos/*.proto)
-add_custom_command(
-  OUTPUT ${generated}/grpc_descriptors.inc
-  COMMAND protobuf::protoc --include_imports --descriptor_set_out=${generated}/grpc_descriptors.pb
-          -I${PROJECT_SOURCE_DIR}/src ${api_protos}
-  COMMAND ${CMAKE_COMMAND} -DINPUT=${generated}/grpc_descriptors.pb
-          -DOUTPUT=${generated}/grpc_descriptors.inc
-          -P ${CMAKE_CURRENT_SOURCE_DIR}/grpc/protos/embed.cmake
-  DEPENDS ${api_protos} config/serving_config.proto grpc/protos/embed.cmake)
-
+# The protos are linked whole, as gRPC's reflection service finds them only by name.
 fuseline_layer(
   serving
-  SOURCES ${generated}/serving_config.pb.cc ${generated}/grpc_descriptors.inc
   PUBLIC fuseline::compiler fuseline::records
-  PRIVATE absl::strings absl::synchronization Boost::headers plain::protozero protobuf::libprotobuf
+  PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,fuseline_serving_protos>" absl::strings
+          absl::synchronization Boost::headers plain::protozero protobuf::libprotobuf
           simdjson::simdjson ${grpc++_LIBRARY} ${grpc_LIBRARY} ${gpr_LIBRARY})
-target_include_directories(fuseline_serving SYSTEM PRIVATE ${generated} ${grpc_INCLUDE_DIR})
+target_include_directories(fuseline_serving SYSTEM PRIVATE ${grpc_INCLUDE_DIR})
 get_target_property(sources fuseline_serving SOURCES)
 list(FILTER sources EXCLUDE REGEX "/serving/program/")
 if(FUSELINE_SANITIZE)
@@ -51,7 +48,6 @@ fuseline_compile_together(grpc grpc/*.cc)
 # Flags and config files take no time to read, and the code for them a long time to optimise. But at
 # -O0, their copies of std::string's members would serve the whole program.
 set_source_files_properties(config/config.cc PROPERTIES COMPILE_OPTIONS -O1)
-set_source_files_properties(${generated}/serving_config.pb.cc PROPERTIES COMPILE_OPTIONS "-O1;-w")
 
 if(FUSELINE_SANITIZE)
   return()

@@ -9,8 +9,8 @@
 #include "base/file.h"
 #include "core/check.h"
 #include "core/machine_limits.h"
+#include "serving/config/serving_config.pb.h"
 #include "serving/log.h"
-#include "serving_config.pb.h"
 
 namespace fuseline::serving {
 namespace {
@@ -144,10 +144,7 @@ std::optional<ModelConfigs> read_model_configs(const std::string& path) {
   return read_file<proto::ModelServerConfig>(path, models_from);
 }
 
-ModelConfigs decode_model_configs(std::string_view message) {
-  proto::ModelServerConfig config;
-  FL_CHECK(config.ParseFromArray(message.data(), static_cast<int>(message.size())),
-           "expected a ModelServerConfig, but found other bytes");
+ModelConfigs decode_model_configs(const proto::ModelServerConfig& config) {
   FL_CHECK(config.has_model_config_list(), "expected a model_config_list, but found none");
   return *models_from(config);
 }

@@ -12,6 +12,10 @@
 // TensorFlow Serving's configuration files. Each reader's errors name the file.
 namespace fuseline::serving {
 
+namespace proto {
+class ModelServerConfig;
+}
+
 struct VersionPolicy {
   std::int64_t latest = 1;            // How many of the highest versions are served.
   std::set<std::int64_t> specific{};  // Unless empty, only these count.
@@ -33,8 +37,8 @@ using ModelConfigs = std::vector<ModelConfig>;
 
 // Absent if the file has no model_config_list.
 std::optional<ModelConfigs> read_model_configs(const std::string& path);
-// The same from a binary ModelServerConfig, which must have one.
-ModelConfigs decode_model_configs(std::string_view message);
+// The same from a message, which must have one.
+ModelConfigs decode_model_configs(const proto::ModelServerConfig& config);
 // The model that --model_name and --model_base_path give.
 ModelConfigs single_model(std::string name, std::string_view base_path);
 

@@ -1,5 +1,8 @@
 #include "serving/grpc/api.h"
 
+#include "serving/grpc/descriptions.h"
+#include "serving/grpc/messages.h"
+#include "serving/grpc/protos/health.pb.h"
 #include "serving/grpc/reflection.h"
 #include "serving/grpc/replies.h"
 #include "serving/grpc/requests.h"
@@ -69,7 +72,8 @@ std::string reload(ModelManager& models, const GrpcApiOptions& options, const Gr
       refuse(Code::kPermissionDenied,
              "reloading the config over gRPC is off; --allow_grpc_config_reload turns it on");
     }
-    models.configure(decode_model_configs(read_reload_request(call.message)));
+    models.configure(
+        decode_model_configs(parse_message<tfs::ReloadConfigRequest>(call.message).config()));
   });
   if (!refusal.ok()) {
     log(Severity::kWarning, "refused a config sent over gRPC: {}", refusal.message);
@@ -85,15 +89,21 @@ std::string reload(ModelManager& models, const GrpcApiOptions& options, const Gr
   } while (!progress && Clock::now() < deadline);
   if (!progress) refuse(Code::kDeadlineExceeded, "the config is taken, but its models still load");
   if (!progress->status.ok()) throw Refusal(progress->status.code, progress->status.message);
-  return reloaded_reply();
+  tfs::ReloadConfigResponse reply;
+  reply.mutable_status()->set_error_code(tfs::StatusProto::OK);
+  return reply.SerializeAsString();
 }
 
 std::string check_health(const GrpcRequest& call) {
-  const std::string_view asked = read_health_request(call.message);
+  namespace health = grpc::health::v1;
+  const std::string asked =
+      parse_message<health::HealthCheckRequest>(call.message, kLongestQuestion).service();
+  health::HealthCheckResponse reply;
+  reply.set_status(health::HealthCheckResponse::SERVING);
   for (const std::string_view name :
        {"", "ModelService", "PredictionService", "tensorflow.serving.ModelService",
         "tensorflow.serving.PredictionService"}) {
-    if (asked == name) return serving_reply();
+    if (asked == name) return reply.SerializeAsString();
   }
   refuse(Code::kNotFound, "there is no service {}", asked);
 }

@@ -5,12 +5,15 @@
 
 #include "base/tensor_proto.h"
 #include "base/utf8.h"
+#include "base/wire.h"
 #include "core/visit.h"
+#include "serving/grpc/messages.h"
 
 namespace fuseline::serving {
 namespace {
 
 using protozero::pbf_writer;
+using tensorflow::TensorProto;
 
 constexpr std::size_t kLongestError = 1024;
 
@@ -27,21 +30,22 @@ std::string message_of(const Fill& fill) {
   return bytes;
 }
 
-void add_spec(pbf_writer& parent, std::uint32_t field, const Servable& servable,
-              std::string_view signature) {
-  pbf_writer spec(parent, field);
-  add_bytes(spec, 1, servable.name());
-  pbf_writer(spec, 2).add_int64(1, servable.version());
-  if (!signature.empty()) add_bytes(spec, 3, signature);
-}
-
 void add_spec(pbf_writer& parent, std::uint32_t field, const Endpoint& endpoint) {
-  add_spec(parent, field, *endpoint.servable, endpoint.model->signature().name);
+  using Spec = tfs::ModelSpec;
+  const std::string& signature = endpoint.model->signature().name;
+  pbf_writer spec(parent, field);
+  add_bytes(spec, Spec::kNameFieldNumber, endpoint.servable->name());
+  pbf_writer(spec, Spec::kVersionFieldNumber)
+      .add_int64(google::protobuf::Int64Value::kValueFieldNumber, endpoint.servable->version());
+  if (!signature.empty()) add_bytes(spec, Spec::kSignatureNameFieldNumber, signature);
 }
 
 std::string shape_message(std::span<const std::int64_t> dims) {
+  using Proto = tensorflow::TensorShapeProto;
   return message_of([&](pbf_writer& shape) {
-    for (const std::int64_t size : dims) pbf_writer(shape, 2).add_int64(1, size);
+    for (const std::int64_t size : dims) {
+      pbf_writer(shape, Proto::kDimFieldNumber).add_int64(Proto::Dim::kSizeFieldNumber, size);
+    }
   });
 }
 
@@ -77,57 +81,32 @@ void add_listed_elements(pbf_writer& message, std::uint32_t field, const Tensor&
   });
 }
 
-void add_tensor(pbf_writer& map, std::uint32_t field, std::string_view key, const Tensor& tensor,
-                bool as_content) {
-  enum TensorField : std::uint32_t { kDType = 1, kShape = 2, kContent = 4 };
+void fill_tensor(pbf_writer& message, const Tensor& tensor, bool as_content) {
+  constexpr std::uint32_t kContent = TensorProto::kTensorContentFieldNumber;
   const SavedDType saved = saved_dtype(tensor.dtype());
-  pbf_writer entry(map, field);
-  add_bytes(entry, 1, key);
-  pbf_writer message(entry, 2);
-  message.add_int64(kDType, saved.code);
-  add_bytes(message, kShape, shape_message(tensor.shape().dims()));
+  message.add_int64(TensorProto::kDtypeFieldNumber, saved.code);
+  add_bytes(message, TensorProto::kTensorShapeFieldNumber, shape_message(tensor.shape().dims()));
   if (tensor.size() == 0) return;
   if (!as_content) return add_listed_elements(message, saved.values_field, tensor);
   if (tensor.dtype() == DType::kString) return add_bytes(message, kContent, string_content(tensor));
   add_bytes(message, kContent, raw_bytes(tensor));
 }
 
-void add_ports(pbf_writer& signature, std::uint32_t field, const std::vector<TensorSpec>& ports) {
-  constexpr std::uint32_t kUnknownRank = 3;
-  for (const TensorSpec& port : ports) {
-    pbf_writer entry(signature, field);
-    add_bytes(entry, 1, port.key);
-    pbf_writer info(entry, 2);
-    add_bytes(info, 1, port.tensor_name);
-    info.add_int64(2, saved_dtype(port.dtype).code);
-    if (port.shape) {
-      add_bytes(info, 3, shape_message(*port.shape));
-    } else {
-      pbf_writer(info, 3).add_bool(kUnknownRank, true);
-    }
-  }
-}
-
-void add_signature(pbf_writer& map, const Signature& signature) {
-  enum SignatureField : std::uint32_t { kInputs = 1, kOutputs, kMethod, kDefaults };
-  pbf_writer entry(map, 1);
-  add_bytes(entry, 1, signature.name);
-  pbf_writer message(entry, 2);
-  add_ports(message, kInputs, signature.inputs);
-  add_ports(message, kOutputs, signature.outputs);
-  add_bytes(message, kMethod, signature.method);
-  for (const TensorSpec& input : signature.inputs) {
-    if (!input.default_value.defined()) continue;
-    add_tensor(message, kDefaults, input.key, input.default_value, false);
-  }
-}
-
 }  // namespace
+
+std::string tensor_message(const Tensor& tensor) {
+  return message_of([&](pbf_writer& message) { fill_tensor(message, tensor, false); });
+}
 
 std::string predict_reply(const Endpoint& endpoint, const TensorMap& outputs, bool as_content) {
   return message_of([&](pbf_writer& reply) {
-    for (const auto& [key, tensor] : outputs) add_tensor(reply, 1, key, tensor, as_content);
-    add_spec(reply, 2, endpoint);
+    for (const auto& [key, tensor] : outputs) {
+      pbf_writer entry(reply, tfs::PredictResponse::kOutputsFieldNumber);
+      add_bytes(entry, MapEntry::kKey, key);
+      pbf_writer message(entry, MapEntry::kValue);
+      fill_tensor(message, tensor, as_content);
+    }
+    add_spec(reply, tfs::PredictResponse::kModelSpecFieldNumber, endpoint);
   });
 }
 
@@ -137,69 +116,47 @@ std::string classification_result(const Classification& classification) {
   const Shape& shape = (classes.defined() ? classes : scores).shape();
   return message_of([&](pbf_writer& result) {
     for (std::int64_t row = 0; row < shape[0]; ++row) {
-      add_bytes(result, 1, message_of([&](pbf_writer& example) {
-                  for (std::int64_t i = row * shape[1]; i < (row + 1) * shape[1]; ++i) {
-                    pbf_writer entry(example, 1);
-                    if (classes.defined()) add_bytes(entry, 1, classes.data<std::string_view>()[i]);
-                    if (scores.defined()) entry.add_float(2, scores.data<float>()[i]);
-                  }
-                }));
+      const std::string of_row = message_of([&](pbf_writer& example) {
+        for (std::int64_t i = row * shape[1]; i < (row + 1) * shape[1]; ++i) {
+          pbf_writer entry(example, tfs::Classifications::kClassesFieldNumber);
+          if (classes.defined()) {
+            add_bytes(entry, tfs::Class::kLabelFieldNumber, classes.data<std::string_view>()[i]);
+          }
+          if (scores.defined())
+            entry.add_float(tfs::Class::kScoreFieldNumber, scores.data<float>()[i]);
+        }
+      });
+      add_bytes(result, tfs::ClassificationResult::kClassificationsFieldNumber, of_row);
     }
   });
 }
 
 std::string regression_result(const Tensor& values) {
   return message_of([&](pbf_writer& result) {
-    for (const float value : values.data<float>()) pbf_writer(result, 1).add_float(1, value);
+    for (const float value : values.data<float>()) {
+      pbf_writer(result, tfs::RegressionResult::kRegressionsFieldNumber)
+          .add_float(tfs::Regression::kValueFieldNumber, value);
+    }
   });
 }
 
+// A RegressionResponse has the same field numbers.
 std::string example_reply(const Endpoint& endpoint, std::string_view result) {
   return message_of([&](pbf_writer& reply) {
-    add_bytes(reply, 1, result);
-    add_spec(reply, 2, endpoint);
+    add_bytes(reply, tfs::ClassificationResponse::kResultFieldNumber, result);
+    add_spec(reply, tfs::ClassificationResponse::kModelSpecFieldNumber, endpoint);
   });
 }
 
 void add_inference_result(std::string& reply, const Endpoint& endpoint, Api api,
                           std::string_view result) {
+  using Result = tfs::InferenceResult;
   pbf_writer results(reply);
-  pbf_writer inference(results, 1);
-  add_spec(inference, 1, endpoint);
-  add_bytes(inference, api == Api::kClassify ? 2 : 3, result);
-}
-
-std::string metadata_reply(const Servable& servable) {
-  return message_of([&](pbf_writer& reply) {
-    add_spec(reply, 1, servable, "");
-    pbf_writer entry(reply, 2);
-    add_bytes(entry, 1, "signature_def");
-    pbf_writer any(entry, 2);
-    add_bytes(any, 1, "type.googleapis.com/tensorflow.serving.SignatureDefMap");
-    pbf_writer map(any, 2);
-    for (const Signature& signature : servable.signatures()) add_signature(map, signature);
-  });
-}
-
-std::string status_reply(const std::vector<VersionStatus>& versions) {
-  return message_of([&](pbf_writer& reply) {
-    for (const VersionStatus& version : versions) {
-      pbf_writer entry(reply, 1);
-      entry.add_int64(1, version.version);
-      entry.add_enum(2, static_cast<int>(version.state));
-      pbf_writer status(entry, 3);
-      status.add_enum(1, static_cast<int>(version.status.code));
-      add_bytes(status, 2, error_text(version.status.message));
-    }
-  });
-}
-
-std::string reloaded_reply() {
-  return message_of([](pbf_writer& reply) { add_bytes(reply, 1, ""); });
-}
-
-std::string serving_reply() {
-  return message_of([](pbf_writer& reply) { reply.add_enum(1, 1); });
+  pbf_writer inference(results, tfs::MultiInferenceResponse::kResultsFieldNumber);
+  add_spec(inference, Result::kModelSpecFieldNumber, endpoint);
+  add_bytes(inference,
+            api == Api::kClassify ? Result::kClassificationResult : Result::kRegressionResult,
+            result);
 }
 
 std::string error_text(std::string_view message) {

@@ -2,12 +2,11 @@
 
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "serving/request.h"
 #include "serving/servable.h"
 
-// The replies of TensorFlow Serving's gRPC API, as serialized messages.
+// The replies of TensorFlow Serving's gRPC API that hold a model's answers, written in place.
 namespace fuseline::serving {
 
 // Without `as_content`, elements go in the typed fields, such as float_val.
@@ -22,11 +21,8 @@ std::string example_reply(const Endpoint& endpoint, std::string_view result);
 void add_inference_result(std::string& reply, const Endpoint& endpoint, Api api,
                           std::string_view result);
 
-std::string metadata_reply(const Servable& servable);
-std::string status_reply(const std::vector<VersionStatus>& versions);
-// A ReloadConfigResponse that says OK, and a HealthCheckResponse that says SERVING.
-std::string reloaded_reply();
-std::string serving_reply();
+// A TensorProto with its elements in the typed fields.
+std::string tensor_message(const Tensor& tensor);
 
 // An error's text as clients can take it: UTF-8, and not too long for a header.
 std::string error_text(std::string_view message);

@@ -6,12 +6,16 @@
 
 #include "base/tensor_proto.h"
 #include "core/check.h"
+#include "serving/grpc/messages.h"
 #include "serving/signatures.h"
 
 namespace fuseline::serving {
 namespace {
 
-constexpr std::uint32_t kModelSpec = 1;       // In every request that has one.
+// These have the same numbers in every request that has them.
+constexpr std::uint32_t kModelSpec = tfs::PredictRequest::kModelSpecFieldNumber;
+constexpr std::uint32_t kExampleInput = tfs::ClassificationRequest::kInputFieldNumber;
+
 constexpr std::size_t kMostInputs = 1 << 16;  // Each takes far more memory than its few bytes.
 
 // The wire reader speaks of damaged files.
@@ -27,17 +31,18 @@ auto reading(const Read& read) {
 
 // Its parts are read in turn and not joined, so that its views point into the request.
 void merge_spec(std::string_view part, ModelSpec& spec) {
-  enum SpecField : std::uint32_t { kName = 1, kVersion, kSignature, kLabel };
+  using Spec = tfs::ModelSpec;
   for (const WireField& field : WireFields(part)) {
     if (field.is_varint) continue;  // To protobuf, a field of the wrong type is an unknown one.
-    if (field.number == kName) spec.name = field.bytes;
-    if (field.number == kSignature) spec.signature = field.bytes;
-    if (field.number == kVersion) {
-      const WireField value = find_field(field.bytes, 1);
+    if (field.number == Spec::kNameFieldNumber) spec.name = field.bytes;
+    if (field.number == Spec::kSignatureNameFieldNumber) spec.signature = field.bytes;
+    if (field.number == Spec::kVersionFieldNumber) {
+      const WireField value =
+          find_field(field.bytes, google::protobuf::Int64Value::kValueFieldNumber);
       spec.version = value.is_varint ? value.integer() : spec.version.value_or(0);
       spec.label.reset();
     }
-    if (field.number == kLabel) {
+    if (field.number == Spec::kVersionLabelFieldNumber) {
       spec.label = field.bytes;
       spec.version.reset();
     }
@@ -71,13 +76,12 @@ class Budget {
 };
 
 Tensor read_input(std::string_view message, Budget& budget) {
-  enum TensorField : std::uint32_t { kDType = 1, kStrings = 8 };
   std::int64_t code = 0;
   std::int64_t strings = 0;
   std::string_view last_string;
   for (const WireField& field : WireFields(message)) {
-    if (field.number == kDType) code = field.integer();
-    if (field.number == kStrings) {
+    if (field.number == tensorflow::TensorProto::kDtypeFieldNumber) code = field.integer();
+    if (field.number == tensorflow::TensorProto::kStringValFieldNumber) {
       ++strings;
       last_string = field.bytes;
     }
@@ -92,7 +96,7 @@ Tensor read_input(std::string_view message, Budget& budget) {
 }
 
 ExampleTask read_task(std::string_view task) {
-  const std::string_view method = field_bytes(task, 2);
+  const std::string_view method = field_bytes(task, tfs::InferenceTask::kMethodNameFieldNumber);
   for (const Api api : {Api::kClassify, Api::kRegress}) {
     if (method == method_name(api)) return {read_spec(task), api};
   }
@@ -103,7 +107,8 @@ ExampleTask read_task(std::string_view task) {
 std::vector<ExampleTask> read_tasks(std::string_view message) {
   std::vector<ExampleTask> tasks;
   std::set<std::string_view> signatures;
-  for (const std::string_view bytes : repeated_bytes(message, 1)) {
+  for (const std::string_view bytes :
+       repeated_bytes(message, tfs::MultiInferenceRequest::kTasksFieldNumber)) {
     const ModelSpec& spec = tasks.emplace_back(read_task(bytes)).spec;
     FL_CHECK(spec.name == tasks[0].spec.name, "expected tasks for one model, but found {} and {}",
              tasks[0].spec.name, spec.name);
@@ -117,7 +122,8 @@ std::vector<ExampleTask> read_tasks(std::string_view message) {
 }  // namespace
 
 PredictRequest read_predict_request(std::string_view message) {
-  enum PredictField : std::uint32_t { kInputs = 2, kOutputFilter };
+  constexpr std::uint32_t kInputs = tfs::PredictRequest::kInputsFieldNumber;
+  constexpr std::uint32_t kOutputFilter = tfs::PredictRequest::kOutputFilterFieldNumber;
   return reading([&] {
     PredictRequest request{.spec = read_spec(message)};
     for (const WireField& field : WireFields(message)) {
@@ -136,10 +142,10 @@ TensorMap read_inputs(const PredictRequest& request, std::int64_t most_bytes) {
   for (const std::string_view entry : std::views::reverse(request.inputs)) {
     std::string_view key;
     try {
-      key = field_bytes(entry, 1);
+      key = field_bytes(entry, MapEntry::kKey);
       if (inputs.contains(key)) continue;
       FL_CHECK(inputs.size() < kMostInputs, "a request may have {} inputs", kMostInputs);
-      inputs.emplace(key, read_input(Submessage(entry, {2}).bytes(), budget));
+      inputs.emplace(key, read_input(Submessage(entry, {MapEntry::kValue}).bytes(), budget));
     } catch (const Error& error) {
       const bool lacks_room = error.code() == ErrorCode::kResourceExhausted;
       refuse(lacks_room ? Code::kResourceExhausted : Code::kInvalidArgument, "input '{}': {}", key,
@@ -154,18 +160,22 @@ ExampleRequest read_example_request(std::string_view message, Api api) {
     return ExampleRequest{.tasks = api == Api::kMultiInference
                                        ? read_tasks(message)
                                        : std::vector<ExampleTask>{{read_spec(message), api}},
-                          .input = Submessage(message, {2})};
+                          .input = Submessage(message, {kExampleInput})};
   });
 }
 
 Tensor read_examples(const ExampleRequest& request, std::int64_t most_bytes) {
-  enum InputField : std::uint32_t { kList = 1, kListWithContext };
+  using List = tfs::ExampleListWithContext;
+  constexpr std::uint32_t kList = tfs::Input::kExampleListFieldNumber;
+  constexpr std::uint32_t kListWithContext = tfs::Input::kExampleListWithContextFieldNumber;
   return reading([&] {
     const Submessage list(request.input.bytes(), {kList, kListWithContext});
-    const Submessage shared =
-        list.number() == kListWithContext ? Submessage(list.bytes(), {2}) : Submessage();
+    const Submessage shared = list.number() == kListWithContext
+                                  ? Submessage(list.bytes(), {List::kContextFieldNumber})
+                                  : Submessage();
     const std::string_view context = shared.bytes();
-    std::vector<std::string_view> examples = repeated_bytes(list.bytes(), 1);
+    std::vector<std::string_view> examples =
+        repeated_bytes(list.bytes(), List::kExamplesFieldNumber);
     Budget(most_bytes).spend(std::ssize(examples), sizeof(std::string_view) + context.size());
 
     std::string joined;
@@ -182,7 +192,8 @@ Tensor read_examples(const ExampleRequest& request, std::int64_t most_bytes) {
 
 ModelSpec read_metadata_request(std::string_view message) {
   return reading([&] {
-    const std::vector<std::string_view> wanted = repeated_bytes(message, 2);
+    const std::vector<std::string_view> wanted =
+        repeated_bytes(message, tfs::GetModelMetadataRequest::kMetadataFieldFieldNumber);
     FL_CHECK(!wanted.empty(), "expected the metadata_field signature_def, but found none");
     for (const std::string_view field : wanted) {
       FL_CHECK(field == "signature_def", "expected the metadata_field signature_def, but found {}",
@@ -194,14 +205,6 @@ ModelSpec read_metadata_request(std::string_view message) {
 
 ModelSpec read_status_request(std::string_view message) {
   return reading([&] { return read_spec(message); });
-}
-
-std::string read_reload_request(std::string_view message) {
-  return reading([&] { return std::string(Submessage(message, {1}).bytes()); });
-}
-
-std::string_view read_health_request(std::string_view message) {
-  return reading([&] { return field_bytes(message, 1); });
 }
 
 }  // namespace fuseline::serving

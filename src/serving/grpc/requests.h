@@ -40,11 +40,8 @@ ExampleRequest read_example_request(std::string_view message, Api api);
 // Serialized Examples, each with the context in front.
 Tensor read_examples(const ExampleRequest& request, std::int64_t most_bytes);
 
+// These hold little but a ModelSpec, which has one reader.
 ModelSpec read_metadata_request(std::string_view message);
 ModelSpec read_status_request(std::string_view message);
-// The ModelServerConfig in a ReloadConfigRequest.
-std::string read_reload_request(std::string_view message);
-// The name of the service that a HealthCheckRequest asks about.
-std::string_view read_health_request(std::string_view message);
 
 }  // namespace fuseline::serving

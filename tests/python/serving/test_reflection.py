@@ -135,7 +135,8 @@ def test_a_call_can_be_made_from_json_alone(server):
 
 def test_a_bad_question_gets_an_error_and_the_stream_goes_on(server):
     not_found, invalid = grpc.StatusCode.NOT_FOUND, grpc.StatusCode.INVALID_ARGUMENT
-    bad = {question(field, "none"): not_found for field in range(BY_NAME, LIST)}
+    bad = {question(field, "none"): not_found for field in (BY_NAME, BY_SYMBOL, EXTENSION_NUMBERS)}
+    bad |= {question(BY_EXTENSION): not_found, question(BY_EXTENSION, "none"): invalid}
     bad |= {b"": invalid, b"\xff": invalid, b"\x0a\x00" * 10_000: invalid}
     good = [
         question(BY_NAME, "google/protobuf/any.proto"),

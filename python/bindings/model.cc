@@ -6,8 +6,12 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <tuple>
+#include <vector>
+
 #include "base/conversion.h"
-#include "base/read_log.h"
+#include "base/crc32c.h"
+#include "base/file_listener.h"
 #include "bindings/convert.h"
 #include "bindings/gil.h"
 #include "bindings/values.h"
@@ -95,13 +99,16 @@ void make_load_options(LoadOptions* made, std::optional<std::string> signature,
 // The model, and the path, size and checksum of the files that tell it from others.
 nb::tuple load(const nb::bytes& path, const LoadOptions& options) {
   const std::string file(path.c_str(), path.size());
-  const ReadLog log;
+  std::vector<std::tuple<std::string, std::size_t, std::uint32_t>> read;
+  const FileListener listener({.has_read = [&](const std::string& name, std::string_view contents) {
+    read.emplace_back(name, contents.size(), crc32c(contents));
+  }});
   Model model = [&] {
     const ReleasedGil released;
     return Model::load(file, options);
   }();
   nb::list files;
-  for (const auto& [name, size, checksum] : log.entries())
+  for (const auto& [name, size, checksum] : read)
     files.append(nb::make_tuple(nb::bytes(name.data(), name.size()), size, checksum));
   return nb::make_tuple(std::move(model), files);
 }

@@ -15,7 +15,7 @@
 #include <memory>
 #include <system_error>
 
-#include "base/open_listener.h"
+#include "base/file_listener.h"
 #include "core/check.h"
 #include "core/interruption.h"
 #include "core/memory_budget.h"
@@ -88,7 +88,7 @@ std::string_view folder_of(std::string_view path) {
 
 // O_NONBLOCK, or opening a pipe would wait for a writer.
 File::File(const std::string& path) {
-  OpenListener::tell(path);
+  FileListener::will_open(path);
   descriptor_ = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (descriptor_ < 0) {
     expect_no_shortage();

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/file.h"
-#include "base/read_log.h"
+#include "base/file_listener.h"
 #include "core/check.h"
 #include "core/messages.h"
 
@@ -35,7 +35,7 @@ std::string read_asset(std::string_view saved_path, const AllowedFolders& folder
            {join_path(folder, "assets/" + ending), join_path(folder, ending)}) {
         if (!is_file(path)) continue;
         try {
-          return ReadLog::read(folders.resolve(path));
+          return read_model_file(folders.resolve(path));
         } catch (const Error& error) {
           rethrow_in_file(error, path);
         }

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/crc32c.h"
-#include "base/read_log.h"
+#include "base/file_listener.h"
 #include "base/tensor_proto.h"
 #include "base/wire.h"
 #include "core/check.h"
@@ -92,7 +92,7 @@ Checkpoint::Checkpoint(std::string prefix, AllowedFolders folders)
          prefix_);
   }
   try {
-    index_ = read_sorted_table(ReadLog::read(folders_.resolve(index_path)));
+    index_ = read_sorted_table(read_model_file(folders_.resolve(index_path)));
     const auto header = index_.find("");
     if (header == index_.end()) fail(ErrorCode::kDataLoss, "damaged: its header is missing");
     shard_count_ = find_field(header->second, kShardCount).integer();

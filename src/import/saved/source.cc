@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/read_log.h"
+#include "base/file_listener.h"
 #include "base/wire.h"
 #include "core/check.h"
 #include "import/saved/other_formats.h"
@@ -111,7 +111,7 @@ std::string find_graph_file(const std::string& path) {
 Source read_source(const std::string& path, FileContents& file,
                    const std::optional<std::vector<std::string>>& tags,
                    const std::vector<std::string>& asset_dirs) {
-  ReadLog::note(path, file.bytes());
+  FileListener::has_read(path, file.bytes());
   refuse_other_formats(file.bytes());
   const bool is_text = is_text_proto(file.bytes());
   const MessageKind kind = (is_text ? kind_of_text(file.bytes()) : kind_of_binary(file.bytes()))

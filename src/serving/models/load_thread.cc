@@ -4,7 +4,7 @@
 #include <system_error>
 
 #include "base/file.h"
-#include "base/open_listener.h"
+#include "base/file_listener.h"
 #include "core/interruption.h"
 #include "core/process_memory.h"
 
@@ -47,9 +47,9 @@ void LoadThread::load(const LoaderOptions& options, Metrics& metrics) {
   std::shared_ptr<const Servable> servable;
 
   const Status status = status_of([&] {
-    const OpenListener listener([&](const std::string& path) {
+    const FileListener listener({.will_open = [&](const std::string& path) {
       if (!own_files.contains(real_path(path))) outside.add(path);
-    });
+    }});
     const Interruption interruption(
         [&] {
           if (is_cancelled_) refuse(Code::kCancelled, "the load was cancelled");

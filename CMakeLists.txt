@@ -27,7 +27,7 @@ endforeach()
 add_library(fuseline INTERFACE)
 add_library(fuseline::fuseline ALIAS fuseline)
 target_link_libraries(fuseline INTERFACE $<BUILD_INTERFACE:fuseline::eager>
-                                         $<INSTALL_INTERFACE:$<LINK_ONLY:fuseline_eager>>)
+                                         $<INSTALL_INTERFACE:$<LINK_ONLY:fuseline_eager_whole>>)
 target_compile_features(fuseline INTERFACE cxx_std_20)
 
 if(FUSELINE_BUILD_PYTHON)

@@ -18,10 +18,6 @@
 // while others call; a call that has already chosen its target finishes with it.
 namespace fuseline {
 
-namespace eager {
-class Api;
-}
-
 namespace detail {
 
 // The types that an argument may have. `Class` is how a language names one type.
@@ -97,6 +93,10 @@ std::vector<ApiInfo> dispatchable_apis();
 // The arguments of one call, one for each parameter of the function.
 class Arguments {
  public:
+  // A view: both must outlive it.
+  Arguments(const ApiInfo& api, std::span<const Value* const> values)
+      : api_(&api), values_(values) {}
+
   const ApiInfo& api() const { return *api_; }
   int size() const { return static_cast<int>(values_.size()); }
   // Both throw for a parameter that the function lacks.
@@ -104,11 +104,6 @@ class Arguments {
   const Value& operator[](std::string_view parameter) const;
 
  private:
-  friend class eager::Api;
-
-  Arguments(const ApiInfo& api, std::span<const Value* const> values)
-      : api_(&api), values_(values) {}
-
   const ApiInfo* api_;
   std::span<const Value* const> values_;
 };

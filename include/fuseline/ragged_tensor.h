@@ -69,11 +69,11 @@ class RaggedTensor : public CompositeTensor {
 
   std::string type_name() const override { return "RaggedTensor"; }
 
- private:
-  friend struct eager::RaggedParts;
-
+  // The representation, which is opaque outside the library.
   explicit RaggedTensor(std::shared_ptr<const eager::RaggedParts> parts);
+  const eager::RaggedParts& parts() const { return *parts_; }
 
+ private:
   std::shared_ptr<const eager::RaggedParts> parts_;
 };
 

@@ -57,15 +57,26 @@ bool is_same_tensor(const Value& a, const Value& b) {
 
 class Function {
  public:
-  // `defaults` are those of the last parameters. `wrap`, unless None, is applied to each result.
-  // With `takes_iterable`, any iterable stands for a list as the first argument.
-  Function(const Api& api, const nb::tuple& parameters, nb::tuple defaults, nb::object wrap,
-           bool takes_iterable)
-      : api_(api),
-        parameters_(parameters),
-        defaults_(std::move(defaults)),
-        wrap_(std::move(wrap)),
-        takes_iterable_(takes_iterable) {}
+  explicit Function(const Api& api) : api_(api) {
+    nb::list names;
+    for (const std::string& name : info().parameters) {
+      names.append(nb::steal(PyUnicode_InternFromString(name.c_str())));
+    }
+    parameters_ = nb::tuple(names);
+  }
+
+  // What Python's declaration adds. `defaults` are those of the last parameters. `wrap`, unless
+  // None, is applied to each result. With `takes_iterable`, any iterable stands for a list as the
+  // first argument.
+  void declare(const nb::tuple& parameters, nb::tuple defaults, nb::object wrap,
+               bool takes_iterable) {
+    if (!parameters.equal(parameters_) || defaults.size() > size()) {
+      fail(ErrorCode::kInternal, "{} is declared with other parameters than it has", info().name);
+    }
+    defaults_ = std::move(defaults);
+    wrap_ = std::move(wrap);
+    takes_iterable_ = takes_iterable;
+  }
 
   const ApiInfo& info() const { return api_.info(); }
   Table& targets() { return targets_; }
@@ -175,8 +186,8 @@ class Function {
   const Api& api_;
   nb::tuple parameters_;
   nb::tuple defaults_;
-  nb::object wrap_;
-  bool takes_iterable_;
+  nb::object wrap_ = nb::none();
+  bool takes_iterable_ = false;
   Table targets_;
 };
 
@@ -254,17 +265,10 @@ PyTypeObject* make_function_type() {
   return reinterpret_cast<PyTypeObject*>(type);
 }
 
-nb::object make_function(const std::string& name, const nb::tuple& parameters,
-                         const nb::tuple& defaults, const nb::object& wrap, bool takes_iterable) {
+nb::object make_function(const std::string& name) {
   const Api* method = find_method(name);
-  const Api& api = method != nullptr ? *method : eager::Registry::get().find(name);
-  std::vector<std::string> declared;
-  for (const nb::handle parameter : parameters)
-    declared.push_back(nb::cast<std::string>(parameter));
-  if (declared != api.info().parameters || defaults.size() > declared.size()) {
-    fail(ErrorCode::kInternal, "{} is declared with other parameters than it has", name);
-  }
-  auto function = std::make_unique<Function>(api, parameters, defaults, wrap, takes_iterable);
+  auto function =
+      std::make_unique<Function>(method != nullptr ? *method : eager::Registry::get().find(name));
   PyObject* self = function_type->tp_alloc(function_type, 0);
   if (self == nullptr) throw nb::python_error();
   object_of(self).vectorcall = vectorcall;
@@ -314,7 +318,15 @@ nb::dict describe_apis() {
 void bind_functions(nb::module_& module) {
   using nb::arg;
   function_type = make_function_type();
-  module.def("make_function", make_function, arg(), arg(), arg(), arg().none(), arg());
+  module.def("make_function", make_function);
+  module.def(
+      "declare_function",
+      [](nb::handle function, const nb::tuple& parameters, nb::tuple defaults, nb::object wrap,
+         bool takes_iterable) {
+        function_of(function).declare(parameters, std::move(defaults), std::move(wrap),
+                                      takes_iterable);
+      },
+      arg(), arg(), arg(), arg().none(), arg());
   module.def("add_target", add_target);
   module.def("remove_target", [](nb::handle api, std::uint64_t id) {
     function_of(api).targets().remove(DispatchId{id});

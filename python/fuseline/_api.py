@@ -26,6 +26,15 @@ _Declared = TypeVar("_Declared", bound=Callable[..., Any])
 FUNCTIONS: dict[str, Any] = {}
 
 
+@functools.cache
+def engine_function(name: str) -> Callable[..., Any]:
+    """The one object for the engine's function `name`, whether or not it is declared yet.
+
+    So the tensor classes can use the functions whose declarations import them.
+    """
+    return _core.make_function(name)
+
+
 def api(
     name: str, returns: Callable[[Any], Any] | None = None, takes_iterable: bool = False
 ) -> Callable[[_Declared], _Declared]:
@@ -50,8 +59,9 @@ def native(
     def replace(declaration: _Declared) -> _Declared:
         signature = inspect.signature(declaration)
         defaults = declaration.__defaults__ or ()
-        function: Any = _core.make_function(
-            name, tuple(signature.parameters), defaults, returns, takes_iterable
+        function: Any = engine_function(name)
+        _core.declare_function(
+            function, tuple(signature.parameters), defaults, returns, takes_iterable
         )
         functools.update_wrapper(function, declaration)
         function.__signature__ = signature

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fuseline._api import DTypeArg, Operand, api
+from fuseline._tensor import Tensor
 from fuseline.dtypes import float32
-
-if TYPE_CHECKING:
-    from fuseline._tensor import Tensor
 
 
 @api("constant")

@@ -4,13 +4,19 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from fuseline import bitwise, math
-from fuseline._api import native
-from fuseline._array_ops import convert_to_tensor
+from fuseline._api import engine_function, native
 from fuseline._composite_tensor import CompositeTensor
 from fuseline.errors import InvalidArgumentError
 
 _Method = Callable[[Any, Any], Any]
+
+_abs = engine_function("math.abs")
+_convert_to_tensor = engine_function("convert_to_tensor")
+_equal = engine_function("math.equal")
+_invert = engine_function("bitwise.invert")
+_logical_not = engine_function("math.logical_not")
+_negative = engine_function("math.negative")
+_not_equal = engine_function("math.not_equal")
 
 
 def forward(function: _Method, reflected_name: str) -> _Method:
@@ -29,18 +35,25 @@ def forward(function: _Method, reflected_name: str) -> _Method:
     return method
 
 
-def reflected(function: _Method) -> _Method:
-    return lambda self, other: function(other, self)
+def _both_ways(function: _Method, operator_name: str) -> tuple[_Method, _Method]:
+    return forward(function, f"__r{operator_name}__"), lambda self, other: function(other, self)
 
 
-def _by_dtype(for_bools: _Method, for_integers: _Method, name: str) -> tuple[_Method, _Method]:
-    """The operator `name` and its reflection, for &, | and ^."""
+def binary(name: str, operator_name: str) -> tuple[_Method, _Method]:
+    """The operator that calls the function `name`, and its reflection."""
+    return _both_ways(engine_function(name), operator_name)
+
+
+def _by_dtype(operator_name: str) -> tuple[_Method, _Method]:
+    """The same for &, | and ^."""
+    for_bools = engine_function(f"math.logical_{operator_name}")
+    for_integers = engine_function(f"bitwise.bitwise_{operator_name}")
 
     def function(x: Any, y: Any) -> Any:
         own: Any = x if isinstance(x, Operators) else y
         return (for_integers if own.dtype.is_integer else for_bools)(x, y)
 
-    return forward(function, f"__r{name}__"), reflected(function)
+    return _both_ways(function, operator_name)
 
 
 @native("subscript")
@@ -76,35 +89,35 @@ class Operators:
     # With an array on the left, NumPy then leaves the operator to us.
     __array_priority__ = 100
 
-    __add__, __radd__ = forward(math.add, "__radd__"), reflected(math.add)
-    __sub__, __rsub__ = forward(math.subtract, "__rsub__"), reflected(math.subtract)
-    __mul__, __rmul__ = forward(math.multiply, "__rmul__"), reflected(math.multiply)
-    __truediv__, __rtruediv__ = forward(math.divide, "__rtruediv__"), reflected(math.divide)
-    __floordiv__, __rfloordiv__ = forward(math.floordiv, "__rfloordiv__"), reflected(math.floordiv)
-    __mod__, __rmod__ = forward(math.floormod, "__rmod__"), reflected(math.floormod)
-    __pow__, __rpow__ = forward(math.pow, "__rpow__"), reflected(math.pow)
-    __and__, __rand__ = _by_dtype(math.logical_and, bitwise.bitwise_and, "and")
-    __or__, __ror__ = _by_dtype(math.logical_or, bitwise.bitwise_or, "or")
-    __xor__, __rxor__ = _by_dtype(math.logical_xor, bitwise.bitwise_xor, "xor")
-    __lt__ = forward(math.less, "__gt__")
-    __le__ = forward(math.less_equal, "__ge__")
-    __gt__ = forward(math.greater, "__lt__")
-    __ge__ = forward(math.greater_equal, "__le__")
+    __add__, __radd__ = binary("math.add", "add")
+    __sub__, __rsub__ = binary("math.subtract", "sub")
+    __mul__, __rmul__ = binary("math.multiply", "mul")
+    __truediv__, __rtruediv__ = binary("math.divide", "truediv")
+    __floordiv__, __rfloordiv__ = binary("math.floordiv", "floordiv")
+    __mod__, __rmod__ = binary("math.floormod", "mod")
+    __pow__, __rpow__ = binary("math.pow", "pow")
+    __and__, __rand__ = _by_dtype("and")
+    __or__, __ror__ = _by_dtype("or")
+    __xor__, __rxor__ = _by_dtype("xor")
+    __lt__ = forward(engine_function("math.less"), "__gt__")
+    __le__ = forward(engine_function("math.less_equal"), "__ge__")
+    __gt__ = forward(engine_function("math.greater"), "__lt__")
+    __ge__ = forward(engine_function("math.greater_equal"), "__le__")
 
     def __neg__(self: Any) -> Any:
-        return math.negative(self)
+        return _negative(self)
 
     def __abs__(self: Any) -> Any:
-        return math.abs(self)
+        return _abs(self)
 
     def __invert__(self: Any) -> Any:
-        return bitwise.invert(self) if self.dtype.is_integer else math.logical_not(self)
+        return _invert(self) if self.dtype.is_integer else _logical_not(self)
 
     def __eq__(self, other: object) -> Any:
-        return _compare(math.equal, self, other, False)
+        return _compare(_equal, self, other, False)
 
     def __ne__(self, other: object) -> Any:
-        return _compare(math.not_equal, self, other, True)
+        return _compare(_not_equal, self, other, True)
 
     __hash__ = None  # type: ignore[assignment]
 
@@ -116,7 +129,7 @@ def _compare(function: _Method, x: Any, y: Any, when_unlike: bool) -> Any:
     except ValueError:
         return NotImplemented
     except InvalidArgumentError:
-        other: Any = y if isinstance(y, Operators) else convert_to_tensor(y, dtype_hint=x.dtype)
+        other: Any = y if isinstance(y, Operators) else _convert_to_tensor(y, dtype_hint=x.dtype)
         if other.dtype != x.dtype:
             raise
-        return convert_to_tensor(when_unlike)
+        return _convert_to_tensor(when_unlike)

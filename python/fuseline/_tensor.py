@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fuseline import _core, linalg
-from fuseline._api import native
-from fuseline._array_ops import boolean_mask, constant, unstack
-from fuseline._operators import Operators, forward, reflected, subscript
+from fuseline import _core
+from fuseline._api import engine_function, native
+from fuseline._operators import Operators, binary, subscript
 from fuseline._tensor_shape import TensorShape
 from fuseline.dtypes import DType
+
+_boolean_mask = engine_function("boolean_mask")
+_constant = engine_function("constant")
+_unstack = engine_function("unstack")
 
 
 class Tensor(_core.Holder, Operators):
@@ -63,14 +66,13 @@ class Tensor(_core.Holder, Operators):
     def __dlpack_device__(self) -> tuple[int, int]:
         return 1, 0  # The CPU.
 
-    __matmul__, __rmatmul__ = forward(linalg.matmul, "__rmatmul__"), reflected(linalg.matmul)
+    __matmul__, __rmatmul__ = binary("linalg.matmul", "matmul")
 
     def __getitem__(self, key: Any) -> "Tensor":
         if isinstance(key, bool):
             raise TypeError("a bool is not an index")
-        if isinstance(key, Tensor | np.ndarray) and key.dtype == bool:
-            return boolean_mask(self, key)
-        picked: Tensor = subscript(self, key)
+        is_mask = isinstance(key, Tensor | np.ndarray) and key.dtype == bool
+        picked: Tensor = _boolean_mask(self, key) if is_mask else subscript(self, key)
         return picked
 
     def __len__(self) -> int:
@@ -79,7 +81,7 @@ class Tensor(_core.Holder, Operators):
         return int(self.shape[0])
 
     def __iter__(self) -> Iterator["Tensor"]:
-        return iter(unstack(self, len(self)))
+        return iter(_unstack(self, len(self)))
 
     def __bool__(self) -> bool:
         return bool(self.numpy())
@@ -99,7 +101,7 @@ class Tensor(_core.Holder, Operators):
         return self.__array__().item()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return constant, (_core.to_numpy(self), self.dtype)
+        return _constant, (_core.to_numpy(self), self.dtype)
 
     def __copy__(self) -> "Tensor":
         return self

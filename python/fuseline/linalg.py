@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from fuseline._api import DTypeArg, Operand, api
-
-if TYPE_CHECKING:
-    from fuseline._tensor import Tensor
+from fuseline._tensor import Tensor
 
 __all__ = ["matmul"]
 

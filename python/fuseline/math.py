@@ -7,13 +7,11 @@ and arrays then take. Elementwise functions and the `reduce_` functions also tak
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fuseline._api import DTypeArg, Operand, api
+from fuseline._tensor import Tensor
 from fuseline.dtypes import int64
-
-if TYPE_CHECKING:
-    from fuseline._tensor import Tensor
 
 __all__ = [
     "abs",

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fuseline._api import Operand, api
 from fuseline._composite_tensor import CompositeTensor
+from fuseline._tensor import Tensor
 from fuseline.math import sigmoid, softplus, tanh
-
-if TYPE_CHECKING:
-    from fuseline._tensor import Tensor
 
 __all__ = [
     "elu",

@@ -1,9 +1,14 @@
 #include "eager/registry.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "core/check.h"
 
 namespace fuseline::eager {
 namespace {
+
+constinit const Definition* latest_definition = nullptr;
 
 bool precedes(const std::unique_ptr<Api>& api, std::string_view name) {
   return api->info().name < name;
@@ -11,17 +16,20 @@ bool precedes(const std::unique_ptr<Api>& api, std::string_view name) {
 
 }  // namespace
 
+Definition::Definition(std::string_view function_name, std::string_view parameter_names,
+                       detail::Target (*make_implementation)(), Api::Traits function_traits)
+    : name(function_name),
+      parameters(parameter_names),
+      implementation(make_implementation),
+      traits(function_traits),
+      earlier(std::exchange(latest_definition, this)) {}
+
 Registry::Registry() {
-  define_creation(*this);
-  define_shapes(*this);
-  define_selection(*this);
-  define_elementwise(*this);
-  define_reductions(*this);
-  define_matmul(*this);
-  define_softmax(*this);
-  define_embedding(*this);
-  define_sparse(*this);
-  define_ragged_constant(*this);
+  for (const Definition* each = latest_definition; each != nullptr; each = each->earlier) {
+    apis_.insert(
+        std::lower_bound(apis_.begin(), apis_.end(), each->name, precedes),
+        std::make_unique<Api>(each->name, each->parameters, each->implementation(), each->traits));
+  }
   support_sparse(*this);
   support_ragged_elementwise(*this);
   support_ragged_reductions(*this);
@@ -47,17 +55,9 @@ Api& Registry::find(std::string_view name) const {
   fail(ErrorCode::kBadValue, "'{}' is not a function that supports dispatch", name);
 }
 
-void Registry::insert(std::string_view name, std::string_view parameters,
-                      detail::Target implementation, Api::Traits traits) {
-  apis_.insert(std::lower_bound(apis_.begin(), apis_.end(), name, precedes),
-               std::make_unique<Api>(name, parameters, std::move(implementation), traits));
-}
-
 TypePattern any_dense() {
   return {.kind = TypePattern::Kind::kClass,
           .type = [](const Value& value) { return !value.is<CompositeTensor>(); }};
 }
-
-Value named(std::string_view name) { return name.empty() ? Value() : Value(name); }
 
 }  // namespace fuseline::eager

@@ -23,6 +23,14 @@ Value mark(const Arguments& /*call*/) { return "target"; }
 
 bool is_marked(const Value& result) { return result.is<std::string>(); }
 
+// This file's initialisers run before the library's ordinary ones.
+const std::size_t kApisAtStart = dispatchable_apis().size();
+
+TEST(DispatchableApis, AreThereForAProgramsStaticInitialisers) {
+  EXPECT_GT(kApisAtStart, 100);
+  EXPECT_EQ(kApisAtStart, dispatchable_apis().size());
+}
+
 class Dispatch : public ::testing::Test {
  protected:
   void TearDown() override {

@@ -1,5 +1,5 @@
 #include "eager/convert.h"
-#include "eager/registry.h"
+#include "eager/function.h"
 #include "eager/run_op.h"
 #include "fuseline/array.h"
 
@@ -98,64 +98,57 @@ Tensor one_hot(const Value& indices, int depth, const Value& on_value, const Val
 }
 
 }  // namespace
-
-void define_creation(Registry& registry) {
-  constexpr Api::Traits kGrows{.cost = Api::Cost::kResult};
-  constexpr Api::Traits kUnary{.kind = ApiInfo::Kind::kUnaryElementwise};
-  registry.define("constant", "value dtype shape name", make_constant);
-  registry.define("convert_to_tensor", "value dtype dtype_hint name", convert);
-  registry.define("zeros", "shape dtype name layout", zeros, kGrows);
-  registry.define("ones", "shape dtype name layout", ones, kGrows);
-  registry.define("zeros_like", "input dtype name layout", like<zeros>, kUnary);
-  registry.define("ones_like", "input dtype name layout", like<ones>, kUnary);
-  registry.define("fill", "dims value name layout", fill, kGrows);
-  registry.define("range", "start limit delta dtype name", make_range, kGrows);
-  registry.define("one_hot", "indices depth on_value off_value axis dtype name", one_hot, kGrows);
-}
-
 }  // namespace eager
 
 using eager::call;
-using eager::named;
 
 Tensor constant(const Value& value, std::optional<DType> dtype, const Value& shape,
                 std::string_view name) {
-  return call<"constant">(value, dtype, shape, named(name));
+  return call<"constant", "value dtype shape name", eager::make_constant>(value, dtype, shape,
+                                                                          name);
 }
 
 Value convert_to_tensor(const Value& value, std::optional<DType> dtype,
                         std::optional<DType> dtype_hint, std::string_view name) {
-  return call<"convert_to_tensor">(value, dtype, dtype_hint, named(name));
+  return call<"convert_to_tensor", "value dtype dtype_hint name", eager::convert>(value, dtype,
+                                                                                  dtype_hint, name);
 }
 
 Value zeros(const Value& shape, DType dtype, std::string_view name) {
-  return call<"zeros">(shape, dtype, named(name), Value());
+  return call<"zeros", "shape dtype name layout", eager::zeros, eager::kGrows>(shape, dtype, name,
+                                                                               Value());
 }
 
 Value ones(const Value& shape, DType dtype, std::string_view name) {
-  return call<"ones">(shape, dtype, named(name), Value());
+  return call<"ones", "shape dtype name layout", eager::ones, eager::kGrows>(shape, dtype, name,
+                                                                             Value());
 }
 
 Value zeros_like(const Value& input, std::optional<DType> dtype, std::string_view name) {
-  return call<"zeros_like">(input, dtype, named(name), Value());
+  return call<"zeros_like", "input dtype name layout", eager::like<eager::zeros>, eager::kUnary>(
+      input, dtype, name, Value());
 }
 
 Value ones_like(const Value& input, std::optional<DType> dtype, std::string_view name) {
-  return call<"ones_like">(input, dtype, named(name), Value());
+  return call<"ones_like", "input dtype name layout", eager::like<eager::ones>, eager::kUnary>(
+      input, dtype, name, Value());
 }
 
 Value fill(const Value& dims, const Value& value, std::string_view name) {
-  return call<"fill">(dims, value, named(name), Value());
+  return call<"fill", "dims value name layout", eager::fill, eager::kGrows>(dims, value, name,
+                                                                            Value());
 }
 
 Value range(const Value& start, const Value& limit, const Value& delta, std::optional<DType> dtype,
             std::string_view name) {
-  return call<"range">(start, limit, delta, dtype, named(name));
+  return call<"range", "start limit delta dtype name", eager::make_range, eager::kGrows>(
+      start, limit, delta, dtype, name);
 }
 
 Value one_hot(const Value& indices, const Value& depth, const OneHotOptions& options) {
-  return call<"one_hot">(indices, depth, options.on_value, options.off_value, options.axis,
-                         options.dtype, named(options.name));
+  return call<"one_hot", "indices depth on_value off_value axis dtype name", eager::one_hot,
+              eager::kGrows>(indices, depth, options.on_value, options.off_value, options.axis,
+                             options.dtype, options.name);
 }
 
 }  // namespace fuseline

@@ -1,6 +1,6 @@
 #include "eager/convert.h"
+#include "eager/function.h"
 #include "eager/own_dtypes.h"
-#include "eager/registry.h"
 #include "eager/run_op.h"
 #include "fuseline/bitwise.h"
 #include "fuseline/math.h"
@@ -9,67 +9,6 @@
 namespace fuseline {
 namespace eager {
 namespace {
-
-// A function that is one op, with nothing to decide first.
-struct OpFunction {
-  constexpr OpFunction(std::string_view api_name, std::string_view op_name)
-      : api(api_name), op(op_name) {}
-
-  std::string_view api;
-  SharedOp op;
-};
-
-constinit const OpFunction kUnaryFunctions[] = {
-    {"math.abs", "Abs"},
-    {"math.negative", "Neg"},
-    {"math.sign", "Sign"},
-    {"math.square", "Square"},
-    {"math.sqrt", "Sqrt"},
-    {"math.rsqrt", "Rsqrt"},
-    {"math.reciprocal", "Reciprocal"},
-    {"math.exp", "Exp"},
-    {"math.log", "Log"},
-    {"math.log1p", "Log1p"},
-    {"math.erf", "Erf"},
-    {"math.floor", "Floor"},
-    {"math.ceil", "Ceil"},
-    {"math.round", "Round"},
-    {"math.sigmoid", "Sigmoid"},
-    {"math.tanh", "Tanh"},
-    {"math.is_nan", "IsNan"},
-    {"math.is_finite", "IsFinite"},
-    {"math.logical_not", "LogicalNot"},
-    {"bitwise.invert", "Invert"},
-};
-
-constinit const OpFunction kActivations[] = {
-    {"nn.relu", "Relu"},
-    {"nn.relu6", "Relu6"},
-    {"nn.elu", "Elu"},
-    {"math.softplus", "Softplus"},
-};
-
-constinit const OpFunction kBinaryFunctions[] = {
-    {"math.subtract", "Sub"},
-    {"math.divide_no_nan", "DivNoNan"},
-    {"math.floordiv", "FloorDiv"},
-    {"math.floormod", "FloorMod"},
-    {"math.pow", "Pow"},
-    {"math.maximum", "Maximum"},
-    {"math.minimum", "Minimum"},
-    {"math.squared_difference", "SquaredDifference"},
-    {"math.equal", "Equal"},
-    {"math.not_equal", "NotEqual"},
-    {"math.less", "Less"},
-    {"math.less_equal", "LessEqual"},
-    {"math.greater", "Greater"},
-    {"math.greater_equal", "GreaterEqual"},
-    {"math.logical_and", "LogicalAnd"},
-    {"math.logical_or", "LogicalOr"},
-    {"bitwise.bitwise_and", "BitwiseAnd"},
-    {"bitwise.bitwise_or", "BitwiseOr"},
-    {"bitwise.bitwise_xor", "BitwiseXor"},
-};
 
 constinit const SharedOp kAdd("AddV2");
 constinit const SharedOp kAddN("AddN");
@@ -135,144 +74,149 @@ Tensor add_n(const Value::List& inputs) {
   return terms.size() == 1 ? terms[0] : run_op<1>(kAddN, terms)[0];
 }
 
-}  // namespace
+template <FixedString kOp>
+constinit const SharedOp kOpNamed(kOp.view());
 
-void define_elementwise(Registry& registry) {
-  constexpr Api::Traits kUnary{.kind = ApiInfo::Kind::kUnaryElementwise};
-  constexpr Api::Traits kBinary{.kind = ApiInfo::Kind::kBinaryElementwise};
-  const auto unary = [](const SharedOp& op) {
-    return [&op](const Arguments& call) -> Value { return apply(op, to_tensor(call[0])); };
-  };
-  const auto binary = [](const SharedOp& op) {
-    return [&op](const Arguments& call) -> Value { return apply_binary(op, call[0], call[1]); };
-  };
-  for (const auto& [api, op] : kUnaryFunctions) registry.define(api, "x name", unary(op), kUnary);
-  for (const auto& [api, op] : kActivations)
-    registry.define(api, "features name", unary(op), kUnary);
-  for (const auto& [api, op] : kBinaryFunctions)
-    registry.define(api, "x y name", binary(op), kBinary);
-  registry.define("math.add", "x y name", add, kBinary);
-  registry.define("math.multiply", "x y name", multiply, kBinary);
-  registry.define("math.divide", "x y name", divide, kBinary);
-  registry.define("math.logical_xor", "x y name", logical_xor, kBinary);
-  registry.define("math.add_n", "inputs name", add_n);
-  registry.define("nn.leaky_relu", "features alpha name", leaky_relu, kUnary);
-  registry.define("cast", "x dtype name", cast_tensor, kUnary);
-  registry.define("clip_by_value", "t clip_value_min clip_value_max name", clip_by_value, kUnary);
+template <FixedString kOp>
+Value run_unary(const Arguments& call) {
+  return apply(kOpNamed<kOp>, to_tensor(call[0]));
 }
 
+template <FixedString kOp>
+Value run_binary(const Arguments& call) {
+  return apply_binary(kOpNamed<kOp>, call[0], call[1]);
+}
+
+// Functions that are one op, with nothing to decide first.
+template <FixedString kName, FixedString kOp, FixedString kParameters = "x name">
+Value unary(const Value& x, std::string_view name) {
+  return call<kName, kParameters, run_unary<kOp>, kUnary>(x, name);
+}
+
+template <FixedString kName, FixedString kOp>
+Value binary(const Value& x, const Value& y, std::string_view name) {
+  return call<kName, "x y name", run_binary<kOp>, kBinary>(x, y, name);
+}
+
+}  // namespace
 }  // namespace eager
 
+using eager::binary;
 using eager::call;
-using eager::named;
+using eager::unary;
 
 Value cast(const Value& x, DType dtype, std::string_view name) {
-  return call<"cast">(x, dtype, named(name));
+  return call<"cast", "x dtype name", eager::cast_tensor, eager::kUnary>(x, dtype, name);
 }
 
 Value clip_by_value(const Value& t, const Value& clip_value_min, const Value& clip_value_max,
                     std::string_view name) {
-  return call<"clip_by_value">(t, clip_value_min, clip_value_max, named(name));
+  return call<"clip_by_value", "t clip_value_min clip_value_max name", eager::clip_by_value,
+              eager::kUnary>(t, clip_value_min, clip_value_max, name);
 }
 
 namespace math {
 
-Value abs(const Value& x, std::string_view name) { return call<"math.abs">(x, named(name)); }
+Value abs(const Value& x, std::string_view name) { return unary<"math.abs", "Abs">(x, name); }
 Value negative(const Value& x, std::string_view name) {
-  return call<"math.negative">(x, named(name));
+  return unary<"math.negative", "Neg">(x, name);
 }
-Value sign(const Value& x, std::string_view name) { return call<"math.sign">(x, named(name)); }
-Value square(const Value& x, std::string_view name) { return call<"math.square">(x, named(name)); }
-Value sqrt(const Value& x, std::string_view name) { return call<"math.sqrt">(x, named(name)); }
-Value rsqrt(const Value& x, std::string_view name) { return call<"math.rsqrt">(x, named(name)); }
+Value sign(const Value& x, std::string_view name) { return unary<"math.sign", "Sign">(x, name); }
+Value square(const Value& x, std::string_view name) {
+  return unary<"math.square", "Square">(x, name);
+}
+Value sqrt(const Value& x, std::string_view name) { return unary<"math.sqrt", "Sqrt">(x, name); }
+Value rsqrt(const Value& x, std::string_view name) { return unary<"math.rsqrt", "Rsqrt">(x, name); }
 Value reciprocal(const Value& x, std::string_view name) {
-  return call<"math.reciprocal">(x, named(name));
+  return unary<"math.reciprocal", "Reciprocal">(x, name);
 }
-Value exp(const Value& x, std::string_view name) { return call<"math.exp">(x, named(name)); }
-Value log(const Value& x, std::string_view name) { return call<"math.log">(x, named(name)); }
-Value log1p(const Value& x, std::string_view name) { return call<"math.log1p">(x, named(name)); }
-Value erf(const Value& x, std::string_view name) { return call<"math.erf">(x, named(name)); }
-Value floor(const Value& x, std::string_view name) { return call<"math.floor">(x, named(name)); }
-Value ceil(const Value& x, std::string_view name) { return call<"math.ceil">(x, named(name)); }
-Value round(const Value& x, std::string_view name) { return call<"math.round">(x, named(name)); }
+Value exp(const Value& x, std::string_view name) { return unary<"math.exp", "Exp">(x, name); }
+Value log(const Value& x, std::string_view name) { return unary<"math.log", "Log">(x, name); }
+Value log1p(const Value& x, std::string_view name) { return unary<"math.log1p", "Log1p">(x, name); }
+Value erf(const Value& x, std::string_view name) { return unary<"math.erf", "Erf">(x, name); }
+Value floor(const Value& x, std::string_view name) { return unary<"math.floor", "Floor">(x, name); }
+Value ceil(const Value& x, std::string_view name) { return unary<"math.ceil", "Ceil">(x, name); }
+Value round(const Value& x, std::string_view name) { return unary<"math.round", "Round">(x, name); }
 Value sigmoid(const Value& x, std::string_view name) {
-  return call<"math.sigmoid">(x, named(name));
+  return unary<"math.sigmoid", "Sigmoid">(x, name);
 }
-Value tanh(const Value& x, std::string_view name) { return call<"math.tanh">(x, named(name)); }
-Value is_nan(const Value& x, std::string_view name) { return call<"math.is_nan">(x, named(name)); }
+Value tanh(const Value& x, std::string_view name) { return unary<"math.tanh", "Tanh">(x, name); }
+Value is_nan(const Value& x, std::string_view name) {
+  return unary<"math.is_nan", "IsNan">(x, name);
+}
 Value is_finite(const Value& x, std::string_view name) {
-  return call<"math.is_finite">(x, named(name));
+  return unary<"math.is_finite", "IsFinite">(x, name);
 }
 Value logical_not(const Value& x, std::string_view name) {
-  return call<"math.logical_not">(x, named(name));
+  return unary<"math.logical_not", "LogicalNot">(x, name);
 }
 Value softplus(const Value& features, std::string_view name) {
-  return call<"math.softplus">(features, named(name));
+  return unary<"math.softplus", "Softplus", "features name">(features, name);
 }
 
 Value add(const Value& x, const Value& y, std::string_view name) {
-  return call<"math.add">(x, y, named(name));
+  return call<"math.add", "x y name", eager::add, eager::kBinary>(x, y, name);
 }
 Value subtract(const Value& x, const Value& y, std::string_view name) {
-  return call<"math.subtract">(x, y, named(name));
+  return binary<"math.subtract", "Sub">(x, y, name);
 }
 Value multiply(const Value& x, const Value& y, std::string_view name) {
-  return call<"math.multiply">(x, y, named(name));
+  return call<"math.multiply", "x y name", eager::multiply, eager::kBinary>(x, y, name);
 }
 Value divide(const Value& x, const Value& y, std::string_view name) {
-  return call<"math.divide">(x, y, named(name));
+  return call<"math.divide", "x y name", eager::divide, eager::kBinary>(x, y, name);
 }
 Value divide_no_nan(const Value& x, const Value& y, std::string_view name) {
-  return call<"math.divide_no_nan">(x, y, named(name));
+  return binary<"math.divide_no_nan", "DivNoNan">(x, y, name);
 }
 Value floordiv(const Value& x, const Value& y, std::string_view name) {
-  return call<"math.floordiv">(x, y, named(name));
+  return binary<"math.floordiv", "FloorDiv">(x, y, name);
 }
 Value floormod(const Value& x, const Value& y, std::string_view name) {
-  return call<"math.floormod">(x, y, named(name));
+  return binary<"math.floormod", "FloorMod">(x, y, name);
 }
 Value pow(const Value& x, const Value& y, std::string_view name) {
-  return call<"math.pow">(x, y, named(name));
+  return binary<"math.pow", "Pow">(x, y, name);
 }
 Value maximum(const Value& x, const Value& y, std::string_view name) {
-  return call<"math.maximum">(x, y, named(name));
+  return binary<"math.maximum", "Maximum">(x, y, name);
 }
 Value minimum(const Value& x, const Value& y, std::string_view name) {
-  return call<"math.minimum">(x, y, named(name));
+  return binary<"math.minimum", "Minimum">(x, y, name);
 }
 Value squared_difference(const Value& x, const Value& y, std::string_view name) {
-  return call<"math.squared_difference">(x, y, named(name));
+  return binary<"math.squared_difference", "SquaredDifference">(x, y, name);
 }
 Value equal(const Value& x, const Value& y, std::string_view name) {
-  return call<"math.equal">(x, y, named(name));
+  return binary<"math.equal", "Equal">(x, y, name);
 }
 Value not_equal(const Value& x, const Value& y, std::string_view name) {
-  return call<"math.not_equal">(x, y, named(name));
+  return binary<"math.not_equal", "NotEqual">(x, y, name);
 }
 Value less(const Value& x, const Value& y, std::string_view name) {
-  return call<"math.less">(x, y, named(name));
+  return binary<"math.less", "Less">(x, y, name);
 }
 Value less_equal(const Value& x, const Value& y, std::string_view name) {
-  return call<"math.less_equal">(x, y, named(name));
+  return binary<"math.less_equal", "LessEqual">(x, y, name);
 }
 Value greater(const Value& x, const Value& y, std::string_view name) {
-  return call<"math.greater">(x, y, named(name));
+  return binary<"math.greater", "Greater">(x, y, name);
 }
 Value greater_equal(const Value& x, const Value& y, std::string_view name) {
-  return call<"math.greater_equal">(x, y, named(name));
+  return binary<"math.greater_equal", "GreaterEqual">(x, y, name);
 }
 Value logical_and(const Value& x, const Value& y, std::string_view name) {
-  return call<"math.logical_and">(x, y, named(name));
+  return binary<"math.logical_and", "LogicalAnd">(x, y, name);
 }
 Value logical_or(const Value& x, const Value& y, std::string_view name) {
-  return call<"math.logical_or">(x, y, named(name));
+  return binary<"math.logical_or", "LogicalOr">(x, y, name);
 }
 Value logical_xor(const Value& x, const Value& y, std::string_view name) {
-  return call<"math.logical_xor">(x, y, named(name));
+  return call<"math.logical_xor", "x y name", eager::logical_xor, eager::kBinary>(x, y, name);
 }
 
 Value add_n(const Value& inputs, std::string_view name) {
-  return call<"math.add_n">(inputs, named(name));
+  return call<"math.add_n", "inputs name", eager::add_n>(inputs, name);
 }
 
 }  // namespace math
@@ -280,16 +224,16 @@ Value add_n(const Value& inputs, std::string_view name) {
 namespace bitwise {
 
 Value bitwise_and(const Value& x, const Value& y, std::string_view name) {
-  return call<"bitwise.bitwise_and">(x, y, named(name));
+  return binary<"bitwise.bitwise_and", "BitwiseAnd">(x, y, name);
 }
 Value bitwise_or(const Value& x, const Value& y, std::string_view name) {
-  return call<"bitwise.bitwise_or">(x, y, named(name));
+  return binary<"bitwise.bitwise_or", "BitwiseOr">(x, y, name);
 }
 Value bitwise_xor(const Value& x, const Value& y, std::string_view name) {
-  return call<"bitwise.bitwise_xor">(x, y, named(name));
+  return binary<"bitwise.bitwise_xor", "BitwiseXor">(x, y, name);
 }
 Value invert(const Value& x, std::string_view name) {
-  return call<"bitwise.invert">(x, named(name));
+  return unary<"bitwise.invert", "Invert">(x, name);
 }
 
 }  // namespace bitwise
@@ -297,16 +241,17 @@ Value invert(const Value& x, std::string_view name) {
 namespace nn {
 
 Value relu(const Value& features, std::string_view name) {
-  return call<"nn.relu">(features, named(name));
+  return unary<"nn.relu", "Relu", "features name">(features, name);
 }
 Value relu6(const Value& features, std::string_view name) {
-  return call<"nn.relu6">(features, named(name));
+  return unary<"nn.relu6", "Relu6", "features name">(features, name);
 }
 Value elu(const Value& features, std::string_view name) {
-  return call<"nn.elu">(features, named(name));
+  return unary<"nn.elu", "Elu", "features name">(features, name);
 }
 Value leaky_relu(const Value& features, double alpha, std::string_view name) {
-  return call<"nn.leaky_relu">(features, alpha, named(name));
+  return call<"nn.leaky_relu", "features alpha name", eager::leaky_relu, eager::kUnary>(
+      features, alpha, name);
 }
 
 }  // namespace nn

@@ -2,10 +2,10 @@
 
 #include "core/tensor_values.h"
 #include "eager/convert.h"
+#include "eager/function.h"
 #include "eager/functions/selection.h"
 #include "eager/own_dtypes.h"
 #include "eager/ragged/parts.h"
-#include "eager/registry.h"
 #include "eager/run_op.h"
 #include "fuseline/nn.h"
 #include "ops/embedding/bag_options.h"
@@ -149,43 +149,35 @@ Tensor safe_embedding_lookup_sparse(const Value& params, const Value& ids, const
 }
 
 }  // namespace
-
-void define_embedding(Registry& registry) {
-  constexpr Api::Traits kPicks{.cost = Api::Cost::kPickedRows};
-  registry.define("nn.embedding_lookup", "params ids max_norm name", embedding_lookup, kPicks);
-  registry.define("nn.embedding_lookup_sparse",
-                  "params sp_ids sp_weights combiner max_norm name allow_fast_lookup",
-                  embedding_lookup_sparse, kPicks);
-  registry.define("nn.safe_embedding_lookup_sparse",
-                  "embedding_weights sparse_ids sparse_weights combiner default_id max_norm name "
-                  "allow_fast_lookup",
-                  safe_embedding_lookup_sparse, kPicks);
-}
-
 }  // namespace eager
 
 namespace nn {
 
 using eager::call;
-using eager::named;
 
 Value embedding_lookup(const Value& params, const Value& ids, std::optional<double> max_norm,
                        std::string_view name) {
-  return call<"nn.embedding_lookup">(params, ids, max_norm, named(name));
+  return call<"nn.embedding_lookup", "params ids max_norm name", eager::embedding_lookup,
+              eager::kPicksRows>(params, ids, max_norm, name);
 }
 
 Value embedding_lookup_sparse(const Value& params, const Value& sp_ids, const Value& sp_weights,
                               const LookupOptions& options) {
-  return call<"nn.embedding_lookup_sparse">(params, sp_ids, sp_weights, options.combiner,
-                                            options.max_norm, named(options.name),
-                                            options.allow_fast_lookup);
+  return call<"nn.embedding_lookup_sparse",
+              "params sp_ids sp_weights combiner max_norm name allow_fast_lookup",
+              eager::embedding_lookup_sparse, eager::kPicksRows>(
+      params, sp_ids, sp_weights, options.combiner, options.max_norm, options.name,
+      options.allow_fast_lookup);
 }
 
 Value safe_embedding_lookup_sparse(const Value& embedding_weights, const Value& sparse_ids,
                                    const Value& sparse_weights, const SafeLookupOptions& options) {
-  return call<"nn.safe_embedding_lookup_sparse">(
+  return call<"nn.safe_embedding_lookup_sparse",
+              "embedding_weights sparse_ids sparse_weights combiner default_id max_norm name "
+              "allow_fast_lookup",
+              eager::safe_embedding_lookup_sparse, eager::kPicksRows>(
       embedding_weights, sparse_ids, sparse_weights, options.combiner, options.default_id,
-      options.max_norm, named(options.name), options.allow_fast_lookup);
+      options.max_norm, options.name, options.allow_fast_lookup);
 }
 
 }  // namespace nn

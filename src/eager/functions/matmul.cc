@@ -1,5 +1,5 @@
 #include "eager/convert.h"
-#include "eager/registry.h"
+#include "eager/function.h"
 #include "eager/run_op.h"
 #include "fuseline/linalg.h"
 
@@ -36,20 +36,16 @@ Tensor matmul(const Value& a, const Value& b, bool transpose_a, bool transpose_b
 }
 
 }  // namespace
-
-void define_matmul(Registry& registry) {
-  registry.define("linalg.matmul",
-                  "a b transpose_a transpose_b adjoint_a adjoint_b a_is_sparse b_is_sparse "
-                  "output_type grad_a grad_b name",
-                  matmul);
-}
-
 }  // namespace eager
 
 Value linalg::matmul(const Value& a, const Value& b, const MatMulOptions& options) {
-  return eager::call<"linalg.matmul">(a, b, options.transpose_a, options.transpose_b, false, false,
-                                      false, false, options.output_type, false, false,
-                                      eager::named(options.name));
+  return eager::call<"linalg.matmul",
+                     "a b transpose_a transpose_b adjoint_a adjoint_b a_is_sparse b_is_sparse "
+                     "output_type grad_a grad_b name",
+                     eager::matmul>(
+      a, b, options.transpose_a, options.transpose_b, /*adjoint_a*/ false, /*adjoint_b*/ false,
+      /*a_is_sparse*/ false, /*b_is_sparse*/ false, options.output_type, /*grad_a*/ false,
+      /*grad_b*/ false, options.name);
 }
 
 }  // namespace fuseline

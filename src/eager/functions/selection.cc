@@ -1,7 +1,7 @@
 #include "eager/functions/selection.h"
 
 #include "eager/convert.h"
-#include "eager/registry.h"
+#include "eager/function.h"
 #include "eager/run_op.h"
 
 namespace fuseline {
@@ -122,36 +122,28 @@ Tensor dense_subscript(const Tensor& tensor, std::span<const Subscript> key) {
                                             {"shrink_axis_mask", shrink}}),
                tensor, int_vector(begin), int_vector(end), int_vector(strides));
 }
-
-void define_selection(Registry& registry) {
-  constexpr Api::Traits kPicks{.cost = Api::Cost::kPickedRows};
-  registry.define("gather", "params indices validate_indices axis batch_dims name", gather, kPicks);
-  registry.define("gather_nd", "params indices batch_dims name bad_indices_policy", gather_nd,
-                  kPicks);
-  registry.define("boolean_mask", "tensor mask axis name", boolean_mask);
-  registry.define("where", "condition x y name", where);
-}
-
 }  // namespace eager
 
 using eager::call;
-using eager::named;
 
 Value gather(const Value& params, const Value& indices, const GatherOptions& options) {
-  return call<"gather">(params, indices, Value(), options.axis, options.batch_dims,
-                        named(options.name));
+  return call<"gather", "params indices validate_indices axis batch_dims name", eager::gather,
+              eager::kPicksRows>(params, indices, Value(), options.axis, options.batch_dims,
+                                 options.name);
 }
 
 Value gather_nd(const Value& params, const Value& indices, int batch_dims, std::string_view name) {
-  return call<"gather_nd">(params, indices, batch_dims, named(name), std::string());
+  return call<"gather_nd", "params indices batch_dims name bad_indices_policy", eager::gather_nd,
+              eager::kPicksRows>(params, indices, batch_dims, name, std::string());
 }
 
 Value boolean_mask(const Value& tensor, const Value& mask, int axis, std::string_view name) {
-  return call<"boolean_mask">(tensor, mask, axis, named(name));
+  return call<"boolean_mask", "tensor mask axis name", eager::boolean_mask>(tensor, mask, axis,
+                                                                            name);
 }
 
 Value where(const Value& condition, const Value& x, const Value& y, std::string_view name) {
-  return call<"where">(condition, x, y, named(name));
+  return call<"where", "condition x y name", eager::where>(condition, x, y, name);
 }
 
 }  // namespace fuseline

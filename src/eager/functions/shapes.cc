@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "eager/convert.h"
-#include "eager/registry.h"
+#include "eager/function.h"
 #include "eager/run_op.h"
 #include "fuseline/array.h"
 
@@ -98,85 +98,75 @@ Value split(const Tensor& value, const Value& num_or_size_splits, int axis,
 }
 
 }  // namespace
-
-void define_shapes(Registry& registry) {
-  constexpr Api::Traits kGrows{.cost = Api::Cost::kResult};
-  constexpr Api::Traits kReadsNoElements{.cost = Api::Cost::kNone};
-  registry.define("shape", "input out_type name", shape, kReadsNoElements);
-  registry.define("size", "input out_type name", size, kReadsNoElements);
-  registry.define("rank", "input name", rank, kReadsNoElements);
-  registry.define("identity", "input name", identity, kReadsNoElements);
-  registry.define("reshape", "tensor shape name", rearrange<kReshape>, kReadsNoElements);
-  registry.define("expand_dims", "input axis name", rearrange<kExpandDims>, kReadsNoElements);
-  registry.define("squeeze", "input axis name", squeeze, kReadsNoElements);
-  registry.define("transpose", "a perm conjugate name", transpose);
-  registry.define("tile", "input multiples name", rearrange<kTile>, kGrows);
-  registry.define("broadcast_to", "input shape name", rearrange<kBroadcastTo>, kGrows);
-  registry.define("concat", "values axis name", concat);
-  registry.define("stack", "values axis name", stack);
-  registry.define("unstack", "value num axis name", unstack);
-  registry.define("split", "value num_or_size_splits axis num name", split);
-}
-
 }  // namespace eager
 
 using eager::call;
-using eager::named;
 
 Value shape(const Value& input, DType out_type, std::string_view name) {
-  return call<"shape">(input, out_type, named(name));
+  return call<"shape", "input out_type name", eager::shape, eager::kReadsNoElements>(
+      input, out_type, name);
 }
 
 Value size(const Value& input, DType out_type, std::string_view name) {
-  return call<"size">(input, out_type, named(name));
+  return call<"size", "input out_type name", eager::size, eager::kReadsNoElements>(input, out_type,
+                                                                                   name);
 }
 
-Value rank(const Value& input, std::string_view name) { return call<"rank">(input, named(name)); }
+Value rank(const Value& input, std::string_view name) {
+  return call<"rank", "input name", eager::rank, eager::kReadsNoElements>(input, name);
+}
 
 Value identity(const Value& input, std::string_view name) {
-  return call<"identity">(input, named(name));
+  return call<"identity", "input name", eager::identity, eager::kReadsNoElements>(input, name);
 }
 
 Value reshape(const Value& tensor, const Value& shape, std::string_view name) {
-  return call<"reshape">(tensor, shape, named(name));
+  return call<"reshape", "tensor shape name", eager::rearrange<eager::kReshape>,
+              eager::kReadsNoElements>(tensor, shape, name);
 }
 
 Value expand_dims(const Value& input, int axis, std::string_view name) {
-  return call<"expand_dims">(input, axis, named(name));
+  return call<"expand_dims", "input axis name", eager::rearrange<eager::kExpandDims>,
+              eager::kReadsNoElements>(input, axis, name);
 }
 
 Value squeeze(const Value& input, const Value& axis, std::string_view name) {
-  return call<"squeeze">(input, axis, named(name));
+  return call<"squeeze", "input axis name", eager::squeeze, eager::kReadsNoElements>(input, axis,
+                                                                                     name);
 }
 
 Value transpose(const Value& a, const Value& perm, std::string_view name) {
-  return call<"transpose">(a, perm, false, named(name));
+  return call<"transpose", "a perm conjugate name", eager::transpose>(a, perm, false, name);
 }
 
 Value tile(const Value& input, const Value& multiples, std::string_view name) {
-  return call<"tile">(input, multiples, named(name));
+  return call<"tile", "input multiples name", eager::rearrange<eager::kTile>, eager::kGrows>(
+      input, multiples, name);
 }
 
 Value broadcast_to(const Value& input, const Value& shape, std::string_view name) {
-  return call<"broadcast_to">(input, shape, named(name));
+  return call<"broadcast_to", "input shape name", eager::rearrange<eager::kBroadcastTo>,
+              eager::kGrows>(input, shape, name);
 }
 
 Value concat(const Value& values, int axis, std::string_view name) {
-  return call<"concat">(values, axis, named(name));
+  return call<"concat", "values axis name", eager::concat>(values, axis, name);
 }
 
 Value stack(const Value& values, int axis, std::string_view name) {
-  return call<"stack">(values, axis, named(name));
+  return call<"stack", "values axis name", eager::stack>(values, axis, name);
 }
 
 Value::List unstack(const Value& value, std::optional<std::int64_t> num, int axis,
                     std::string_view name) {
-  return call<"unstack">(value, num, axis, named(name)).items();
+  return call<"unstack", "value num axis name", eager::unstack>(value, num, axis, name).items();
 }
 
 Value::List split(const Value& value, const Value& num_or_size_splits, int axis,
                   std::string_view name) {
-  return call<"split">(value, num_or_size_splits, axis, Value(), named(name)).items();
+  return call<"split", "value num_or_size_splits axis num name", eager::split>(
+             value, num_or_size_splits, axis, Value(), name)
+      .items();
 }
 
 }  // namespace fuseline

@@ -1,6 +1,6 @@
 #include <numeric>
 
-#include "eager/registry.h"
+#include "eager/function.h"
 #include "eager/run_op.h"
 #include "fuseline/array.h"
 #include "fuseline/nn.h"
@@ -26,20 +26,16 @@ Tensor along_axis(const Tensor& logits, std::optional<std::int64_t> axis) {
 }
 
 }  // namespace
-
-void define_softmax(Registry& registry) {
-  registry.define("nn.softmax", "logits axis name", along_axis<kSoftmax>);
-  registry.define("nn.log_softmax", "logits axis name", along_axis<kLogSoftmax>);
-}
-
 }  // namespace eager
 
 Value nn::softmax(const Value& logits, const Value& axis, std::string_view name) {
-  return eager::call<"nn.softmax">(logits, axis, eager::named(name));
+  return eager::call<"nn.softmax", "logits axis name", eager::along_axis<eager::kSoftmax>>(
+      logits, axis, name);
 }
 
 Value nn::log_softmax(const Value& logits, const Value& axis, std::string_view name) {
-  return eager::call<"nn.log_softmax">(logits, axis, eager::named(name));
+  return eager::call<"nn.log_softmax", "logits axis name", eager::along_axis<eager::kLogSoftmax>>(
+      logits, axis, name);
 }
 
 }  // namespace fuseline

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "eager/convert.h"
+#include "eager/function.h"
 #include "eager/ragged/parts.h"
-#include "eager/registry.h"
 #include "eager/run_op.h"
 #include "fuseline/array.h"
 #include "fuseline/ragged.h"
@@ -93,17 +93,13 @@ Value from_lists(const Value& pylist, std::optional<DType> wanted, std::optional
 }
 
 }  // namespace
-
-void define_ragged_constant(Registry& registry) {
-  registry.define("ragged.constant", "pylist dtype ragged_rank inner_shape name row_splits_dtype",
-                  from_lists);
-}
-
 }  // namespace eager
 
 Value ragged::constant(const Value& pylist, const ConstantOptions& options) {
-  return eager::call<"ragged.constant">(pylist, options.dtype, options.ragged_rank,
-                                        options.inner_shape, eager::named(options.name),
+  return eager::call<"ragged.constant",
+                     "pylist dtype ragged_rank inner_shape name row_splits_dtype",
+                     eager::from_lists>(pylist, options.dtype, options.ragged_rank,
+                                        options.inner_shape, options.name,
                                         options.row_splits_dtype);
 }
 

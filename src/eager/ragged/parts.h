@@ -37,7 +37,7 @@ struct RaggedParts {
   Tensor flat;
   DType splits_dtype = DType::kInt64;  // What the accessors give.
 
-  static const RaggedParts& of(const RaggedTensor& tensor) { return *tensor.parts_; }
+  static const RaggedParts& of(const RaggedTensor& tensor) { return tensor.parts(); }
   // A dense value takes the dtype `hint` if it can.
   static RaggedParts of(const Value& value, std::optional<DType> hint = std::nullopt);
   // Each with the dtype of the first tensor among them, if it can take it.

@@ -2,8 +2,8 @@
 
 #include "core/tensor_values.h"
 #include "eager/convert.h"
+#include "eager/function.h"
 #include "eager/functions/selection.h"
-#include "eager/registry.h"
 #include "eager/run_op.h"
 #include "fuseline/array.h"
 #include "fuseline/math.h"
@@ -131,28 +131,21 @@ SparseTensor concat(int axis, const std::vector<SparseTensor>& inputs, bool expa
   return {indices, values, shape};
 }
 
-struct SegmentReduction {
-  std::string_view api;
-  SharedOp to_last_id;
-  SharedOp to_count;
-};
+template <FixedString kOp, FixedString kOpWithCount>
+Tensor reduce_segments(const Tensor& data, const Value& indices, const Value& ids,
+                       const Value& count) {
+  static constinit const SharedOp to_last_id(kOp.view());
+  static constinit const SharedOp to_count(kOpWithCount.view());
+  if (count.is_none()) return apply(to_last_id, data, to_indices(indices), to_indices(ids));
+  return apply(to_count, data, to_indices(indices), to_indices(ids), to_indices(count));
+}
 
-constinit const SegmentReduction kSegmentReductions[] = {
-    {"sparse.segment_sum", SharedOp("SparseSegmentSum"),
-     SharedOp("SparseSegmentSumWithNumSegments")},
-    {"sparse.segment_mean", SharedOp("SparseSegmentMean"),
-     SharedOp("SparseSegmentMeanWithNumSegments")},
-    {"sparse.segment_sqrt_n", SharedOp("SparseSegmentSqrtN"),
-     SharedOp("SparseSegmentSqrtNWithNumSegments")},
-};
-
-auto reduce_segments(const SegmentReduction& reduction) {
-  return [&reduction](const Tensor& data, const Value& indices, const Value& ids,
-                      const Value& count) {
-    if (count.is_none())
-      return apply(reduction.to_last_id, data, to_indices(indices), to_indices(ids));
-    return apply(reduction.to_count, data, to_indices(indices), to_indices(ids), to_indices(count));
-  };
+template <FixedString kName, FixedString kOp, FixedString kOpWithCount>
+Value segment_reduction(const Value& data, const Value& indices, const Value& ids,
+                        const Value& count, std::string_view name) {
+  return call<kName, "data indices segment_ids num_segments name sparse_gradient",
+              reduce_segments<kOp, kOpWithCount>, kPicksRows>(data, indices, ids, count, name,
+                                                              false);
 }
 
 Tensor sparse_dense_matmul(const Value& a, const Value& b, bool adjoint_a, bool adjoint_b) {
@@ -166,97 +159,87 @@ Tensor sparse_dense_matmul(const Value& a, const Value& b, bool adjoint_a, bool 
 }
 
 }  // namespace
-
-void define_sparse(Registry& registry) {
-  constexpr Api::Traits kGrows{.cost = Api::Cost::kResult};
-  registry.define("raw_ops.SparseReshape", "input_indices input_shape new_shape name", raw_reshape);
-  registry.define("sparse.reshape", "sp_input shape name", reshape);
-  registry.define("sparse.reorder", "sp_input name", reorder);
-  registry.define("sparse.transpose", "sp_input perm name", transpose);
-  registry.define("sparse.to_dense", "sp_input default_value validate_indices name", to_dense,
-                  kGrows);
-  registry.define("sparse.from_dense", "tensor name", from_dense);
-  registry.define("sparse.fill_empty_rows", "sp_input default_value name", fill_empty_rows, kGrows);
-  registry.define("sparse.retain", "sp_input to_retain", retain);
-  registry.define("sparse.concat", "axis sp_inputs expand_nonconcat_dims name", concat);
-  registry.define("sparse.sparse_dense_matmul", "sp_a b adjoint_a adjoint_b name",
-                  sparse_dense_matmul);
-  for (const SegmentReduction& reduction : kSegmentReductions) {
-    registry.define(reduction.api, "data indices segment_ids num_segments name sparse_gradient",
-                    reduce_segments(reduction), {.cost = Api::Cost::kPickedRows});
-  }
-}
-
 }  // namespace eager
 
 using eager::call;
-using eager::named;
 
 raw_ops::SparseReshapeResult raw_ops::SparseReshape(const Value& input_indices,
                                                     const Value& input_shape,
                                                     const Value& new_shape, std::string_view name) {
   const Value::List outputs =
-      call<"raw_ops.SparseReshape">(input_indices, input_shape, new_shape, named(name)).items();
+      call<"raw_ops.SparseReshape", "input_indices input_shape new_shape name", eager::raw_reshape>(
+          input_indices, input_shape, new_shape, name)
+          .items();
   return {outputs.at(0), outputs.at(1)};
 }
 
 namespace sparse {
 
 Value reshape(const Value& sp_input, const Value& shape, std::string_view name) {
-  return call<"sparse.reshape">(sp_input, shape, named(name));
+  return call<"sparse.reshape", "sp_input shape name", eager::reshape>(sp_input, shape, name);
 }
 
 Value reorder(const Value& sp_input, std::string_view name) {
-  return call<"sparse.reorder">(sp_input, named(name));
+  return call<"sparse.reorder", "sp_input name", eager::reorder>(sp_input, name);
 }
 
 Value transpose(const Value& sp_input, const Value& perm, std::string_view name) {
-  return call<"sparse.transpose">(sp_input, perm, named(name));
+  return call<"sparse.transpose", "sp_input perm name", eager::transpose>(sp_input, perm, name);
 }
 
 Value to_dense(const Value& sp_input, const Value& default_value, bool validate_indices,
                std::string_view name) {
-  return call<"sparse.to_dense">(sp_input, default_value, validate_indices, named(name));
+  return call<"sparse.to_dense", "sp_input default_value validate_indices name", eager::to_dense,
+              eager::kGrows>(sp_input, default_value, validate_indices, name);
 }
 
 Value from_dense(const Value& tensor, std::string_view name) {
-  return call<"sparse.from_dense">(tensor, named(name));
+  return call<"sparse.from_dense", "tensor name", eager::from_dense>(tensor, name);
 }
 
 std::pair<Value, Value> fill_empty_rows(const Value& sp_input, const Value& default_value,
                                         std::string_view name) {
   const Value::List outputs =
-      call<"sparse.fill_empty_rows">(sp_input, default_value, named(name)).items();
+      call<"sparse.fill_empty_rows", "sp_input default_value name", eager::fill_empty_rows,
+           eager::kGrows>(sp_input, default_value, name)
+          .items();
   return {outputs.at(0), outputs.at(1)};
 }
 
 Value retain(const Value& sp_input, const Value& to_retain) {
-  return call<"sparse.retain">(sp_input, to_retain);
+  return call<"sparse.retain", "sp_input to_retain", eager::retain>(sp_input, to_retain);
 }
 
 Value concat(int axis, const Value& sp_inputs, bool expand_nonconcat_dims, std::string_view name) {
-  return call<"sparse.concat">(axis, sp_inputs, expand_nonconcat_dims, named(name));
+  return call<"sparse.concat", "axis sp_inputs expand_nonconcat_dims name", eager::concat>(
+      axis, sp_inputs, expand_nonconcat_dims, name);
 }
 
 Value segment_sum(const Value& data, const Value& indices, const Value& segment_ids,
                   const Value& num_segments, std::string_view name) {
-  return call<"sparse.segment_sum">(data, indices, segment_ids, num_segments, named(name), false);
+  return eager::segment_reduction<"sparse.segment_sum", "SparseSegmentSum",
+                                  "SparseSegmentSumWithNumSegments">(data, indices, segment_ids,
+                                                                     num_segments, name);
 }
 
 Value segment_mean(const Value& data, const Value& indices, const Value& segment_ids,
                    const Value& num_segments, std::string_view name) {
-  return call<"sparse.segment_mean">(data, indices, segment_ids, num_segments, named(name), false);
+  return eager::segment_reduction<"sparse.segment_mean", "SparseSegmentMean",
+                                  "SparseSegmentMeanWithNumSegments">(data, indices, segment_ids,
+                                                                      num_segments, name);
 }
 
 Value segment_sqrt_n(const Value& data, const Value& indices, const Value& segment_ids,
                      const Value& num_segments, std::string_view name) {
-  return call<"sparse.segment_sqrt_n">(data, indices, segment_ids, num_segments, named(name),
-                                       false);
+  return eager::segment_reduction<"sparse.segment_sqrt_n", "SparseSegmentSqrtN",
+                                  "SparseSegmentSqrtNWithNumSegments">(data, indices, segment_ids,
+                                                                       num_segments, name);
 }
 
 Value sparse_dense_matmul(const Value& sp_a, const Value& b, const MatMulOptions& options) {
-  return call<"sparse.sparse_dense_matmul">(sp_a, b, options.adjoint_a, options.adjoint_b,
-                                            named(options.name));
+  return call<"sparse.sparse_dense_matmul", "sp_a b adjoint_a adjoint_b name",
+              eager::sparse_dense_matmul>(sp_a, b, options.adjoint_a, options.adjoint_b,
+                                          options.name);
 }
 
 }  // namespace sparse

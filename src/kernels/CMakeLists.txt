@@ -8,7 +8,9 @@ else()
   # A 6x16 product tile runs three times as fast with -O3 as with -O2 under gcc 12.
   target_compile_options(fuseline_kernels PRIVATE -O3)
 endif()
-# One build for each vector width: every further target costs a full compile of every kernel.
+# One build for each vector width: every further target costs a full compile of every kernel. Those
+# above AVX-512 and NEON are left out by their bits, as each release of Highway names more of them.
+set(above_avx512 "(HWY_AVX3-1)")
+set(above_neon "((HWY_NEON-1)&-(2LL<<HWY_HIGHEST_TARGET_BIT_X86))")
 target_compile_definitions(
-  fuseline_kernels
-  PUBLIC "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+  fuseline_kernels PUBLIC "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|${above_avx512}|${above_neon})")

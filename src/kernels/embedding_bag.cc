@@ -80,8 +80,8 @@ HWY_INLINE hn::Vec<D> load_widened(D d, const T* elements) {
   } else {
     const auto* halves = reinterpret_cast<const hwy::float16_t*>(elements);
     const auto wide = hn::PromoteTo(d, hn::LoadU(hn::Rebind<hwy::float16_t, D>(), halves));
-#if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128
-    // The portable conversion reads the exponent of infinities and NaN as an ordinary one.
+#if !FL_HAS_FLOAT16_CONVERSIONS
+    // The portable conversion may read the exponent of infinities and NaN as an ordinary one.
     const auto is_special = hn::Ge(hn::Abs(wide), hn::Set(d, 65536.0F));
     return hn::IfThenElse(is_special, hn::Or(wide, hn::Inf(d)), wide);
 #else

@@ -10,14 +10,14 @@
 // foreach_target.h must come first.
 #include <hwy/highway.h>
 
+#include "kernels/capabilities.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace fuseline::kernels::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-// Where Highway emulates float16, it loses infinities and truncates.
-constexpr bool kHasFloat16 = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3 ||
-                             (HWY_TARGET == HWY_NEON && HWY_ARCH_ARM_A64 != 0);
+constexpr bool kHasFloat16 = FL_HAS_FLOAT16_CONVERSIONS;
 
 void widen_float16(const Float16* from, std::size_t count, float* to) {
   const hn::ScalableTag<float> wide;

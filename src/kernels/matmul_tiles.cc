@@ -24,8 +24,7 @@ constexpr std::int64_t kPanel = 2 * kLanes;
 
 // A tile keeps rows x vectors sums in registers. It needs 8 or more to cover the latency of two
 // multiply-add units, and has to leave 3 or 4 registers for the operands.
-constexpr bool kHas32Registers = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64;
-constexpr int kMostRows = kHas32Registers ? 8 : 6;
+constexpr int kMostRows = FL_HAS_32_REGISTERS ? 8 : 6;
 constexpr int kMostSums = 2 * kMostRows;
 // For one row. On Zen 3, 12 made a small LSTM 2% slower: less of b stays in L1 between its steps.
 constexpr int kMostVectors = 8;
@@ -284,6 +283,7 @@ void pack_panels_impl(const MatrixView& matrix, float* panels) {
 }
 
 std::int64_t panel_width_impl() { return kPanel; }
+std::int64_t tile_height_impl() { return kMostRows; }
 
 }  // namespace
 }  // namespace fuseline::kernels::HWY_NAMESPACE
@@ -293,11 +293,13 @@ HWY_AFTER_NAMESPACE();
 namespace fuseline::kernels {
 
 HWY_EXPORT(panel_width_impl);
+HWY_EXPORT(tile_height_impl);
 HWY_EXPORT(pack_panels_impl);
 HWY_EXPORT(multiply_panels_impl);
 HWY_EXPORT(multiply_columns_impl);
 
 std::int64_t panel_width() { return HWY_DYNAMIC_DISPATCH(panel_width_impl)(); }
+std::int64_t tile_height() { return HWY_DYNAMIC_DISPATCH(tile_height_impl)(); }
 
 void pack_panels(const MatrixView& matrix, float* panels) {
   HWY_DYNAMIC_DISPATCH(pack_panels_impl)(matrix, panels);

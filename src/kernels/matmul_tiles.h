@@ -31,6 +31,9 @@ struct ProductBlock {
 std::int64_t panel_width();
 void pack_panels(const MatrixView& matrix, float* panels);
 
+// The most rows whose sums are in registers together.
+std::int64_t tile_height();
+
 // For a b in panels.
 void multiply_panels(const ProductBlock& block);
 // For a b stored column after column.

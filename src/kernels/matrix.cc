@@ -9,6 +9,8 @@
 // Highway itself comes after foreach_target.h.
 #include <hwy/highway.h>
 
+#include "kernels/capabilities.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace fuseline::kernels::HWY_NAMESPACE {
 namespace {
@@ -28,7 +30,7 @@ HWY_INLINE void copy_elements(const MatrixView& from, MutableRows to) {
 }
 
 HWY_INLINE void transpose_square(ConstRows from, MutableRows to) {
-#if HWY_TARGET == HWY_SCALAR
+#if !FL_HAS_LANES
   copy_elements({from.data, kSquare, kSquare, 1, from.stride}, to);
 #else
   const hn::FixedTag<float, kSquare> d;

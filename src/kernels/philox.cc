@@ -8,6 +8,8 @@
 // foreach_target.h must come first.
 #include <hwy/highway.h>
 
+#include "kernels/capabilities.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace fuseline::kernels::HWY_NAMESPACE {
 
@@ -16,7 +18,7 @@ namespace fuseline::kernels::HWY_NAMESPACE {
 std::size_t draw_vectors(const Philox& generator, std::span<Philox::Words> out) {
   std::size_t done = 0;
   if (generator.skipped(out.size()).counter_high != generator.counter_high) return done;
-#if HWY_TARGET != HWY_SCALAR
+#if FL_HAS_LANES
   namespace hn = hwy::HWY_NAMESPACE;
   const hn::ScalableTag<std::uint64_t> d;
   const hn::Repartition<std::uint32_t, decltype(d)> words;

@@ -16,6 +16,8 @@
 #include <cstring>
 #include <limits>
 
+#include "kernels/capabilities.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace fuseline::kernels::HWY_NAMESPACE {
 
@@ -24,8 +26,8 @@ namespace hn = hwy::HWY_NAMESPACE;
 // Whether masked loads of D leave the memory of the other lanes untouched.
 template <class D>
 inline constexpr bool kHasSafeMasking =
-    HWY_MEM_OPS_MIGHT_FAULT == 0 || (HWY_TARGET == HWY_AVX2 && sizeof(hn::TFromD<D>) >= 4 &&
-                                     hn::MaxLanes(D()) * sizeof(hn::TFromD<D>) == 32);
+    HWY_MEM_OPS_MIGHT_FAULT == 0 || (FL_HAS_WIDE_MASKED_LOADS && sizeof(hn::TFromD<D>) >= 4 &&
+                                     hn::MaxLanes(D()) * sizeof(hn::TFromD<D>) == HWY_MAX_BYTES);
 
 // The first `count` lanes, at most all, from memory and the rest zero. Any lane type.
 template <class D>
@@ -41,14 +43,14 @@ HWY_INLINE hn::Vec<D> load_first(D d, const hn::TFromD<D>* from, std::size_t cou
 
 template <class D>
 HWY_INLINE void store_first(hn::Vec<D> v, D d, hn::TFromD<D>* to, std::size_t count) {
-#if HWY_MEM_OPS_MIGHT_FAULT == 0 && HWY_TARGET != HWY_SCALAR
+#if HWY_MEM_OPS_MIGHT_FAULT == 0 && FL_HAS_LANES
   hn::BlendedStore(v, hn::FirstN(d, count), d, to);
 #else
   // By halves, which takes 2 ns on Zen 3 where AVX2's masked store takes 7.
   if constexpr (hn::MaxLanes(D()) == 1) {
     if (count > 0) hn::StoreU(v, d, to);
   } else {
-#if HWY_TARGET != HWY_SCALAR
+#if FL_HAS_LANES
     const hn::Half<D> half;
     auto rest = hn::LowerHalf(half, v);
     if (count >= hn::Lanes(half)) {
@@ -66,8 +68,8 @@ HWY_INLINE void store_first(hn::Vec<D> v, D d, hn::TFromD<D>* to, std::size_t co
 // These two keep a NaN in `x`. The bound must not be NaN.
 template <class V>
 HWY_INLINE V at_least(V x, V low) {
-#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
-  return hn::Max(low, x);  // x86 gives the second operand when either is NaN.
+#if FL_MIN_MAX_KEEP_SECOND
+  return hn::Max(low, x);
 #else
   return hn::IfThenElse(hn::Lt(x, low), low, x);
 #endif
@@ -75,7 +77,7 @@ HWY_INLINE V at_least(V x, V low) {
 
 template <class V>
 HWY_INLINE V at_most(V x, V high) {
-#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+#if FL_MIN_MAX_KEEP_SECOND
   return hn::Min(high, x);
 #else
   return hn::IfThenElse(hn::Gt(x, high), high, x);

@@ -44,9 +44,8 @@ void dense(benchmark::State& state) {
   const Context context;
   const Product product{.rows = rows,
                         .a = {a.data(), depth},
-                        .addend = {bias.data(), 0},
-                        .c = {c.data(), columns},
-                        .activation = Activation::kRelu};
+                        .epilogue = {.bias = {bias.data(), 0}, .activation = Activation::kRelu},
+                        .c = {c.data(), columns}};
   while (state.KeepRunning()) multiply(context, product, b);
   count_multiply_adds(state, rows * depth * columns);
 }

@@ -36,6 +36,13 @@ HWY_INLINE hn::Vec<D> activated(D d, Activation activation, hn::Vec<D> x, float 
       return clamp(d, hn::Add(hn::Mul(x, hn::Set(d, 0.2F)), half), 0.0F, 1.0F);
     case Activation::kHardSigmoidSixth:
       return clamp(d, hn::Add(hn::Div(x, hn::Set(d, 6.0F)), half), 0.0F, 1.0F);
+    case Activation::kGelu:
+      return hn::Mul(hn::Mul(half, x), erfc(d, hn::Mul(x, hn::Set(d, -0.7071067812F))));
+    case Activation::kGeluTanh: {  // (1 + tanh u) / 2 is sigmoid(2 u), which keeps a small result's
+                                   // digits.
+      const auto twice = hn::Mul(x, polynomial(d, hn::Mul(x, x), 0.0713548163F, 1.5957691216F));
+      return hn::Mul(x, sigmoid(d, twice));
+    }
   }
   return x;
 }

@@ -22,14 +22,6 @@ constexpr std::int64_t kLanes = hn::MaxLanes(D());
 HWY_INLINE V splat(float value) { return hn::Set(D(), value); }
 HWY_INLINE V one_where(hn::Mask<D> mask) { return hn::IfThenElseZero(mask, splat(1)); }
 
-// Coefficients run from the highest power down.
-template <typename... Rest>
-HWY_INLINE V polynomial(V x, float highest, Rest... rest) {
-  V sum = splat(highest);
-  ((sum = hn::MulAdd(sum, x, splat(rest))), ...);
-  return sum;
-}
-
 // The quotient undoes the rounding of 1 + x.
 HWY_INLINE V log1p(V x) {
   const V u = hn::Add(x, splat(1));
@@ -43,23 +35,12 @@ HWY_INLINE V log1p(V x) {
 HWY_INLINE V erf(V x) {
   const V inside = clamp(D(), x, -4, 4);
   const V x2 = hn::Mul(inside, inside);
-  const V p = polynomial(x2, 1.986782439e-6F, 2.845668311e-4F, 3.883369601e-3F, 5.310182358e-2F,
-                         1.935456118e-1F, 1.128379139F);
-  const V q = polynomial(x2, 3.742022520e-5F, 1.185578064e-3F, 1.520730123e-2F, 1.153502321e-1F,
-                         5.048578879e-1F, 1.0F);
+  const V p = polynomial(D(), x2, 1.986782439e-6F, 2.845668311e-4F, 3.883369601e-3F,
+                         5.310182358e-2F, 1.935456118e-1F, 1.128379139F);
+  const V q = polynomial(D(), x2, 3.742022520e-5F, 1.185578064e-3F, 1.520730123e-2F,
+                         1.153502321e-1F, 5.048578879e-1F, 1.0F);
   const V y = clamp(D(), hn::Div(hn::Mul(p, inside), q), -1, 1);
   return hn::IfThenElse(hn::Ge(hn::Abs(x), splat(4)), hn::CopySign(splat(1), x), y);
-}
-
-// erfc z = t P(t) exp(-z^2) for t = 1 / (1 + z / 2), with a minimax P: relative error 2.1e-8.
-HWY_INLINE V erfc(V x) {
-  const V z = hn::Abs(x);
-  const V t = hn::Div(splat(1), hn::MulAdd(z, splat(0.5F), splat(1)));
-  const V p = polynomial(hn::Sub(t, splat(0.5F)), 1.109974934e-2F, -6.702382404e-2F,
-                         4.656117566e-2F, 9.722253536e-2F, -1.029561406e-1F, -1.720122536e-1F,
-                         1.457429459e-1F, 5.589428090e-1F, 6.871609336e-1F, 5.107913578e-1F);
-  const V y = hn::Mul(hn::Mul(t, p), exp(D(), hn::Neg(hn::Mul(z, z))));
-  return hn::IfThenElse(hn::Lt(x, splat(0)), hn::Sub(splat(2), y), y);
 }
 
 // Squares and cubes, which is what layers ask for, are multiplied out.
@@ -103,7 +84,7 @@ HWY_INLINE V apply(V x) {
   if constexpr (kF == F::kTanh) return tanh(d, x);
   if constexpr (kF == F::kSigmoid) return sigmoid(d, x);
   if constexpr (kF == F::kErf) return erf(x);
-  if constexpr (kF == F::kErfc) return erfc(x);
+  if constexpr (kF == F::kErfc) return erfc(d, x);
   if constexpr (kF == F::kRelu) return relu(d, x);
   if constexpr (kF == F::kRelu6) return clamp(d, x, 0, 6);
   if constexpr (kF == F::kElu || kF == F::kSelu) {

@@ -54,7 +54,7 @@ void GruCell::advance(const Context& context, const CellStep& step) const {
     multiply(context,
              {.rows = step.rows,
               .a = step.scratch,
-              .addend = candidate,
+              .epilogue = {.bias = candidate},
               .c = candidate,
               .backwards = step.backwards,
               .is_step = true},

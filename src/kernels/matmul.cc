@@ -25,32 +25,69 @@ struct Region {
   std::int64_t last_column;
 };
 
+// A tile that waits for a slow activation hides that wait only behind this many terms. Shallower
+// products finish a block of rows at a time, in cache: on Skylake, tile by tile took 40% longer for
+// 36 terms and a sigmoid, and 5% less for 512.
+constexpr std::int64_t kLeastDepthToFinishTiles = 256;
+
+// `block` has all but the product's stride along a, and `epilogue`.
+[[gnu::noinline]] void multiply_and_finish(ProductBlock block, std::int64_t a_column_stride,
+                                           bool is_by_columns, Epilogue epilogue) {
+  Tensor adjacent;
+  if (a_column_stride != 1) {
+    adjacent = Tensor::uninitialized(DType::kFloat32, {block.rows, block.depth});
+    const MutableRows copy{adjacent.mutable_data<float>().data(), block.depth};
+    copy_matrix({block.a.data, block.rows, block.depth, block.a.stride, a_column_stride}, copy);
+    block.a = copy;
+    block.prefetches_a = false;
+  }
+  if (block.addend.data != nullptr) epilogue.bias = {};
+  const bool is_left = epilogue.scale != nullptr || epilogue.residual.data != nullptr ||
+                       (epilogue.activation != Activation::kLinear && !block.rectifies);
+  if (is_by_columns) {
+    multiply_columns(block);
+  } else {
+    if (is_left && block.depth >= kLeastDepthToFinishTiles) block.epilogue = &epilogue;
+    multiply_panels(block);
+  }
+  if (is_left && block.epilogue == nullptr) {
+    epilogue_kernel(epilogue.activation)(epilogue, block.c, block.rows, block.columns, block.c);
+  }
+}
+
 void multiply_region(const Context& context, const Product& product, const PackedMatrix& b,
                      const Region& region) {
   const std::int64_t column = region.first_column;
   const bool is_b_cached = b.depth() * b.columns() <= kCachedElements;
+  const bool is_by_columns = is_narrow(b.depth(), b.columns());
+  // The commonest epilogues, a bias and a ReLU, run in the tiles' registers.
+  const Epilogue& epilogue = product.epilogue;
+  const bool is_simple = epilogue.scale == nullptr && epilogue.residual.data == nullptr;
+  const bool rectifies = is_simple && epilogue.activation == Activation::kRelu && !is_by_columns;
+  const bool needs_only_tiles = product.a_column_stride == 1 && is_simple && !is_by_columns &&
+                                (rectifies || epilogue.activation == Activation::kLinear);
   for (std::int64_t row = region.first_row; row < region.last_row;) {
     context.check_deadline();
     // The last two blocks share their rows, rather than leave a few to read all of b by themselves.
     const std::int64_t left = region.last_row - row;
     const std::int64_t rows = left <= kRowBlock ? left : std::min(kRowBlock, left / 2);
-    const ProductBlock block{.rows = rows,
-                             .depth = b.depth(),
-                             .panel_depth = b.depth(),
-                             .columns = region.last_column - column,
-                             .a = product.a.from(row),
-                             .b = b.data() + column * b.depth(),
-                             .addend = product.addend.from(row, column),
-                             .c = product.c.from(row, column),
-                             .backwards = product.backwards,
-                             .prefetches_a = is_b_cached && left >= 3 * rows};
-    if (is_narrow(b.depth(), b.columns())) {
-      multiply_columns(block);
-    } else {
+    const ProductBlock block{
+        .rows = rows,
+        .depth = b.depth(),
+        .panel_depth = b.depth(),
+        .columns = region.last_column - column,
+        .a = product.a.from(row),
+        .b = b.data() + column * b.depth(),
+        .addend = epilogue.scale == nullptr ? epilogue.bias.from(row, column) : ConstRows{},
+        .c = product.c.from(row, column),
+        .rectifies = rectifies,
+        .backwards = product.backwards,
+        .prefetches_a = is_b_cached && left >= 3 * rows};
+    if (needs_only_tiles) {
       multiply_panels(block);
-    }
-    if (product.activation != Activation::kLinear) {
-      activate(product.activation, product.alpha, block.c, rows, block.columns);
+    } else {
+      multiply_and_finish(block, product.a_column_stride, is_by_columns,
+                          epilogue.from(row, column));
     }
     row += rows;
   }

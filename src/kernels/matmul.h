@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "core/context.h"
-#include "kernels/activation.h"
+#include "kernels/epilogue.h"
 #include "kernels/matrix.h"
 
 namespace fuseline::kernels {
@@ -28,14 +28,14 @@ class PackedMatrix {
   std::int64_t columns_ = 0;
 };
 
-// c = activation(a b + addend), for `rows` rows of a, each b.depth() long.
+// c = epilogue(a b), for `rows` rows of a, each b.depth() long.
 struct Product {
   std::int64_t rows = 0;
   ConstRows a;
-  ConstRows addend{};  // Optional. A bias has stride 0. It may be c itself.
+  std::int64_t a_column_stride = 1;
+  // No operand may overlap c, except that without a scale the bias may be c itself.
+  Epilogue epilogue{};
   MutableRows c;
-  Activation activation = Activation::kLinear;
-  float alpha = 0;
   // Walks b from its last column to its first. A caller that uses one b again and again alternates
   // this, and so starts each time on the part of b that is still in cache.
   bool backwards = false;

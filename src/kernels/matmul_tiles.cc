@@ -50,6 +50,10 @@ struct TileRun {
   ConstRows addend;
   MutableRows c;
   Prefetch prefetch;
+  bool rectifies;
+  const Epilogue* epilogue;  // Of the whole block, where these tiles start at `row` and `column`.
+  std::int64_t row;
+  std::int64_t column;
 };
 
 template <int kRows, int kVectors>
@@ -84,14 +88,42 @@ HWY_INLINE void accumulate(ConstRows a, const float* b, std::int64_t panel_strid
   }
 }
 
-HWY_INLINE void store_sum(Vector sum, const float* addend, float* c) {
+template <int kRows, int kVectors>
+HWY_INLINE void add_to_sums(ConstRows addend, std::int64_t last_lanes,
+                            Sums<kRows, kVectors>& sums) {
   const Tag d;
-  hn::StoreU(addend == nullptr ? sum : hn::Add(sum, hn::LoadU(d, addend)), d, c);
+  HWY_UNROLL(16)
+  for (int i = 0; i < kRows * kVectors; ++i) {
+    const int v = i % kVectors;
+    const float* from = addend[i / kVectors] + v * kLanes;
+    const bool is_whole = v + 1 < kVectors || last_lanes == kLanes;
+    Vector& sum = sums[i / kVectors][v];
+    sum = hn::Add(sum, is_whole ? hn::LoadU(d, from) : load_first(d, from, last_lanes));
+  }
 }
 
-HWY_INLINE void store_part_of_sum(Vector sum, const float* addend, float* c, std::int64_t lanes) {
+template <int kRows, int kVectors>
+HWY_INLINE void store_sums(const Sums<kRows, kVectors>& sums, std::int64_t last_lanes,
+                           MutableRows c) {
   const Tag d;
-  store_first(addend == nullptr ? sum : hn::Add(sum, load_first(d, addend, lanes)), d, c, lanes);
+  HWY_UNROLL(16)
+  for (int i = 0; i < kRows * kVectors; ++i) {
+    const int v = i % kVectors;
+    float* to = c[i / kVectors] + v * kLanes;
+    if (v + 1 < kVectors || last_lanes == kLanes) {
+      hn::StoreU(sums[i / kVectors][v], d, to);
+    } else {
+      store_first(sums[i / kVectors][v], d, to, last_lanes);
+    }
+  }
+}
+
+// The sums come through the L1 cache, which spares each size of tile a copy of each activation.
+HWY_NOINLINE void finish_tile(const TileRun& run, std::int64_t row, const float* sums, int rows,
+                              int vectors) {
+  epilogue_kernel(run.epilogue->activation)(
+      run.epilogue->from(run.row + row, run.column), {sums, vectors * kLanes}, rows,
+      (vectors - 1) * kLanes + run.last_lanes, run.c.from(row));
 }
 
 template <int kRows, int kVectors>
@@ -115,19 +147,23 @@ void multiply_tiles(const TileRun& shared_run) {
       accumulate<kRows, kVectors>(a, b, run.panel_stride, sums);
     }
 
-    HWY_UNROLL(16)
-    for (int r = 0; r < kRows; ++r) {
+    if (run.addend.data != nullptr) {
+      add_to_sums<kRows, kVectors>({run.addend[row], run.addend.stride}, run.last_lanes, sums);
+    }
+    if (shared_run.epilogue != nullptr) {
+      HWY_ALIGN float held[kRows * kVectors * kLanes];
+      store_sums<kRows, kVectors>(sums, kLanes, {held, kVectors * kLanes});
+      finish_tile(shared_run, row, held, kRows, kVectors);
+      continue;
+    }
+    if (shared_run.rectifies) {
       HWY_UNROLL(16)
-      for (int v = 0; v < kVectors; ++v) {
-        const float* addend = run.addend.from(row + r, v * kLanes).data;
-        float* c = run.c[row + r] + v * kLanes;
-        if (v + 1 < kVectors || run.last_lanes == kLanes) {
-          store_sum(sums[r][v], addend, c);
-        } else {
-          store_part_of_sum(sums[r][v], addend, c, run.last_lanes);
-        }
+      for (int i = 0; i < kRows * kVectors; ++i) {
+        Vector& sum = sums[i / kVectors][i % kVectors];
+        sum = relu(d, sum);
       }
     }
+    store_sums<kRows, kVectors>(sums, run.last_lanes, {run.c[row], run.c.stride});
   }
 }
 
@@ -187,6 +223,7 @@ HWY_INLINE Prefetch plan_prefetch(const ProductBlock& block, const RowCut& cut, 
 HWY_INLINE void multiply_strip(const ProductBlock& block, const RowCut& cut, std::int64_t k,
                                std::int64_t column, std::int64_t columns) {
   const std::int64_t vectors = divide_up(columns, kLanes);
+  const bool is_last = k + kDepthBlock >= block.depth;
   TileRun run{.tiles = cut.tall_tiles,
               .depth = std::min(kDepthBlock, block.depth - k),
               .a = block.a.from(0, k),
@@ -195,7 +232,11 @@ HWY_INLINE void multiply_strip(const ProductBlock& block, const RowCut& cut, std
               .last_lanes = columns - (vectors - 1) * kLanes,
               .addend = (k == 0 ? block.addend : ConstRows(block.c)).from(0, column),
               .c = block.c.from(0, column),
-              .prefetch = plan_prefetch(block, cut, k, column)};
+              .prefetch = plan_prefetch(block, cut, k, column),
+              .rectifies = is_last && block.rectifies,
+              .epilogue = is_last ? block.epilogue : nullptr,
+              .row = 0,
+              .column = column};
   if (cut.tall_tiles > 0) {
     tile_of_size(cut.short_rows + 1, vectors)(run);
     const std::int64_t done = cut.tall_tiles * (cut.short_rows + 1);
@@ -203,6 +244,7 @@ HWY_INLINE void multiply_strip(const ProductBlock& block, const RowCut& cut, std
     run.a = run.a.from(done);
     run.addend = run.addend.from(done);
     run.c = run.c.from(done);
+    run.row = done;
   }
   run.tiles = cut.tiles - cut.tall_tiles;
   tile_of_size(cut.short_rows, vectors)(run);

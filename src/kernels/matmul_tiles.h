@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "kernels/matrix.h"
+#include "kernels/epilogue.h"
 
 // The vector code under multiply(): one thread, one block of rows.
 namespace fuseline::kernels {
@@ -11,7 +11,7 @@ namespace fuseline::kernels {
 // rounding error. On Zen 3, 256 was up to 5% slower for an LSTM of 512 units.
 inline constexpr std::int64_t kDepthBlock = 512;
 
-// c = a b + addend.
+// c = epilogue(a b + addend), where the addend may be c itself.
 struct ProductBlock {
   std::int64_t rows;
   std::int64_t depth;
@@ -21,6 +21,9 @@ struct ProductBlock {
   const float* b;
   ConstRows addend;  // May be absent.
   MutableRows c;
+  // For panels, at most one of these two.
+  const Epilogue* epilogue = nullptr;
+  bool rectifies = false;
   bool backwards = false;
   // Whether to fetch the `rows` rows of a that follow this block, rather than b's next panel.
   bool prefetches_a = false;

@@ -236,7 +236,7 @@ Cell::Cell(const Widths& widths, const MatrixView& weights, std::vector<float> b
 void Cell::project(const Context& context, std::int64_t rows, ConstRows x,
                    MutableRows gates) const {
   if (input_weights_.depth() == widths_.x) {
-    multiply(context, {.rows = rows, .a = x, .addend = {bias_.data(), 0}, .c = gates},
+    multiply(context, {.rows = rows, .a = x, .epilogue = {.bias = {bias_.data(), 0}}, .c = gates},
              input_weights_);
     return;
   }

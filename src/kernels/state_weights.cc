@@ -83,7 +83,7 @@ void StateWeights::multiply(const Context& context, const StateStep& step, Mutab
     kernels::multiply(context,
                       {.rows = step.rows,
                        .a = step.h,
-                       .addend = is_in_place ? x_sums : ConstRows{bias_.data(), 0},
+                       .epilogue = {.bias = is_in_place ? x_sums : ConstRows{bias_.data(), 0}},
                        .c = is_in_place ? x_sums : step.sums->rows,
                        .backwards = step.backwards,
                        .is_step = true},

@@ -168,6 +168,28 @@ HWY_INLINE hn::Vec<D> log(D d, hn::Vec<D> x) {
                         hn::Set(d, -Limits::infinity()), y);
 }
 
+// Coefficients run from the highest power down.
+template <class D, typename... Rest>
+HWY_INLINE hn::Vec<D> polynomial(D d, hn::Vec<D> x, float highest, Rest... rest) {
+  auto sum = hn::Set(d, highest);
+  ((sum = hn::MulAdd(sum, x, hn::Set(d, rest))), ...);
+  return sum;
+}
+
+// erfc z = t P(t) exp(-z^2) for t = 1 / (1 + z / 2), with a minimax P: relative error 2.1e-8.
+template <class D>
+HWY_INLINE hn::Vec<D> erfc(D d, hn::Vec<D> x) {
+  const auto half = hn::Set(d, 0.5F);
+  const auto one = hn::Set(d, 1.0F);
+  const auto z = hn::Abs(x);
+  const auto t = hn::Div(one, hn::MulAdd(z, half, one));
+  const auto p = polynomial(d, hn::Sub(t, half), 1.109974934e-2F, -6.702382404e-2F, 4.656117566e-2F,
+                            9.722253536e-2F, -1.029561406e-1F, -1.720122536e-1F, 1.457429459e-1F,
+                            5.589428090e-1F, 6.871609336e-1F, 5.107913578e-1F);
+  const auto y = hn::Mul(hn::Mul(t, p), exp(d, hn::Neg(hn::Mul(z, z))));
+  return hn::IfThenElse(hn::Lt(x, hn::Zero(d)), hn::Sub(hn::Set(d, 2.0F), y), y);
+}
+
 template <class D>
 struct Fraction {
   hn::Vec<D> numerator;

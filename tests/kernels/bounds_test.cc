@@ -72,11 +72,21 @@ TEST(Bounds, OfProducts) {
         multiply(Context(),
                  {.rows = kRows,
                   .a = {a.data(), depth},
-                  .addend = {bias.data(), 0},
-                  .c = {c.data(), columns},
-                  .activation = Activation::kRelu},
+                  .epilogue = {.bias = {bias.data(), 0}, .activation = Activation::kRelu},
+                  .c = {c.data(), columns}},
                  PackedMatrix(view));
         EXPECT_TRUE(c.is_all(2.0F * depth + 3));
+        const Fenced residual(kRows * columns, 5.0F);
+        multiply(Context(),
+                 {.rows = kRows,
+                  .a = {a.data(), 1},
+                  .a_column_stride = kRows,
+                  .epilogue = {.scale = bias.data(),
+                               .bias = {bias.data(), 0},
+                               .residual = {residual.data(), columns}},
+                  .c = {c.data(), columns}},
+                 PackedMatrix(view));
+        EXPECT_TRUE(c.is_all(6.0F * depth + 8));
       }
     }
   });

@@ -19,7 +19,8 @@ Tensor product(const MatrixView& a, const MatrixView& b, const Tensor& addend, P
   Tensor c = Tensor::zeros(DType::kFloat32, {a.rows, b.columns});
   options.rows = a.rows;
   options.a = {a.data, a.row_stride};
-  options.addend = {addend.data<float>().data(), addend.dim(0) == 1 ? 0 : b.columns};
+  options.a_column_stride = a.column_stride;
+  options.epilogue.bias = {addend.data<float>().data(), addend.dim(0) == 1 ? 0 : b.columns};
   options.c = {c.mutable_data<float>().data(), b.columns};
   ThreadPool pool(threads);
   multiply(Context({.threads = &pool}), options, PackedMatrix(b));
@@ -62,6 +63,68 @@ TEST(Matmul, MatchesAPlainLoopAcrossBlocks) {
                        random_matrix(301, 19));
 }
 
+TEST(Matmul, ReadsOperandsWithAnyStrides) {
+  const Tensor a = random_matrix(90, 330);
+  const Tensor b = random_matrix(90, 120);
+  for (const std::int64_t rows : {1, 9, 110}) {
+    for (const std::int64_t columns : {2, 40}) {
+      const Tensor bias = random_matrix(1, columns);
+      const MatrixView every_third{view_of(b).data, 45, columns, 240, 3};
+      expect_plain_product({view_of(a).data, rows, 45, 1, 330}, every_third, bias);
+      expect_plain_product({view_of(a).data, rows, 45, 3, 660}, every_third, bias);
+    }
+  }
+}
+
+// `parts` has a bit each for the scale, the bias and the residual.
+void expect_plain_epilogue(const Shape& sizes, Activation activation, unsigned parts) {
+  SCOPED_TRACE(fmt::format("{} {} {}", sizes, to_string(activation), parts));
+  const std::int64_t columns = sizes[2];
+  const Tensor a = random_matrix(sizes[0], sizes[1]);
+  const Tensor b = random_matrix(sizes[1], columns);
+  const Tensor terms = random_matrix(sizes[0] + 2, columns + 1);
+  const ConstRows rows{view_of(terms).data, columns + 1};
+  const Epilogue epilogue{.scale = (parts & 1U) != 0 ? rows[0] : nullptr,
+                          .bias = (parts & 2U) != 0 ? ConstRows{rows[1], 0} : ConstRows{},
+                          .activation = activation,
+                          .alpha = 0.25F,
+                          .residual = (parts & 4U) != 0 ? rows.from(2) : ConstRows{}};
+  Tensor expected = plain_product(view_of(a), view_of(b), Tensor::scalar(0.0F));
+  for (std::int64_t i = 0; i < expected.size(); ++i) {
+    const Epilogue at = epilogue.from(i / columns, i % columns);
+    float& y = expected.mutable_data<float>()[i];
+    y = plain_activation(activation,
+                         y * (at.scale ? *at.scale : 1) + (at.bias.data ? *at.bias.data : 0));
+    y += at.residual.data ? *at.residual.data : 0;
+  }
+  for_each_simd_target([&] {
+    Tensor c = Tensor::zeros(DType::kFloat32, expected.shape());
+    multiply(Context(),
+             {.rows = sizes[0],
+              .a = {view_of(a).data, sizes[1]},
+              .epilogue = epilogue,
+              .c = {c.mutable_data<float>().data(), columns}},
+             PackedMatrix(view_of(b)));
+    EXPECT_TRUE(close(c, expected, 1e-5, 5e-5));
+  });
+}
+
+TEST(Matmul, AppliesEachEpilogueOnce) {
+  for (unsigned parts = 0; parts < 8; ++parts) {
+    for (int activation = 0; activation < kActivationCount; ++activation) {
+      expect_plain_epilogue({11, 7, 37}, static_cast<Activation>(activation), parts);
+      expect_plain_epilogue({3, 256, 19}, static_cast<Activation>(activation), parts);
+    }
+    // One row, no terms, narrow, and several blocks of rows and of depth.
+    for (const Shape& sizes :
+         {Shape{1, 9, 150}, Shape{3, 0, 5}, Shape{21, 40, 1}, Shape{21, 40, 3}, Shape{203, 5, 33},
+          Shape{101, 256, 5}, Shape{2, 1030, 35}, Shape{13, 1024, 18}}) {
+      expect_plain_epilogue(sizes, Activation::kRelu, parts);
+      expect_plain_epilogue(sizes, Activation::kGelu, parts);
+    }
+  }
+}
+
 TEST(Matmul, AddsInPlaceAndWritesNothingBesideItsColumns) {
   const Tensor a = random_matrix(7, 600);
   for (const std::int64_t columns : {2, 21}) {
@@ -73,7 +136,8 @@ TEST(Matmul, AddsInPlaceAndWritesNothingBesideItsColumns) {
     for_each_simd_target([&] {
       Tensor c = before.clone();
       const MutableRows part{c.mutable_data<float>().data() + 3, 40};
-      multiply(Context(), {.rows = 7, .a = {view_of(a).data, 600}, .addend = part, .c = part},
+      multiply(Context(),
+               {.rows = 7, .a = {view_of(a).data, 600}, .epilogue = {.bias = part}, .c = part},
                PackedMatrix(view_of(b)));
       EXPECT_TRUE(close(c, expected, 1e-5, 5e-5));
     });
@@ -86,7 +150,11 @@ TEST(Matmul, GivesARowTheSameBitsInAnyBatchAndOnAnyThreads) {
     const Tensor a = random_matrix(sizes[0], sizes[1]);
     const Tensor b = random_matrix(sizes[1], sizes[2]);
     const Tensor bias = random_matrix(1, sizes[2]);
-    const Product options{.activation = Activation::kSwish};
+    const Tensor residual = random_matrix(1, sizes[2]);
+    const Product options{
+        .epilogue = {.scale = sizes[0] % 2 == 0 ? view_of(bias).data : nullptr,
+                     .activation = sizes[2] % 2 == 0 ? Activation::kGelu : Activation::kSwish,
+                     .residual = {view_of(residual).data, 0}}};
     for_each_simd_target([&] {
       const Tensor whole = product(view_of(a), view_of(b), bias, options);
       for (const int threads : {2, 3}) {
@@ -111,37 +179,23 @@ TEST(Matmul, StopsAtTheDeadline) {
       test::refuses([&] { multiply(context, square, b); }, "", ErrorCode::kDeadlineExceeded));
 }
 
-double plain_activation(Activation activation, double x) {
-  switch (activation) {
-    case Activation::kLinear: return x;
-    case Activation::kRelu: return std::max(x, 0.0);
-    case Activation::kRelu6: return std::clamp(x, 0.0, 6.0);
-    case Activation::kLeakyRelu: return x > 0 ? x : 0.25 * x;
-    case Activation::kElu: return x > 0 ? x : std::expm1(x);
-    case Activation::kSelu: return 1.0507009874 * (x > 0 ? x : 1.6732632424 * std::expm1(x));
-    case Activation::kSigmoid: return 1 / (1 + std::exp(-x));
-    case Activation::kTanh: return std::tanh(x);
-    case Activation::kSwish: return x / (1 + std::exp(-x));
-    case Activation::kHardSigmoidFifth: return std::clamp(x / 5 + 0.5, 0.0, 1.0);
-    case Activation::kHardSigmoidSixth: return std::clamp(x / 6 + 0.5, 0.0, 1.0);
-  }
-  return 0;
-}
-
 TEST(Activation, MatchesItsFormulaAtTheExtremesToo) {
   constexpr double kInf = std::numeric_limits<double>::infinity();
   const std::vector<double> inputs{0,  0.3,  -0.3, 2.4, -2.4, 2.8,  -2.8, 5,     -5,          7,
                                    -7, 1e-6, 20,   -20, 200,  -200, kInf, -kInf, std::nan("")};
   const Shape shape{std::ssize(inputs)};
-  for (const char* name : {"linear", "relu", "relu6", "leaky_relu", "elu", "selu", "sigmoid",
-                           "tanh", "swish", "hard_sigmoid_fifth", "hard_sigmoid_sixth"}) {
+  for (const char* name :
+       {"linear", "relu", "relu6", "leaky_relu", "elu", "selu", "sigmoid", "tanh", "swish",
+        "hard_sigmoid_fifth", "hard_sigmoid_sixth", "gelu", "gelu_tanh"}) {
     const Activation activation = parse_activation(name);
     EXPECT_EQ(to_string(activation), name);
     std::vector<double> expected = inputs;
     for (double& x : expected) x = plain_activation(activation, x);
     for_each_simd_target([&] {
       Tensor values = from_doubles(DType::kFloat32, shape, inputs);
-      activate(activation, 0.25F, {values.mutable_data<float>().data(), 0}, 1, shape[0]);
+      const MutableRows row{values.mutable_data<float>().data(), 0};
+      epilogue_kernel(activation)({.activation = activation, .alpha = 0.25F}, row, 1, shape[0],
+                                  row);
       EXPECT_TRUE(close(values, from_doubles(DType::kFloat32, shape, expected), 1e-6, 2e-7))
           << name;
     });

@@ -82,7 +82,8 @@ class Dense final : public Op {
     Shape shape = x.shape();
     shape[shape.rank() - 1] = stack.columns;
     Tensor& y = call.allocate(0, DType::kFloat32, std::move(shape));
-    const kernels::ConstRows terms = terms_to_add(call, y);
+    Tensor summed_terms;
+    const kernels::Epilogue epilogue = epilogue_of(call, y, summed_terms);
     if (y.size() == 0) return;
 
     kernels::PackedMatrix scratch;
@@ -93,24 +94,40 @@ class Dense final : public Op {
                               kernels::MutableRows sums) {
         for (std::int64_t i = 0; i < std::ssize(rows); ++i) {
           std::copy_n(x_rows[rows[i]], stack.rows, inputs[i]);
-          kernels::copy_or_clear(terms.from(rows[i]).data, stack.columns, sums[i]);
+          kernels::copy_or_clear(epilogue.bias.from(rows[i]).data, stack.columns, sums[i]);
         }
       };
-      return multiply_gathered(call, options_, std::cref(gather), packed, y);
+      return multiply_gathered(call, options_, std::cref(gather), packed, epilogue, y);
     }
     kernels::multiply(call.context(),
                       {.rows = y.size() / stack.columns,
                        .a = x_rows,
-                       .addend = terms,
-                       .c = {y.mutable_data<float>().data(), stack.columns},
-                       .activation = options_.activation,
-                       .alpha = options_.alpha},
+                       .epilogue = epilogue,
+                       .c = {y.mutable_data<float>().data(), stack.columns}},
                       packed);
   }
 
  private:
-  // The bias and the addend as one operand of the product. They are summed in y if need be.
-  kernels::ConstRows terms_to_add(const Call& call, Tensor& y) const {
+  kernels::Epilogue epilogue_of(const Call& call, const Tensor& y, Tensor& summed_terms) const {
+    const std::int64_t columns = y.shape().back();
+    kernels::Epilogue epilogue{.bias = terms_to_add(call, y, summed_terms),
+                               .activation = options_.activation,
+                               .alpha = options_.alpha};
+    if (options_.has_scale) {
+      const Tensor& scale = call[options_.scale_position()];
+      expect_shape(scale, {columns}, "the scale");
+      epilogue.scale = scale.data<float>().data();
+    }
+    if (options_.has_residual) {
+      const Tensor& residual = call[options_.residual_position()];
+      expect_shape(residual, y.shape(), "the residual");
+      epilogue.residual = {residual.data<float>().data(), columns};
+    }
+    return epilogue;
+  }
+
+  // The bias and the addend as one operand of the product. They go into `summed` if need be.
+  kernels::ConstRows terms_to_add(const Call& call, const Tensor& y, Tensor& summed) const {
     const std::int64_t columns = y.shape().back();
     const float* bias = nullptr;
     if (options_.has_bias) {
@@ -123,8 +140,9 @@ class Dense final : public Op {
              "a term of shape {} cannot be added to a product of shape {}", addend.shape(),
              y.shape());
     if (bias == nullptr && addend.size() == y.size()) return {addend.data<float>().data(), columns};
-    if (y.size() > 0) write_terms(addend, bias, y);
-    return {y.data<float>().data(), columns};
+    summed = options_.has_scale ? call.context().allocate(DType::kFloat32, y.shape()) : y;
+    if (y.size() > 0) write_terms(addend, bias, summed);
+    return {summed.data<float>().data(), columns};
   }
 
   DenseOptions options_;

@@ -5,23 +5,28 @@
 
 namespace fuseline::ops {
 
-// The attributes of Dense(x, w, [bias], [addend], [mask]), an op of ours in float32:
+// The attributes of Dense(x, w, [bias], [addend], [scale], [residual], [mask]), an op of ours in
+// float32:
 //
-//   y[..., n] = activation(sum over k of x[..., k] * w[k, n] + bias[n] + addend[..., n])
+//   y = activation(x w * scale + bias + addend) + residual
 //
-// x has rank 2 or more, w is [K, N] and bias is [N]. The addend has y's shape, or a shape that
-// broadcasts to it; y never grows to fit the addend. w is packed at load when it is constant.
+// x has rank 2 or more, w is [K, N], and the scale and the bias are [N]. The residual has y's
+// shape. So has the addend, or one that broadcasts to it; y never grows to fit the addend.
 //
 // A mask with one flag for each row of y marks rows that nothing reads. They may be left as zeros.
 struct DenseOptions {
   bool has_bias = false;
   bool has_addend = false;
+  bool has_scale = false;
+  bool has_residual = false;
   kernels::Activation activation = kernels::Activation::kLinear;
   float alpha = 0.2F;  // The slope of leaky_relu.
   bool has_mask = false;
   bool mask_spares = false;  // The flag of the rows that nothing reads.
 
   int addend_position() const { return has_bias ? 3 : 2; }
+  int scale_position() const { return addend_position() + int{has_addend}; }
+  int residual_position() const { return scale_position() + int{has_scale}; }
 
   // The attributes have the names of these fields.
   static DenseOptions read(AttrReader& attrs);

@@ -7,6 +7,8 @@ namespace fuseline::ops {
 DenseOptions DenseOptions::read(AttrReader& attrs) {
   return {.has_bias = attrs.get<bool>("has_bias", false),
           .has_addend = attrs.get<bool>("has_addend", false),
+          .has_scale = attrs.get<bool>("has_scale", false),
+          .has_residual = attrs.get<bool>("has_residual", false),
           .activation = kernels::parse_activation(attrs.get<std::string>("activation", "linear")),
           .alpha = attrs.get<float>("alpha", DenseOptions{}.alpha),
           .has_mask = attrs.get<bool>("has_mask", false),
@@ -19,8 +21,14 @@ DenseOptions DenseOptions::of(const Attrs& attrs) {
 }
 
 Attrs DenseOptions::to_attrs() const {
-  return {{"has_bias", has_bias}, {"has_addend", has_addend}, {"activation", to_string(activation)},
-          {"alpha", alpha},       {"has_mask", has_mask},     {"mask_spares", mask_spares}};
+  return {{"has_bias", has_bias},
+          {"has_addend", has_addend},
+          {"has_scale", has_scale},
+          {"has_residual", has_residual},
+          {"activation", to_string(activation)},
+          {"alpha", alpha},
+          {"has_mask", has_mask},
+          {"mask_spares", mask_spares}};
 }
 
 }  // namespace fuseline::ops

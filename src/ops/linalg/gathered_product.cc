@@ -1,6 +1,7 @@
 #include "ops/linalg/gathered_product.h"
 
 #include <algorithm>
+#include <functional>
 
 namespace fuseline::ops {
 namespace {
@@ -29,7 +30,8 @@ bool mask_spares_rows(const Call& call, const DenseOptions& options, const Tenso
 }
 
 void multiply_gathered(const Call& call, const DenseOptions& options, const GatherRows& gather,
-                       const kernels::PackedMatrix& w, Tensor& y) {
+                       const kernels::PackedMatrix& w, const kernels::Epilogue& epilogue,
+                       Tensor& y) {
   const Context& context = call.context();
   const std::int64_t columns = w.columns();
   const std::int64_t rows = y.size() / columns;
@@ -50,22 +52,26 @@ void multiply_gathered(const Call& call, const DenseOptions& options, const Gath
 
   const auto multiply_share = [&](std::int64_t first, std::int64_t last) {
     const std::int64_t most = std::min(kGatheredRows, last - first);
-    Tensor memory = Tensor::uninitialized(DType::kFloat32, {most, w.depth() + columns});
+    const std::int64_t apart = epilogue.scale != nullptr ? columns : 0;
+    Tensor memory = Tensor::uninitialized(DType::kFloat32, {most, w.depth() + columns + apart});
     const kernels::MutableRows inputs{memory.mutable_data<float>().data(), w.depth()};
-    const kernels::MutableRows sums{inputs[most], columns};
+    const kernels::MutableRows terms{inputs[most], columns};
+    const kernels::MutableRows sums{terms.data + most * apart, columns};
     for (; first < last; first += most) {
       const auto block = needed.subspan(first, std::min(most, last - first));
-      gather(block, inputs, sums);
+      gather(block, inputs, terms);
       kernels::multiply(context,
                         {.rows = std::ssize(block),
                          .a = inputs,
-                         .addend = sums,
-                         .c = sums,
-                         .activation = options.activation,
-                         .alpha = options.alpha},
+                         .epilogue = {epilogue.scale, terms, epilogue.activation, epilogue.alpha},
+                         .c = sums},
                         w);
       for (std::int64_t i = 0; i < std::ssize(block); ++i) {
-        std::copy_n(sums[i], columns, y_rows[block[i]]);
+        if (const float* residual = epilogue.residual.from(block[i]).data) {
+          std::transform(sums[i], sums[i] + columns, residual, y_rows[block[i]], std::plus());
+        } else {
+          std::copy_n(sums[i], columns, y_rows[block[i]]);
+        }
       }
     }
   };

@@ -19,8 +19,10 @@ bool mask_spares_rows(const Call& call, const DenseOptions& options, const Tenso
 using GatherRows = std::function<void(std::span<const std::int64_t> rows,
                                       kernels::MutableRows inputs, kernels::MutableRows terms)>;
 
-// Fills `y`, which must not be empty. The rows that the mask spares become zeros.
+// Fills `y`, which must not be empty. The rows that the mask spares become zeros. The terms stand
+// in for the bias of `epilogue`.
 void multiply_gathered(const Call& call, const DenseOptions& options, const GatherRows& gather,
-                       const kernels::PackedMatrix& w, Tensor& y);
+                       const kernels::PackedMatrix& w, const kernels::Epilogue& epilogue,
+                       Tensor& y);
 
 }  // namespace fuseline::ops

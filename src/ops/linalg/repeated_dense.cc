@@ -5,7 +5,8 @@
 //
 // It is a Dense over parts that are joined on their last axis. The first `repeated` of them are
 // known not to change along the axis before it, as a query that was tiled over a history, so their
-// share is computed from one row. Its other attributes are Dense's; it takes no addend.
+// share is computed from one row. Its other attributes are Dense's; it takes no addend, scale or
+// residual.
 
 #include <algorithm>
 
@@ -98,7 +99,8 @@ class RepeatedDense final : public Op {
         context,
         {.rows = groups,
          .a = first_rows,
-         .addend = {options_.has_bias ? call[parts + 2].data<float>().data() : nullptr, 0},
+         .epilogue = {.bias = {options_.has_bias ? call[parts + 2].data<float>().data() : nullptr,
+                               0}},
          .c = share_rows},
         repeated_w_.packed(call[parts], repeated_stack, 0, scratch));
 
@@ -110,7 +112,8 @@ class RepeatedDense final : public Op {
         std::copy_n(share_rows[chosen[i] / repeats], columns, sums[i]);
       }
     };
-    multiply_gathered(call, options_, std::cref(gather), w, y);
+    multiply_gathered(call, options_, std::cref(gather), w,
+                      {.activation = options_.activation, .alpha = options_.alpha}, y);
   }
 
  private:

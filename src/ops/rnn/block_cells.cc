@@ -47,9 +47,8 @@ class JoinedInput {
     kernels::multiply(context,
                       {.rows = batch_,
                        .a = rows_,
-                       .addend = {b.data<float>().data(), 0},
-                       .c = {sums.mutable_data<float>().data(), w.columns()},
-                       .activation = activation},
+                       .epilogue = {.bias = {b.data<float>().data(), 0}, .activation = activation},
+                       .c = {sums.mutable_data<float>().data(), w.columns()}},
                       w);
     return sums;
   }
@@ -182,7 +181,7 @@ class BlockLstm final : public Op {
           out[to][i] += c[i] * in[peephole].data<float>()[i % units];
       }
       const Activation activation = to == kCandidate ? Activation::kTanh : Activation::kSigmoid;
-      kernels::activate(activation, 0, {out[to], size}, 1, size);
+      kernels::activate(activation, out[to], size);
     };
     const bool is_v2 = form_ == LstmForm::kSequenceV2;
     gate(kI, 0, 0, kPeepI, old_c);
@@ -193,7 +192,7 @@ class BlockLstm final : public Op {
       out[kC][i] = out[kTanhC][i] = cell_clip_ > 0 ? std::clamp(c, -cell_clip_, cell_clip_) : c;
     }
     gate(kO, 3, 0, kPeepO, out[kC]);
-    kernels::activate(Activation::kTanh, 0, {out[kTanhC], size}, 1, size);
+    kernels::activate(Activation::kTanh, out[kTanhC], size);
     for (std::int64_t i = 0; i < size; ++i) out[kH][i] = out[kO][i] * out[kTanhC][i];
   }
 

@@ -19,11 +19,21 @@ bool may_rewrite(const ir::Operand& weights) {
          (weights->uses().size() == 1 || weights->constant()->size() <= kLargestSharedWeights);
 }
 
-// The layer's bias, zeros if it has none, and undefined if it is not a constant that fits.
-Tensor constant_bias(const DenseLayer& layer, std::int64_t width) {
-  if (!layer.bias) return Tensor::zeros(DType::kFloat32, {width});
-  const Tensor* bias = layer.bias->constant();
-  return bias != nullptr && bias->shape() == Shape{width} ? *bias : Tensor();
+// The model keeps the source of weights that a pass has rewritten, for its other signatures. Large
+// ones with this many columns are better left alone: a pass over their input costs little beside
+// their product.
+bool is_worth_rewriting(const Tensor& weights) {
+  constexpr std::int64_t kMostElements = std::int64_t{1} << 16U;
+  constexpr std::int64_t kManyColumns = 128;
+  return weights.size() <= kMostElements || weights.shape().back() < kManyColumns;
+}
+
+// A bias or a scale: all `neutral` if the layer has none, and undefined if it is not a constant
+// that fits.
+Tensor constant_channels(const ir::Operand& term, std::int64_t width, double neutral) {
+  if (!term) return float_vector(std::vector(width, neutral));
+  const Tensor* values = term->constant();
+  return values != nullptr && values->shape() == Shape{width} ? *values : Tensor();
 }
 
 bool is_channels_last_convolution(const ir::Node* node) {
@@ -108,12 +118,10 @@ bool fold_into_previous_dense(ir::Node& root, Rewriter& rewriter) {
   if (!affine) return false;
   std::optional<DenseLayer> layer = DenseLayer::linear_before(*affine->input.value, root);
   if (!layer) return false;
-  const Tensor bias = constant_bias(*layer, static_cast<std::int64_t>(affine->scale.size()));
-  if (!bias.defined() || (affine->scales() && (layer->addend || !may_rewrite(layer->w)))) {
-    return false;
-  }
-  if (affine->scales())
-    layer->w = rewriter.constant(scaled_channels(*layer->w->constant(), affine->scale));
+  const Tensor bias = constant_channels(layer->bias, std::ssize(affine->scale), 0);
+  const Tensor scale = constant_channels(layer->scale, std::ssize(affine->scale), 1);
+  if (!bias.defined() || !scale.defined() || (affine->scales() && layer->addend)) return false;
+  if (affine->scales()) layer->scale = rewriter.constant(scaled_channels(scale, affine->scale));
   if (layer->bias || affine->shifts())
     layer->bias = rewriter.constant(mapped_channels(bias, *affine));
   return layer->replace(root, rewriter);
@@ -154,11 +162,12 @@ bool fold_into_next_dense(ir::Node& root, Rewriter& rewriter) {
   if (!affine || !affine->has_small_shift() || w.rank() != 2 || w.dim(0) != affine->scale.size()) {
     return false;
   }
-  const Tensor old_bias = constant_bias(layer, w.dim(1));
-  if (!old_bias.defined()) return false;
+  const Tensor old_bias = constant_channels(layer.bias, w.dim(1), 0);
+  const Tensor old_scale = constant_channels(layer.scale, w.dim(1), 1);
+  if (!old_bias.defined() || !old_scale.defined() || !is_worth_rewriting(w)) return false;
 
   std::vector<double> bias = to_doubles(old_bias);
-  Tensor scaled = w.clone();
+  Tensor scaled = layer.scale ? scaled_channels(w, to_doubles(old_scale)) : w.clone();
   float* weight = scaled.mutable_data<float>().data();
   for (std::int64_t k = 0; k < w.dim(0); ++k) {
     for (double& sum : bias) {
@@ -169,6 +178,7 @@ bool fold_into_next_dense(ir::Node& root, Rewriter& rewriter) {
   }
   layer.x = affine->input;
   layer.w = rewriter.constant(scaled);
+  layer.scale = {};
   if (affine->shifts()) layer.bias = rewriter.constant(float_vector(bias));
   return layer.replace(root, rewriter);
 }

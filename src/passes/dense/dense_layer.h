@@ -11,15 +11,23 @@ namespace fuseline::passes {
 struct DenseLayer {
   ir::Operand x;
   ir::Operand w;
-  ir::Operand bias;    // May be null.
-  ir::Operand addend;  // May be null.
+  // These four may be null.
+  ir::Operand bias;
+  ir::Operand addend;
+  ir::Operand scale;
+  ir::Operand residual;
   kernels::Activation activation = kernels::Activation::kLinear;
   float alpha = ops::DenseOptions().alpha;
   std::string_view name;
 
   static DenseLayer of(const ir::Node& dense);
-  // The layer that makes `value`, if it has no activation yet and `reader` alone reads it.
+  // The layer that makes `value`, if `reader` alone reads it.
+  static std::optional<DenseLayer> before(const ir::Value& value, const ir::Node& reader);
+  // The same, if it is_linear().
   static std::optional<DenseLayer> linear_before(const ir::Value& value, const ir::Node& reader);
+
+  // Whether its result is the sum that an activation would take.
+  bool is_linear() const { return activation == kernels::Activation::kLinear && !residual; }
 
   // Puts the layer in the place of `root`. Returns true, for a rule to return in turn.
   bool replace(ir::Node& root, Rewriter& rewriter) const;

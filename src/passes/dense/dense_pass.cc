@@ -4,6 +4,7 @@
 #include "passes/dense/batch_norm_rules.h"
 #include "passes/dense/dense_layer.h"
 #include "passes/dense/dense_passes.h"
+#include "passes/dense/gated_activations.h"
 #include "passes/simplify/reshapes.h"
 
 // A product becomes a Dense, which then swallows one neighbour for each rule.
@@ -45,7 +46,9 @@ bool absorb_reshapes(ir::Node& root, Rewriter& rewriter) {
   if (dense == nullptr) return false;
   DenseLayer layer = DenseLayer::of(*dense);
   const ir::Node* flatten = layer.x->made_by("Reshape");
-  if (flatten == nullptr || layer.addend || !simplify::keeps_every_element(*flatten)) return false;
+  if (flatten == nullptr || layer.addend || layer.residual ||
+      !simplify::keeps_every_element(*flatten))
+    return false;
   const ir::Type& whole = flatten->operand(0)->type();
   const ir::Type& flat = layer.x->type();
   const ir::Type& result = root.output()->type();
@@ -67,7 +70,7 @@ bool is_bias_for(const ir::Type& term, const ir::Type& product) {
   return term.rank() == 1 && provably_equal(term.dim(0), product.dim(-1));
 }
 
-// A term that is added to the product: a bias, another product, or a residual.
+// A term that is added to the product: a bias, another product, or a skip connection.
 bool absorb_term(ir::Node& root, Rewriter& rewriter) {
   const bool is_bias_add = root.is("BiasAdd");
   for (int side = 0; side < (is_bias_add ? 1 : 2); ++side) {
@@ -91,6 +94,20 @@ bool absorb_term(ir::Node& root, Rewriter& rewriter) {
   return false;
 }
 
+// A term that is added after the activation, or after the layer has all its other terms.
+bool absorb_residual(ir::Node& root, Rewriter& rewriter) {
+  for (int side = 0; side < 2; ++side) {
+    std::optional<DenseLayer> layer = DenseLayer::before(*root.operand(side).value, root);
+    const ir::Operand term = root.operand(1 - side);
+    if (layer && !layer->residual &&
+        provably_same_shape(term->type(), root.operand(side)->type())) {
+      layer->residual = term;
+      return layer->replace(root, rewriter);
+    }
+  }
+  return false;
+}
+
 template <Activation kActivation>
 bool absorb_activation(ir::Node& root, Rewriter& rewriter) {
   std::optional<DenseLayer> layer = DenseLayer::linear_before(*root.operand(0).value, root);
@@ -100,28 +117,23 @@ bool absorb_activation(ir::Node& root, Rewriter& rewriter) {
   return layer->replace(root, rewriter);
 }
 
-// Activations that are spelled as two ops, each of which reads the sum.
-bool absorb_compound_activation(ir::Node& root, Rewriter& rewriter) {
+// max(x, slope * x)
+bool absorb_leaky_maximum(ir::Node& root, Rewriter& rewriter) {
   using namespace ir::patterns;
   static const ir::Pattern sum = op("Dense").as("sum");
-  static const ir::Pattern swish = op("Mul", {sum, op("Sigmoid", {sum}).as("inner")});
   static const ir::Pattern leaky_relu =
       op("Maximum", {sum, op("Mul", {sum, constant("slope")}).as("inner")});
-  const bool is_swish = root.is("Mul");
-  const ir::Match found = ir::match(root.output(), is_swish ? swish : leaky_relu);
+  const ir::Match found = ir::match(root.output(), leaky_relu);
   if (!found || found["sum"]->uses().size() != 2 || found["inner"]->uses().size() != 1)
     return false;
   DenseLayer layer = DenseLayer::of(*found.node("sum"));
-  if (layer.activation != Activation::kLinear || found["sum"]->region() != root.parent())
+  const Tensor& slope = *found["slope"]->constant();
+  if (!layer.is_linear() || found["sum"]->region() != root.parent() || slope.rank() != 0) {
     return false;
-  layer.activation = is_swish ? Activation::kSwish : Activation::kLeakyRelu;
-  if (!is_swish) {
-    const Tensor& slope = *found["slope"]->constant();
-    if (slope.rank() != 0) return false;
-    layer.alpha = slope.item<float>();
-    if (!(layer.alpha > 0 && layer.alpha <= 1)) return false;
   }
-  return layer.replace(root, rewriter);
+  layer.activation = Activation::kLeakyRelu;
+  layer.alpha = slope.item<float>();
+  return layer.alpha > 0 && layer.alpha <= 1 && layer.replace(root, rewriter);
 }
 
 }  // namespace
@@ -142,8 +154,9 @@ bool fuse_dense_layers(ir::Graph& graph) {
         {"Selu", absorb_activation<Activation::kSelu>},
         {"Sigmoid", absorb_activation<Activation::kSigmoid>},
         {"Tanh", absorb_activation<Activation::kTanh>},
-        {"Mul", absorb_compound_activation},
-        {"Maximum", absorb_compound_activation},
+        {"Mul", absorb_gated_activation},
+        {"RealDiv", absorb_gated_activation},
+        {"Maximum", absorb_leaky_maximum},
         {"FusedBatchNormV3", expand_batch_norm},
         {"BatchNormWithGlobalNormalization", expand_batch_norm},
         {"Dense", fold_into_next_dense},
@@ -152,6 +165,7 @@ bool fuse_dense_layers(ir::Graph& graph) {
       all.push_back({step, fold_into_previous_dense});
       all.push_back({step, fold_into_previous_convolution});
     }
+    all.push_back({"AddV2", absorb_residual});
     return all;
   }();
   return apply_rules(graph, rules);

@@ -8,8 +8,8 @@ namespace fuseline::passes {
 // Each spelling of layer normalisation becomes one LayerNorm.
 bool fuse_layer_norms(ir::Graph& graph);
 
-// A matrix product, its bias and its activation become one Dense. Batch normalisation, like any
-// constant scale and shift of channels, folds into the product or convolution next to it.
+// A matrix product, its scale, bias, activation and residual become one Dense. Batch normalisation,
+// like any constant scale and shift of channels, folds into the product or convolution next to it.
 bool fuse_dense_layers(ir::Graph& graph);
 
 // A Dense over a concatenation with a tiled part, such as a query beside each item of a history,

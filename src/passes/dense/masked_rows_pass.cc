@@ -76,7 +76,8 @@ bool keeps_rows_apart(const ir::Node& node, int operand) {
 bool is_addend(const ir::Node& node, int operand) {
   if (!node.is("Dense")) return false;
   const ops::DenseOptions options = ops::DenseOptions::of(node.attrs());
-  return options.has_addend && operand == options.addend_position();
+  return (options.has_addend && operand == options.addend_position()) ||
+         (options.has_residual && operand == options.residual_position());
 }
 
 // Goes through the graph from its results backwards, so that a value's readers come before it.

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "core/tensor_values.h"
 #include "passes/dense/affine.h"
 #include "passes/dense/dense_layer.h"
 #include "passes/dense/dense_passes.h"
@@ -75,9 +76,12 @@ bool share_repeated_parts(ir::Node& root, Rewriter& rewriter) {
   if (count == 0 || count == std::ssize(parts)) return false;
 
   const std::int64_t columns = w->dim(1);
+  const Tensor* scale = layer.scale ? layer.scale->constant() : nullptr;
+  if (layer.scale && (scale == nullptr || scale->shape() != Shape{columns})) return false;
+  const Tensor scaled = scale != nullptr ? scaled_channels(*w, to_doubles(*scale)) : *w;
   Share repeated;
   Share varying;
-  const float* rows = w->data<float>().data();
+  const float* rows = scaled.data<float>().data();
   for (const ir::Operand& part : parts) {
     Share& share = is_repeated(*part.value) ? repeated : varying;
     const std::int64_t size = part->type().dim(-1).value() * columns;
@@ -90,12 +94,13 @@ bool share_repeated_parts(ir::Node& root, Rewriter& rewriter) {
   operands.push_back(rewriter.constant(repeated.matrix(columns)));
   operands.push_back(rewriter.constant(varying.matrix(columns)));
   if (layer.bias) operands.push_back(layer.bias);
-  ops::Attrs attrs = root.attrs();
+  ops::Attrs attrs = root.attrs().with("has_scale", false).with("has_residual", false);
   attrs.set("repeated", count);
   ir::Operand y = rewriter.op("RepeatedDense", operands, attrs);
   if (flatten != nullptr) {
     y = rewriter.op("Reshape", {y, rewriter.constant(Tensor::vector<std::int64_t>({-1, columns}))});
   }
+  if (layer.residual) y = rewriter.op("AddV2", {y, layer.residual});
   Rewriter::replace(root.output(), y);
   return true;
 }

@@ -133,11 +133,13 @@ Result product(const RowSite& site) {
 Result dense(const RowSite& site) {
   const ops::DenseOptions options = ops::DenseOptions::of(site.node.attrs());
   if (!site.is(1, Kind::kShared) || (options.has_bias && !site.is(2, Kind::kShared)) ||
+      (options.has_scale && !site.is(options.scale_position(), Kind::kShared)) ||
       !site.is(0, Kind::kRows) || site.in[0].axis >= site.type(0).rank() - 1) {
     return std::nullopt;
   }
   return site.all(
-      site.broadcast(std::array{0, options.has_addend ? options.addend_position() : 0}));
+      site.broadcast(std::array{0, options.has_addend ? options.addend_position() : 0,
+                                options.has_residual ? options.residual_position() : 0}));
 }
 
 Result recurrent(const RowSite& site) {

@@ -29,6 +29,36 @@ TEST(Dense, IsAProductWithTermsAddedAndAnActivation) {
   }
 }
 
+TEST(Dense, ScalesTheProductAloneAndAddsTheResidualLast) {
+  const Tensor x = tensor("float32[4,600]{...}");
+  const Tensor w = tensor("float32[600,40]{...}");
+  const Tensor row = tensor("float32[40]{...}");
+  const Tensor whole = tensor("float32[4,40]{...}");
+  const auto apply = [](const char* op, const Tensor& a, const Tensor& b) {
+    return run_op(op, {a, b})[0];
+  };
+  const Tensor sums =
+      apply("AddV2", apply("Mul", apply("MatMul", x, w), row), apply("AddV2", row, whole));
+  const Tensor expected = apply("AddV2", run_op("Relu", {sums})[0], whole);
+  DenseOptions options{.has_bias = true,
+                       .has_addend = true,
+                       .has_scale = true,
+                       .has_residual = true,
+                       .activation = kernels::Activation::kRelu};
+  EXPECT_TRUE(
+      close(run_op("Dense", {x, w, row, whole, row, whole}, options.to_attrs())[0], expected));
+  EXPECT_TRUE(refuses(
+      [&] { run_op("Dense", {x, w, row, whole, whole, whole}, options.to_attrs()); }, "scale"));
+  EXPECT_TRUE(refuses([&] { run_op("Dense", {x, w, row, whole, row, row}, options.to_attrs()); },
+                      "residual"));
+
+  options.has_mask = true;
+  const Tensor mask = tensor("bool[4]{false, false, true, false}");
+  const Tensor masked =
+      run_op("Dense", {x, w, row, whole, row, whole, mask}, options.to_attrs())[0];
+  EXPECT_TRUE(close(masked.view(80, {40}), expected.view(80, {40})));
+}
+
 TEST(Dense, TakesEmptyOperands) {
   const Attrs attrs = DenseOptions{.has_bias = true}.to_attrs();
   const Tensor bias = tensor("float32[2]{1, 2}");

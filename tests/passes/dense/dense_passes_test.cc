@@ -110,7 +110,7 @@ TEST(BatchNormFolding, GoesIntoTheProductBefore) {
     yield %y
   })",
                        R"((%x: float32[n,1]) {
-    %y = Dense(%x, float32[1,2]{-10, -200}, float32[2]{15, 305}) {has_bias=true}
+    %y = Dense(%x, float32[1,2]{1, 2}, float32[2]{15, 305}, float32[2]{-10, -100}) {has_bias=true, has_scale=true}
     yield %y
   })"));
 }

@@ -62,6 +62,25 @@ def test_a_stack_of_keras_layers(library, shape):
 
 
 @pytest.mark.parametrize("library", [tf_keras, keras], ids=["keras2", "keras3"])
+@pytest.mark.parametrize("shape", [[None, 6], [None, 4, 6]], ids=["rows", "steps"])
+@pytest.mark.parametrize(
+    "activation",
+    [
+        "gelu",
+        "swish",
+        lambda x: tf.nn.gelu(x, approximate=True),
+        lambda x: x * (0.5 * (1.0 + tf.math.erf(x / tf.sqrt(2.0)))),
+    ],
+    ids=["gelu", "swish", "gelu_tanh", "gelu_erf"],
+)
+def test_a_residual_block_is_two_ops(library, shape, activation):
+    x = library.Input(shape[1:])
+    hidden = library.layers.Dense(40, activation)(x)
+    model = library.Model(x, x + library.layers.Dense(6, activation)(hidden))
+    assert fused_ops(frozen(model, shape), shape) == {"Dense": 2}
+
+
+@pytest.mark.parametrize("library", [tf_keras, keras], ids=["keras2", "keras3"])
 @pytest.mark.parametrize("shape", [[None, 5, 3], [None, 5, 4, 3]], ids=["1d", "2d"])
 def test_batch_normalisation_folds_into_a_convolution(library, shape):
     layers = library.layers

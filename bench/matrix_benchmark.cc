@@ -40,7 +40,7 @@ void dense(benchmark::State& state) {
   Floats a(rows, depth);
   Floats bias(1, columns);
   Floats c(rows, columns);
-  const PackedMatrix b(Floats(depth, columns).view());
+  const PackedWeights b(Floats(depth, columns).view());
   const Context context;
   const Product product{.rows = rows,
                         .a = {a.data(), depth},

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 import authoring
+import dense
 import recurrent
 import sparse
 from workload import Workloads
@@ -22,8 +23,11 @@ MODELS = {
     # 512 MB, and several sets of ids, so that its rows come from main memory.
     "bag_dram": partial(sparse.bag, rows=2_000_000, weighted=True, variants=8),
 }
-# Built only when named: it is as large again, and takes TensorFlow minutes to write.
-EXTRA_MODELS = {"many_columns_x10": partial(sparse.many_columns, 2000)}
+# Built only when named, for startup.py. The first takes TensorFlow minutes to write.
+EXTRA_MODELS = {
+    "many_columns_x10": partial(sparse.many_columns, 2000),
+    "deep_dense": dense.deep_dense,
+}
 
 
 def main() -> None:

@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -16,6 +15,7 @@
 #include <system_error>
 
 #include "base/file_listener.h"
+#include "core/blocks.h"
 #include "core/check.h"
 #include "core/interruption.h"
 #include "core/memory_budget.h"
@@ -149,12 +149,8 @@ std::string File::read_all() const {
 }
 
 void FileContents::discard(std::string_view part) {
-  static const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
-  void* start = bytes_.data() + (part.data() - bytes_.data());
-  std::size_t size = part.size();
-  if (size >= kSmallestDiscarded && std::align(page, page, start, size) != nullptr) {
-    madvise(start, size / page * page, MADV_DONTNEED);
-  }
+  if (part.size() < kSmallestDiscarded) return;
+  discard_pages(bytes_.data() + (part.data() - bytes_.data()), part.size());
 }
 
 void FileContents::move_out(std::string_view part, std::byte* destination) {

@@ -28,19 +28,15 @@ Model Compiler::compile(const Selection& selection) {
                                .threads = threads_};
   if (fuse_) {
     if (passes::invites_presumptions(graph)) {
-      parts.unfused = std::make_unique<runtime::Executor>(runtime::make_unprepared_plan(graph));
+      parts.unfused = std::make_unique<runtime::Executor>(runtime::make_unlowered_plan(graph));
     }
     passes::optimize(graph, disabled_passes_);
   }
   parts.report = runtime::report_on(graph);
   parts.batching_obstacle = runtime::obstacle_to_joining(graph);
-  parts.executor = std::make_unique<runtime::Executor>(plan_for(graph));
+  parts.executor = std::make_unique<runtime::Executor>(
+      runtime::make_plan(std::move(selected.graph), program_->weights()));
   return Model(std::make_shared<const Model::Compiled>(std::move(parts)));
-}
-
-runtime::Plan Compiler::plan_for(const ir::Graph& graph) {
-  const std::lock_guard lock(prepared_mutex_);
-  return runtime::make_plan(graph, prepared_);
 }
 
 Selection selection_in(const LoadOptions& options) {

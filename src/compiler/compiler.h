@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
@@ -23,15 +22,11 @@ class Compiler : public std::enable_shared_from_this<Compiler> {
   Model compile(const Selection& selection);
 
  private:
-  runtime::Plan plan_for(const ir::Graph& graph);
-
   std::shared_ptr<Program> program_;
   CheckedLimits limits_;
   ThreadPool threads_;
   bool fuse_;
   std::vector<std::string> disabled_passes_;
-  std::mutex prepared_mutex_;
-  ops::PreparedCache prepared_;
 };
 
 Selection selection_in(const LoadOptions& options);

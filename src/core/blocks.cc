@@ -2,9 +2,11 @@
 
 #include <malloc.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cstdint>
 #include <cstdlib>
+#include <memory>
 
 #include "core/check.h"
 #include "core/process_memory.h"
@@ -59,6 +61,13 @@ void free_block(void* block, std::size_t bytes) noexcept {
   if (!is_mapped(bytes)) return std::free(block);
   munmap(block, whole_pages(bytes));
   ProcessMemory::count(-static_cast<std::int64_t>(bytes));
+}
+
+void discard_pages(void* start, std::size_t bytes) noexcept {
+  static const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  if (std::align(page, page, start, bytes) != nullptr) {
+    madvise(start, bytes / page * page, MADV_DONTNEED);
+  }
 }
 
 void trim_heap() noexcept {

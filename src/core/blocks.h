@@ -18,6 +18,9 @@ inline constexpr bool kExactBlocks = false;
 void* new_block(std::size_t bytes);
 void free_block(void* block, std::size_t bytes) noexcept;
 
+// Hands back the whole pages among these bytes, which nobody may read again.
+void discard_pages(void* start, std::size_t bytes) noexcept;
+
 // Hands the heap's free pages back to the system.
 void trim_heap() noexcept;
 

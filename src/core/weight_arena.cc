@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/blocks.h"
 #include "core/memory_budget.h"
 #include "core/storage.h"
 
@@ -34,13 +35,24 @@ Tensor WeightArena::allocate(DType dtype, const Shape& shape) {
                              sizeof(detail::Storage);
     // Under a tight limit, the unused end could refuse the model.
     if (!MemoryBudget::has_room(2 * size)) return Tensor::uninitialized(dtype, shape);
-    slab_ = std::make_shared<const Tensor>(
+    slab_ = std::make_shared<Tensor>(
         Tensor::uninitialized(DType::kUInt8, {static_cast<std::int64_t>(size)}));
     used_ = 0;
   }
-  const std::byte* start = slab_->bytes() + used_;
+  std::byte* const start = slab_->mutable_bytes() + used_;
   used_ += (bytes + detail::kAlignment - 1) / detail::kAlignment * detail::kAlignment;
-  return Tensor::borrow(dtype, shape, start, slab_);
+  const auto leave = [slab = slab_, bytes](void* place) { discard_pages(place, bytes); };
+  return Tensor::borrow(dtype, shape, start, std::shared_ptr<void>(start, leave));
+}
+
+Tensor allocate_lasting(std::int64_t bytes) {
+  MemoryBudget::expect_room(bytes);
+  const std::shared_ptr<void> block(new_block(bytes), [bytes](void* start) {
+    MemoryBudget::refund(bytes);
+    free_block(start, bytes);
+  });
+  MemoryBudget::spend(bytes);
+  return Tensor::borrow(DType::kUInt8, {bytes}, block.get(), block);
 }
 
 }  // namespace fuseline

@@ -8,6 +8,7 @@
 
 #include "fuseline/signature.h"
 #include "graph/graph.h"
+#include "ops/weights/weight_store.h"
 
 namespace fuseline {
 
@@ -44,6 +45,12 @@ class Program {
   // Reads what the other signatures need, so that the files may change afterwards. One that cannot
   // be read keeps its error for whoever asks. Only signatures can be selected from then on.
   virtual void close_files() = 0;
+
+  // Where the front end keeps its constants, so that lowering can put packed ones in their places.
+  ops::WeightStore& weights() { return weights_; }
+
+ private:
+  ops::WeightStore weights_;
 };
 
 }  // namespace fuseline

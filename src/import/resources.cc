@@ -89,10 +89,12 @@ struct Resources::Setup {
   std::optional<Writes> other_fills;  // Traced once a table needs them.
 };
 
-Resources::Resources(SavedGraph& saved_graph, const Source& source, FileContents& file)
+Resources::Resources(SavedGraph& saved_graph, const Source& source, FileContents& file,
+                     ops::WeightStore& weights)
     : saved_graph_(saved_graph),
       source_(source),
       file_(file),
+      weights_(weights),
       setup_time_left_(saved_graph.limits().setup_timeout) {}
 
 Resources::~Resources() = default;
@@ -107,12 +109,12 @@ ops::Attrs Resources::attrs(const SavedNode& node) const {
 
 Tensor Resources::constant(const SavedNode& node) {
   if (const auto found = large_constants_.find(&node); found != large_constants_.end()) {
-    return found->second;
+    return found->second->get();
   }
   try {
     Tensor value = take_tensor(node.value_message(), file_);
-    if (value.byte_size() >= kSmallestSharedConstant) large_constants_.emplace(&node, value);
-    return value;
+    if (value.byte_size() < kSmallestSharedConstant) return value;
+    return (large_constants_[&node] = weights_.keep(std::move(value)))->get();
   } catch (const Error& error) {
     rethrow_at(error, fmt::format("{} ({})", node.name, node.op));
   }
@@ -120,11 +122,12 @@ Tensor Resources::constant(const SavedNode& node) {
 
 Tensor Resources::variable(const SavedNode& node) {
   const std::string key = resource_key(node);
-  if (const auto found = resources_.find(key); found != resources_.end()) return found->second;
+  if (const auto found = variables_.find(key); found != variables_.end())
+    return found->second->get();
 
   Tensor value = saved_value(node, key);
   expect_declared_type(node, value);
-  return resources_[key] = std::move(value);
+  return (variables_[key] = weights_.keep(std::move(value)))->get();
 }
 
 Tensor Resources::variable(const Step& read) {
@@ -184,13 +187,18 @@ Tensor Resources::saved_value(const SavedNode& variable, const std::string& key)
 
 bool Resources::needs_files(const Step& step) const {
   if (is_node(step, Role::kReadFile) || is_node(step, Role::kRestore)) return true;
-  return (is_node(step, Role::kVariable) || is_node(step, Role::kTable)) &&
-         !resources_.contains(resource_key(*step.node));
+  if (is_node(step, Role::kVariable)) return !variables_.contains(resource_key(*step.node));
+  return is_node(step, Role::kTable) && !tables_.contains(resource_key(*step.node));
 }
 
 void Resources::close_files() {
   files_closed_ = true;
   checkpoint_.reset();
+}
+
+void Resources::forget_weights() {
+  large_constants_.clear();
+  variables_.clear();
 }
 
 void Resources::expect_open_files() const {
@@ -224,8 +232,8 @@ Tensor Resources::asset(const Step& source, const Tensor& saved_path) {
 
 Tensor Resources::table(const Step& read, const std::vector<Tensor>& keys) {
   const std::string key = resource_key(*read.node);
-  const auto found = resources_.find(key);
-  Tensor known = found != resources_.end() ? found->second : Tensor();
+  const auto found = tables_.find(key);
+  Tensor known = found != tables_.end() ? found->second : Tensor();
   if (known.defined() && !Object::unwrap<ops::Table>(known).is_sealed()) return known;
 
   const bool is_mutable = table_op(read.node->op).starts_with("Mutable");
@@ -233,8 +241,8 @@ Tensor Resources::table(const Step& read, const std::vector<Tensor>& keys) {
   if (known.defined() && !seen) return known;
   Tensor handle = fill_table(*read.node, keys, seen ? *seen : writes_to(key));
   if (seen) {
-    resources_.erase(key);
-    if (known.defined()) resources_.emplace(key, known);
+    tables_.erase(key);
+    if (known.defined()) tables_.emplace(key, known);
   }
   return handle;
 }
@@ -244,7 +252,7 @@ Tensor Resources::fill_table(const SavedNode& node, const std::vector<Tensor>& k
   const std::string key = resource_key(node);
   expect_open_files();
   // The ops that fill it find it here.
-  Tensor handle = resources_[key] = ops::Table::make(
+  Tensor handle = tables_[key] = ops::Table::make(
       table_op(node.op), attrs(node), keys, node.name,
       [folders = source_.folders](std::string_view path) { return read_asset(path, folders); });
   try {
@@ -258,7 +266,7 @@ Tensor Resources::fill_table(const SavedNode& node, const std::vector<Tensor>& k
     }
     table.seal();
   } catch (...) {
-    resources_.erase(key);
+    tables_.erase(key);
     throw;
   }
   return handle;

@@ -12,6 +12,7 @@
 #include "import/saved/saved_graph.h"
 #include "import/saved/source.h"
 #include "import/trace/tracer.h"
+#include "ops/weights/weight_store.h"
 
 namespace fuseline::importer {
 
@@ -25,7 +26,8 @@ std::string resource_key(const SavedNode& node);
 // follows from the wiring, and the rest of the checkpoint is never read.
 class Resources {
  public:
-  Resources(SavedGraph& saved_graph, const Source& source, FileContents& file);
+  Resources(SavedGraph& saved_graph, const Source& source, FileContents& file,
+            ops::WeightStore& weights);
   Resources(const Resources&) = delete;
   Resources& operator=(const Resources&) = delete;
   ~Resources();
@@ -48,6 +50,8 @@ class Resources {
   bool needs_files(const Step& step) const;
   // From now on, only what has been read is there.
   void close_files();
+  // For when no other graph will be imported.
+  void forget_weights();
 
  private:
   struct Setup;
@@ -74,11 +78,13 @@ class Resources {
   SavedGraph& saved_graph_;
   const Source& source_;
   FileContents& file_;
+  ops::WeightStore& weights_;
   std::chrono::duration<double> setup_time_left_;
   std::unique_ptr<Setup> setup_;
   std::optional<Checkpoint> checkpoint_;
-  std::unordered_map<const SavedNode*, Tensor> large_constants_;
-  std::unordered_map<std::string, Tensor> resources_;
+  std::unordered_map<const SavedNode*, std::shared_ptr<ops::StoredConstant>> large_constants_;
+  std::unordered_map<std::string, std::shared_ptr<ops::StoredConstant>> variables_;
+  std::unordered_map<std::string, Tensor> tables_;
   // What signatures read from files by themselves, and not through a variable or table.
   std::unordered_map<std::string, Tensor> read_directly_;
   int depth_ = 0;

@@ -52,7 +52,7 @@ class SavedProgram final : public Program {
         file_(path),
         source_(read_source(path, file_, options.tags, options.asset_dirs)),
         saved_graph_(source_.meta.graph, options.limits),
-        resources_(saved_graph_, source_, file_) {
+        resources_(saved_graph_, source_, file_, weights()) {
     for (Signature& signature : source_.meta.signatures) {
       for (TensorSpec& port : signature.inputs) complete_from_node(saved_graph_, port);
       for (TensorSpec& port : signature.outputs) complete_from_node(saved_graph_, port);
@@ -248,7 +248,9 @@ void SavedProgram::close_files() {
     if (!imported_signatures_.contains(signature.name)) read_for(signature);
   }
   resources_.close_files();
-  if (signatures().empty()) file_.discard(file_.bytes());
+  if (!signatures().empty()) return;
+  file_.discard(file_.bytes());
+  resources_.forget_weights();
 }
 
 }  // namespace

@@ -37,7 +37,14 @@ GruCell::GruCell(const GruWeights& weights)
       h_weights_(state_weights_of(weights, rows_for_h(weights.gates))) {
   const std::int64_t units = widths().h;
   const MatrixView for_candidate = rows_for_h(weights.gates).slice_columns(2 * units, units);
-  if (!reset_after_) candidate_weights_.pack(for_candidate);
+  if (!reset_after_) candidate_weights_ = pack_shared(for_candidate);
+}
+
+std::vector<SharedWeights*> GruCell::packed_weights() {
+  std::vector<SharedWeights*> all = Cell::packed_weights();
+  all.push_back(&h_weights_.packed());
+  if (candidate_weights_) all.push_back(&candidate_weights_);
+  return all;
 }
 
 void GruCell::advance(const Context& context, const CellStep& step) const {
@@ -58,7 +65,7 @@ void GruCell::advance(const Context& context, const CellStep& step) const {
               .c = candidate,
               .backwards = step.backwards,
               .is_step = true},
-             candidate_weights_);
+             *candidate_weights_);
     apply_gru_update(gates, block);
   };
   // By reference, since a copy would allocate.

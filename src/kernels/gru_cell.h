@@ -21,12 +21,13 @@ class GruCell final : public Cell {
   explicit GruCell(const GruWeights& weights);
 
   void advance(const Context& context, const CellStep& step) const override;
+  std::vector<SharedWeights*> packed_weights() override;
 
  private:
   bool reset_after_;
   CellActivations activations_;
-  StateWeights h_weights_;          // All three gates' if reset_after_, else the first two's.
-  PackedMatrix candidate_weights_;  // Unless reset_after_.
+  StateWeights h_weights_;           // All three gates' if reset_after_, else the first two's.
+  SharedWeights candidate_weights_;  // Unless reset_after_.
 };
 
 }  // namespace fuseline::kernels

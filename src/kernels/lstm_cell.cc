@@ -36,7 +36,14 @@ LstmCell::LstmCell(const LstmWeights& weights)
     peepholes_.assign(weights.peepholes, weights.peepholes + 3 * widths().c);
     peepholes_.resize(peepholes_.size() + panel_width());
   }
-  if (weights.projection) projection_.emplace(*weights.projection);
+  if (weights.projection) projection_ = pack_shared(*weights.projection);
+}
+
+std::vector<SharedWeights*> LstmCell::packed_weights() {
+  std::vector<SharedWeights*> all = Cell::packed_weights();
+  all.push_back(&h_weights_.packed());
+  if (projection_) all.push_back(&projection_);
+  return all;
 }
 
 void LstmCell::advance(const Context& context, const CellStep& step) const {

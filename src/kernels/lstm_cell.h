@@ -26,11 +26,12 @@ class LstmCell final : public Cell {
   explicit LstmCell(const LstmWeights& weights);
 
   void advance(const Context& context, const CellStep& step) const override;
+  std::vector<SharedWeights*> packed_weights() override;
 
  private:
   StateWeights h_weights_;
   std::vector<float> peepholes_;
-  std::optional<PackedMatrix> projection_;
+  SharedWeights projection_;  // May be null.
   float cell_clip_;
   float projection_clip_;
   CellActivations activations_;

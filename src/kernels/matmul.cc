@@ -14,9 +14,6 @@ constexpr std::int64_t kRowBlock = 96;
 // A b this small stays in cache, so what the tiles wait for is a.
 constexpr std::int64_t kCachedElements = 32768;
 
-// So few columns would leave most lanes of a panel empty, so the vectors run along the depth.
-bool is_narrow(std::int64_t depth, std::int64_t columns) { return columns < 4 && depth >= 16; }
-
 // The part of c in rows [first_row, last_row) and columns [first_column, last_column).
 struct Region {
   std::int64_t first_row;
@@ -55,11 +52,11 @@ constexpr std::int64_t kLeastDepthToFinishTiles = 256;
   }
 }
 
-void multiply_region(const Context& context, const Product& product, const PackedMatrix& b,
+void multiply_region(const Context& context, const Product& product, const PackedWeights& b,
                      const Region& region) {
   const std::int64_t column = region.first_column;
   const bool is_b_cached = b.depth() * b.columns() <= kCachedElements;
-  const bool is_by_columns = is_narrow(b.depth(), b.columns());
+  const bool is_by_columns = b.layout().is_by_columns();
   // The commonest epilogues, a bias and a ReLU, run in the tiles' registers.
   const Epilogue& epilogue = product.epilogue;
   const bool is_simple = epilogue.scale == nullptr && epilogue.residual.data == nullptr;
@@ -77,7 +74,7 @@ void multiply_region(const Context& context, const Product& product, const Packe
         .panel_depth = b.depth(),
         .columns = region.last_column - column,
         .a = product.a.from(row),
-        .b = b.data() + column * b.depth(),
+        .b = b.floats(product.b_index) + column * b.depth(),
         .addend = epilogue.scale == nullptr ? epilogue.bias.from(row, column) : ConstRows{},
         .c = product.c.from(row, column),
         .rectifies = rectifies,
@@ -94,23 +91,6 @@ void multiply_region(const Context& context, const Product& product, const Packe
 }
 
 }  // namespace
-
-void PackedMatrix::pack(const MatrixView& matrix) {
-  depth_ = matrix.rows;
-  columns_ = matrix.columns;
-  const bool narrow = is_narrow(depth_, columns_);
-  const std::int64_t size = depth_ * (narrow ? columns_ : round_up(columns_, panel_width()));
-  if (!storage_.defined() || storage_.size() < size) {
-    storage_ = Tensor::uninitialized(DType::kFloat32, {size});
-    data_ = storage_.mutable_data<float>().data();
-  }
-  if (size == 0) return;
-  if (narrow) {
-    copy_matrix(matrix.transposed(), {data_, depth_});
-  } else {
-    pack_panels(matrix, data_);
-  }
-}
 
 double product_nanoseconds(std::int64_t rows, std::int64_t depth, std::int64_t columns) {
   // One AVX2 core does about 45 multiply-adds in a nanosecond. Reading b costs as much as 3 rows.
@@ -138,7 +118,7 @@ std::int64_t parts_for_step(const ThreadPool& threads, std::int64_t rows, std::i
   return std::max(parts, threads.parts_for(panels, nanoseconds / static_cast<double>(panels)));
 }
 
-void multiply(const Context& context, const Product& product, const PackedMatrix& b) {
+void multiply(const Context& context, const Product& product, const PackedWeights& b) {
   const std::int64_t rows = product.rows;
   const std::int64_t columns = b.columns();
   if (rows == 0 || columns == 0) return;
@@ -152,7 +132,7 @@ void multiply(const Context& context, const Product& product, const PackedMatrix
   const bool has_rows_to_share = rows >= std::min(columns, kLeastRowsEach * threads.size());
   const bool is_bound_by_b =
       rows <= kRowBlock && rows < columns && outgrows_core(b.depth(), columns);
-  if ((has_rows_to_share && !is_bound_by_b) || is_narrow(b.depth(), columns)) {
+  if ((has_rows_to_share && !is_bound_by_b) || b.layout().is_by_columns()) {
     const std::int64_t parts = std::min(
         threads.parts_for(rows, nanoseconds / rows),
         std::max<std::int64_t>(rows / (kLeastRowsEach * threads.size()), 1) * threads.size());

@@ -4,35 +4,16 @@
 
 #include "core/context.h"
 #include "kernels/epilogue.h"
-#include "kernels/matrix.h"
+#include "kernels/packed_weights.h"
 
 namespace fuseline::kernels {
-
-// The right operand of a product, laid out in the order that this CPU's tiles read it.
-class PackedMatrix {
- public:
-  PackedMatrix() = default;
-  explicit PackedMatrix(const MatrixView& matrix) { pack(matrix); }
-
-  // Takes on other contents, in the same memory if they fit.
-  void pack(const MatrixView& matrix);
-
-  std::int64_t depth() const { return depth_; }
-  std::int64_t columns() const { return columns_; }
-  const float* data() const { return data_; }
-
- private:
-  Tensor storage_;
-  float* data_ = nullptr;
-  std::int64_t depth_ = 0;
-  std::int64_t columns_ = 0;
-};
 
 // c = epilogue(a b), for `rows` rows of a, each b.depth() long.
 struct Product {
   std::int64_t rows = 0;
   ConstRows a;
   std::int64_t a_column_stride = 1;
+  std::int64_t b_index = 0;  // Which of the packed matrices is b.
   // No operand may overlap c, except that without a scale the bias may be c itself.
   Epilogue epilogue{};
   MutableRows c;
@@ -46,7 +27,7 @@ struct Product {
 // An element of c is summed in an order that depends on b's shape alone. So a row's result is the
 // same, to the bit, in any batch and on any number of threads. Checks the deadline, and may be
 // called from a pool's task.
-void multiply(const Context& context, const Product& product, const PackedMatrix& b);
+void multiply(const Context& context, const Product& product, const PackedWeights& b);
 
 // About how long a product takes on one core, for deciding whether to fork.
 double product_nanoseconds(std::int64_t rows, std::int64_t depth, std::int64_t columns);

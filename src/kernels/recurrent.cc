@@ -230,14 +230,14 @@ std::int64_t walkers_for(const ThreadPool& threads, const Cell& cell, const Sequ
 
 Cell::Cell(const Widths& widths, const MatrixView& weights, std::vector<float> bias)
     : widths_(widths),
-      input_weights_(weights.slice_rows(0, weights.rows - widths.h)),
+      input_weights_(pack_shared(weights.slice_rows(0, weights.rows - widths.h))),
       bias_(std::move(bias)) {}
 
 void Cell::project(const Context& context, std::int64_t rows, ConstRows x,
                    MutableRows gates) const {
-  if (input_weights_.depth() == widths_.x) {
+  if (input_weights_->depth() == widths_.x) {
     multiply(context, {.rows = rows, .a = x, .epilogue = {.bias = {bias_.data(), 0}}, .c = gates},
-             input_weights_);
+             *input_weights_);
     return;
   }
   for (std::int64_t row = 0; row < rows; ++row) {

@@ -41,6 +41,9 @@ class Cell {
   // Writes the next h, and moves c on by one step.
   virtual void advance(const Context& context, const CellStep& step) const = 0;
 
+  // For lowering, which lists them, and may put equal ones in their places.
+  virtual std::vector<SharedWeights*> packed_weights() { return {&input_weights_}; }
+
  protected:
   // `weights` has the rows for x, and then those for h. With none for x, x is projected already.
   Cell(const Widths& widths, const MatrixView& weights, std::vector<float> bias);
@@ -51,7 +54,7 @@ class Cell {
 
  private:
   Widths widths_;
-  PackedMatrix input_weights_;
+  SharedWeights input_weights_;
   std::vector<float> bias_;
 };
 

@@ -30,7 +30,7 @@ StateWeights::StateWeights(const MatrixView& weights, const Options& options)
     blocks_.push_back({first, units - first < most + kBlockUnits / 2 ? units - first : most});
   }
   if (blocks_.size() == 1) {
-    weights_.pack(weights);
+    weights_ = pack_shared(weights);
     if (bias != nullptr) std::copy_n(bias, weights.columns, bias_.data());
     return;
   }
@@ -44,7 +44,7 @@ StateWeights::StateWeights(const MatrixView& weights, const Options& options)
       if (bias != nullptr) std::copy_n(bias + from, block.count, &bias_[to]);
     }
   }
-  weights_.pack(MatrixView::row_major(rows.data, depth_, weights.columns));
+  weights_ = pack_shared(MatrixView::row_major(rows.data, depth_, weights.columns));
 }
 
 StateWeights::Terms StateWeights::early_terms(const Block& block, bool backwards) const {
@@ -65,7 +65,7 @@ void StateWeights::add_terms(const Block& block, Terms terms, std::int64_t rows,
                      .panel_depth = depth_,
                      .columns = gates_ * block.count,
                      .a = a.from(0, k),
-                     .b = weights_.data() + gates_ * block.first * depth_ + k * panel_width(),
+                     .b = weights_->floats() + gates_ * block.first * depth_ + k * panel_width(),
                      .addend = addend,
                      .c = c});
     k = next;
@@ -87,7 +87,7 @@ void StateWeights::multiply(const Context& context, const StateStep& step, Mutab
                        .c = is_in_place ? x_sums : step.sums->rows,
                        .backwards = step.backwards,
                        .is_step = true},
-                      weights_);
+                      *weights_);
     return finish({0, blocks_[0].count, is_in_place ? MutableRows{} : step.sums->rows});
   }
   ThreadPool& threads = context.threads();

@@ -57,6 +57,8 @@ class StateWeights {
   void multiply(const Context& context, const StateStep& step, MutableRows x_sums,
                 const Finish& finish) const;
 
+  SharedWeights& packed() { return weights_; }
+
  private:
   struct Block {
     std::int64_t first;
@@ -84,7 +86,7 @@ class StateWeights {
   std::int64_t gates_;
   std::int64_t depth_;
   std::vector<Block> blocks_;
-  PackedMatrix weights_;  // Its columns, and the bias, lie block after block.
+  SharedWeights weights_;  // Its columns, and the bias, lie block after block.
   std::vector<float> bias_;
   bool is_finite_;  // If not, a zero in h cannot stand for a term that is left out.
 };

@@ -13,7 +13,9 @@
 
 namespace fuseline::ops {
 
-// The types of a node's operands, as Op::infer() and Op::prepare() see them.
+class WeightPacker;
+
+// The types of a node's operands, as Op::infer() and Op::lower() see them.
 class OperandTypes {
  public:
   OperandTypes() = default;
@@ -28,29 +30,6 @@ class OperandTypes {
   // For ops with regions: the types that a region yields when given arguments of these types.
   // The region keeps the types of the last call.
   virtual Types infer_region(int region, const Types& arguments) const;
-};
-
-// Lets the ops of one model share what they derive from a constant, such as packed weights.
-class PreparedCache {
- public:
-  PreparedCache();
-  PreparedCache(const PreparedCache&) = delete;
-  PreparedCache& operator=(const PreparedCache&) = delete;
-  ~PreparedCache();
-
-  // make() returns a T, and runs once for each constant and purpose. A purpose names one T.
-  template <typename T, typename Make>
-  std::shared_ptr<const T> get(const Tensor& constant, std::string_view purpose, const Make& make) {
-    std::shared_ptr<const void>& slot = find(constant, purpose);
-    if (!slot) slot = std::make_shared<const T>(make());
-    return std::static_pointer_cast<const T>(slot);
-  }
-
- private:
-  struct Entries;
-  std::shared_ptr<const void>& find(const Tensor& constant, std::string_view purpose);
-
-  std::unique_ptr<Entries> entries_;
 };
 
 // Runs the regions of a loop or branch for its op.
@@ -125,9 +104,10 @@ class Op {
   // attribute that is not supported, so that it is reported at load.
   virtual Types infer(const OperandTypes& in) const = 0;
 
-  // Called at most once, when a model is planned: pack the weights that are constant. run() must
-  // work without it.
-  virtual void prepare(const OperandTypes& /*in*/, PreparedCache& /*cache*/) {}
+  // Called at most once, when a model is planned, to do ahead what depends on constants alone. An
+  // op that packs its weights gets only their dtype and shape from then on. Eager calls and
+  // constant folding run an op without it.
+  virtual void lower(const OperandTypes& /*in*/, WeightPacker& /*packer*/) {}
 
   // Checks its inputs in full, whatever was inferred: any tensors may arrive. Many threads may be
   // in here at once.

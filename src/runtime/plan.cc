@@ -28,7 +28,7 @@ class PlannedTypes final : public ops::OperandTypes {
 
 class Planner {
  public:
-  explicit Planner(ops::PreparedCache* prepared) : prepared_(prepared) {}
+  explicit Planner(ops::WeightPacker* packer) : packer_(packer) {}
 
   Plan plan(const ir::Graph& graph) && {
     number_variables(graph.root());
@@ -51,6 +51,11 @@ class Planner {
         slots_.try_emplace(value, plan_.variable_count + static_cast<Slot>(plan_.constants.size()));
     if (is_new) plan_.constants.push_back(*value->constant());
     return entry->second;
+  }
+
+  Slot shape_only_slot(const Tensor& constant) {
+    plan_.constants.push_back(ops::shape_only(constant.dtype(), constant.shape()));
+    return plan_.variable_count + static_cast<Slot>(plan_.constants.size()) - 1;
   }
 
   // Walks backwards, so the first sight of a value is its last use. `unseen` holds the values that
@@ -79,11 +84,16 @@ class Planner {
 
   // A value that is read twice at once may be moved by neither reading.
   std::vector<ops::Call::Input> plan_inputs(const ir::Operands& operands, ValueSet& unseen,
-                                            std::vector<Slot>& released) {
+                                            std::vector<Slot>& released,
+                                            std::span<const int> packed = {}) {
     absl::flat_hash_map<const ir::Value*, int> readings;
     for (const ir::Operand& operand : operands) ++readings[operand.value];
     std::vector<ops::Call::Input> inputs;
     for (const ir::Operand& operand : operands) {
+      if (std::ranges::count(packed, std::ssize(inputs)) > 0) {
+        inputs.push_back({.slot = shape_only_slot(*operand->constant()), .is_last_use = 0});
+        continue;
+      }
       const bool dies = unseen.erase(operand.value) != 0;
       if (dies) released.push_back(slot_of(operand.value));
       inputs.push_back(
@@ -98,7 +108,7 @@ class Planner {
     step.name = node.name();
     step.op_name = node.is("Scan") ? "While" : node.op_name();
     step.has_effect = node.purity() == ops::Purity::kEffect;
-    step.op = prepared_op(node);
+    const std::vector<int> packed = lower(node, step);
     step.first_output = node.output_count() > 0 ? slot_of(node.output()) : 0;
     for (const ir::Value* output : node.outputs()) {
       step.wanted.push_back(output->uses().empty() ? 0 : 1);
@@ -107,6 +117,7 @@ class Planner {
 
     ValueSet dying_inside;
     for (const ir::Value* value : ir::captured_values(node)) {
+      if (value->constant() != nullptr) continue;
       step.captured.push_back(slot_of(value));
       if (unseen.erase(value) == 0) continue;
       step.released.push_back(slot_of(value));
@@ -116,15 +127,16 @@ class Planner {
     for (int i = 0; i < node.region_count(); ++i) {
       step.regions.push_back(plan_block(node.region(i), dying_inside));
     }
-    step.inputs = plan_inputs(node.operands(), unseen, step.released);
+    step.inputs = plan_inputs(node.operands(), unseen, step.released, packed);
     return step;
   }
 
-  std::unique_ptr<ops::Op> prepared_op(const ir::Node& node) {
+  // Gives the step its op. Returns the operands that the op has packed.
+  std::vector<int> lower(const ir::Node& node, Plan::Step& step) {
     try {
-      std::unique_ptr<ops::Op> op = ops::instantiate(node.op_name(), node.attrs()).op;
-      if (prepared_ != nullptr) op->prepare(PlannedTypes(node), *prepared_);
-      return op;
+      step.op = ops::instantiate(node.op_name(), node.attrs()).op;
+      if (packer_ == nullptr) return {};
+      return packer_->lower(*step.op, PlannedTypes(node), node.name());
     } catch (const Error& error) {
       rethrow_at(error, ir::describe(node));
     }
@@ -132,7 +144,7 @@ class Planner {
 
   Plan plan_;
   absl::flat_hash_map<const ir::Value*, Slot> slots_;
-  ops::PreparedCache* prepared_;
+  ops::WeightPacker* packer_;  // Null: the ops are not lowered.
 };
 
 template <typename Visit>
@@ -154,11 +166,15 @@ void close_backwards(const Plan& plan, std::vector<bool>& slots, std::vector<boo
 
 }  // namespace
 
-Plan make_plan(const ir::Graph& graph, ops::PreparedCache& prepared) {
-  return Planner(&prepared).plan(graph);
+Plan make_plan(std::unique_ptr<ir::Graph> graph, ops::WeightStore& store) {
+  ops::WeightPacker packer(store);
+  Plan plan = Planner(&packer).plan(*graph);
+  graph.reset();
+  plan.packed_weights = std::move(packer).finish();
+  return plan;
 }
 
-Plan make_unprepared_plan(const ir::Graph& graph) { return Planner(nullptr).plan(graph); }
+Plan make_unlowered_plan(const ir::Graph& graph) { return Planner(nullptr).plan(graph); }
 
 PlanSubset subset_for(const Plan& plan, std::vector<bool> results) {
   const Plan::Block& root = plan.root;

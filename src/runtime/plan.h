@@ -6,10 +6,11 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "ops/weights/weight_packer.h"
 
 namespace fuseline::runtime {
 
-// A graph laid out for running: flat lists of prepared ops over numbered slots. It is immutable,
+// A graph laid out for running: flat lists of lowered ops over numbered slots. It is immutable,
 // and keeps nothing of the graph.
 //
 // Slots [0, variable_count) belong to one call. The rest are the constants, in order.
@@ -42,12 +43,14 @@ struct Plan {
 
   Block root;
   Slot variable_count = 0;
-  std::vector<Tensor> constants;
+  std::vector<Tensor> constants;  // One that its reader has packed has no elements here.
+  std::vector<ops::NamedWeights> packed_weights;
 };
 
-Plan make_plan(const ir::Graph& graph, ops::PreparedCache& prepared);
+// Lowers the graph, and destroys it on the way, so that no weights are in memory twice for long.
+Plan make_plan(std::unique_ptr<ir::Graph> graph, ops::WeightStore& store);
 // For a graph that seldom runs: its ops pack no weights in advance.
-Plan make_unprepared_plan(const ir::Graph& graph);
+Plan make_unlowered_plan(const ir::Graph& graph);
 
 // Which of the root's steps and arguments some of its results need.
 struct PlanSubset {

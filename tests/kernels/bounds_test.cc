@@ -74,7 +74,7 @@ TEST(Bounds, OfProducts) {
                   .a = {a.data(), depth},
                   .epilogue = {.bias = {bias.data(), 0}, .activation = Activation::kRelu},
                   .c = {c.data(), columns}},
-                 PackedMatrix(view));
+                 PackedWeights(view));
         EXPECT_TRUE(c.is_all(2.0F * depth + 3));
         const Fenced residual(kRows * columns, 5.0F);
         multiply(Context(),
@@ -85,7 +85,7 @@ TEST(Bounds, OfProducts) {
                                .bias = {bias.data(), 0},
                                .residual = {residual.data(), columns}},
                   .c = {c.data(), columns}},
-                 PackedMatrix(view));
+                 PackedWeights(view));
         EXPECT_TRUE(c.is_all(6.0F * depth + 8));
       }
     }

@@ -23,7 +23,7 @@ Tensor product(const MatrixView& a, const MatrixView& b, const Tensor& addend, P
   options.epilogue.bias = {addend.data<float>().data(), addend.dim(0) == 1 ? 0 : b.columns};
   options.c = {c.mutable_data<float>().data(), b.columns};
   ThreadPool pool(threads);
-  multiply(Context({.threads = &pool}), options, PackedMatrix(b));
+  multiply(Context({.threads = &pool}), options, PackedWeights(b));
   return c;
 }
 
@@ -104,7 +104,7 @@ void expect_plain_epilogue(const Shape& sizes, Activation activation, unsigned p
               .a = {view_of(a).data, sizes[1]},
               .epilogue = epilogue,
               .c = {c.mutable_data<float>().data(), columns}},
-             PackedMatrix(view_of(b)));
+             PackedWeights(view_of(b)));
     EXPECT_TRUE(close(c, expected, 1e-5, 5e-5));
   });
 }
@@ -138,7 +138,7 @@ TEST(Matmul, AddsInPlaceAndWritesNothingBesideItsColumns) {
       const MutableRows part{c.mutable_data<float>().data() + 3, 40};
       multiply(Context(),
                {.rows = 7, .a = {view_of(a).data, 600}, .epilogue = {.bias = part}, .c = part},
-               PackedMatrix(view_of(b)));
+               PackedWeights(view_of(b)));
       EXPECT_TRUE(close(c, expected, 1e-5, 5e-5));
     });
   }
@@ -168,10 +168,35 @@ TEST(Matmul, GivesARowTheSameBitsInAnyBatchAndOnAnyThreads) {
   }
 }
 
+TEST(PackedWeights, HoldSeveralMatricesAndGiveThemBack) {
+  const Tensor a = random_matrix(3, 20);
+  for (const std::int64_t columns : {1, 3, 32, 45}) {
+    const Tensor b = random_matrix(40, columns);
+    const MatrixView second = view_of(b).slice_rows(20, 20);
+    for_each_simd_target([&] {
+      const PackedLayout layout = PackedLayout::for_this_cpu(20, columns);
+      PackedWeights packed(layout, 2,
+                           Tensor::uninitialized(DType::kUInt8, {2 * layout.byte_size()}));
+      packed.pack(1, second);
+      packed.pack(0, view_of(b).slice_rows(0, 20));
+
+      Tensor back = Tensor::zeros(DType::kFloat32, b.shape());
+      const MutableRows rows{back.mutable_data<float>().data(), columns};
+      packed.unpack(0, rows);
+      packed.unpack(1, rows.from(20));
+      EXPECT_TRUE(identical(back, b));
+
+      multiply(Context(), {.rows = 3, .a = {view_of(a).data, 20}, .b_index = 1, .c = rows}, packed);
+      EXPECT_TRUE(close(back.view(0, {3, columns}),
+                        plain_product(view_of(a), second, Tensor::scalar(0.0F))));
+    });
+  }
+}
+
 TEST(Matmul, StopsAtTheDeadline) {
   Tensor a = Tensor::zeros(DType::kFloat32, {64, 64});
   Tensor c = a.clone();
-  const PackedMatrix b(view_of(a));
+  const PackedWeights b(view_of(a));
   const Product square{
       .rows = 64, .a = {view_of(a).data, 64}, .c = {c.mutable_data<float>().data(), 64}};
   const Context context({.timeout_seconds = 1e-9});

@@ -14,8 +14,8 @@ using test::refuses;
 using test::tensor;
 
 Executor executor_for(std::string_view text) {
-  ops::PreparedCache prepared;
-  return Executor(make_plan(*ir::parse(text), prepared));
+  ops::WeightStore store;
+  return Executor(make_plan(ir::parse(text), store));
 }
 
 std::vector<Tensor> run(const Executor& executor, std::vector<Tensor> inputs,

@@ -1,52 +1,33 @@
 #include "ops/linalg/batched_product.h"
 
 #include <algorithm>
+#include <cstring>
 #include <numeric>
 
 #include "kernels/embedding_bag.h"
-#include "ops/array/strided_copy.h"
 #include "ops/math/cast.h"
 
 namespace fuseline::ops {
 namespace {
 
-// The size of the batch axis that lies `back` before the matrices: 1 if there is no such axis.
-std::int64_t batch_size_from_end(const Shape& shape, int back) {
-  return back < shape.rank() - 2 ? shape[shape.rank() - 3 - back] : 1;
+// The size of the axis that lies `back` before the end: 1 if there is no such axis.
+std::int64_t size_from_end(const Shape& batch, int back) {
+  return back < batch.rank() ? batch[batch.rank() - 1 - back] : 1;
 }
 
-// Two stacks of matrices, paired by broadcasting.
-struct Pairing {
-  Pairing(const Tensor& a_tensor, const Tensor& b_tensor, Transposes transposes)
-      : a(MatrixStack::on_last_axes(a_tensor.shape(), transposes.a)),
-        b(MatrixStack::on_last_axes(b_tensor.shape(), transposes.b)),
-        a_shape(a_tensor.shape()),
-        b_shape(b_tensor.shape()) {
-    FL_CHECK(a.columns == b.rows,
-             "the inner sizes of a product must agree, but they are {} in {} and {} in {}",
-             a.columns, a_shape, b.rows, b_shape);
-    for (int back = std::max(a_shape.rank(), b_shape.rank()) - 3; back >= 0; --back) {
-      const std::int64_t in_a = batch_size_from_end(a_shape, back);
-      const std::int64_t in_b = batch_size_from_end(b_shape, back);
-      FL_CHECK(in_a == in_b || in_a == 1 || in_b == 1,
-               "the batch sizes of {} and {} do not broadcast", a_shape, b_shape);
-      result.push_back(in_a == 1 ? in_b : in_a);
-    }
-    count = result.element_count();
-    result.push_back(a.rows);
-    result.push_back(b.columns);
-  }
+// Which of an operand's matrices is broadcast to each position in a product's batch.
+class Pairing {
+ public:
+  Pairing(const MatrixStack& operand, const Shape& batch)
+      : own_(operand.batch), batch_(batch), is_whole_(operand.count() == batch.element_count()) {}
 
-  std::int64_t a_index(std::int64_t pair) const { return index_in(a_shape, a.count, pair); }
-  std::int64_t b_index(std::int64_t pair) const { return index_in(b_shape, b.count, pair); }
-
-  std::int64_t index_in(const Shape& shape, std::int64_t matrices, std::int64_t pair) const {
-    if (matrices == count) return pair;
+  std::int64_t operator()(std::int64_t pair) const {
+    if (is_whole_) return pair;
     std::int64_t index = 0;
     std::int64_t stride = 1;
-    for (int back = 0; back < shape.rank() - 2; ++back) {
-      const std::int64_t size = batch_size_from_end(result, back);
-      if (batch_size_from_end(shape, back) != 1) {
+    for (int back = 0; back < own_.rank(); ++back) {
+      const std::int64_t size = size_from_end(batch_, back);
+      if (size_from_end(own_, back) != 1) {
         index += pair % size * stride;
         stride *= size;
       }
@@ -55,56 +36,52 @@ struct Pairing {
     return index;
   }
 
-  MatrixStack a;
-  MatrixStack b;
-  const Shape& a_shape;
-  const Shape& b_shape;
-  Shape result;
-  std::int64_t count = 0;
+ private:
+  const Shape& own_;
+  const Shape& batch_;
+  bool is_whole_;
 };
 
-// `values` with its matrices stored by rows.
-Tensor by_rows(const Context& context, const Tensor& values, const MatrixStack& stack) {
-  if (!stack.transposed || stack.rows == 1 || stack.columns == 1) return values;
-  if (values.dtype() != DType::kFloat32) {
-    return transposed(context, values.reshaped({stack.count, stack.columns, stack.rows}),
-                      {0, 2, 1});
-  }
-  Tensor copy = context.allocate(DType::kFloat32, {stack.count, stack.rows, stack.columns});
-  const kernels::MutableRows rows{copy.mutable_data<float>().data(), stack.columns};
-  for (std::int64_t i = 0; i < stack.count; ++i) {
-    kernels::copy_matrix(stack.matrix(values, i), rows.from(i * stack.rows));
-  }
-  return copy;
+// The matrices one after another, each by rows.
+Tensor by_rows(const Context& context, const Matrices& matrices) {
+  const StridedView view = matrices.stack.view();
+  return read_view(context, matrices.tensor, view, view.sizes);
 }
 
-void multiply_floats(const Context& context, const Pairing& pairs, const Tensor& a, const Tensor& b,
-                     const ProductOperand& prepared, Tensor& result) {
-  const Tensor left = by_rows(context, a, pairs.a);
-  const kernels::ConstRows a_rows{left.data<float>().data(), pairs.a.columns};
-  const kernels::MutableRows c_rows{result.mutable_data<float>().data(), pairs.b.columns};
-  const std::int64_t rows = pairs.a.rows;
-  if (pairs.b.count == 1) {
-    kernels::PackedMatrix scratch;
-    kernels::multiply(context, {.rows = pairs.count * rows, .a = a_rows, .c = c_rows},
-                      prepared.packed(b, pairs.b, 0, scratch));
-    return;
-  }
-  const double each = kernels::product_nanoseconds(rows, pairs.b.rows, pairs.b.columns);
-  context.threads().parallel_for(pairs.count, each, [&](std::int64_t first, std::int64_t last) {
-    kernels::PackedMatrix scratch;
-    const kernels::PackedMatrix* packed = nullptr;
-    for (std::int64_t pair = first; pair < last; ++pair) {
-      if (pair == first || pairs.b_index(pair) != pairs.b_index(pair - 1)) {
-        packed = &prepared.packed(b, pairs.b, pairs.b_index(pair), scratch);
-      }
-      kernels::multiply(context,
-                        {.rows = rows,
-                         .a = a_rows.from(pairs.a_index(pair) * rows),
-                         .c = c_rows.from(pair * rows)},
-                        *packed);
+// The columns of each place are adjacent. b's elements are needed unless it is `packed`.
+void multiply_floats(const Context& context, const Matrices& a, const Matrices& b,
+                     const kernels::PackedWeights* packed, const MatrixStack& places, Tensor& c) {
+  const std::int64_t count = places.count();
+  if (count > 1 && b.stack.count() == 1) {
+    if (const std::optional<MatrixStack> all = places.joined()) {
+      const std::optional<MatrixStack> rows = a.stack.joined();
+      const Tensor left = rows ? a.tensor : by_rows(context, a);
+      const MatrixStack stack = rows ? *rows : MatrixStack::on_last_axes({all->rows, b.stack.rows});
+      return multiply_floats(context, {left, stack}, b, packed, *all, c);
     }
-  });
+  }
+  const Pairing a_index(a.stack, places.batch);
+  const Pairing b_index(b.stack, places.batch);
+  float* const results = c.mutable_data<float>().data();
+  const auto multiply_pairs = [&](std::int64_t first, std::int64_t last) {
+    kernels::PackedWeights scratch;
+    for (std::int64_t pair = first, before = -1; pair < last; ++pair) {
+      const std::int64_t index = b_index(pair);
+      if (packed == nullptr && index != before) scratch.assign(b.stack.matrix(b.tensor, index));
+      before = index;
+      const kernels::MatrixView left = a.stack.matrix(a.tensor, a_index(pair));
+      kernels::multiply(context,
+                        {.rows = left.rows,
+                         .a = {left.data, left.row_stride},
+                         .a_column_stride = left.column_stride,
+                         .b_index = packed != nullptr ? index : 0,
+                         .c = {results + places.start(pair), places.row_stride}},
+                        packed != nullptr ? *packed : scratch);
+    }
+  };
+  if (count == 1) return multiply_pairs(0, 1);
+  const double each = kernels::product_nanoseconds(places.rows, b.stack.rows, places.columns);
+  context.threads().parallel_for(count, each, multiply_pairs);
 }
 
 // c = a b for one row of a. That is a bag of all of b's rows with weights, which has a kernel.
@@ -131,15 +108,17 @@ void multiply_row(const std::int64_t* a, const std::int64_t* b,
   }
 }
 
-// For float64 and the integers, which models rarely multiply.
+// For float64 and the integers, which models rarely multiply. The results lie by rows.
 template <typename T>
-void multiply_row_by_row(const Context& context, const Pairing& pairs, const Tensor& a,
-                         const Tensor& b, Tensor& result) {
-  const std::int64_t rows = pairs.a.rows;
-  const std::int64_t depth = pairs.a.columns;
-  const std::int64_t columns = pairs.b.columns;
-  const Tensor left = by_rows(context, a, pairs.a);
-  const Tensor right = by_rows(context, b, pairs.b);
+void multiply_row_by_row(const Context& context, const Matrices& a, const Matrices& b,
+                         const Shape& batch, Tensor& result) {
+  const std::int64_t rows = a.stack.rows;
+  const std::int64_t depth = a.stack.columns;
+  const std::int64_t columns = b.stack.columns;
+  const Tensor left = by_rows(context, a);
+  const Tensor right = by_rows(context, b);
+  const Pairing a_index(a.stack, batch);
+  const Pairing b_index(b.stack, batch);
   Tensor counting = context.allocate(DType::kInt64, {depth});
   const std::span b_rows = counting.mutable_data<std::int64_t>();
   std::iota(b_rows.begin(), b_rows.end(), std::int64_t{0});
@@ -147,22 +126,23 @@ void multiply_row_by_row(const Context& context, const Pairing& pairs, const Ten
   const auto multiply_rows = [&](std::int64_t first, std::int64_t last) {
     for (std::int64_t row = first; row < last; ++row) {
       context.check_deadline();
-      multiply_row(&left.data<T>()[(pairs.a_index(row / rows) * rows + row % rows) * depth],
-                   &right.data<T>()[pairs.b_index(row / rows) * depth * columns], b_rows, columns,
+      multiply_row(&left.data<T>()[(a_index(row / rows) * rows + row % rows) * depth],
+                   &right.data<T>()[b_index(row / rows) * depth * columns], b_rows, columns,
                    c + row * columns);
     }
   };
-  context.threads().parallel_for(pairs.count * rows, 0.2 * depth * columns, multiply_rows);
+  context.threads().parallel_for(result.size() / columns, 0.2 * depth * columns, multiply_rows);
 }
 
-// Whether each product is of a vector and a matrix that is stored transposed. Then (b' a')' has the
-// same elements in the same order, and transposes nothing. Only stacks count, since the rows of a
-// lone matrix are a batch, whose size must not change the order of a sum.
-bool is_better_reversed(const Pairing& pairs, const ProductOperand& prepared) {
-  if (pairs.b_shape.rank() == 2 || prepared.is_packed()) return false;
-  const bool is_row = pairs.a.rows == 1;
-  const bool is_column = pairs.b.columns == 1;
-  return is_row != is_column && (is_row ? pairs.b.transposed : pairs.a.transposed);
+// Whether (b' a')' transposes less: the places lie by columns, or each product is of a vector and a
+// matrix that is stored transposed. Only stacks count, since the rows of a lone matrix are a batch,
+// whose size must not change the order of a sum.
+bool is_better_reversed(const MatrixStack& a, const MatrixStack& b, const MatrixStack& places) {
+  if (b.batch.rank() == 0 || (places.row_stride != 1 && places.rows > 1)) return false;
+  const bool is_row = a.rows == 1;
+  const bool is_column = b.columns == 1;
+  if (is_row == is_column) return !is_row;
+  return is_row ? b.column_stride != 1 : a.column_stride != 1;
 }
 
 DType arithmetic_dtype(DType dtype) {
@@ -170,33 +150,79 @@ DType arithmetic_dtype(DType dtype) {
   return dtype == DType::kFloat64 ? dtype : DType::kFloat32;
 }
 
+// For any dtype and any places, by way of results that lie by rows.
+void multiply_and_move(const Context& context, const Matrices& a, const Matrices& b,
+                       const kernels::PackedWeights* packed, const MatrixStack& places, Tensor& c) {
+  const DType wide = arithmetic_dtype(c.dtype());
+  const Tensor left = cast(context, a.tensor, wide);
+  const Tensor right = packed != nullptr ? b.tensor : cast(context, b.tensor, wide);
+  const StridedView view = places.view();
+  const MatrixStack in_order = MatrixStack::on_last_axes(view.sizes);
+  const bool is_direct = wide == c.dtype() && places == in_order;
+  Tensor sums = is_direct ? c : context.allocate(wide, view.sizes);
+  if (wide == DType::kFloat32) {
+    multiply_floats(context, {left, a.stack}, {right, b.stack}, packed, in_order, sums);
+  } else if (wide == DType::kFloat64) {
+    multiply_row_by_row<double>(context, {left, a.stack}, {right, b.stack}, places.batch, sums);
+  } else {
+    multiply_row_by_row<std::int64_t>(context, {left, a.stack}, {right, b.stack}, places.batch,
+                                      sums);
+  }
+  if (!is_direct) write_view(context, cast(context, sums, c.dtype()), view, c);
+}
+
 }  // namespace
 
+Shape broadcast_batch(const Matrices& a, const Matrices& b) {
+  Shape batch;
+  for (int back = std::max(a.stack.batch.rank(), b.stack.batch.rank()) - 1; back >= 0; --back) {
+    const std::int64_t in_a = size_from_end(a.stack.batch, back);
+    const std::int64_t in_b = size_from_end(b.stack.batch, back);
+    FL_CHECK(in_a == in_b || in_a == 1 || in_b == 1,
+             "the batch sizes of {} and {} do not broadcast", a.tensor.shape(), b.tensor.shape());
+    batch.push_back(in_a == 1 ? in_b : in_a);
+  }
+  return batch;
+}
+
+void multiply_stacks(const Context& context, const Matrices& a, const Matrices& b,
+                     const ProductOperand& weights, const MatrixStack& places, Tensor& c) {
+  FL_CHECK(a.tensor.dtype() == b.tensor.dtype() && is_numeric(c.dtype()),
+           "a product needs numbers of one dtype, but found {} and {}", a.tensor.dtype(),
+           b.tensor.dtype());
+  if (c.size() == 0) return;
+  if (a.stack.columns == 0) {
+    std::memset(c.mutable_bytes(), 0, c.byte_size());
+    return;
+  }
+  const kernels::PackedWeights* packed = weights.packed_as(b.stack);
+  if (packed == nullptr && weights.is_packed()) {
+    const Tensor elements = cast(context, weights.elements(b.tensor), c.dtype());
+    return multiply_stacks(context, a, {elements, b.stack}, {}, places, c);
+  }
+  const auto multiply = [&](const Matrices& left, const Matrices& right, const MatrixStack& to) {
+    const bool is_direct =
+        c.dtype() == DType::kFloat32 && (to.column_stride == 1 || to.columns == 1);
+    (is_direct ? multiply_floats : multiply_and_move)(context, left, right, packed, to, c);
+  };
+  if (packed != nullptr || !is_better_reversed(a.stack, b.stack, places))
+    return multiply(a, b, places);
+  multiply({b.tensor, b.stack.transposed()}, {a.tensor, a.stack.transposed()}, places.transposed());
+}
+
 Tensor batched_product(const Context& context, const Tensor& a, const Tensor& b,
-                       Transposes transposes, const ProductOperand& prepared) {
-  FL_CHECK(a.dtype() == b.dtype() && is_numeric(a.dtype()),
-           "a product needs numbers of one dtype, but found {} and {}", a.dtype(), b.dtype());
-  if (const DType wide = arithmetic_dtype(a.dtype()); wide != a.dtype()) {
-    return cast(
-        context,
-        batched_product(context, cast(context, a, wide), cast(context, b, wide), transposes),
-        a.dtype());
-  }
-  const Pairing pairs(a, b, transposes);
-  if (a.size() == 0 || b.size() == 0) return context.zeros(a.dtype(), pairs.result);
-  if (is_better_reversed(pairs, prepared)) {
-    return batched_product(context, b, a, {.a = !transposes.b, .b = !transposes.a})
-        .reshaped(pairs.result);
-  }
-  Tensor result = context.allocate(a.dtype(), pairs.result);
-  if (a.dtype() == DType::kFloat32) {
-    multiply_floats(context, pairs, a, b, prepared, result);
-  } else if (a.dtype() == DType::kFloat64) {
-    multiply_row_by_row<double>(context, pairs, a, b, result);
-  } else {
-    multiply_row_by_row<std::int64_t>(context, pairs, a, b, result);
-  }
-  return result;
+                       Transposes transposes, const ProductOperand& weights) {
+  const Matrices left{a, MatrixStack::on_last_axes(a.shape(), transposes.a)};
+  const Matrices right{b, MatrixStack::on_last_axes(b.shape(), transposes.b)};
+  FL_CHECK(left.stack.columns == right.stack.rows,
+           "the inner sizes of a product must agree, but they are {} in {} and {} in {}",
+           left.stack.columns, a.shape(), right.stack.rows, b.shape());
+  Shape shape = broadcast_batch(left, right);
+  shape.push_back(left.stack.rows);
+  shape.push_back(right.stack.columns);
+  Tensor c = context.allocate(a.dtype(), std::move(shape));
+  multiply_stacks(context, left, right, weights, MatrixStack::on_last_axes(c.shape()), c);
+  return c;
 }
 
 }  // namespace fuseline::ops

@@ -63,15 +63,16 @@ class Conv final : public Op {
     return {attrs_.output_type(in[0], in[1], in[1].dim(-1))};
   }
 
-  void prepare(const OperandTypes& in, PreparedCache& cache) override {
+  void lower(const OperandTypes& in, WeightPacker& packer) override {
     const Tensor& filter = in[1].constant;
     if (!filter.defined() || filter.rank() != attrs_.rank()) return;
     const Dim channels = in[0].dim(attrs_.channel_axis());
-    if (channels.is_known() && channels != in[1].dim(-2)) return;  // In groups.
-    filter_.prepare(filter,
-                    {.rows = filter.shape().element_count(0, filter.rank() - 1),
-                     .columns = filter.shape().back()},
-                    cache);
+    const std::int64_t in_group = filter.dim(filter.rank() - 2);
+    const std::int64_t groups =
+        channels.is_known() && in_group > 0 ? channels.value() / in_group : 1;
+    if (filter.size() > 0 && groups > 0 && filter.shape().back() % groups == 0) {
+      filter_.lower(in, 1, by_group(filter.shape(), groups), packer);
+    }
   }
 
   void run(Call& call) const override {
@@ -89,23 +90,31 @@ class Conv final : public Op {
       return;
     }
     const std::int64_t depth = filter.size() / channels;
-    const std::int64_t columns = channels / groups;
-    const Tensor by_group =
-        transposed(context, filter.reshaped({depth, groups, columns}), {1, 0, 2});
-
     Tensor output = context.allocate(input.dtype(), window.output_shape(channels));
     const std::int64_t pixels = output.size() / channels;
     const std::int64_t step = pixels_at_once(context, depth * groups);
     for (std::int64_t first = 0; first < pixels; first += step) {
       const std::int64_t count = std::min(step, pixels - first);
       const Tensor patches = patches_of(context, input, window, groups, first, count);
-      write_view(context, batched_product(context, patches, by_group, {}, filter_),
-                 {{groups, count, columns}, {columns, channels, 1}, first * channels}, output);
+      Tensor part = output.view(first * channels, {count, channels});
+      multiply_stacks(context, {patches, MatrixStack::on_last_axes(patches.shape())},
+                      {filter, by_group(filter.shape(), groups)}, filter_,
+                      by_group(part.shape(), groups), part);
     }
     call.output() = attrs_.from_channels_last(context, output);
   }
 
  private:
+  // A matrix for each group, with its share of the last axis as columns.
+  static MatrixStack by_group(const Shape& shape, std::int64_t groups) {
+    const std::int64_t columns = shape.back() / groups;
+    return {.batch = {groups},
+            .batch_strides = {columns},
+            .rows = shape.element_count(0, shape.rank() - 1),
+            .columns = columns,
+            .row_stride = shape.back()};
+  }
+
   static std::int64_t groups_of(const Tensor& input, const Tensor& filter) {
     const std::int64_t channels = input.shape().back();
     const std::int64_t in_group = filter.dim(filter.rank() - 2);

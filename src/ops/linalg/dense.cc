@@ -64,10 +64,8 @@ class Dense final : public Op {
     return {Type(DType::kFloat32, shape)};
   }
 
-  void prepare(const OperandTypes& in, PreparedCache& cache) override {
-    if (const Tensor& w = in[1].constant; w.defined() && w.rank() == 2) {
-      w_.prepare(w, MatrixStack::on_last_axes(w.shape(), false), cache);
-    }
+  void lower(const OperandTypes& in, WeightPacker& packer) override {
+    w_.lower_matrix(in, 1, packer);
   }
 
   void run(Call& call) const override {
@@ -75,35 +73,36 @@ class Dense final : public Op {
     const Tensor& w = call[1];
     expect_min_rank(x, 2, "the input");
     expect_rank(w, 2, "the weights");
-    const MatrixStack stack{.rows = w.dim(0), .columns = w.dim(1)};
-    FL_CHECK(x.shape().back() == stack.rows,
-             "the weights {} need an input of width {}, but its shape is {}", w.shape(), stack.rows,
+    const std::int64_t depth = w.dim(0);
+    const std::int64_t columns = w.dim(1);
+    FL_CHECK(x.shape().back() == depth,
+             "the weights {} need an input of width {}, but its shape is {}", w.shape(), depth,
              x.shape());
     Shape shape = x.shape();
-    shape[shape.rank() - 1] = stack.columns;
+    shape[shape.rank() - 1] = columns;
     Tensor& y = call.allocate(0, DType::kFloat32, std::move(shape));
     Tensor summed_terms;
     const kernels::Epilogue epilogue = epilogue_of(call, y, summed_terms);
     if (y.size() == 0) return;
 
-    kernels::PackedMatrix scratch;
-    const kernels::PackedMatrix& packed = w_.packed(w, stack, 0, scratch);
-    const kernels::ConstRows x_rows{x.data<float>().data(), stack.rows};
-    if (options_.has_mask && mask_spares_rows(call, options_, y, stack.rows)) {
+    kernels::PackedWeights scratch;
+    const kernels::PackedWeights& packed = w_.matrix(w, scratch);
+    const kernels::ConstRows x_rows{x.data<float>().data(), depth};
+    if (options_.has_mask && mask_spares_rows(call, options_, y, depth)) {
       const auto gather = [&](std::span<const std::int64_t> rows, kernels::MutableRows inputs,
                               kernels::MutableRows sums) {
         for (std::int64_t i = 0; i < std::ssize(rows); ++i) {
-          std::copy_n(x_rows[rows[i]], stack.rows, inputs[i]);
-          kernels::copy_or_clear(epilogue.bias.from(rows[i]).data, stack.columns, sums[i]);
+          std::copy_n(x_rows[rows[i]], depth, inputs[i]);
+          kernels::copy_or_clear(epilogue.bias.from(rows[i]).data, columns, sums[i]);
         }
       };
       return multiply_gathered(call, options_, std::cref(gather), packed, epilogue, y);
     }
     kernels::multiply(call.context(),
-                      {.rows = y.size() / stack.columns,
+                      {.rows = y.size() / columns,
                        .a = x_rows,
                        .epilogue = epilogue,
-                       .c = {y.mutable_data<float>().data(), stack.columns}},
+                       .c = {y.mutable_data<float>().data(), columns}},
                       packed);
   }
 

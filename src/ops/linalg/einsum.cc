@@ -24,6 +24,10 @@ Labels select(const Labels& labels, const Test& test) {
   return selected;
 }
 
+Labels distinct_labels(const Labels& labels) {
+  return select(labels, [](int /*label*/) { return true; });
+}
+
 Labels operator+(Labels first, const Labels& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;
@@ -62,6 +66,23 @@ struct Labelled {
     return read_view(context, tensor, view_in_order(tensor.shape(), labels, batch + rows + columns),
                      shape);
   }
+
+  // The same matrices where they lie, if strides can say so.
+  std::optional<MatrixStack> stack(const Labels& batch, const Labels& rows,
+                                   const Labels& columns) const {
+    return MatrixStack::of(view_in_order(tensor.shape(), labels, batch + rows + columns),
+                           std::ssize(batch), std::ssize(rows));
+  }
+
+  // In place if possible, and else in `copy`.
+  Matrices operand(const Context& context, const Labels& batch, const Labels& rows,
+                   const Labels& columns, Tensor& copy) const {
+    if (const std::optional<MatrixStack> in_place = stack(batch, rows, columns)) {
+      return {tensor, *in_place};
+    }
+    copy = matrices(context, batch, rows, columns);
+    return {copy, MatrixStack::on_last_axes(copy.shape())};
+  }
 };
 
 // Sums over the labels that are not `needed`, as a product with ones.
@@ -82,25 +103,18 @@ struct Contraction {
       : batch(select(b, [&](int label) { return has(a, label) && has(result, label); })),
         rows(select(a, [&](int label) { return !has(b, label); })),
         depth(select(b, [&](int label) { return has(a, label) && !has(result, label); })),
-        columns(select(b, [&](int label) { return !has(a, label); })),
-        is_b_transposed(b != batch + depth + columns && b == batch + columns + depth) {}
-
-  Tensor b_matrices(const Context& context, const Labelled& b) const {
-    return is_b_transposed ? b.matrices(context, batch, columns, depth)
-                           : b.matrices(context, batch, depth, columns);
-  }
+        columns(select(b, [&](int label) { return !has(a, label); })) {}
 
   // These follow b's order where they can, since b is usually the weights.
   Labels batch;
   Labels rows;
   Labels depth;
   Labels columns;
-  bool is_b_transposed;
 };
 
 // A label that is repeated in `order` spreads over a diagonal.
 Tensor arranged(const Context& context, const Labelled& source, const Labels& order) {
-  const Labels distinct = select(order, [](int /*label*/) { return true; });
+  const Labels distinct = distinct_labels(order);
   const Tensor values = source.matrices(context, {}, {}, distinct);
   if (distinct.size() == order.size()) return values.reshaped(source.sizes(order));
   Tensor result = context.zeros(values.dtype(), source.sizes(order));
@@ -133,14 +147,17 @@ class Einsum final : public Op {
     return {Type(dtype, shape)};
   }
 
-  void prepare(const OperandTypes& in, PreparedCache& cache) override {
+  void lower(const OperandTypes& in, WeightPacker& packer) override {
     const auto axes = label_axes(in);
     if (!axes || in.size() != 2 || !in[1].constant.defined()) return;
     const Labelled b{in[1].constant, axes->operands[1]};
     const Contraction parts(axes->operands[0], b.labels, axes->result);
-    if (!parts.is_b_transposed && b.labels != parts.batch + parts.depth + parts.columns) return;
-    const Shape shape = parts.b_matrices(Context(), b).shape();
-    b_.prepare(b.tensor, MatrixStack::on_last_axes(shape, parts.is_b_transposed), cache);
+    // Not if the product sees only a sum or a diagonal of b.
+    const auto is_summed = [&](int label) { return !has(axes->operands[0] + axes->result, label); };
+    if (std::ranges::any_of(b.labels, is_summed) || distinct_labels(b.labels) != b.labels) return;
+    if (const std::optional<MatrixStack> stack = b.stack(parts.batch, parts.depth, parts.columns)) {
+      b_.lower(in, 1, *stack, packer);
+    }
   }
 
   void run(Call& call) const override {
@@ -192,13 +209,22 @@ class Einsum final : public Op {
   Labelled contracted(const Context& context, const Labelled& a, const Labelled& b,
                       const Labels& result) const {
     const Contraction parts(a.labels, b.labels, result);
-    const Tensor product =
-        batched_product(context, a.matrices(context, parts.batch, parts.rows, parts.depth),
-                        parts.b_matrices(context, b), {.b = parts.is_b_transposed}, b_);
-    Shape shape = product.shape().slice(0, product.rank() - 2);
+    Tensor a_copy;
+    Tensor b_copy;
+    const Matrices left = a.operand(context, parts.batch, parts.rows, parts.depth, a_copy);
+    const Matrices right = b.operand(context, parts.batch, parts.depth, parts.columns, b_copy);
+    Shape shape = broadcast_batch(left, right);
     shape.append(a.sizes(parts.rows));
     shape.append(b.sizes(parts.columns));
-    return {product.reshaped(shape), parts.batch + parts.rows + parts.columns};
+    Labelled product{context.allocate(a.tensor.dtype(), shape),
+                     parts.batch + parts.rows + parts.columns};
+    // In the result's own order, if strides can say where that puts each matrix.
+    const Labels order = distinct_labels(result);
+    Labelled in_order{product.tensor.reshaped(product.sizes(order)), order};
+    if (in_order.stack(parts.batch, parts.rows, parts.columns)) product = std::move(in_order);
+    multiply_stacks(context, left, right, b_,
+                    *product.stack(parts.batch, parts.rows, parts.columns), product.tensor);
+    return product;
   }
 
   EinsumEquation equation_;

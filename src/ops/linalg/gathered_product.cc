@@ -30,7 +30,7 @@ bool mask_spares_rows(const Call& call, const DenseOptions& options, const Tenso
 }
 
 void multiply_gathered(const Call& call, const DenseOptions& options, const GatherRows& gather,
-                       const kernels::PackedMatrix& w, const kernels::Epilogue& epilogue,
+                       const kernels::PackedWeights& w, const kernels::Epilogue& epilogue,
                        Tensor& y) {
   const Context& context = call.context();
   const std::int64_t columns = w.columns();

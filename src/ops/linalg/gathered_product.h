@@ -22,7 +22,7 @@ using GatherRows = std::function<void(std::span<const std::int64_t> rows,
 // Fills `y`, which must not be empty. The rows that the mask spares become zeros. The terms stand
 // in for the bias of `epilogue`.
 void multiply_gathered(const Call& call, const DenseOptions& options, const GatherRows& gather,
-                       const kernels::PackedMatrix& w, const kernels::Epilogue& epilogue,
+                       const kernels::PackedWeights& w, const kernels::Epilogue& epilogue,
                        Tensor& y);
 
 }  // namespace fuseline::ops

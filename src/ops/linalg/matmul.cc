@@ -37,9 +37,11 @@ class MatMul final : public Op {
     return {Type(dtype, shape)};
   }
 
-  void prepare(const OperandTypes& in, PreparedCache& cache) override {
-    if (const Tensor& b = in[1].constant; b.defined() && b.rank() >= 2) {
-      b_.prepare(b, MatrixStack::on_last_axes(b.shape(), transposes_.b), cache);
+  void lower(const OperandTypes& in, WeightPacker& packer) override {
+    const Tensor& b = in[1].constant;
+    const DType dtype = result_dtype_.value_or(b.dtype());
+    if (b.rank() >= 2 && (dtype == b.dtype() || dtype == DType::kFloat32)) {
+      b_.lower(in, 1, MatrixStack::on_last_axes(b.shape(), transposes_.b), packer);
     }
   }
 
@@ -52,10 +54,14 @@ class MatMul final : public Op {
     FL_CHECK(batching_ != Batching::kEqual ||
                  a.shape().slice(0, a.rank() - 2) == b.shape().slice(0, b.rank() - 2),
              "the batch sizes of {} and {} must be equal", a.shape(), b.shape());
-    call.output() = result_dtype_
-                        ? batched_product(call.context(), cast(call.context(), a, *result_dtype_),
-                                          cast(call.context(), b, *result_dtype_), transposes_, b_)
-                        : batched_product(call.context(), a, b, transposes_, b_);
+    const Context& context = call.context();
+    if (!result_dtype_) {
+      call.output() = batched_product(context, a, b, transposes_, b_);
+      return;
+    }
+    const DType dtype = *result_dtype_;
+    const Tensor right = b_.is_packed() ? shape_only(dtype, b.shape()) : cast(context, b, dtype);
+    call.output() = batched_product(context, cast(context, a, dtype), right, transposes_, b_);
   }
 
  private:

@@ -1,43 +1,35 @@
 #pragma once
 
-#include <cstdint>
 #include <memory>
-#include <vector>
 
 #include "kernels/matmul.h"
 #include "ops/op.h"
+#include "ops/weights/packed_constant.h"
 
 namespace fuseline::ops {
 
-// How a tensor's elements are read as a stack of matrices, each `rows` x `columns` once transposed.
-struct MatrixStack {
-  std::int64_t count = 1;
-  std::int64_t rows = 0;
-  std::int64_t columns = 0;
-  bool transposed = false;
-
-  // The matrices on the last two axes.
-  static MatrixStack on_last_axes(const Shape& shape, bool transposed);
-
-  kernels::MatrixView matrix(const Tensor& floats, std::int64_t index) const;
-
-  friend bool operator==(const MatrixStack& a, const MatrixStack& b) = default;
-};
-
-// The right operand of an op's products: packed at load if it is a float32 constant.
+// The right operand of an op's products. If it is a floating constant it is packed at load, and the
+// tensor that the op is given for it has no elements.
 class ProductOperand {
  public:
-  void prepare(const Tensor& constant, const MatrixStack& stack, PreparedCache& cache);
-  bool is_packed() const { return matrices_ != nullptr; }
+  // For operand `index`, a constant that is read as `stack`.
+  void lower(const OperandTypes& in, int index, const MatrixStack& stack, WeightPacker& packer);
+  // For an operand that the op needs to be a float32 matrix. It need not be a constant.
+  void lower_matrix(const OperandTypes& in, int index, WeightPacker& packer);
 
-  // Matrix `index` of the operand. Unless it was packed at load, it is packed into `scratch`.
-  const kernels::PackedMatrix& packed(const Tensor& floats, const MatrixStack& stack,
-                                      std::int64_t index, kernels::PackedMatrix& scratch) const;
+  bool is_packed() const { return packed_ != nullptr; }
+  // Null unless it was packed as this stack.
+  const kernels::PackedWeights* packed_as(const MatrixStack& stack) const {
+    return packed_ && packed_->stack == stack ? packed_->weights.get() : nullptr;
+  }
+  // The operand with its elements, which is slow if it was packed.
+  Tensor elements(const Tensor& given) const { return packed_ ? packed_->unpack() : given; }
+
+  // For lower_matrix(). Unless it was packed at load, it is packed into `scratch`.
+  const kernels::PackedWeights& matrix(const Tensor& given, kernels::PackedWeights& scratch) const;
 
  private:
-  Tensor source_;
-  MatrixStack stack_;
-  std::shared_ptr<const std::vector<kernels::PackedMatrix>> matrices_;
+  std::shared_ptr<const PackedConstant> packed_;
 };
 
 }  // namespace fuseline::ops

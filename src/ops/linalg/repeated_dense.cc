@@ -60,13 +60,10 @@ class RepeatedDense final : public Op {
     return {Type(DType::kFloat32, shape)};
   }
 
-  void prepare(const OperandTypes& in, PreparedCache& cache) override {
-    int position = part_count(in.size());
-    for (ProductOperand* operand : {&repeated_w_, &varying_w_}) {
-      if (const Tensor& w = in[position++].constant; w.defined() && w.rank() == 2) {
-        operand->prepare(w, MatrixStack::on_last_axes(w.shape(), false), cache);
-      }
-    }
+  void lower(const OperandTypes& in, WeightPacker& packer) override {
+    const int parts = part_count(in.size());
+    repeated_w_.lower_matrix(in, parts, packer);
+    varying_w_.lower_matrix(in, parts + 1, packer);
   }
 
   void run(Call& call) const override {
@@ -76,10 +73,9 @@ class RepeatedDense final : public Op {
     const Parts varying{call, repeated_, parts};
     expect_rank(call[parts], 2, "the weights");
     const std::int64_t columns = call[parts].dim(1);
-    const MatrixStack repeated_stack{.rows = repeated.width(), .columns = columns};
-    const MatrixStack varying_stack{.rows = varying.width(), .columns = columns};
-    expect_shape(call[parts], {repeated_stack.rows, columns}, "the repeated inputs' weights");
-    expect_shape(call[parts + 1], {varying_stack.rows, columns}, "the other inputs' weights");
+    const std::int64_t repeated_width = repeated.width();
+    expect_shape(call[parts], {repeated_width, columns}, "the repeated inputs' weights");
+    expect_shape(call[parts + 1], {varying.width(), columns}, "the other inputs' weights");
     if (options_.has_bias) expect_shape(call[parts + 2], {columns}, "the bias");
     const std::int64_t repeats = shape.back();
     shape.push_back(columns);
@@ -89,12 +85,12 @@ class RepeatedDense final : public Op {
     const Context& context = call.context();
     const std::int64_t rows = y.size() / columns;
     const std::int64_t groups = rows / repeats;
-    Tensor firsts = context.allocate(DType::kFloat32, {groups, repeated_stack.rows});
+    Tensor firsts = context.allocate(DType::kFloat32, {groups, repeated_width});
     Tensor shares = context.allocate(DType::kFloat32, {groups, columns});
     const kernels::MutableRows share_rows{shares.mutable_data<float>().data(), columns};
-    const kernels::MutableRows first_rows{firsts.mutable_data<float>().data(), repeated_stack.rows};
+    const kernels::MutableRows first_rows{firsts.mutable_data<float>().data(), repeated_width};
     for (std::int64_t i = 0; i < groups; ++i) repeated.join(i * repeats, first_rows[i]);
-    kernels::PackedMatrix scratch;
+    kernels::PackedWeights scratch;
     kernels::multiply(
         context,
         {.rows = groups,
@@ -102,9 +98,9 @@ class RepeatedDense final : public Op {
          .epilogue = {.bias = {options_.has_bias ? call[parts + 2].data<float>().data() : nullptr,
                                0}},
          .c = share_rows},
-        repeated_w_.packed(call[parts], repeated_stack, 0, scratch));
+        repeated_w_.matrix(call[parts], scratch));
 
-    const kernels::PackedMatrix& w = varying_w_.packed(call[parts + 1], varying_stack, 0, scratch);
+    const kernels::PackedWeights& w = varying_w_.matrix(call[parts + 1], scratch);
     const auto gather = [&](std::span<const std::int64_t> chosen, kernels::MutableRows inputs,
                             kernels::MutableRows sums) {
       for (std::int64_t i = 0; i < std::ssize(chosen); ++i) {

@@ -119,7 +119,7 @@ Types RecordParser::infer(const OperandTypes& in) const {
   return out;
 }
 
-void RecordParser::prepare(const OperandTypes& in, PreparedCache& /*cache*/) {
+void RecordParser::lower(const OperandTypes& in, WeightPacker& /*packer*/) {
   auto schema =
       named_schema([&](int i) { return in[i].constant.defined() ? &in[i].constant : nullptr; });
   if (schema) reader_ = std::make_unique<const RecordReader>(*std::move(schema));

@@ -27,7 +27,7 @@ class RecordParser final : public Op {
   std::optional<RecordSchema> named_schema(const OperandLookup& operand) const;
 
   Types infer(const OperandTypes& in) const override;
-  void prepare(const OperandTypes& in, PreparedCache& cache) override;
+  void lower(const OperandTypes& in, WeightPacker& packer) override;
   void run(Call& call) const override;
 
  private:

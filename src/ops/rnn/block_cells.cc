@@ -33,15 +33,13 @@ class JoinedInput {
     kernels::copy_matrix(kernels::MatrixView::row_major(h, batch_, units_), rows_.from(0, width_));
   }
 
-  // Checks the weights of `gates` gates, and returns how to read them.
-  MatrixStack check(const Tensor& w, const Tensor& b, int gates) const {
-    const MatrixStack stack{.rows = width_ + units_, .columns = gates * units_};
-    expect_shape(w, {stack.rows, stack.columns}, "the weights");
-    expect_shape(b, {stack.columns}, "the bias");
-    return stack;
+  // Checks the weights of `gates` gates.
+  void check(const Tensor& w, const Tensor& b, int gates) const {
+    expect_shape(w, {width_ + units_, gates * units_}, "the weights");
+    expect_shape(b, {gates * units_}, "the bias");
   }
 
-  Tensor times(const Context& context, const kernels::PackedMatrix& w, const Tensor& b,
+  Tensor times(const Context& context, const kernels::PackedWeights& w, const Tensor& b,
                Activation activation) const {
     Tensor sums = context.allocate(DType::kFloat32, {batch_, w.columns()});
     kernels::multiply(context,
@@ -60,11 +58,6 @@ class JoinedInput {
   Tensor joined_;
   kernels::MutableRows rows_;
 };
-
-void prepare_weights(const Type& w, ProductOperand& operand, PreparedCache& cache) {
-  if (!w.constant.defined() || w.rank() != 2) return;
-  operand.prepare(w.constant, MatrixStack::on_last_axes(w.constant.shape(), false), cache);
-}
 
 enum class LstmForm : std::uint8_t {
   kCell,        // LSTMBlockCell
@@ -90,8 +83,8 @@ class BlockLstm final : public Op {
     return Types(kOutputs, Type(x.dtype, shape));
   }
 
-  void prepare(const OperandTypes& in, PreparedCache& cache) override {
-    prepare_weights(in[first_ + kWeights], w_, cache);
+  void lower(const OperandTypes& in, WeightPacker& packer) override {
+    w_.lower_matrix(in, first_ + kWeights, packer);
   }
 
   void run(Call& call) const override {
@@ -102,8 +95,9 @@ class BlockLstm final : public Op {
     const std::int64_t width = in[kX].shape().back();
     const std::int64_t steps = steps_to_run(call);
     const JoinedInput joined(context, batch, width, units);
-    kernels::PackedMatrix scratch;
-    const auto& w = w_.packed(in[kWeights], joined.check(in[kWeights], in[kBias], 4), 0, scratch);
+    kernels::PackedWeights scratch;
+    joined.check(in[kWeights], in[kBias], 4);
+    const kernels::PackedWeights& w = w_.matrix(in[kWeights], scratch);
 
     Shape shape = in[kX].shape();
     shape[shape.rank() - 1] = units;
@@ -212,9 +206,9 @@ class GruBlockCell final : public Op {
     return Types(kOutputs, Type(DType::kFloat32, shape));
   }
 
-  void prepare(const OperandTypes& in, PreparedCache& cache) override {
-    prepare_weights(in[kGateWeights], gate_weights_, cache);
-    prepare_weights(in[kCandidateWeights], candidate_weights_, cache);
+  void lower(const OperandTypes& in, WeightPacker& packer) override {
+    gate_weights_.lower_matrix(in, kGateWeights, packer);
+    candidate_weights_.lower_matrix(in, kCandidateWeights, packer);
   }
 
   void run(Call& call) const override {
@@ -227,11 +221,11 @@ class GruBlockCell final : public Op {
     expect_shape(call[kOldH], shape, "the state");
     const std::span<const float> old_h = call[kOldH].data<float>();
     const JoinedInput joined(context, x.dim(0), x.dim(1), units);
-    const auto layer = [&](const ProductOperand& prepared, const Tensor& w, const Tensor& b,
+    const auto layer = [&](const ProductOperand& weights, const Tensor& w, const Tensor& b,
                            int gates, Activation activation) {
-      kernels::PackedMatrix scratch;
-      const MatrixStack stack = joined.check(w, b, gates);
-      return joined.times(context, prepared.packed(w, stack, 0, scratch), b, activation);
+      kernels::PackedWeights scratch;
+      joined.check(w, b, gates);
+      return joined.times(context, weights.matrix(w, scratch), b, activation);
     };
 
     joined.set_x(x.data<float>().data());

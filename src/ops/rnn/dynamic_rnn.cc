@@ -24,11 +24,7 @@ class DynamicLstm final : public RecurrentLayer {
             .has_c = true,
             .has_initial_c = options.has_initial_c,
             .extra_weights = int{options.has_peepholes} + int{options.has_projection},
-            .is_projected = options.has_projection,
-            .settings = fmt::format(
-                "LSTM {} {} {} {} {} {} {}", options.has_peepholes, options.forget_bias,
-                options.cell_clip, options.projection_clip, to_string(options.gate_activation),
-                to_string(options.candidate_activation), to_string(options.output_activation))};
+            .is_projected = options.has_projection};
   }
 
   std::unique_ptr<kernels::Cell> make_cell(std::span<const Tensor> weights) const override {
@@ -65,10 +61,7 @@ class DynamicGru final : public RecurrentLayer {
             .has_c = false,
             .has_initial_c = false,
             .extra_weights = int{options.has_recurrent_bias},
-            .is_projected = false,
-            .settings =
-                fmt::format("GRU {} {} {}", options.reset_after, to_string(options.gate_activation),
-                            to_string(options.candidate_activation))};
+            .is_projected = false};
   }
 
   std::unique_ptr<kernels::Cell> make_cell(std::span<const Tensor> weights) const override {

@@ -5,6 +5,7 @@
 #include "core/tensor_values.h"
 #include "core/visit.h"
 #include "ops/operand_checks.h"
+#include "ops/weights/weight_packer.h"
 
 namespace fuseline::ops {
 namespace {
@@ -23,8 +24,8 @@ Shape batch_and_steps(const kernels::Sequences& sequences, bool time_major) {
 
 }  // namespace
 
-RecurrentLayer::RecurrentLayer(const SequenceOptions& options, CellKind kind)
-    : options_(options), kind_(std::move(kind)) {
+RecurrentLayer::RecurrentLayer(const SequenceOptions& options, const CellKind& kind)
+    : options_(options), kind_(kind) {
   int next = 3;
   const auto place = [&](bool is_present) { return is_present ? next++ : -1; };
   at_ = {.lengths = place(options.has_lengths),
@@ -51,27 +52,25 @@ Types RecurrentLayer::infer(const OperandTypes& in) const {
   return types;
 }
 
-void RecurrentLayer::prepare(const OperandTypes& in, PreparedCache& cache) {
+void RecurrentLayer::lower(const OperandTypes& in, WeightPacker& packer) {
   std::vector<Tensor> weights;
-  std::string purpose = kind_.settings + (options_.input_projected ? " projected" : "");
   for (const int position : at_.weights) {
     if (!in[position].constant.defined()) return;
     weights.push_back(in[position].constant);
-    purpose += fmt::format(" {}{}", static_cast<const void*>(weights.back().bytes()),
-                           weights.back().shape());
   }
   try {
-    prepared_cell_ = cache.get<std::unique_ptr<kernels::Cell>>(
-        weights[0], purpose, [&] { return checked_cell(weights); });
-    prepared_weights_ = std::move(weights);
+    cell_ = checked_cell(weights);
   } catch (const Error& error) {
     // Weights that do not fit are for run() to refuse: this node may never run.
     if (error.code() != ErrorCode::kInvalidArgument) throw;
+    return;
   }
+  for (kernels::SharedWeights* packed : cell_->packed_weights()) packer.adopt(*packed);
+  for (const int position : at_.weights) packer.release(position);
 }
 
 void RecurrentLayer::run(Call& call) const {
-  const kernels::Cell* cell = prepared_cell(call);
+  const kernels::Cell* cell = cell_.get();
   std::unique_ptr<kernels::Cell> cell_for_this_call;
   if (cell == nullptr) {
     std::vector<Tensor> weights;
@@ -130,16 +129,6 @@ std::unique_ptr<kernels::Cell> RecurrentLayer::checked_cell(std::span<const Tens
   FL_CHECK(options_.input_projected ? w.dim(0) == h_width : w.dim(0) >= h_width,
            "the rows of the weights {} do not fit a state of width {}", w.shape(), h_width);
   return make_cell(weights);
-}
-
-const kernels::Cell* RecurrentLayer::prepared_cell(const Call& call) const {
-  if (!prepared_cell_) return nullptr;
-  for (std::size_t i = 0; i < at_.weights.size(); ++i) {
-    const Tensor& given = call[at_.weights[i]];
-    const Tensor& prepared = prepared_weights_[i];
-    if (given.bytes() != prepared.bytes() || given.shape() != prepared.shape()) return nullptr;
-  }
-  return prepared_cell_->get();
 }
 
 Tensor RecurrentLayer::checked_lengths(const Tensor& lengths,

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <string>
 #include <vector>
 
 #include "kernels/recurrent.h"
@@ -14,7 +13,7 @@ namespace fuseline::ops {
 class RecurrentLayer : public Op {
  public:
   Types infer(const OperandTypes& in) const final;
-  void prepare(const OperandTypes& in, PreparedCache& cache) final;
+  void lower(const OperandTypes& in, WeightPacker& packer) final;
   void run(Call& call) const final;
 
  protected:
@@ -24,11 +23,9 @@ class RecurrentLayer : public Op {
     bool has_initial_c;
     int extra_weights;  // The operands after the initial state.
     bool is_projected;  // By the last of them.
-    // Tells cells apart that have the same weights.
-    std::string settings;
   };
 
-  RecurrentLayer(const SequenceOptions& options, CellKind kind);
+  RecurrentLayer(const SequenceOptions& options, const CellKind& kind);
 
   // `weights` has w, b and the extra weights. w and b have been checked.
   virtual std::unique_ptr<kernels::Cell> make_cell(std::span<const Tensor> weights) const = 0;
@@ -44,7 +41,6 @@ class RecurrentLayer : public Op {
   };
 
   std::unique_ptr<kernels::Cell> checked_cell(std::span<const Tensor> weights) const;
-  const kernels::Cell* prepared_cell(const Call& call) const;
   Tensor checked_lengths(const Tensor& lengths, const kernels::Sequences& sequences) const;
   kernels::BySequence<const bool> checked_mask(const Tensor& mask,
                                                const kernels::Sequences& sequences) const;
@@ -55,8 +51,7 @@ class RecurrentLayer : public Op {
   SequenceOptions options_;
   CellKind kind_;
   Positions at_;
-  std::vector<Tensor> prepared_weights_;
-  std::shared_ptr<const std::unique_ptr<kernels::Cell>> prepared_cell_;
+  std::unique_ptr<kernels::Cell> cell_;  // If the weights are constant.
 };
 
 }  // namespace fuseline::ops

@@ -26,7 +26,7 @@ class RegexOp : public Op {
     if (source == Source::kAttributes) regex_ = compile(attrs.get<std::string>("pattern"));
   }
 
-  void prepare(const OperandTypes& in, PreparedCache& /*cache*/) override {
+  void lower(const OperandTypes& in, WeightPacker& /*packer*/) override {
     if (regex_ || !in[1].constant.defined()) return;
     try {
       regex_ = compile(scalar_string(in[1].constant, "pattern"));

@@ -14,6 +14,7 @@
 #include "ops/registry.h"
 #include "ops/strings/text.h"
 #include "ops/tables/table.h"
+#include "ops/weights/weight_packer.h"
 
 namespace fuseline::fuzz {
 namespace {
@@ -179,8 +180,11 @@ class Interpreter {
     const ops::OpInstance instance = ops::instantiate(step.op, step.attrs);
     Operands operands(*this, step);
     Types promised = operands.infer(instance);
-    ops::PreparedCache cache;
-    if (!by_chance(4)) instance.op->prepare(operands, cache);
+    ops::WeightStore store;
+    ops::WeightPacker packer(store);
+    std::vector<int> packed;
+    if (!by_chance(4)) packed = packer.lower(*instance.op, operands, step.op);
+    std::move(packer).finish();
 
     std::vector<Tensor> inputs(step.operands.size());
     std::vector<Tensor*> slots;
@@ -197,6 +201,7 @@ class Interpreter {
       slots.push_back(&inputs[i]);
       positions.push_back({.slot = i, .is_last_use = is_last_use ? 1U : 0U});
     }
+    for (const int i : packed) inputs[i] = ops::shape_only(inputs[i].dtype(), inputs[i].shape());
     std::vector<Tensor> outputs(promised.size());
     std::vector<std::uint8_t> wanted(promised.size());
     for (std::uint8_t& flag : wanted) flag = wanted.size() > 1 && by_chance(6) ? 0 : 1;

@@ -10,7 +10,7 @@
 
 namespace fuseline::fuzz {
 
-// Takes each step through its op's constructor, infer(), prepare() and run(), with little memory
+// Takes each step through its op's constructor, infer(), lower() and run(), with little memory
 // and time, and returns the refusals. `style` decides what is known at load, which operands may be
 // overwritten and which outputs are wanted. Throws kInternal if an op breaks what it inferred.
 //

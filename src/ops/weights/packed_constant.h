@@ -1,0 +1,25 @@
+#pragma once
+
+#include "kernels/packed_weights.h"
+#include "ops/weights/matrix_stack.h"
+
+namespace fuseline::ops {
+
+// A floating constant that exists only in packed form. Nothing is lost, so it can be unpacked.
+struct PackedConstant {
+  DType dtype;
+  Shape shape;
+  MatrixStack stack;  // It reads each element once.
+  kernels::SharedWeights weights;
+
+  static bool can_pack(const Tensor& constant, const MatrixStack& stack);
+  static kernels::SharedWeights pack(const Tensor& constant, const MatrixStack& stack);
+  Tensor unpack() const;
+};
+
+// What an op is given in place of a constant that it has packed: no elements.
+inline Tensor shape_only(DType dtype, const Shape& shape) {
+  return Tensor::borrow(dtype, shape, nullptr);
+}
+
+}  // namespace fuseline::ops

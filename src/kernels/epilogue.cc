@@ -43,9 +43,15 @@ void apply_epilogue(const Epilogue& shared, ConstRows sums, std::int64_t rows, s
       is_dense(epilogue.residual)) {
     columns *= std::exchange(rows, 1);  // Narrow rows then fill whole vectors.
   }
+  const bool has_terms = epilogue.scale || epilogue.bias.data || epilogue.residual.data;
   for (std::int64_t r = 0; r < rows; ++r) {
     const Epilogue row = epilogue.from(r);
     std::int64_t n = 0;
+    // The tests for absent terms would show in the time of a lone activation.
+    for (; !has_terms && n + kLanes <= columns; n += kLanes) {
+      const auto x = hn::LoadU(Tag(), sums[r] + n);
+      hn::StoreU(activated(Tag(), kActivation, x, row.alpha), Tag(), c[r] + n);
+    }
     for (; n + kLanes <= columns; n += kLanes) {
       hn::StoreU(finished<kActivation, true>(row, sums[r], n, kLanes), Tag(), c[r] + n);
     }

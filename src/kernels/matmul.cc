@@ -22,23 +22,14 @@ struct Region {
   std::int64_t last_column;
 };
 
-// A tile that waits for a slow activation hides that wait only behind this many terms. Shallower
-// products finish a block of rows at a time, in cache: on Skylake, tile by tile took 40% longer for
-// 36 terms and a sigmoid, and 5% less for 512.
-constexpr std::int64_t kLeastDepthToFinishTiles = 256;
+// A tile hides the call to its epilogue only behind this many terms. Shallower products finish a
+// block of rows at a time, in cache. On Skylake, with a sigmoid, tile by tile took 40% longer for
+// 36 terms, 5% longer for 256, and as long for 512.
+constexpr std::int64_t kLeastDepthToFinishTiles = 512;
 
-// `block` has all but the product's stride along a, and `epilogue`.
-[[gnu::noinline]] void multiply_and_finish(ProductBlock block, std::int64_t a_column_stride,
-                                           bool is_by_columns, Epilogue epilogue) {
-  Tensor adjacent;
-  if (a_column_stride != 1) {
-    adjacent = Tensor::uninitialized(DType::kFloat32, {block.rows, block.depth});
-    const MutableRows copy{adjacent.mutable_data<float>().data(), block.depth};
-    copy_matrix({block.a.data, block.rows, block.depth, block.a.stride, a_column_stride}, copy);
-    block.a = copy;
-    block.prefetches_a = false;
-  }
-  if (block.addend.data != nullptr) epilogue.bias = {};
+// Adds to `block` what it has not taken of the epilogue, and runs it.
+void multiply_and_finish(ProductBlock& block, bool is_by_columns, Epilogue& epilogue) {
+  if (block.addend.data != nullptr) epilogue.bias.data = nullptr;
   const bool is_left = epilogue.scale != nullptr || epilogue.residual.data != nullptr ||
                        (epilogue.activation != Activation::kLinear && !block.rectifies);
   if (is_by_columns) {
@@ -50,6 +41,17 @@ constexpr std::int64_t kLeastDepthToFinishTiles = 256;
   if (is_left && block.epilogue == nullptr) {
     epilogue_kernel(epilogue.activation)(epilogue, block.c, block.rows, block.columns, block.c);
   }
+}
+
+// The same for rows of a whose elements lie apart. The tiles read a copy.
+[[gnu::noinline]] void multiply_strided(ProductBlock& block, std::int64_t a_column_stride,
+                                        bool is_by_columns, Epilogue& epilogue) {
+  Tensor adjacent = Tensor::uninitialized(DType::kFloat32, {block.rows, block.depth});
+  const MutableRows copy{adjacent.mutable_data<float>().data(), block.depth};
+  copy_matrix({block.a.data, block.rows, block.depth, block.a.stride, a_column_stride}, copy);
+  block.a = copy;
+  block.prefetches_a = false;
+  multiply_and_finish(block, is_by_columns, epilogue);
 }
 
 void multiply_region(const Context& context, const Product& product, const PackedWeights& b,
@@ -68,7 +70,7 @@ void multiply_region(const Context& context, const Product& product, const Packe
     // The last two blocks share their rows, rather than leave a few to read all of b by themselves.
     const std::int64_t left = region.last_row - row;
     const std::int64_t rows = left <= kRowBlock ? left : std::min(kRowBlock, left / 2);
-    const ProductBlock block{
+    ProductBlock block{
         .rows = rows,
         .depth = b.depth(),
         .panel_depth = b.depth(),
@@ -82,9 +84,10 @@ void multiply_region(const Context& context, const Product& product, const Packe
         .prefetches_a = is_b_cached && left >= 3 * rows};
     if (needs_only_tiles) {
       multiply_panels(block);
+    } else if (Epilogue part = epilogue.from(row, column); product.a_column_stride == 1) {
+      multiply_and_finish(block, is_by_columns, part);
     } else {
-      multiply_and_finish(block, product.a_column_stride, is_by_columns,
-                          epilogue.from(row, column));
+      multiply_strided(block, product.a_column_stride, is_by_columns, part);
     }
     row += rows;
   }

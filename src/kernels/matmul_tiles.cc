@@ -254,9 +254,13 @@ void multiply_panels_impl(const ProductBlock& block) {
   const RowCut cut(block.rows);
   const std::int64_t panels = divide_up(block.columns, kPanel);
   const std::int64_t depth = std::max<std::int64_t>(block.depth, 1);  // An empty sum is stored too.
-  const std::int64_t most_panels = cut.tiles == 1 ? most_vectors(block.rows) / 2 : 1;
-  const std::int64_t strips = divide_up(panels, most_panels);
-  const std::int64_t width = divide_up(panels, strips) * kPanel;
+  std::int64_t strips = panels;
+  std::int64_t width = kPanel;
+  if (cut.tiles == 1) {  // Divisions show in the time of a small product.
+    const int most_panels = most_vectors(block.rows) / 2;
+    strips = panels <= most_panels ? 1 : divide_up(panels, most_panels);
+    width *= strips == 1 ? panels : divide_up(panels, strips);
+  }
   // One tile of rows reads b just once, so it reads straight through. More take a depth block at a
   // time, which keeps their share of a in cache.
   const std::int64_t depth_at_once = cut.tiles == 1 ? depth : kDepthBlock;

@@ -113,12 +113,12 @@ TEST(Matmul, AppliesEachEpilogueOnce) {
   for (unsigned parts = 0; parts < 8; ++parts) {
     for (int activation = 0; activation < kActivationCount; ++activation) {
       expect_plain_epilogue({11, 7, 37}, static_cast<Activation>(activation), parts);
-      expect_plain_epilogue({3, 256, 19}, static_cast<Activation>(activation), parts);
+      expect_plain_epilogue({3, 512, 19}, static_cast<Activation>(activation), parts);
     }
     // One row, no terms, narrow, and several blocks of rows and of depth.
     for (const Shape& sizes :
          {Shape{1, 9, 150}, Shape{3, 0, 5}, Shape{21, 40, 1}, Shape{21, 40, 3}, Shape{203, 5, 33},
-          Shape{101, 256, 5}, Shape{2, 1030, 35}, Shape{13, 1024, 18}}) {
+          Shape{101, 512, 5}, Shape{2, 1030, 35}, Shape{13, 1024, 18}}) {
       expect_plain_epilogue(sizes, Activation::kRelu, parts);
       expect_plain_epilogue(sizes, Activation::kGelu, parts);
     }

@@ -1,10 +1,10 @@
 #include "compiler/compiler.h"
 
 #include "graph/verifier.h"
+#include "passes/batching/proof.h"
 #include "passes/columns/example_features.h"
 #include "passes/pipeline.h"
 #include "runtime/compiled_model.h"
-#include "runtime/rows/independence.h"
 
 namespace fuseline {
 
@@ -33,7 +33,9 @@ Model Compiler::compile(const Selection& selection) {
     passes::optimize(graph, disabled_passes_);
   }
   parts.report = runtime::report_on(graph);
-  parts.batching_obstacle = runtime::obstacle_to_joining(graph);
+  const passes::BatchingProof proof = passes::prove_batching(graph);
+  parts.batching_obstacle = proof.obstacle;
+  parts.has_batching_guard = proof.has_guard;
   parts.executor = std::make_unique<runtime::Executor>(
       runtime::make_plan(std::move(selected.graph), program_->weights()));
   return Model(std::make_shared<const Model::Compiled>(std::move(parts)));

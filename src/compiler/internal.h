@@ -34,6 +34,8 @@ Outlines outlines_of(Program& program, const LoadOptions& options);
 Model with_any_shapes(const Model& model);
 // The op that may mix rows. Absent if calls can be batched on their first axis.
 const std::optional<std::string>& batching_obstacle(const Model& model);
+// Runs such a batch. It also refuses one that the proof does not cover, whose calls must run alone.
+TensorMap run_batch(const Model& model, const TensorMap& inputs, const RunOptions& options);
 // The time of each step of the models that `calls` runs on this thread, in the order of first use.
 std::vector<StepTime> profile(const std::function<void()>& calls);
 

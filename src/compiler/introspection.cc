@@ -8,6 +8,7 @@
 #include "passes/pipeline.h"
 #include "runtime/compiled_model.h"
 #include "runtime/profiler.h"
+#include "runtime/within_memory.h"
 
 namespace fuseline::internal {
 
@@ -33,6 +34,13 @@ Outlines outlines_of(Program& program, const LoadOptions& options) {
 
 const std::optional<std::string>& batching_obstacle(const Model& model) {
   return model.compiled().parts().batching_obstacle;
+}
+
+TensorMap run_batch(const Model& model, const TensorMap& inputs, const RunOptions& options) {
+  const Model::Compiled& compiled = model.compiled();
+  return runtime::within_memory(compiled.parts().call_memory, "call_memory", [&] {
+    return compiled.run(inputs, options, Model::Compiled::Calls::kBatch);
+  });
 }
 
 std::vector<StepTime> profile(const std::function<void()>& calls) {

@@ -207,6 +207,14 @@ class Parser {
     return *dtype;
   }
 
+  Dim factor() {
+    if (in_.accept('?')) return {};
+    if (is_whole_number(in_.peek_word())) return whole_number();
+    // Negative, to stay clear of the symbols that the graph hands out.
+    const auto id = -1 - static_cast<std::int64_t>(symbols_.size());
+    return Dim::symbol(symbols_.emplace(in_.word(), id).first->second);
+  }
+
   std::optional<Dims> dims() {
     in_.expect('[');
     if (in_.accept('*')) {
@@ -215,15 +223,9 @@ class Parser {
     }
     Dims dims;
     in_.list(']', [&] {
-      if (in_.accept('?')) {
-        dims.emplace_back();
-      } else if (is_whole_number(in_.peek_word())) {
-        dims.emplace_back(whole_number());
-      } else {
-        // Negative, to stay clear of the symbols that the graph hands out.
-        const auto id = -1 - static_cast<std::int64_t>(symbols_.size());
-        dims.push_back(Dim::symbol(symbols_.emplace(in_.word(), id).first->second));
-      }
+      Dim size = factor();
+      while (in_.accept('*')) size = size * factor();
+      dims.push_back(size);
     });
     return dims;
   }

@@ -91,7 +91,12 @@ class Printer {
   std::string dim_text(Dim size) {
     if (size.is_known()) return std::to_string(size.value());
     if (size.is_unknown()) return "?";
-    return fmt::format("s{}", symbols_.emplace(size.symbol_id(), symbols_.size()).first->second);
+    std::string text = size.value() == 1 ? "" : std::to_string(size.value());
+    for (const std::int64_t id : size.symbols()) {
+      text += fmt::format("{}s{}", text.empty() ? "" : "*",
+                          symbols_.emplace(id, symbols_.size()).first->second);
+    }
+    return text;
   }
 
   std::string dims_text(const Dims& dims) {

@@ -60,7 +60,7 @@ Type holding(Type type, Dims elements) {
   for (const Dim element : elements) {
     IntRange own = type.range;
     if (element.is_known()) own = {element.value(), element.value()};
-    if (element.is_symbol()) own = {0, std::max<std::int64_t>(own.max, 0)};
+    if (element.is_symbolic()) own = {0, std::max<std::int64_t>(own.max, 0)};
     range = range ? hull(*range, own) : own;
   }
   if (range) type.range = *range;

@@ -13,6 +13,7 @@
 
 namespace fuseline::ops {
 
+class AxisMap;
 class WeightPacker;
 
 // The types of a node's operands, as Op::infer() and Op::lower() see them.
@@ -90,8 +91,9 @@ class Call {
   Frame frame_;
 };
 
-// An operation: its attributes (read by the constructor, from an AttrReader&), its inference and
-// its execution. Loaded graphs, constant folding and eager calls all run these same objects.
+// An operation: its attributes (read by the constructor, from an AttrReader&), its inference, its
+// axis map and its execution. Loaded graphs, constant folding and eager calls all run these same
+// objects.
 class Op {
  public:
   Op() = default;
@@ -103,6 +105,10 @@ class Op {
   // branch that never runs: say less, and leave the refusal to run(). Throw for a dtype or
   // attribute that is not supported, so that it is reported at load.
   virtual Types infer(const OperandTypes& in) const = 0;
+
+  // Says which axes of the operands the results keep: see axis_map.h. An op that mixes them all
+  // says nothing. The map has the results' types.
+  virtual void map_axes(const OperandTypes& in, AxisMap& map) const = 0;
 
   // Called at most once, when a model is planned, to do ahead what depends on constants alone. An
   // op that packs its weights gets only their dtype and shape from then on. Eager calls and

@@ -27,29 +27,6 @@ Dim broadcast_dim(Dim a, Dim b) {
 
 }  // namespace
 
-Dim merge(Dim a, Dim b) {
-  if (a.is_known()) return a;
-  return b.is_known() || a.is_unknown() ? b : a;
-}
-
-Dim operator+(Dim a, Dim b) {
-  if (a.is(0)) return b;
-  if (b.is(0)) return a;
-  std::int64_t sum = 0;
-  const bool known =
-      a.is_known() && b.is_known() && !__builtin_add_overflow(a.value(), b.value(), &sum);
-  return known ? Dim(sum) : Dim();
-}
-
-Dim operator*(Dim a, Dim b) {
-  if (a.is(1) || b.is(0)) return b;
-  if (b.is(1) || a.is(0)) return a;
-  std::int64_t product = 0;
-  const bool known =
-      a.is_known() && b.is_known() && !__builtin_mul_overflow(a.value(), b.value(), &product);
-  return known ? Dim(product) : Dim();
-}
-
 Type::Type() = default;
 Type::Type(DType dtype, std::optional<Dims> shape) : dtype(dtype), shape(std::move(shape)) {}
 Type::Type(const Type& other) = default;

@@ -9,47 +9,9 @@
 
 #include "core/check.h"
 #include "fuseline/tensor.h"
+#include "ops/dim.h"
 
 namespace fuseline::ops {
-
-// An integer as known at load: a value, a symbol, or nothing. A symbol stands for the size of some
-// tensor's axis, so it is never negative, and two uses of one symbol are equal in every run.
-class Dim {
- public:
-  constexpr Dim() = default;
-  // NOLINTNEXTLINE(google-explicit-constructor): shapes are written as {batch, 4}.
-  constexpr Dim(std::int64_t value) : payload_(value), kind_(Kind::kValue) {}
-  static constexpr Dim symbol(std::int64_t id) {
-    Dim dim(id);
-    dim.kind_ = Kind::kSymbol;
-    return dim;
-  }
-
-  constexpr bool is_known() const { return kind_ == Kind::kValue; }
-  constexpr bool is_symbol() const { return kind_ == Kind::kSymbol; }
-  constexpr bool is_unknown() const { return kind_ == Kind::kUnknown; }
-  constexpr bool is(std::int64_t value) const { return is_known() && payload_ == value; }
-  constexpr std::int64_t value() const { return payload_; }
-  constexpr std::int64_t symbol_id() const { return payload_; }
-
-  // The same knowledge. Two unknowns compare equal here; see provably_equal().
-  friend constexpr bool operator==(Dim a, Dim b) = default;
-
- private:
-  enum class Kind : std::uint8_t { kUnknown, kValue, kSymbol };
-
-  std::int64_t payload_ = 0;
-  Kind kind_ = Kind::kUnknown;
-};
-
-using Dims = std::vector<Dim>;
-
-constexpr bool provably_equal(Dim a, Dim b) { return a == b && !a.is_unknown(); }
-// Of two sizes that the op requires to be equal, the one that says more; `a` on a tie.
-Dim merge(Dim a, Dim b);
-// Sums and products: unknown unless both sides are known or one is neutral.
-Dim operator+(Dim a, Dim b);
-Dim operator*(Dim a, Dim b);
 
 // Inclusive bounds on every element of an integer or bool tensor.
 struct IntRange {

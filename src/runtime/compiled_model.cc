@@ -36,16 +36,19 @@ Model::Compiled::Compiled(Parts parts)
       inputs_(parts_.signature.inputs, "input"),
       outputs_(parts_.signature.outputs, "output") {}
 
-TensorMap Model::Compiled::run(const TensorMap& inputs, const RunOptions& options) const {
+TensorMap Model::Compiled::run(const TensorMap& inputs, const RunOptions& options,
+                               Calls calls) const {
   Context context({.threads = &parts_.threads,
                    .timeout_seconds =
                        options.timeout ? std::optional(options.timeout->count()) : std::nullopt});
   try {
-    return run_on(*parts_.executor, context, inputs, options);
+    return run_on(*parts_.executor, context, inputs, options, calls);
   } catch (const Error& refusal) {
-    if (!parts_.unfused || refusal.code() != ErrorCode::kInvalidArgument) throw;
+    // Only the fused graph is proved to keep the calls of a batch apart.
+    if (!parts_.unfused || calls == Calls::kBatch || refusal.code() != ErrorCode::kInvalidArgument)
+      throw;
     try {
-      return run_on(*parts_.unfused, context, inputs, options);
+      return run_on(*parts_.unfused, context, inputs, options, calls);
     } catch (const Error& again) {
       if (again.code() != refusal.code()) throw;
     }
@@ -54,27 +57,33 @@ TensorMap Model::Compiled::run(const TensorMap& inputs, const RunOptions& option
 }
 
 TensorMap Model::Compiled::run_on(const runtime::Executor& executor, Context& context,
-                                  const TensorMap& inputs, const RunOptions& options) const {
+                                  const TensorMap& inputs, const RunOptions& options,
+                                  Calls calls) const {
   std::optional<runtime::PlanSubset> wanted;
-  if (options.outputs) wanted = subset_for(executor.plan(), *options.outputs);
+  if (options.outputs) wanted = subset_for(executor.plan(), *options.outputs, calls);
   const runtime::PlanSubset* subset = wanted ? &*wanted : nullptr;
 
   const std::vector<TensorSpec>& outputs = parts_.signature.outputs;
   std::vector<Tensor> arguments = arguments_from(inputs, subset);
-  std::vector<Tensor> results(outputs.size());
+  std::vector<Tensor> results(executor.plan().root.results.size());
   executor.run(context, arguments, results, subset);
+  if (calls == Calls::kBatch && parts_.has_batching_guard) {
+    FL_CHECK(results.back().item<bool>(), "a row that is all padding cannot be batched");
+  }
 
   TensorMap answers;
-  for (std::size_t i = 0; i < results.size(); ++i) {
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
     if (results[i].defined()) answers.emplace(outputs[i].key, std::move(results[i]));
   }
   return answers;
 }
 
 runtime::PlanSubset Model::Compiled::subset_for(const runtime::Plan& plan,
-                                                const std::vector<std::string>& keys) const {
+                                                const std::vector<std::string>& keys,
+                                                Calls calls) const {
   std::vector<bool> wanted(parts_.signature.outputs.size());
   for (const std::string& key : keys) wanted[outputs_.position_of(key)] = true;
+  wanted.resize(plan.root.results.size(), calls == Calls::kBatch);  // The guard, if any.
   return runtime::subset_for(plan, std::move(wanted));
 }
 

@@ -27,6 +27,7 @@ class Model::Compiled {
     std::int64_t saved_node_count = 0;
     runtime::Report report;
     std::optional<std::string> batching_obstacle;
+    bool has_batching_guard = false;  // The plan's last result says if a batch may be answered.
 
     std::int64_t call_memory = 0;
     ThreadPool& threads;
@@ -36,10 +37,12 @@ class Model::Compiled {
     std::unique_ptr<const runtime::Executor> unfused;
   };
 
+  enum class Calls : std::uint8_t { kOne, kBatch };
+
   explicit Compiled(Parts parts);
 
   const Parts& parts() const { return parts_; }
-  TensorMap run(const TensorMap& inputs, const RunOptions& options) const;
+  TensorMap run(const TensorMap& inputs, const RunOptions& options, Calls calls) const;
 
  private:
   // A key may also be a tensor's name, with or without its ":0".
@@ -56,9 +59,9 @@ class Model::Compiled {
   };
 
   TensorMap run_on(const runtime::Executor& executor, Context& context, const TensorMap& inputs,
-                   const RunOptions& options) const;
-  runtime::PlanSubset subset_for(const runtime::Plan& plan,
-                                 const std::vector<std::string>& keys) const;
+                   const RunOptions& options, Calls calls) const;
+  runtime::PlanSubset subset_for(const runtime::Plan& plan, const std::vector<std::string>& keys,
+                                 Calls calls) const;
   std::vector<Tensor> arguments_from(const TensorMap& inputs,
                                      const runtime::PlanSubset* subset) const;
 

@@ -7,8 +7,9 @@
 namespace fuseline {
 
 TensorMap Model::run(const TensorMap& inputs, const RunOptions& options) const {
-  return runtime::within_memory(compiled_->parts().call_memory, "call_memory",
-                                [&] { return compiled_->run(inputs, options); });
+  return runtime::within_memory(compiled_->parts().call_memory, "call_memory", [&] {
+    return compiled_->run(inputs, options, Compiled::Calls::kOne);
+  });
 }
 
 const Signature& Model::signature() const { return compiled_->parts().signature; }

@@ -56,6 +56,7 @@ struct CallOptions {
   std::optional<Clock::time_point> deadline{};
   std::vector<std::string> output_filter{};  // Of a prediction. Empty for all outputs.
   Client* client = nullptr;
+  bool is_batch = false;  // Of several calls.
 };
 
 // Each is [examples, classes], and one of them may be undefined.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/internal.h"
 #include "core/check.h"
 #include "core/messages.h"
 
@@ -142,6 +143,7 @@ TensorMap run_signature(const Runnable& runnable, const TensorMap& inputs,
       refuse(Code::kDeadlineExceeded, "the deadline passed before the model could run");
     }
   }
+  if (options.is_batch) return internal::run_batch(runnable.model, inputs, run);
   return (stand_in != nullptr ? *stand_in : runnable.model).run(inputs, run);
 }
 

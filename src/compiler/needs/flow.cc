@@ -11,49 +11,8 @@ namespace {
 
 using Values = std::vector<const ir::Value*>;
 
-constexpr int kAll = -1;
 // To one value. Sharding by division takes two, and a counter in a loop would take no end of them.
 constexpr std::size_t kMostPaths = 3;
-
-// Ops whose output holds the elements of an operand, or words cut from them.
-struct Carrier {
-  std::string_view op_names;
-  int operand;
-  int output;
-};
-constexpr Carrier kCarriers[] = {
-    {"Identity EnsureShape CheckNumerics Cast Reshape ReshapeToSizes ExpandDims Squeeze Transpose "
-     "Slice StridedSlice Tile TileBySizes BroadcastTo BroadcastToSizes Pad PadV2 ReverseV2 "
-     "ReverseSequence Gather GatherV2 GatherNd Unique UniqueV2 UniqueWithCounts Max StringLower "
-     "StringStrip StaticRegexReplace RegexReplace StringToNumber StringNGrams UnicodeEncode "
-     "TensorListFromTensor TensorListScatter TensorListScatterV2 TensorListGetItem TensorListStack",
-     0, 0},
-    {"Unpack SplitV DynamicPartition", 0, kAll},
-    {"Split", 1, kAll},
-    {"ConcatV2 Pack Select SelectV2 Maximum TensorListScatterIntoExistingList", kAll, 0},
-    {"StringSplit StringSplitV2 UnicodeDecode UnicodeDecodeWithOffsets", 0, 1},
-    {"SparseFillEmptyRows SparseReorder SparseSlice RaggedFillEmptyRows RaggedGather", 1, 1},
-    {"RaggedTensorToSparse", kAll, 1},
-    {"RaggedTensorToTensor", 1, 0},
-    {"SparseToDense", 2, 0},
-};
-
-Values carried_to(const ir::Node& node, int operand) {
-  if (node.is("While")) return {node.region(1).argument(operand), node.output(operand)};
-  if (node.is("Yield")) {
-    const ir::Node* owner = node.parent()->owner();
-    return owner != nullptr && owner->is("If") ? Values{owner->output(operand)} : Values{};
-  }
-  for (const Carrier& carrier : kCarriers) {
-    if ((carrier.operand != kAll && carrier.operand != operand) ||
-        !is_any(node, carrier.op_names)) {
-      continue;
-    }
-    if (carrier.output != kAll) return {node.output(carrier.output)};
-    return {node.outputs().begin(), node.outputs().end()};
-  }
-  return {};
-}
 
 // Follows the arithmetic that shards ids, offsets them into a shared table, or takes 1 - x.
 std::optional<Path> rescaled(const ir::Node& node, int operand, Path path) {
@@ -77,67 +36,76 @@ std::optional<Path> rescaled(const ir::Node& node, int operand, Path path) {
   return path.divisor > 0 ? std::optional(path) : std::nullopt;
 }
 
+bool makes_entries(const ir::AxisMap& map) {
+  for (ir::AxisMap::Label label = 0; label < map.label_count(); ++label) {
+    if (map.info(label).rows != ir::AxisMap::kNoLabel) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
-std::vector<Reading> readings_of(const ir::Value& source) {
+const ir::AxisMap& Flow::map_of(const ir::Node& node) {
+  const auto found = maps_.find(&node);
+  return (found != maps_.end() ? found : maps_.emplace(&node, ir::axis_map_of(node)).first)->second;
+}
+
+Values Flow::carried_to(const ir::Node& node, int operand) {
+  if (node.is("While")) return {node.region(1).argument(operand), node.output(operand)};
+  if (node.is("Yield")) {
+    const ir::Node* owner = node.parent()->owner();
+    return owner != nullptr && owner->is("If") ? Values{owner->output(operand)} : Values{};
+  }
+  Values outputs;
+  for (const int result : map_of(node)[ops::In(operand)].passes_to)
+    outputs.push_back(node.output(result));
+  return outputs;
+}
+
+std::vector<Reading> Flow::readings_of(const ir::Value& source) {
   std::vector<Reading> readings;
   std::unordered_map<const ir::Value*, std::vector<Path>> seen;
   const auto reach = [&](const ir::Value* value, Path path) {
     std::vector<Path>& paths = seen[value];
     if (paths.size() == kMostPaths || std::ranges::count(paths, path) > 0) return;
     paths.push_back(path);
-    for (const ir::Use& use : value->uses()) readings.push_back({use.node, use.index, path});
+    for (const ir::Use& use : value->uses()) {
+      readings.push_back({use.node, use.index, path, map_of(*use.node)[ops::In(use.index)].part});
+    }
   };
   reach(&source, {});
   for (std::size_t next = 0; next < readings.size();) {
-    const auto [node, operand, path] = readings[next++];
+    const auto [node, operand, path, part] = readings[next++];
     for (const ir::Value* value : carried_to(*node, operand)) reach(value, path);
     if (const auto changed = rescaled(*node, operand, path)) reach(node->output(), *changed);
   }
   return readings;
 }
 
-bool counts_entries(const ir::Value& source) {
+bool Flow::counts_entries(const ir::Value& source) {
   Values pending{&source};
   std::unordered_set<const ir::Value*> seen{&source};
   while (!pending.empty()) {
     const ir::Value* value = pending.back();
     pending.pop_back();
     for (const auto [node, operand] : value->uses()) {
-      if (operand == entry_operands(*node).values) return true;
-      if (is_any(*node, "GatherNd StringSplit StringSplitV2")) continue;  // These make entries.
-      const bool keeps_axis =
-          node->traits().elementwise || node->op_name().starts_with("StringToHashBucket") ||
-          is_any(*node, "LookupTableFindV2 AsString DynamicStitch Gather GatherV2");
-      // The index of each element in a Unique stands for it, so all outputs count.
-      const Values next = keeps_axis || node->is("Unique")
-                              ? Values(node->outputs().begin(), node->outputs().end())
-                              : carried_to(*node, operand);
+      const ir::AxisMap& map = map_of(*node);
+      if (map[ops::In(operand)].part == ir::AxisMap::Part::kValues) return true;
+      if (makes_entries(map) || node->is("GatherNd")) continue;
+      Values next = carried_to(*node, operand);
+      for (const ir::Value* output : node->outputs()) {
+        // The index of each element in a Unique stands for it. Ranks may be too open for a map.
+        if (map.kept(operand, 0, output->index(), 0) != nullptr || node->is("Unique") ||
+            node->traits().elementwise) {
+          next.push_back(output);
+        }
+      }
       for (const ir::Value* output : next) {
         if (seen.insert(output).second) pending.push_back(output);
       }
     }
   }
   return false;
-}
-
-EntryOperands entry_operands(const ir::Node& node) {
-  const std::string_view op = node.op_name();
-  if (op.starts_with("SparseSegment")) return {.values = 1, .row_ids = 2};
-  if (op.starts_with("Segment") || op.starts_with("UnsortedSegment")) {
-    return {.values = 0, .row_ids = 1};
-  }
-  if (op == "SparseToDense") return {.indices = 0, .values = 2, .dense_shape = 1};
-  if (op == "SparseReshape") return {.indices = 0, .dense_shape = 1};
-  if (op == "RaggedFillEmptyRows") return {.values = 1, .row_ids = 0};
-  if (op == "RaggedTensorToTensor") return {.values = 1};
-  if (op == "RaggedTensorToSparse") return {.values = node.operand_count() - 1};
-  if (is_any(node,
-             "SparseFillEmptyRows SparseReorder SparseSlice SparseSoftmax SparseReduceSum "
-             "SparseReduceMax SparseDenseCwiseMul SparseTensorDenseAdd SparseTensorDenseMatMul")) {
-    return {.indices = 0, .values = 1, .dense_shape = 2};
-  }
-  return {};
 }
 
 bool is_any(const ir::Node& node, std::string_view op_names) {

@@ -2,9 +2,10 @@
 
 #include <cstdint>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
-#include "graph/graph.h"
+#include "graph/axes.h"
 
 // Following a value forwards, through the ops that only move or rescale its elements.
 namespace fuseline::internal {
@@ -23,22 +24,24 @@ struct Reading {
   const ir::Node* node;
   int operand;
   Path path;
+  ir::AxisMap::Part part;  // Of a sparse or ragged tensor, as the node sees it.
 };
 
-// Every place that reads the elements of `source`, nearest first.
-std::vector<Reading> readings_of(const ir::Value& source);
+// The graph must not change while it lives.
+class Flow {
+ public:
+  // Every place that reads the elements of `source`, nearest first.
+  std::vector<Reading> readings_of(const ir::Value& source);
 
-// Whether axis 0 of `source` becomes the entries of a sparse or ragged tensor.
-bool counts_entries(const ir::Value& source);
+  // Whether axis 0 of `source` becomes the entries of a sparse or ragged tensor.
+  bool counts_entries(const ir::Value& source);
 
-// Which operands of a node are which parts of a sparse or ragged tensor; -1 for none.
-struct EntryOperands {
-  int indices = -1;
-  int values = -1;
-  int dense_shape = -1;
-  int row_ids = -1;
+ private:
+  const ir::AxisMap& map_of(const ir::Node& node);
+  std::vector<const ir::Value*> carried_to(const ir::Node& node, int operand);
+
+  std::unordered_map<const ir::Node*, ir::AxisMap> maps_;
 };
-EntryOperands entry_operands(const ir::Node& node);
 
 // `op_names` are separated by spaces.
 bool is_any(const ir::Node& node, std::string_view op_names);

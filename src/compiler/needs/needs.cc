@@ -15,7 +15,7 @@ using Role = Needs::Role;
 
 constexpr std::int64_t kMostWords = 4096;
 
-Needs needs_of(const ir::Value& source);
+Needs needs_of(const ir::Value& source, Flow& flow);
 
 std::optional<std::int64_t> known(ir::Dim size) {
   return size.is_known() ? std::optional(size.value()) : std::nullopt;
@@ -68,7 +68,7 @@ std::optional<std::int64_t> bound_at(const ir::Node& node, int operand) {
 }
 
 void note_numbers(const Reading& reading, Needs& needs) {
-  const auto& [node, operand, path] = reading;
+  const auto& [node, operand, path, part] = reading;
   if (const auto bound = bound_at(*node, operand)) {
     const std::int64_t limit = *bound * path.divisor - path.offset;
     if (limit > 0) needs.id_limit = std::min(limit, needs.id_limit.value_or(limit));
@@ -94,7 +94,7 @@ Tensor some_keys(const ops::Table& table) {
 }
 
 void note_words(const Reading& reading, Needs& needs) {
-  const auto& [node, operand, path] = reading;
+  const auto& [node, operand, path, part] = reading;
   if (node->is("LookupTableFindV2") && operand == 1 && !needs.vocabulary.defined()) {
     const ops::Table* table = ops::Table::of(node->operand(0)->type());
     if (table != nullptr && table->size() > 0) needs.vocabulary = some_keys(*table);
@@ -112,7 +112,7 @@ void note_words(const Reading& reading, Needs& needs) {
 }
 
 void note_padding(const Reading& reading, DType dtype, Needs& needs) {
-  const auto& [node, operand, path] = reading;
+  const auto& [node, operand, path, part] = reading;
   if (!node->is("NotEqual") || path.is_shifted() || needs.padding.defined()) return;
   const Tensor* marker = scalar_constant(node->operand(1 - operand));
   if (marker != nullptr && (marker->dtype() == DType::kString) == (dtype == DType::kString)) {
@@ -130,27 +130,23 @@ bool is_differenced(const ir::Node& node) {
 }
 
 Role role_at(const Reading& reading, DType dtype) {
-  const auto& [node, operand, path] = reading;
+  const auto& [node, operand, path, part] = reading;
   if (is_floating(dtype)) {
     if (!node->is("RealDiv") || operand != 1) return Role::kValues;
     return path.is_complement ? Role::kDropRate : Role::kKeepProbability;
   }
   if (!is_integer(dtype) || path.is_shifted()) return Role::kValues;
-  const EntryOperands entries = entry_operands(*node);
-  if (operand == entries.indices) return Role::kIndices;
-  if (operand == entries.dense_shape) return Role::kDenseShape;
-  if (operand == entries.row_ids) return Role::kRowIds;
-  if (node->is("SparseReshape") && operand == 2) return Role::kDenseShape;
-  if (node->is("RaggedTensorToTensor") && operand >= 3) {
-    const auto& kinds = node->attrs().get<ops::Strings>("row_partition_types");
-    if (operand - 3 < kinds.size() && kinds[operand - 3] == "ROW_SPLITS") return Role::kRowSplits;
+  switch (part) {
+    case ir::AxisMap::Part::kIndices: return Role::kIndices;
+    case ir::AxisMap::Part::kDenseShape: return Role::kDenseShape;
+    case ir::AxisMap::Part::kRowIds: return Role::kRowIds;
+    case ir::AxisMap::Part::kRowSplits: return Role::kRowSplits;
+    default: return is_differenced(*node) ? Role::kRowSplits : Role::kValues;
   }
-  const bool is_splits = node->is("RaggedTensorToSparse") && operand < node->operand_count() - 1;
-  return is_splits || is_differenced(*node) ? Role::kRowSplits : Role::kValues;
 }
 
 void note_width(const Reading& reading, const ir::Value& source, Needs& needs) {
-  const auto& [node, operand, path] = reading;
+  const auto& [node, operand, path, part] = reading;
   const auto depth_of = [&](const ir::Operand& matrix, std::string_view transposed) {
     return known(matrix->type().dim(reading.node->attrs().get<bool>(transposed) ? 1 : 0));
   };
@@ -167,12 +163,12 @@ void note_width(const Reading& reading, const ir::Value& source, Needs& needs) {
   }
 }
 
-void note_records(const ir::Node& node, Needs& needs) {
+void note_records(const ir::Node& node, Flow& flow, Needs& needs) {
   if (node.is("DecodeCSV") && needs.fields.empty()) {
     needs.role = Role::kCsv;
     needs.separator = node.attrs().get<std::string>("field_delim");
     for (const ir::Value* column : node.outputs()) {
-      needs.fields.push_back({.dtype = column->type().dtype, .needs = needs_of(*column)});
+      needs.fields.push_back({.dtype = column->type().dtype, .needs = needs_of(*column, flow)});
     }
   }
   const auto* parser = dynamic_cast<const ops::RecordParser*>(node.instance().op.get());
@@ -191,15 +187,15 @@ void note_records(const ir::Node& node, Needs& needs) {
               .is_list = feature.is_list,
               .is_repeated = feature.layout != ops::FeatureRequest::Layout::kDense,
               .item_size = feature.shape.element_count(),
-              .needs = needs_of(*node.output(feature.values_output))});
+              .needs = needs_of(*node.output(feature.values_output), flow)});
     field.needs.per_entry = field.is_repeated;
   }
 }
 
-Needs needs_of(const ir::Value& source) {
+Needs needs_of(const ir::Value& source, Flow& flow) {
   Needs needs;
   const DType dtype = source.type().dtype;
-  for (const Reading& reading : readings_of(source)) {
+  for (const Reading& reading : flow.readings_of(source)) {
     note_numbers(reading, needs);
     note_words(reading, needs);
     note_padding(reading, dtype, needs);
@@ -207,7 +203,7 @@ Needs needs_of(const ir::Value& source) {
     if (needs.role == Role::kValues) needs.role = role_at(reading, dtype);
     // Records within records are left to the plain strings, which also ends any cycle.
     if (dtype == DType::kString && reading.operand == 0 && source.node() == nullptr) {
-      note_records(*reading.node, needs);
+      note_records(*reading.node, flow, needs);
     }
   }
   return needs;
@@ -227,11 +223,12 @@ const ir::Type* sequence_at(const ir::Node& node) {
 
 GraphNeeds needs_of(const ir::Graph& graph) {
   GraphNeeds needs;
-  std::set<std::int64_t> batch_symbols;
+  Flow flow;
+  ir::Dims batch_sizes;
   for (const ir::Node* node : graph.root().all_nodes()) {
     std::optional<std::int64_t> steps;
     if (const ir::Type* sequence = sequence_at(*node)) {
-      if (sequence->dim(1).is_symbol()) batch_symbols.insert(sequence->dim(1).symbol_id());
+      if (sequence->dim(1).is_symbolic()) batch_sizes.push_back(sequence->dim(1));
       steps = known(sequence->dim(0));
     } else if (node->is("Unpack") && node->operand(0)->type().rank() == 3) {
       steps = node->output_count();  // An unrolled loop.
@@ -239,10 +236,9 @@ GraphNeeds needs_of(const ir::Graph& graph) {
     if (steps > 1) needs.steps = std::min(*steps, needs.steps.value_or(*steps));
   }
   for (const ir::Value* input : graph.root().arguments()) {
-    Needs& made = needs.inputs.emplace_back(needs_of(*input));
-    const ir::Dim second = input->type().dim(1);
-    made.time_major = second.is_symbol() && batch_symbols.contains(second.symbol_id());
-    made.per_entry = counts_entries(*input);
+    Needs& made = needs.inputs.emplace_back(needs_of(*input, flow));
+    made.time_major = std::ranges::count(batch_sizes, input->type().dim(1)) > 0;
+    made.per_entry = flow.counts_entries(*input);
   }
   return needs;
 }

@@ -1,6 +1,7 @@
 // Square blocks of an image, moved into its channels and back.
 
 #include "ops/array/strided_copy.h"
+#include "ops/axis_map.h"
 #include "ops/index_operands.h"
 #include "ops/inference.h"
 #include "ops/nn/data_format.h"
@@ -27,6 +28,10 @@ class MoveBlocks final : public Op {
     };
     return only(in[0].rearranged(Dims{in[0].dim(0), scaled(1, block_, !to_depth_),
                                       scaled(2, block_, !to_depth_), scaled(3, area_, to_depth_)}));
+  }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    map.keep(In(0), 0, Out(), 0);
   }
 
   void run(Call& call) const override {

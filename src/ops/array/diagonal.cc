@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "ops/array/strided_copy.h"
+#include "ops/axis_map.h"
 #include "ops/index_operands.h"
 #include "ops/inference.h"
 #include "ops/operand_checks.h"
@@ -122,6 +123,10 @@ class MatrixDiag : public BandOp {
     return only(Type(in[0].dtype, joined(dims_between(in[0], 0, in[0].rank() - 1), matrix)));
   }
 
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    map.keep_leading(In(0), Out(), map.type(Out()).rank() - 2);
+  }
+
   void run(Call& call) const override {
     const Tensor& packed = call[0];
     const Band band = Band::read(call, 1);
@@ -154,6 +159,10 @@ class MatrixDiagPart : public BandOp {
     return only(in[0].rearranged(joined(dims_between(in[0], 0, in[0].rank() - 2), {length})));
   }
 
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    map.keep_leading(In(0), Out(), in[0].rank() - 2);
+  }
+
   void run(Call& call) const override {
     const Tensor& input = call[0];
     expect_min_rank(input, 2, "input");
@@ -174,6 +183,10 @@ class MatrixSetDiag : public BandOp {
 
   Types infer(const OperandTypes& in) const override { return only(in[0].layout()); }
 
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    for (const int i : {0, 1}) map.keep_leading(In(i), Out(), in[0].rank() - 2);
+  }
+
   void run(Call& call) const override {
     const Tensor& input = call[0];
     expect_min_rank(input, 2, "input");
@@ -189,6 +202,10 @@ class MatrixSetDiag : public BandOp {
 class MatrixBandPart : public Op {
  public:
   Types infer(const OperandTypes& in) const override { return only(in[0].layout()); }
+
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    map.keep_leading(In(0), Out(), in[0].rank() - 2);
+  }
 
   void run(Call& call) const override {
     const Tensor& input = call[0];
@@ -222,6 +239,8 @@ class Diag : public Op {
     return only(Type(in[0].dtype, joined(*in[0].shape, *in[0].shape)));
   }
 
+  void map_axes(const OperandTypes& /*in*/, AxisMap& /*map*/) const override {}
+
   void run(Call& call) const override {
     expect_min_rank(call[0], 1, "diagonal");
     Shape shape = call[0].shape();
@@ -237,6 +256,8 @@ class DiagPart : public Op {
     if (!in[0].shape) return only(in[0].rearranged(std::nullopt));
     return only(in[0].rearranged(dims_between(in[0], 0, in[0].rank() / 2)));
   }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& /*map*/) const override {}
 
   void run(Call& call) const override {
     const Shape& shape = call[0].shape();

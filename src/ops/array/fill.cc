@@ -4,6 +4,7 @@
 #include "core/visit.h"
 #include "ops/array/range_length.h"
 #include "ops/array/strided_copy.h"
+#include "ops/axis_map.h"
 #include "ops/index_operands.h"
 #include "ops/inference.h"
 #include "ops/math/rounded.h"
@@ -26,6 +27,8 @@ class Fill : public Op {
     return only(repeating(in[1].rearranged(in[0].spelled_shape()), single_element(in[1])));
   }
 
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override { map.spell_shape(0); }
+
   void run(Call& call) const override {
     FL_CHECK(call[0].rank() <= 1, "dims must be a vector, but has shape {}", call[0].shape());
     FL_CHECK(call[1].rank() <= 1 && call[1].size() == 1, "value must be a scalar, but has shape {}",
@@ -44,6 +47,11 @@ class FillLike : public Op {
     Type result = in[0].layout();
     if (is_integer(result.dtype) || result.dtype == DType::kBool) result.range = {value_, value_};
     return only(repeating(result, value_));
+  }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    map.keep_all(In(0), Out());
+    map.use(0, AxisMap::Use::kShape);
   }
 
   void run(Call& call) const override {
@@ -85,6 +93,12 @@ class Range : public Op {
     return only(holding(result, elements));
   }
 
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    if (!single_element(in[0]).is(0) || !single_element(in[2]).is(1)) return;
+    map.spell_shape(1);
+    map.refer(Out(), {AxisMap::Form::kIndices, map.label(Out(), 0)});
+  }
+
   void run(Call& call) const override {
     visit(Stepped{}, call[0].dtype(), [&]<typename T>() {
       const Widened<T> start = bound<T>(call[0], "start");
@@ -118,6 +132,8 @@ class LinSpace : public Op {
     return only(Type::vector(in[0].dtype, single_size(in[2])));
   }
 
+  void map_axes(const OperandTypes& /*in*/, AxisMap& /*map*/) const override {}
+
   void run(Call& call) const override {
     expect_rank(call[0], 0, "start");
     expect_rank(call[1], 0, "stop");
@@ -149,6 +165,11 @@ class OneHot : public Op {
       result.shape->insert(result.shape->begin() + *axis, single_size(in[1]));
     }
     return only(result);
+  }
+
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    if (!in[0].shape && axis_ != 0) return map.keep_all(In(0), Out());
+    map.drop(Out(), In(0), Ints{axis_});
   }
 
   void run(Call& call) const override {

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/most_axes.h"
 #include "core/tensor_values.h"
 #include "ops/array/strided_copy.h"
+#include "ops/axis_map.h"
 #include "ops/budgeted.h"
 #include "ops/index_operands.h"
 #include "ops/inference.h"
@@ -73,6 +75,25 @@ class Gather : public Op {
 
   Types infer(const OperandTypes& in) const override {
     return trace_elements(*this, in, 0, 1, only(in[0].rearranged(result_dims(in))));
+  }
+
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    map.copy(0);
+    const int rank = in[1].rank();
+    std::optional<std::int64_t> named = in.size() > 2 ? in[2].single_int() : batch_dims_;
+    if (named < 0) named = known_axis(named, in[0].rank());
+    if (!named || *named > kMostAxes || batch_dims_ < 0 || batch_dims_ > *named) return;
+    const auto axis = static_cast<int>(*named);
+    const auto batch_rank = static_cast<int>(batch_dims_);
+    map.keep_leading(In(0), Out(), axis);
+    map.keep_leading(In(1), Out(), batch_rank);
+    map.refer(In(1), {AxisMap::Form::kIndices, map.label(In(0), axis)});
+    for (int i = batch_rank; i < (rank < 0 ? 1 : rank); ++i) {
+      map.keep(In(1), i, Out(), axis + i - batch_rank);
+    }
+    for (int i = axis + 1; i < in[0].rank() && rank >= 0; ++i) {
+      map.keep(In(0), i, Out(), i - 1 + rank - batch_rank);
+    }
   }
 
   void run(Call& call) const override {
@@ -156,6 +177,19 @@ class GatherNd : public Op {
     return trace_elements(*this, in, 0, 1, only(in[0].rearranged(dims)));
   }
 
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    bad_indices_ == BadIndices::kRefused ? map.copy(0) : map.convert(0);
+    if (!map.type(Out()).shape) return;
+    const auto depth = static_cast<int>(in[1].dim(-1).value());
+    map.keep_leading(In(1), Out(), in[1].rank() - 1);
+    for (int axis = 0; axis < depth; ++axis) {
+      map.refer(
+          In(1),
+          {.form = AxisMap::Form::kIndices, .target = map.label(In(0), axis), .column = axis});
+    }
+    for (int axis = depth - in[0].rank(); axis < 0; ++axis) map.keep(In(0), axis, Out(), axis);
+  }
+
   void run(Call& call) const override {
     const Tensor& params = call[0];
     expect_min_rank(params, 1, "params");
@@ -191,6 +225,8 @@ class UnravelIndex : public Op {
     if (in[0].shape) result.shape = joined({in[1].dim(0)}, *in[0].shape);
     return only(non_negative(result));
   }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& /*map*/) const override {}
 
   void run(Call& call) const override {
     const Shape sizes = spelled_shape(call[1], "dims");

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/tensor_values.h"
+#include "ops/axis_map.h"
 #include "ops/index_operands.h"
 #include "ops/inference.h"
 #include "ops/operand_checks.h"
@@ -16,6 +17,10 @@ namespace {
 class GatherTree final : public Op {
  public:
   Types infer(const OperandTypes& in) const override { return only(in[0].layout()); }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    for (const int i : {0, 1, 2}) map.keep(In(i), i < 2 ? 1 : 0, Out(), 1);
+  }
 
   void run(Call& call) const override {
     expect_rank(call[0], 3, "step_ids");

@@ -4,6 +4,7 @@
 
 #include "core/tensor_values.h"
 #include "ops/array/strided_copy.h"
+#include "ops/axis_map.h"
 #include "ops/index_operands.h"
 #include "ops/inference.h"
 #include "ops/operand_checks.h"
@@ -62,6 +63,13 @@ class Pack : public Op {
     return trace_elements(*this, in, 0, in.size(), only(result));
   }
 
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    for (int i = 0; i < in.size(); ++i) {
+      map.drop(Out(), In(i), Ints{axis_});
+      map.copy(i);
+    }
+  }
+
   void run(Call& call) const override {
     const Tensor& front = call[0];
     for (int i = 1; i < call.size(); ++i) {
@@ -103,6 +111,27 @@ class Concat : public Op {
     return trace_elements(*this, in, first_, last, only(result));
   }
 
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    const int last = in.size() - 1 + first_;
+    const int axis_operand = first_ == 1 ? 0 : last;
+    map.use(axis_operand, AxisMap::Use::kAxes);
+    map.allow_leading_axes();
+    for (int i = first_; i < last; ++i) map.copy(i);
+    const std::optional<int> axis =
+        known_axis(in[axis_operand].single_int(), map.type(Out()).rank());
+    if (!axis) return map.mix_all();
+    bool are_alike = true;
+    for (int i = first_; i < last; ++i) {
+      map.keep_all_but(In(i), Out(), Ints{*axis});
+      are_alike &= provably_equal(in[i].dim(*axis), in[first_].dim(*axis));
+    }
+    if (!are_alike) return;
+    // As when attention's heads are joined along the batch.
+    const AxisMap::Label label = map.new_label();
+    for (int i = first_; i < last; ++i) map.mark(In(i), {label, *axis});
+    map.mark(Out(), {.label = label, .axis = *axis, .outer = last - first_});
+  }
+
   void run(Call& call) const override {
     FL_CHECK(call.size() >= 2, "expected an axis and at least one value");
     const int last = call.size() - 1 + first_;
@@ -137,6 +166,13 @@ class Unpack : public Op {
       dims->erase(dims->begin() + *axis);
     }
     return trace_elements(*this, in, 0, 1, Types(count_, in[0].rearranged(dims)));
+  }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    for (int i = 0; i < count_; ++i) {
+      map.drop(In(0), Out(i), Ints{axis_});
+      map.copy(0, i);
+    }
   }
 
   void run(Call& call) const override {
@@ -187,9 +223,21 @@ class Split : public Op {
   Types infer(const OperandTypes& in) const override {
     const std::optional<int> axis = known_axis(in[0].single_int(), in[1].rank());
     const Dim whole = axis ? in[1].dim(*axis) : Dim();
-    Dim size = count_ == 1 ? whole : Dim();
-    if (whole.is_known() && whole.value() % count_ == 0) size = whole.value() / count_;
+    const Dim size = exact_quotient(whole, count_);
     return trace_elements(*this, in, 1, 2, part_types(in[1], axis, Dims(count_, size)));
+  }
+
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    map.use(0, AxisMap::Use::kAxes);
+    for (int i = 0; i < count_; ++i) map.copy(1, i);
+    const std::optional<int> axis = known_axis(in[0].single_int(), in[1].rank());
+    if (!axis) return;
+    const AxisMap::Label label = map.new_label();
+    map.mark(In(1), {.label = label, .axis = *axis, .outer = count_});
+    for (int i = 0; i < count_; ++i) {
+      map.keep_all_but(In(1), Out(i), Ints{*axis});
+      map.mark(Out(i), {label, *axis});
+    }
   }
 
   void run(Call& call) const override {
@@ -223,6 +271,14 @@ class SplitV : public Op {
     }
     std::transform(sizes.begin(), sizes.end(), sizes.begin(), as_size);
     return trace_elements(*this, in, 0, 1, part_types(in[0], axis, sizes));
+  }
+
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    map.use(2, AxisMap::Use::kAxes);
+    for (int i = 0; i < count_; ++i) {
+      map.keep_all_but(In(0), Out(i), in[2].ints());
+      map.copy(0, i);
+    }
   }
 
   void run(Call& call) const override {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/array/strided_copy.h"
+#include "ops/axis_map.h"
 #include "ops/index_operands.h"
 #include "ops/inference.h"
 #include "ops/operand_checks.h"
@@ -50,6 +51,14 @@ std::optional<Dims> padded_dims(const Type& input, const Type& paddings) {
   return dims;
 }
 
+void keep_axes_without_border(const OperandTypes& in, AxisMap& map) {
+  map.convert(0);
+  const Dims borders = in[1].elements.value_or(Dims());
+  for (int axis = 0; 2 * axis + 1 < std::ssize(borders); ++axis) {
+    if (borders[2 * axis].is(0) && borders[2 * axis + 1].is(0)) map.keep(In(0), axis, Out(), axis);
+  }
+}
+
 // PadV2 has a third operand, the border's value.
 class Pad : public Op {
  public:
@@ -57,6 +66,10 @@ class Pad : public Op {
     Type result = in[0].rearranged(padded_dims(in[0], in[1]));
     result.range = hull(result.range, in.size() > 2 ? in[2].range : IntRange{0, 0});
     return only(result);
+  }
+
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    keep_axes_without_border(in, map);
   }
 
   void run(Call& call) const override {
@@ -81,6 +94,10 @@ class MirrorPad : public Op {
 
   Types infer(const OperandTypes& in) const override {
     return only(in[0].rearranged(padded_dims(in[0], in[1])));
+  }
+
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    keep_axes_without_border(in, map);
   }
 
   void run(Call& call) const override {
@@ -151,7 +168,7 @@ Types infer_block_move(const OperandTypes& in, bool to_batch) {
     return only(Type::of_rank(result.dtype, result.rank()));
   }
   const auto divided = [](Dim size, std::int64_t by) {
-    return size.is_known() ? Dim(size.value() / by) : Dim();
+    return size.is_known() ? Dim(size.value() / by) : exact_quotient(size, by);
   };
   for (std::size_t i = 0; i < block->size(); ++i) {
     const std::int64_t factor = (*block)[i];
@@ -164,9 +181,19 @@ Types infer_block_move(const OperandTypes& in, bool to_batch) {
   return only(result);
 }
 
+// Each position in a block gets a copy of the batch.
+void map_block_move(const Type& block, Place space, Place batch, AxisMap& map) {
+  const Dim area = Type(block.dtype, block.spelled_shape()).element_count();
+  if (area.is_known()) map.mark(batch, {.label = map.label(space, 0), .outer = area});
+}
+
 class SpaceToBatch : public Op {
  public:
   Types infer(const OperandTypes& in) const override { return infer_block_move(in, true); }
+
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    map_block_move(in[1], In(0), Out(), map);
+  }
 
   void run(Call& call) const override {
     const Shape block = read_block(call[0], call[1]);
@@ -186,6 +213,10 @@ class SpaceToBatch : public Op {
 class BatchToSpace : public Op {
  public:
   Types infer(const OperandTypes& in) const override { return infer_block_move(in, false); }
+
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    map_block_move(in[1], Out(), In(0), map);
+  }
 
   void run(Call& call) const override {
     const Tensor& input = call[0];

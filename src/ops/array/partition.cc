@@ -6,6 +6,7 @@
 #include "core/tensor_values.h"
 #include "ops/array/gather.h"
 #include "ops/array/strided_copy.h"
+#include "ops/axis_map.h"
 #include "ops/index_operands.h"
 #include "ops/inference.h"
 #include "ops/operand_checks.h"
@@ -28,6 +29,11 @@ class Where : public Op {
       result.range = hull(result.range, positions_in(condition.dim(axis)));
     }
     return only(result);
+  }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    const AxisMap::List list = map.new_list(map.label(In(0), 0));
+    map.partition(list, Out(), AxisMap::Form::kRowIds);
   }
 
   void run(Call& call) const override {
@@ -90,6 +96,10 @@ class DynamicPartition : public Op {
     return parts;
   }
 
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    for (int i = 0; i < count_; ++i) map.convert(0, i);
+  }
+
   void run(Call& call) const override {
     const Tensor partitions = as_int64(call[1]);
     Shape shape = item_shape(call[0], partitions, "partitions");
@@ -129,6 +139,10 @@ class DynamicStitch : public Op {
     }
     if (result.shape) result.shape->front() = rows;
     return only(result);
+  }
+
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    for (int i = in.size() / 2; i < in.size(); ++i) map.convert(i);
   }
 
   void run(Call& call) const override {

@@ -4,6 +4,7 @@
 
 #include "core/tensor_values.h"
 #include "ops/array/strided_copy.h"
+#include "ops/axis_map.h"
 #include "ops/index_operands.h"
 #include "ops/inference.h"
 #include "ops/operand_checks.h"
@@ -37,6 +38,17 @@ class Transpose : public Op {
     return trace_elements(*this, in, 0, 1, only(in[0].rearranged(dims)));
   }
 
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    map.copy(0);
+    const std::optional<Ints> known = in[1].ints();
+    if (!known || known->size() > kMostAxes) return;
+    Shape order(*known);
+    if (!normalize_permutation(order)) return;
+    for (int axis = 0; axis < order.rank(); ++axis) {
+      map.keep(In(0), static_cast<int>(order[axis]), Out(), axis);
+    }
+  }
+
   void run(Call& call) const override {
     Shape order = per_axis_ints(call[1], call[0].rank(), "perm");
     FL_CHECK(normalize_permutation(order), "perm must name each axis once, but is {}", call[1]);
@@ -51,6 +63,8 @@ class InvertPermutation : public Op {
     result.range = positions_in(in[0].dim(0));
     return only(result);
   }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& /*map*/) const override {}
 
   void run(Call& call) const override {
     expect_rank(call[0], 1, "x");
@@ -77,6 +91,15 @@ class Tile : public Op {
     return trace_elements(*this, in, 0, 1, only(in[0].rearranged(dims)));
   }
 
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    map.copy(0);
+    if (!in[0].shape) return;
+    const Dims multiples = in[1].elements.value_or(Dims(in[0].rank()));
+    for (int axis = 0; axis < std::ssize(multiples); ++axis) {
+      map.read_size(1, axis, map.tile(axis, multiples[axis]));
+    }
+  }
+
   void run(Call& call) const override {
     const Tensor& input = call[0];
     call.output() = tiled(call.context(), input, per_axis_ints(call[1], input.rank(), "multiples"));
@@ -87,6 +110,12 @@ class BroadcastTo : public Op {
  public:
   Types infer(const OperandTypes& in) const override {
     return trace_elements(*this, in, 0, 1, only(in[0].rearranged(in[1].spelled_shape())));
+  }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    map.spell_shape(1);
+    map.broadcast(In(0), Out());
+    map.copy(0);
   }
 
   void run(Call& call) const override {
@@ -102,6 +131,13 @@ class Reverse : public Op {
 
   Types infer(const OperandTypes& in) const override {
     return trace_elements(*this, in, 0, 1, only(in[0].rearranged(in[0].shape)));
+  }
+
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    map.copy(0);
+    if (!in[1].constant.defined()) return;
+    const Shape reversed = axes(in[1].constant, in[0].rank());
+    map.keep_all_but(In(0), Out(), Ints(reversed.begin(), reversed.end()));
   }
 
   void run(Call& call) const override {
@@ -145,6 +181,12 @@ class ReverseSequence : public Op {
   }
 
   Types infer(const OperandTypes& in) const override { return only(in[0].rearranged(in[0].shape)); }
+
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    map.copy(0);
+    map.keep_all_but(In(0), Out(), Ints{time_axis_});
+    map.keep(In(1), 0, Out(), checked_axis(batch_axis_, in[0].rank()));
+  }
 
   void run(Call& call) const override {
     const Tensor& input = call[0];
@@ -191,6 +233,11 @@ class Roll : public Op {
  public:
   Types infer(const OperandTypes& in) const override {
     return trace_elements(*this, in, 0, 1, only(in[0].rearranged(in[0].shape)));
+  }
+
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    map.copy(0);
+    map.keep_all_but(In(0), Out(), in[2].ints());
   }
 
   void run(Call& call) const override {

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <functional>
 
+#include "ops/axis_map.h"
 #include "ops/index_operands.h"
 #include "ops/inference.h"
 #include "ops/operand_checks.h"
@@ -14,28 +15,35 @@
 namespace fuseline::ops {
 namespace {
 
-// A product of sizes, as a number times some symbols.
+// Whether a size such as 2*batch counts as its factors, or as one symbol.
+enum class Products : std::uint8_t { kFactored, kWhole };
+
+// A product of sizes, as a number times more symbols than a Dim holds.
 struct Product {
   std::int64_t factor = 1;
   Dims symbols;
 
-  bool multiply(Dim size) {
-    if (size.is_symbol()) symbols.push_back(size);
-    if (size.is_known()) return !__builtin_mul_overflow(factor, size.value(), &factor);
-    return size.is_symbol();
+  bool multiply(Dim size, Products products) {
+    if (size.is_symbolic() && products == Products::kWhole) {
+      symbols.push_back(size);
+      return true;
+    }
+    for (const std::int64_t id : size.symbols()) symbols.push_back(Dim::symbol(id));
+    return !size.is_unknown() && !__builtin_mul_overflow(factor, size.value(), &factor);
   }
 };
 
 // The count of `input` over the product of `sizes`, leaving out axis `open`. Absent unless it is
 // sure to divide.
-std::optional<Product> quotient(const Dims& input, const Dims& sizes, std::size_t open) {
+std::optional<Product> quotient(const Dims& input, const Dims& sizes, std::size_t open,
+                                Products products = Products::kFactored) {
   Product whole;
   Product rest;
   for (const Dim size : input) {
-    if (!whole.multiply(size)) return std::nullopt;
+    if (!whole.multiply(size, products)) return std::nullopt;
   }
   for (std::size_t axis = 0; axis < sizes.size(); ++axis) {
-    if (axis != open && !rest.multiply(as_size(sizes[axis]))) return std::nullopt;
+    if (axis != open && !rest.multiply(as_size(sizes[axis]), products)) return std::nullopt;
   }
   if (rest.factor == 0 || whole.factor % rest.factor != 0) return std::nullopt;
   if (whole.factor == 0 && !rest.symbols.empty()) return std::nullopt;
@@ -51,8 +59,10 @@ std::optional<Product> quotient(const Dims& input, const Dims& sizes, std::size_
 // The size on axis `open` that gives `sizes` as many elements as `input`.
 Dim missing_size(const Dims& input, const Dims& sizes, std::size_t open) {
   // Beside a size that may be 0, only -1 is tied to the input: any other number would fit too.
-  const bool may_be_empty = std::any_of(sizes.begin(), sizes.end(), std::mem_fn(&Dim::is_symbol));
-  const std::optional<Product> left = quotient(input, sizes, open);
+  const bool may_be_empty = std::any_of(sizes.begin(), sizes.end(), std::mem_fn(&Dim::is_symbolic));
+  // And an axis of size 0 cancels as a whole, with its other factors.
+  const std::optional<Product> left =
+      quotient(input, sizes, open, may_be_empty ? Products::kWhole : Products::kFactored);
   if (!left || (may_be_empty && !sizes[open].is(-1))) return {};
   // And there it leaves out the input's own zeros: [0,0] as [0,-1] is [0,1].
   if (may_be_empty && !left->symbols.empty()) return {};
@@ -67,6 +77,14 @@ class Reshape : public Op {
     std::optional<Dims> sizes = elements_or_unknown(in[1]);
     if (sizes) sizes = infer_reshape(in[0].shape, *sizes);
     return only(reshaped_type(in[0], sizes));
+  }
+
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    const Dims sizes = elements_or_unknown(in[1]).value_or(Dims());
+    map.reshape(sizes);
+    map.use(1, AxisMap::Use::kSizes);
+    // The others show in the result's shape.
+    if (std::ranges::count(sizes, Dim()) > 0) map.read_size(Dim());
   }
 
   void run(Call& call) const override {
@@ -89,6 +107,13 @@ class ExpandDims : public Op {
     return only(reshaped_type(in[0], dims));
   }
 
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    map.drop(Out(), In(0), in[1].ints());
+    map.copy(0);
+    map.use(1, AxisMap::Use::kAxes);
+    map.allow_leading_axes();
+  }
+
   void run(Call& call) const override {
     Shape shape = call[0].shape();
     shape.insert(checked_axis(single_int(call[1], "axis"), shape.rank() + 1), 1);
@@ -102,6 +127,16 @@ class Squeeze : public Op {
 
   Types infer(const OperandTypes& in) const override {
     return only(reshaped_type(in[0], squeezed(in[0])));
+  }
+
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    map.copy(0);
+    if (!map.type(Out()).shape) return;
+    Ints dropped = axes_;
+    for (int axis = 0; axis < in[0].rank() && axes_.empty(); ++axis) {
+      if (in[0].dim(axis).is(1)) dropped.push_back(axis);
+    }
+    map.drop(In(0), Out(), dropped);
   }
 
   void run(Call& call) const override {
@@ -152,6 +187,10 @@ class Bitcast : public Op {
     if (dims && from > to) dims->push_back(from / to);
     if (dims && from < to && !dims->empty()) dims->pop_back();
     return only(Type(dtype_, dims));
+  }
+
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    map.keep_leading(In(0), Out(), std::min(in[0].rank(), map.type(Out()).rank()));
   }
 
   void run(Call& call) const override {

@@ -90,6 +90,8 @@ class ScatterNd : public ScatterOp {
     return only(Type(in[1].dtype, in[2].spelled_shape()));
   }
 
+  void map_axes(const OperandTypes& /*in*/, AxisMap& /*map*/) const override {}
+
   void run(Call& call) const override {
     expect_rank(call[2], 1, "shape");
     call.output() = call.context().zeros(call[1].dtype(), spelled_shape(call[2], "shape"));
@@ -105,6 +107,8 @@ class TensorScatter : public ScatterOp {
     expect_combinable(in[0].dtype);
     return only(in[0].layout());
   }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& /*map*/) const override {}
 
   void run(Call& call) const override {
     const Tensor indices = call[1];

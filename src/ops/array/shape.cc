@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/axis_map.h"
 #include "ops/index_operands.h"
 #include "ops/inference.h"
 #include "ops/operand_checks.h"
@@ -29,6 +30,10 @@ class ShapeOf : public Op {
     return results;
   }
 
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    for (int i = 0; i < in.size(); ++i) map.use(i, AxisMap::Use::kShape);
+  }
+
   void run(Call& call) const override {
     for (int i = 0; i < call.size(); ++i) {
       call.output(i) = index_vector(call.context(), dtype_, call[i].shape().dims());
@@ -51,6 +56,10 @@ class Size : public Op {
     return only(holding(non_negative(Type::scalar(dtype_)), {count}));
   }
 
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    map.use(0, AxisMap::Use::kShape);
+  }
+
   void run(Call& call) const override {
     const std::int64_t count = call[0].size();
     call.output() = index_tensor(call.context(), dtype_, {}, {&count, 1});
@@ -65,6 +74,10 @@ class Rank : public Op {
   Types infer(const OperandTypes& in) const override {
     const Dim rank = in[0].shape ? Dim(in[0].rank()) : Dim();
     return only(holding(non_negative(Type::scalar(DType::kInt32)), {rank}));
+  }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    map.use(0, AxisMap::Use::kShape);
   }
 
   void run(Call& call) const override {
@@ -92,6 +105,14 @@ class EnsureShape : public Op {
     return only(result);
   }
 
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    map.copy(0);
+    if (!shape_) return map.keep_all(In(0), Out());
+    for (int axis = 0; axis < std::ssize(*shape_); ++axis) {
+      if ((*shape_)[axis] < 0) map.keep(In(0), axis, Out(), axis);
+    }
+  }
+
   void run(Call& call) const override {
     FL_CHECK(is_compatible(shape_, call[0].shape()), "expected shape {}, but found {}",
              fuseline::to_string(shape_), call[0].shape());
@@ -113,6 +134,8 @@ class BroadcastArgs : public Op {
     const bool is_proved = in[0].elements && in[0].elements == in[1].elements;
     return only(is_proved ? holding(result, *dims) : result);
   }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& /*map*/) const override {}
 
   void run(Call& call) const override {
     expect_rank(call[0], 1, "s0");

@@ -5,6 +5,7 @@
 
 #include "ops/array/reshape.h"
 #include "ops/array/strided_copy.h"
+#include "ops/axis_map.h"
 #include "ops/index_operands.h"
 #include "ops/inference.h"
 #include "ops/registry.h"
@@ -44,6 +45,21 @@ class RecipeOp : public Op {
  protected:
   const SizeRecipe& recipe() const { return recipe_; }
 
+  // The operands from `first` on are there for the recipe alone.
+  void use_sources(const OperandTypes& in, int first, AxisMap& map) const {
+    for (int i = first; i < in.size(); ++i) map.use(i, AxisMap::Use::kShape);
+    for (const SizeRecipe::Term& term : recipe_.terms()) {
+      const bool is_unknown = SizeRecipe::infer(term, in).is_unknown();
+      for (const SizeRecipe::Factor factor : term.factors) {
+        if (factor.is_item && factor.operand < first) map.mix_all();
+        if (factor.is_item && factor.operand >= first)
+          map.use(factor.operand, AxisMap::Use::kSizes);
+        // An unknown product would hide that a factor changes with the batch.
+        if (is_unknown) map.read_size(SizeRecipe::infer({.factors = {factor}}, in));
+      }
+    }
+  }
+
  private:
   SizeRecipe recipe_;
 };
@@ -58,6 +74,8 @@ class Sizes : public RecipeOp {
   Types infer(const OperandTypes& in) const override {
     return only(holding(Type(dtype_, Dims(shape_.begin(), shape_.end())), recipe().infer(in)));
   }
+
+  void map_axes(const OperandTypes& in, AxisMap& map) const override { use_sources(in, 0, map); }
 
   void run(Call& call) const override {
     call.output() = index_tensor(call.context(), dtype_, shape_, recipe().evaluate(call).dims());
@@ -74,6 +92,11 @@ class ReshapeToSizes : public RecipeOp {
 
   Types infer(const OperandTypes& in) const override {
     return only(reshaped_type(in[0], infer_reshape(in[0].shape, recipe().infer(in))));
+  }
+
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    use_sources(in, 1, map);
+    map.reshape(recipe().infer(in));
   }
 
   void run(Call& call) const override {
@@ -94,6 +117,17 @@ class RepeatBySizes : public RecipeOp {
       dims[axis] = as_size(repeat_ == Repeat::kTile ? dims[axis] * in[0].dim(axis) : dims[axis]);
     }
     return only(in[0].rearranged(dims));
+  }
+
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    use_sources(in, 1, map);
+    if (repeat_ != Repeat::kFill) map.copy(0);
+    const Dims sizes = recipe().infer(in);
+    for (int axis = 0; axis < std::ssize(sizes); ++axis) {
+      map.read_size(sizes[axis], repeat_ == Repeat::kTile ? map.tile(axis, sizes[axis])
+                                                          : map.label(Out(), axis));
+    }
+    if (repeat_ == Repeat::kBroadcast) map.broadcast(In(0), Out());
   }
 
   void run(Call& call) const override {
@@ -155,16 +189,18 @@ std::string SizeRecipe::text() const {
   return text;
 }
 
+Dim SizeRecipe::infer(const Term& term, const OperandTypes& in) {
+  Dim size = term.scale;
+  for (const auto [is_item, operand, index] : term.factors) {
+    const std::optional<Dims>& list = is_item ? in[operand].elements : in[operand].shape;
+    size = size * (list && index < std::ssize(*list) ? (*list)[index] : Dim());
+  }
+  return size;
+}
+
 Dims SizeRecipe::infer(const OperandTypes& in) const {
   Dims sizes;
-  for (const Term& term : terms_) {
-    Dim size = term.scale;
-    for (const auto [is_item, operand, index] : term.factors) {
-      const std::optional<Dims>& list = is_item ? in[operand].elements : in[operand].shape;
-      size = size * (list && index < std::ssize(*list) ? (*list)[index] : Dim());
-    }
-    sizes.push_back(size);
-  }
+  for (const Term& term : terms_) sizes.push_back(infer(term, in));
   return sizes;
 }
 

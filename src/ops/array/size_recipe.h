@@ -35,6 +35,7 @@ class SizeRecipe {
 
   const std::vector<Term>& terms() const { return terms_; }
 
+  static Dim infer(const Term& term, const OperandTypes& in);
   Dims infer(const OperandTypes& in) const;
   Shape evaluate(const Call& call) const;
 

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "ops/array/strided_copy.h"
+#include "ops/axis_map.h"
 #include "ops/index_operands.h"
 #include "ops/inference.h"
 #include "ops/operand_checks.h"
@@ -161,6 +162,20 @@ Type sliced_type(const Type& input, const std::optional<ResolvedSlice>& slice) {
   return input.rearranged(slice ? std::optional(slice->shape) : std::nullopt);
 }
 
+void keep_whole_axes(const std::optional<ResolvedSlice>& slice, AxisMap& map) {
+  map.copy(0);
+  if (!slice) return;
+  for (int i = 1; i < map.operand_count(); ++i) map.use(i, AxisMap::Use::kSizes);
+  int next = 0;
+  for (int axis = 0; axis < std::ssize(slice->axes); ++axis) {
+    const AxisSlice& taken = slice->axes[axis];
+    while (std::ranges::count(slice->new_axes, next) > 0) ++next;
+    if (taken.is_whole) map.keep(In(0), axis, Out(), next);
+    for (int i = 1; i < map.operand_count() && !taken.is_whole; ++i) map.read_size(i, taken.entry);
+    if (!taken.is_dropped) ++next;
+  }
+}
+
 // Where the slice of (input, begin, end, strides) lies in the input, and its shape.
 std::pair<StridedView, Shape> locate(const SliceMasks& masks, const Call& call) {
   const Tensor& input = call[0];
@@ -209,6 +224,10 @@ class StridedSlice : public Op {
     return trace_elements(*this, in, 0, 1, only(result));
   }
 
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    keep_whole_axes(resolve(masks_, in[0], in[1], in[2], in[3]), map);
+  }
+
   void run(Call& call) const override {
     auto [view, shape] = locate(masks_, call);
     call.output() = read_view(call.context(), call[0], view, std::move(shape));
@@ -224,6 +243,8 @@ class StridedSliceUpdate : public Op {
   explicit StridedSliceUpdate(AttrReader& attrs) : masks_(attrs) {}
 
   Types infer(const OperandTypes& in) const override { return only(in[0].layout()); }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& /*map*/) const override {}
 
   void run(Call& call) const override {
     const Tensor& input = call[0];
@@ -244,6 +265,16 @@ class Slice : public Op {
   Types infer(const OperandTypes& in) const override {
     const Type result = sliced_type(in[0], resolve_slice(in[0], in[1], in[2]));
     return trace_elements(*this, in, 0, 1, only(result));
+  }
+
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    const std::optional<ResolvedSlice> slice = resolve_slice(in[0], in[1], in[2]);
+    keep_whole_axes(slice, map);
+    for (int axis = 0; slice && axis < std::ssize(slice->axes); ++axis) {
+      const bool is_spelled =
+          slice->axes[axis].is_whole && !(*elements_or_unknown(in[2]))[axis].is(-1);
+      if (is_spelled) map.read_size(2, axis, map.label(Out(), axis));
+    }
   }
 
   void run(Call& call) const override {

@@ -8,6 +8,7 @@
 #include "core/tensor_values.h"
 #include "ops/array/gather.h"
 #include "ops/array/strided_copy.h"
+#include "ops/axis_map.h"
 #include "ops/budgeted.h"
 #include "ops/index_operands.h"
 #include "ops/inference.h"
@@ -109,6 +110,8 @@ class Unique : public Op {
     return results;
   }
 
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override { map.convert(0); }
+
   void run(Call& call) const override {
     const Context& context = call.context();
     const int axis = compared_axis(call);
@@ -149,6 +152,8 @@ class ListDiff : public Op {
     results[1].range = positions_in(in[0].dim(0));
     return results;
   }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& /*map*/) const override {}
 
   void run(Call& call) const override {
     const Context& context = call.context();

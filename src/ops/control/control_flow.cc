@@ -51,6 +51,9 @@ class While final : public Op {
     return carried;
   }
 
+  // Its regions say what becomes of axes.
+  void map_axes(const OperandTypes& /*in*/, AxisMap& /*map*/) const override {}
+
   void run(Call& call) const override {
     const std::span<Tensor> carried(call.size() > 0 ? &call.output() : nullptr, call.size());
     for (int i = 0; i < call.size(); ++i) carried[i] = call.take(i);
@@ -74,6 +77,9 @@ class If final : public Op {
   Types infer(const OperandTypes& in) const override {
     return join_all(in.infer_region(0, {}), in.infer_region(1, {}), "branch results");
   }
+
+  // Its regions say what becomes of axes.
+  void map_axes(const OperandTypes& /*in*/, AxisMap& /*map*/) const override {}
 
   void run(Call& call) const override {
     const int count = call.output_count();

@@ -1,3 +1,4 @@
+#include "ops/axis_map.h"
 #include "ops/registry.h"
 #include "ops/strings/text.h"
 
@@ -9,6 +10,9 @@ class Const final : public Op {
   explicit Const(AttrReader& attrs) : value_(attrs.get<Tensor>("value")) {}
 
   Types infer(const OperandTypes& /*in*/) const override { return {Type::of_constant(value_)}; }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& /*map*/) const override {}
+
   void run(Call& call) const override { call.output() = value_; }
 
  private:
@@ -18,6 +22,12 @@ class Const final : public Op {
 class Identity final : public Op {
  public:
   Types infer(const OperandTypes& in) const override { return {in[0]}; }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    map.keep_all(In(0), Out());
+    map.copy(0);
+  }
+
   void run(Call& call) const override { call.output() = call.take(0); }
 };
 
@@ -25,6 +35,9 @@ class Identity final : public Op {
 class Yield final : public Op {
  public:
   Types infer(const OperandTypes& /*in*/) const override { return {}; }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& /*map*/) const override {}
+
   void run(Call& /*call*/) const override {}
 };
 
@@ -36,6 +49,10 @@ class Assert final : public Op {
   Types infer(const OperandTypes& in) const override {
     FL_CHECK(in[0].dtype == DType::kBool, "expected a bool condition, found {}", in[0].dtype);
     return {};
+  }
+
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    for (int i = 1; i < in.size(); ++i) map.use(i, AxisMap::Use::kNothing);
   }
 
   void run(Call& call) const override {

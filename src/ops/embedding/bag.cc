@@ -181,6 +181,26 @@ Type infer_bag(const OperandTypes& in, const BagOptions& options, const BagOpera
   return result;
 }
 
+void map_bag(const OperandTypes& in, const BagOptions& options, const BagOperands& at,
+             AxisMap::Label rows, AxisMap& map) {
+  using enum AxisMap::Form;
+  const RowFormat format = options.rows;
+  const AxisMap::List list = map.given_list(rows);
+  map.values(list, In(at.ids));
+  if (options.weighted) map.values(list, In(at.weights));
+  const bool has_splits = format == RowFormat::kSplits || format == RowFormat::kTrimmedSplits;
+  map.partition(list, In(at.rows),
+                format == RowFormat::kLimits ? kLimits
+                : has_splits                 ? kSplits
+                                             : kRowIds);
+  if (options.has_extent()) map.dense_shape(list, In(at.extent));
+
+  // How many rows these give depends on which is the last with an entry.
+  const bool is_trimmed = format == RowFormat::kSortedRowIds || format == RowFormat::kTrimmedSplits;
+  const bool is_sparse = format == RowFormat::kSparse || format == RowFormat::kSparseFlat;
+  if (is_trimmed || (is_sparse && !in[at.extent].dim(0).is(2))) map.mix_all();
+}
+
 Shape prepare_bag(const Call& call, const BagOptions& options, const BagOperands& at,
                   Scratch& scratch, BagColumn& column) {
   const EmbeddingTable table(call, at.first_shard, options);

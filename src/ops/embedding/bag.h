@@ -5,6 +5,7 @@
 #include <string>
 
 #include "kernels/embedding_bag.h"
+#include "ops/axis_map.h"
 #include "ops/embedding/bag_options.h"
 #include "ops/embedding/scratch.h"
 #include "ops/op.h"
@@ -33,6 +34,10 @@ constexpr DType sum_dtype(DType table) {
 }
 
 Type infer_bag(const OperandTypes& in, const BagOptions& options, const BagOperands& at);
+
+// Puts the label `rows` on the operands, for the first axis of the bag's result.
+void map_bag(const OperandTypes& in, const BagOptions& options, const BagOperands& at,
+             AxisMap::Label rows, AxisMap& map);
 
 // Checks the operands and fills in all of `column` but where it writes. Returns the result's shape.
 Shape prepare_bag(const Call& call, const BagOptions& options, const BagOperands& at,

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "core/visit.h"
+#include "ops/axis_map.h"
 #include "ops/embedding/bag.h"
 #include "ops/embedding/group_options.h"
 #include "ops/invoke.h"
@@ -61,6 +62,24 @@ class EmbeddingBagGroup final : public Op {
     }
     if (options_.join == Join::kConcat) parts.push_back(Type::of_constant(Tensor::scalar(-1)));
     return ops::infer(instantiate(options_.join == Join::kConcat ? "ConcatV2" : "AddN"), parts);
+  }
+
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    const int rank = map.type(Out()).rank();
+    const AxisMap::Label rows = map.label(Out(), 0);
+    if (rank < 2) return map.mix_all();
+    for (std::size_t i = 0; i < operands_.size(); ++i) {
+      const auto& bag = options_.parts[i].bag;
+      const BagOperands& at = operands_[i];
+      // A bag has its table's rank, and a part of a lower rank than the result is broadcast.
+      const int own_rank = in[bag ? at.first_shard : at.ids].rank();
+      if (own_rank < 0 || (bag && own_rank != rank)) return map.mix_all();
+      if (bag) {
+        map_bag(in, *bag, at, rows, map);
+      } else if (own_rank == rank) {
+        map.mark(In(at.ids), {.label = rows, .broadcasts = options_.join == Join::kAdd});
+      }
+    }
   }
 
   void run(Call& call) const override {

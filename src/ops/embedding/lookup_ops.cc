@@ -1,3 +1,4 @@
+#include "ops/axis_map.h"
 #include "ops/embedding/bag.h"
 #include "ops/embedding/table.h"
 #include "ops/registry.h"
@@ -17,6 +18,10 @@ class EmbeddingBag final : public Op {
     return {infer_bag(in, options_, operands_)};
   }
 
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    map_bag(in, options_, operands_, map.label(Out(), 0), map);
+  }
+
   void run(Call& call) const override { call.output() = run_bag(call, options_, operands_); }
 
  private:
@@ -30,6 +35,10 @@ class EmbeddingLookup final : public Op {
 
   Types infer(const OperandTypes& in) const override {
     return {infer_table_rows(in, 1, options_.shards, in[0].shape)};
+  }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    map.keep_all(In(0), Out());
   }
 
   void run(Call& call) const override {

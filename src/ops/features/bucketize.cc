@@ -1,6 +1,7 @@
 #include "ops/features/bucketize.h"
 
 #include "core/visit.h"
+#include "ops/axis_map.h"
 #include "ops/registry.h"
 #include "ops/supported_dtypes.h"
 
@@ -19,6 +20,10 @@ class Bucketize final : public Op {
     Type buckets(DType::kInt32, in[0].shape);
     buckets.range = {0, static_cast<std::int64_t>(boundaries_.size())};
     return {buckets};
+  }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    map.keep_all(In(0), Out());
   }
 
   void run(Call& call) const override {

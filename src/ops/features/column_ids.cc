@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/visit.h"
+#include "ops/axis_map.h"
 #include "ops/features/column_ops.h"
 #include "ops/features/hashing.h"
 #include "ops/features/output_arena.h"
@@ -53,6 +54,10 @@ class HashIds final : public Op {
     return out;
   }
 
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    for (int i = 0; i < map.result_count(); ++i) map.keep_all(In(i), Out(i));
+  }
+
   void run(Call& call) const override {
     OutputArena arena(call);
     Pace pace(call.context());
@@ -89,6 +94,10 @@ class VocabularyIds final : public Op {
                              {std::min(range.min, column.oov_start), std::max(range.max, last)}));
     }
     return out;
+  }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    for (int i = 0; i < map.result_count(); ++i) map.keep_all(In(2 * i + 1), Out(i));
   }
 
   void run(Call& call) const override {
@@ -134,6 +143,10 @@ class IdentityIds final : public Op {
     return out;
   }
 
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    for (int i = 0; i < map.result_count(); ++i) map.keep_all(In(i), Out(i));
+  }
+
   void run(Call& call) const override {
     OutputArena arena(call);
     Pace pace(call.context());
@@ -158,6 +171,12 @@ class ExpectBounds final : public Op {
   }
 
   Types infer(const OperandTypes& /*in*/) const override { return {}; }
+
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    for (int i = 0; i < in.size(); ++i) {
+      for (int axis = 0; axis < (in[i].shape ? in[i].rank() : 1); ++axis) map.label(In(i), axis);
+    }
+  }
 
   void run(Call& call) const override {
     for (int i = 0; i < bounds_.size(); ++i) {

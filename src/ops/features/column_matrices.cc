@@ -3,6 +3,7 @@
 
 #include "core/tensor_values.h"
 #include "core/visit.h"
+#include "ops/axis_map.h"
 #include "ops/features/column_ops.h"
 #include "ops/features/rows.h"
 #include "ops/operand_checks.h"
@@ -22,6 +23,15 @@ class PaddedRows final : public Op {
       out.push_back(join(in[3 * i], in[3 * i + 2]).rearranged(Dims{in[3 * i + 1].dim(0), width}));
     }
     return out;
+  }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    for (int i = 0; i < widths_.size(); ++i) {
+      const AxisMap::List list = map.given_list(map.label(Out(i), 0));
+      map.ragged(list, In(3 * i), In(3 * i + 1), AxisMap::Form::kLimits);
+      if (widths_[i] < 0)
+        map.pad(Out(i), {.axis = 1, .value_operand = 3 * i + 2, .entries = list.entries});
+    }
   }
 
   void run(Call& call) const override {
@@ -71,6 +81,15 @@ class MultiHot final : public Op {
     return out;
   }
 
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    for (int i = 0; i < columns_.size(); ++i) {
+      const int first = columns_[i].first_operand;
+      const AxisMap::List list = map.given_list(map.label(Out(i), 0));
+      map.ragged(list, In(first), In(first + 1), AxisMap::Form::kLimits);
+      if (columns_[i].is_weighted) map.values(list, In(first + 2));
+    }
+  }
+
   void run(Call& call) const override {
     for (int i = 0; i < columns_.size(); ++i) {
       const auto [depth, is_weighted, first] = columns_[i];
@@ -114,6 +133,10 @@ class NumericValues final : public Op {
     Types out;
     for (int i = 0; i < shifts_.size(); ++i) out.emplace_back(DType::kFloat32, in[i].shape);
     return out;
+  }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    for (int i = 0; i < map.result_count(); ++i) map.keep_all(In(i), Out(i));
   }
 
   void run(Call& call) const override {

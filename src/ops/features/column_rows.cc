@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "core/visit.h"
+#include "ops/axis_map.h"
 #include "ops/features/bucketize.h"
 #include "ops/features/column_ops.h"
 #include "ops/features/crossing.h"
@@ -49,6 +50,13 @@ class BucketIds final : public Op {
     return out;
   }
 
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    for (int i = 0; i < columns_.size(); ++i) {
+      const AxisMap::List list = map.new_list(map.label(In(i), 0), /*is_even=*/true);
+      map.ragged(list, Out(2 * i), Out(2 * i + 1), AxisMap::Form::kLimits);
+    }
+  }
+
   void run(Call& call) const override {
     for (int i = 0; i < columns_.size(); ++i) {
       const Column& column = columns_[i];
@@ -87,6 +95,12 @@ class PresentValues final : public Op {
       out.push_back(counts_type(in[i].dim(0)));
     }
     return out;
+  }
+
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    for (int i = 0; i < in.size(); i += 2) {
+      map.ragged(map.new_list(map.label(In(i), 0)), Out(i), Out(i + 1), AxisMap::Form::kLimits);
+    }
   }
 
   void run(Call& call) const override {
@@ -146,6 +160,23 @@ class CrossIds final : public Op {
     return out;
   }
 
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    int operand = 0;
+    int output = 0;
+    for (const Cross& cross : crosses_) {
+      const AxisMap::Label rows = map.new_label();
+      for (const std::int64_t is_dense : cross.is_dense) {
+        if (is_dense != 0) map.mark(In(operand), {rows});
+        if (is_dense == 0)
+          map.ragged(map.given_list(rows), In(operand), In(operand + 1), AxisMap::Form::kLimits);
+        operand += is_dense != 0 ? 1 : 2;
+      }
+      const bool is_even = std::ranges::count(cross.is_dense, 0) == 0;
+      map.ragged(map.new_list(rows, is_even), Out(output), Out(output + 1), AxisMap::Form::kLimits);
+      output += 2;
+    }
+  }
+
   void run(Call& call) const override {
     Context& context = call.context();
     std::vector<CrossedColumn> inputs;
@@ -192,6 +223,14 @@ class SequenceLengths final : public Op {
       out.push_back(counts_type(shape && !shape->empty() ? shape->front() : Dim()));
     }
     return out;
+  }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    for (int i = 0; i < divisors_.size(); ++i) {
+      const AxisMap::List list = map.given_list(map.label(Out(i), 0));
+      map.partition(list, In(2 * i), AxisMap::Form::kRowIds);
+      map.dense_shape(list, In(2 * i + 1));
+    }
   }
 
   void run(Call& call) const override {

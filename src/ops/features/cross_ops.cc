@@ -1,5 +1,6 @@
 // TensorFlow's crossing ops, which differ in how columns arrive and in what a pick becomes.
 #include "core/tensor_values.h"
+#include "ops/axis_map.h"
 #include "ops/features/crossing.h"
 #include "ops/features/rows.h"
 #include "ops/index_operands.h"
@@ -89,6 +90,15 @@ class SparseCrossBase : public Op {
     extent.elements = Dims{rows, Dim()};
     indices.range.min = extent.range.min = 0;
     return {indices, values_type(in), extent};
+  }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    const AxisMap::Label rows = map.new_label();
+    for (int i = 0; i < sparse_count_; ++i) {
+      map.sparse(map.given_list(rows), In(i), In(sparse_count_ + i), In(2 * sparse_count_ + i));
+    }
+    for (int i = 0; i < dense_count_; ++i) map.mark(In(3 * sparse_count_ + i), {rows});
+    map.sparse(map.new_list(rows), Out(0), Out(1), Out(2));
   }
 
   void run(Call& call) const override {
@@ -203,6 +213,20 @@ class RaggedCross final : public Op {
     Type splits = Type::vector(splits_dtype_);
     splits.range.min = 0;
     return {output_.type(), splits};
+  }
+
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    const int ragged = std::count(order_.begin(), order_.end(), 'R');
+    const int sparse = std::count(order_.begin(), order_.end(), 'S');
+    const AxisMap::Label rows = map.new_label();
+    for (int i = 0; i < ragged; ++i) {
+      map.ragged(map.given_list(rows), In(i), In(ragged + i), AxisMap::Form::kSplits);
+    }
+    for (int i = 2 * ragged; i < 2 * ragged + sparse; ++i) {
+      map.sparse(map.given_list(rows), In(i), In(sparse + i), In(2 * sparse + i));
+    }
+    for (int i = 2 * ragged + 3 * sparse; i < in.size(); ++i) map.mark(In(i), {rows});
+    map.ragged(map.new_list(rows), Out(0), Out(1), AxisMap::Form::kSplits);
   }
 
   void run(Call& call) const override {

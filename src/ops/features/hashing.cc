@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "ops/array/strided_copy.h"
+#include "ops/axis_map.h"
 #include "ops/registry.h"
 #include "ops/strings/text.h"
 
@@ -42,6 +43,10 @@ class StringToHashBucket final : public Op {
     return {ids};
   }
 
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    map.keep_all(In(0), Out());
+  }
+
   void run(Call& call) const override {
     map_strings(call, [&](std::string_view text) {
       if (hash_ == Hash::kFarm) return buckets_.of(fingerprint(text));
@@ -60,6 +65,10 @@ class Fingerprint final : public Op {
  public:
   Types infer(const OperandTypes& in) const override {
     return {Type(DType::kUInt8, Dims{in[0].dim(0), kBytes})};
+  }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    map.keep(In(0), 0, Out(), 0);
   }
 
   void run(Call& call) const override {

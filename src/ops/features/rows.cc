@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/axis_map.h"
 #include "ops/registry.h"
 
 namespace fuseline::ops {
@@ -16,6 +17,13 @@ class RowCoordinates final : public Op {
     indices.range.min = 0;
     return {indices};
   }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    const AxisMap::List list = map.given_list();
+    map.partition(list, In(0), AxisMap::Form::kLimits);
+    map.partition(list, Out(), AxisMap::Form::kRowIds);
+  }
+
   void run(Call& call) const override {
     checked_limits(call[0], value_count(call[0]));
     call.output() = row_coordinates(call[0], call.context());
@@ -30,6 +38,13 @@ class RowExtent final : public Op {
     extent.range.min = 0;
     return {extent};
   }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    const AxisMap::List list = map.given_list();
+    map.partition(list, In(0), AxisMap::Form::kLimits);
+    map.dense_shape(list, Out());
+  }
+
   void run(Call& call) const override {
     checked_limits(call[0], value_count(call[0]));
     call.output() = row_extent(call[0]);
@@ -40,6 +55,15 @@ class RowExtent final : public Op {
 class ExpectRows final : public Op {
  public:
   Types infer(const OperandTypes& /*in*/) const override { return {}; }
+
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    for (int i = 0; i < in.size(); ++i) {
+      map.label(In(i), 0);
+      map.use(i, AxisMap::Use::kShape);
+    }
+    map.need_elements();
+  }
+
   void run(Call& call) const override {
     for (int i = 0; i < call.size(); ++i) {
       FL_CHECK(call[i].rank() > 0 && call[i].dim(0) > 0,

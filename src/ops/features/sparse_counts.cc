@@ -31,6 +31,8 @@ class CountSparseOutput final : public Op {
             Type::vector(DType::kInt64, axes)};
   }
 
+  void map_axes(const OperandTypes& /*in*/, AxisMap& /*map*/) const override {}
+
   void run(Call& call) const override {
     const Tensor& ids = counted_values(form_, call);
     const Tensor& weights = call[call.size() - 1];

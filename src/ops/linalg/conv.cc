@@ -3,6 +3,7 @@
 
 #include "core/visit.h"
 #include "ops/array/strided_copy.h"
+#include "ops/axis_map.h"
 #include "ops/linalg/batched_product.h"
 #include "ops/linalg/conv_window.h"
 #include "ops/math/cast.h"
@@ -61,6 +62,10 @@ class Conv final : public Op {
   Types infer(const OperandTypes& in) const override {
     if (!is_numeric(in[0].dtype)) refuse_unsupported(in[0].dtype);
     return {attrs_.output_type(in[0], in[1], in[1].dim(-1))};
+  }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    map.keep(In(0), 0, Out(), 0);
   }
 
   void lower(const OperandTypes& in, WeightPacker& packer) override {
@@ -149,6 +154,10 @@ class DepthwiseConv final : public Op {
     return {attrs_.output_type(in[0], in[1], in[1].dim(2) * in[1].dim(3))};
   }
 
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    map.keep(In(0), 0, Out(), 0);
+  }
+
   void run(Call& call) const override {
     const Context& context = call.context();
     check_operands(call[0], call[1], attrs_);
@@ -206,6 +215,13 @@ class ConvBackpropInput final : public Op {
     shape[0] = merge(in[2].dim(0), shape[0]);
     shape[attrs_.channel_axis()] = merge(in[1].dim(2), shape[attrs_.channel_axis()]);
     return {Type(in[2].dtype, shape)};
+  }
+
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    map.keep(In(2), 0, Out(), 0);
+    if (in[0].dim(0).is(2)) return;
+    map.read_size(0, 0, map.label(Out(), 0));
+    for (const int axis : {1, 2, 3}) map.read_size(0, axis);
   }
 
   void run(Call& call) const override {

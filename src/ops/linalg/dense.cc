@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "core/visit.h"
+#include "ops/axis_map.h"
 #include "ops/linalg/gathered_product.h"
 #include "ops/linalg/product_operand.h"
 #include "ops/operand_checks.h"
@@ -62,6 +63,15 @@ class Dense final : public Op {
     Dims shape = *in[0].shape;
     shape.back() = in[1].dim(1);
     return {Type(DType::kFloat32, shape)};
+  }
+
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    map.keep_leading(In(0), Out(), in[0].rank() - 1);
+    if (options_.has_addend) map.broadcast(In(options_.addend_position()), Out(), /*skipped=*/1);
+    if (options_.has_residual) {
+      map.keep_leading(In(options_.residual_position()), Out(), in[0].rank() - 1);
+    }
+    if (options_.has_mask) map.use(in.size() - 1, AxisMap::Use::kNothing);
   }
 
   void lower(const OperandTypes& in, WeightPacker& packer) override {

@@ -3,6 +3,7 @@
 #include "core/tensor_values.h"
 #include "core/visit.h"
 #include "ops/array/strided_copy.h"
+#include "ops/axis_map.h"
 #include "ops/linalg/batched_product.h"
 #include "ops/linalg/einsum_equation.h"
 #include "ops/registry.h"
@@ -145,6 +146,24 @@ class Einsum final : public Op {
       shape.push_back(size);
     }
     return {Type(dtype, shape)};
+  }
+
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    const auto axes = label_axes(in);
+    for (int to = 0; axes && to < std::ssize(axes->result); ++to) {
+      const int label = axes->result[to];
+      const auto has_diagonal = [label](const Labels& term) {
+        return std::ranges::count(term, label) > 1;
+      };
+      if (has_diagonal(axes->result) || std::ranges::any_of(axes->operands, has_diagonal)) continue;
+      for (int i = 0; i < in.size(); ++i) {
+        const Labels& term = axes->operands[i];
+        if (!has(term, label)) continue;
+        map.mark(In(i), {.label = map.label(Out(), to),
+                         .axis = static_cast<int>(std::ranges::find(term, label) - term.begin()),
+                         .broadcasts = is_broadcast_label(label)});
+      }
+    }
   }
 
   void lower(const OperandTypes& in, WeightPacker& packer) override {

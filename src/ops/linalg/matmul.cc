@@ -1,4 +1,5 @@
 #include "core/visit.h"
+#include "ops/axis_map.h"
 #include "ops/linalg/batched_product.h"
 #include "ops/math/cast.h"
 #include "ops/operand_checks.h"
@@ -35,6 +36,15 @@ class MatMul final : public Op {
       shape->push_back(b.dim(transposes_.b ? -2 : -1));
     }
     return {Type(dtype, shape)};
+  }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    const int rows = batching_ == Batching::kNone ? 0 : -2;
+    const int columns = rows + 1;
+    map.keep(In(0), transposes_.a ? columns : rows, Out(), rows);
+    map.keep(In(1), transposes_.b ? rows : columns, Out(), columns);
+    if (batching_ == Batching::kNone) return;
+    for (const int i : {0, 1}) map.broadcast(In(i), Out(), /*skipped=*/2);
   }
 
   void lower(const OperandTypes& in, WeightPacker& packer) override {

@@ -11,6 +11,7 @@
 #include <algorithm>
 
 #include "core/visit.h"
+#include "ops/axis_map.h"
 #include "ops/linalg/gathered_product.h"
 #include "ops/linalg/product_operand.h"
 #include "ops/operand_checks.h"
@@ -58,6 +59,12 @@ class RepeatedDense final : public Op {
     }
     shape.back() = in[parts].dim(1);
     return {Type(DType::kFloat32, shape)};
+  }
+
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    for (int i = 0; i < part_count(in.size()); ++i)
+      map.keep_leading(In(i), Out(), in[0].rank() - 2);
+    if (options_.has_mask) map.use(in.size() - 1, AxisMap::Use::kNothing);
   }
 
   void lower(const OperandTypes& in, WeightPacker& packer) override {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/tensor_values.h"
+#include "ops/axis_map.h"
 #include "ops/lists/list_types.h"
 #include "ops/lists/tensor_list.h"
 #include "ops/operand_checks.h"
@@ -31,6 +32,8 @@ class FromTensor final : public Op {
     return {list_type(in[0].dtype, in[0].dim(0), item)};
   }
 
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override { map.convert(0); }
+
   void run(Call& call) const override {
     const Tensor& rows = call[0];
     expect_min_rank(rows, 1, "the tensor");
@@ -46,6 +49,8 @@ class Scatter final : public Op {
   Types infer(const OperandTypes& in) const override {
     return {list_type(in[0].dtype, {}, merge_item_dims(row_dims(in[0]), spelled_item_dims(in[2])))};
   }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override { map.convert(0); }
 
   void run(Call& call) const override {
     const std::int64_t length = call.size() > 3 ? to_int(call[3]) : -1;
@@ -67,6 +72,10 @@ class ScatterInto final : public Op {
     return {list_with(in[0], grows_ ? Dim() : list_length(in[0]), row)};
   }
 
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    for (const int i : {0, 1}) map.convert(i);
+  }
+
   void run(Call& call) const override {
     const Tensor rows = call[1];
     const Tensor indices = call[2];
@@ -83,6 +92,8 @@ class Split final : public Op {
   Types infer(const OperandTypes& in) const override {
     return {list_type(in[0].dtype, in[2].dim(0), stacked_dims({}, row_dims(in[0])))};
   }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override { map.convert(0); }
 
   void run(Call& call) const override {
     const Tensor& whole = call[0];
@@ -124,6 +135,8 @@ class Stack final : public Op {
     return {Type(dtype_, stacked_dims(length_ >= 0 ? length_ : list_length(in[0]), item))};
   }
 
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override { map.convert(0); }
+
   void run(Call& call) const override {
     const TensorList& list = TensorList::in(call[0]);
     list.expect_dtype(dtype_);
@@ -146,6 +159,8 @@ class Gather final : public Op {
     const ItemDims item = stacked_item_dims(dtype_, in[0], in[2]);
     return {Type(dtype_, stacked_dims(in[1].element_count(), item))};
   }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override { map.convert(0); }
 
   void run(Call& call) const override {
     const TensorList& list = TensorList::in(call[0]);
@@ -175,6 +190,8 @@ class Concat final : public Op {
     if (dims && !dims->empty()) dims->front() = dims->front() * list_length(in[0]);
     return {Type(dtype_, dims), Type::vector(DType::kInt64, list_length(in[0]))};
   }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override { map.convert(0); }
 
   void run(Call& call) const override {
     const TensorList& list = TensorList::in(call[0]);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/tensor_values.h"
+#include "ops/axis_map.h"
 #include "ops/inference.h"
 #include "ops/lists/list_types.h"
 #include "ops/lists/tensor_list.h"
@@ -19,6 +20,8 @@ class Reserve final : public Op {
   Types infer(const OperandTypes& in) const override {
     return {list_type(dtype_, single_size(in[1]), spelled_item_dims(in[0]))};
   }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& /*map*/) const override {}
 
   void run(Call& call) const override {
     TensorList::emit(call, TensorList(dtype_, read_item_shape(call[0]))).resize(to_int(call[1]));
@@ -37,6 +40,8 @@ class Empty final : public Op {
     return {list_type(dtype_, 0, spelled_item_dims(in[0]))};
   }
 
+  void map_axes(const OperandTypes& /*in*/, AxisMap& /*map*/) const override {}
+
   void run(Call& call) const override {
     TensorList::emit(call, TensorList(dtype_, read_item_shape(call[0]), to_int(call[1])));
   }
@@ -53,6 +58,8 @@ class GetItem final : public Op {
   Types infer(const OperandTypes& in) const override {
     return {Type(dtype_, list_item_dims(in[0]))};
   }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override { map.convert(0); }
 
   void run(Call& call) const override {
     const TensorList& list = TensorList::in(call[0]);
@@ -78,6 +85,8 @@ class SetItem final : public Op {
     return {list_with(in[0], grows_ ? Dim() : list_length(in[0]), in[2])};
   }
 
+  void map_axes(const OperandTypes& /*in*/, AxisMap& /*map*/) const override {}
+
   void run(Call& call) const override {
     const std::int64_t index = to_int(call[1]);
     Tensor item = call[2];
@@ -97,6 +106,8 @@ class PushBack final : public Op {
     return {list_with(in[0], list_length(in[0]) + 1, in[1])};
   }
 
+  void map_axes(const OperandTypes& /*in*/, AxisMap& /*map*/) const override {}
+
   void run(Call& call) const override {
     Tensor item = call[1];
     TensorList::edit(call).push_back(std::move(item));
@@ -112,6 +123,8 @@ class PopBack final : public Op {
     const ItemDims item = list_item_dims(in[0]);
     return {list_type(dtype_, {}, item), Type(dtype_, item)};
   }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& /*map*/) const override {}
 
   void run(Call& call) const override {
     const PartialShape hint = read_item_shape(call[1]);
@@ -134,6 +147,8 @@ class Resize final : public Op {
     return {list_type(in[0].stacked->dtype, single_size(in[1]), list_item_dims(in[0]))};
   }
 
+  void map_axes(const OperandTypes& /*in*/, AxisMap& /*map*/) const override {}
+
   void run(Call& call) const override {
     const std::int64_t size = to_int(call[1]);
     TensorList::edit(call).resize(size);
@@ -149,6 +164,8 @@ class Length final : public Op {
     return {length};
   }
 
+  void map_axes(const OperandTypes& /*in*/, AxisMap& /*map*/) const override {}
+
   void run(Call& call) const override {
     call.output() = Tensor::scalar(static_cast<std::int32_t>(TensorList::in(call[0]).size()));
   }
@@ -161,6 +178,8 @@ class ElementShape final : public Op {
   }
 
   Types infer(const OperandTypes& /*in*/) const override { return {Type(dtype_)}; }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& /*map*/) const override {}
 
   void run(Call& call) const override {
     const PartialShape& shape = TensorList::in(call[0]).item_shape();

@@ -3,6 +3,7 @@
 
 #include "core/tensor_values.h"
 #include "core/visit.h"
+#include "ops/axis_map.h"
 #include "ops/index_operands.h"
 #include "ops/inference.h"
 #include "ops/math/cast.h"
@@ -43,6 +44,31 @@ class Bincount final : public Op {
     return {out};
   }
 
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    const int weights = in.size() - 1;
+    const bool is_weighted = !in[weights].element_count().is(0);
+    const AxisMap::List list = map.given_list(map.label(Out(), 0));
+    if (form_ == CountedForm::kDense && in[0].rank() == 2) {
+      map.mark(In(0), {list.rows});
+      if (is_weighted) map.mark(In(weights), {list.rows});
+      return;
+    }
+    if (is_weighted) map.mark(In(weights), {list.entries});
+    if (form_ == CountedForm::kRagged)
+      return map.ragged(list, In(1), In(0), AxisMap::Form::kSplits);
+    if (form_ == CountedForm::kSparse) {
+      if (!in[2].dim(0).is(2)) map.mix_all();
+      return map.sparse(list, In(0), In(1), In(2));
+    }
+    // Counting row ids gives the lengths of the rows.
+    if (in[0].rank() != 1) map.mix_all();
+    map.mark(In(0), {list.entries});
+    map.refer(In(0), {AxisMap::Form::kRowIds, list.rows, list.entries});
+    map.read_size(1, 0, list.rows);
+    if (!is_weighted && !is_binary_)
+      map.refer(Out(), {AxisMap::Form::kLengths, list.entries, list.rows});
+  }
+
   void run(Call& call) const override {
     const Tensor& values = counted_values(form_, call);
     const Tensor& weights = call[call.size() - 1];
@@ -80,6 +106,8 @@ class Histogram final : public Op {
   Types infer(const OperandTypes& in) const override {
     return only(non_negative(Type::vector(dtype_, single_size(in[2]))));
   }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& /*map*/) const override {}
 
   void run(Call& call) const override {
     expect_shape(call[1], {2}, "value_range");

@@ -6,6 +6,7 @@
 
 #include "core/visit.h"
 #include "kernels/half_conversion.h"
+#include "ops/axis_map.h"
 #include "ops/math/integer_facts.h"
 #include "ops/registry.h"
 
@@ -116,6 +117,11 @@ class Cast final : public Op {
     Type out = in[0].with_dtype(to_).layout();
     infer_cast_facts(in[0], out);
     return {out};
+  }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    map.keep_all(In(0), Out());
+    map.convert(0);
   }
 
   void run(Call& call) const override {

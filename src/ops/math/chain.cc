@@ -64,6 +64,9 @@ class ElementwiseChain final : public Op {
     return in.infer_region(0, arguments);
   }
 
+  // Its regions say what becomes of axes.
+  void map_axes(const OperandTypes& /*in*/, AxisMap& /*map*/) const override {}
+
   void run(Call& call) const override {
     Layout layout;
     if (!find_shape(call, layout.shape) || !find_planes(call, layout)) return run_region(call);

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "core/visit.h"
+#include "ops/axis_map.h"
 #include "ops/math/cast.h"
 #include "ops/registry.h"
 
@@ -15,6 +16,11 @@ class CheckNumerics final : public Op {
   Types infer(const OperandTypes& in) const override {
     if (!is_floating(in[0].dtype)) refuse_unsupported(in[0].dtype);
     return {in[0].layout()};
+  }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    map.keep_all(In(0), Out());
+    map.copy(0);
   }
 
   void run(Call& call) const override {

@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "core/tensor_values.h"
+#include "ops/axis_map.h"
 #include "ops/math/arithmetic.h"
 #include "ops/math/axis_split.h"
 #include "ops/math/cast.h"
@@ -31,6 +32,12 @@ class Cumulative final : public Op {
       infer_reduction_facts(IntegerRule::kAdd, in[0].rearranged(std::nullopt), {}, out);
     }
     return {out};
+  }
+
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    map.keep_all_but(In(0), Out(), in[1].ints());
+    map.use(1, AxisMap::Use::kAxes);
+    map.allow_leading_axes();
   }
 
   void run(Call& call) const override {

@@ -1,5 +1,6 @@
 #include "ops/math/elementwise.h"
 
+#include "ops/axis_map.h"
 #include "ops/math/broadcast.h"
 #include "ops/math/cast.h"
 
@@ -58,6 +59,11 @@ Types ElementwiseOp::infer(const OperandTypes& in) const {
   const int last = in.size() - 1;
   infer_integer_facts(function_.rule, in[0], in[last > 0 ? 1 : 0], in[last], out);
   return {out};
+}
+
+void ElementwiseOp::map_axes(const OperandTypes& in, AxisMap& map) const {
+  map.elementwise();
+  for (int k = 0; k < in.size() && function_.rule == IntegerRule::kMaximum; ++k) map.convert(k);
 }
 
 void ElementwiseOp::run(Call& call) const {

@@ -84,6 +84,7 @@ class ElementwiseOp : public Op {
   explicit ElementwiseOp(const ElementFunction* function) : function_(*function) {}
 
   Types infer(const OperandTypes& in) const override;
+  void map_axes(const OperandTypes& in, AxisMap& map) const override;
   void run(Call& call) const override;
 
   const ElementFunction& function() const { return function_; }

@@ -47,7 +47,7 @@ struct Fact {
 Fact fact_of(const Type& type, Dim dim = {}) {
   if (dim.is_known()) return {dim, {dim.value(), dim.value()}};
   const Interval limits = limits_of(type.dtype);
-  const Wide floor = dim.is_symbol() ? 0 : limits.min;
+  const Wide floor = dim.is_symbolic() ? 0 : limits.min;
   return {dim, {std::max<Wide>(type.range.min, floor), std::min<Wide>(type.range.max, limits.max)}};
 }
 
@@ -174,7 +174,7 @@ void infer_cast_facts(const Type& from, Type& out) {
     Fact fact = fact_at(from, i, count);
     if (out.dtype == DType::kBool) return decided(!fact.bounds.holds(0), fact.bounds.is(0));
     // A size that is cast to int32 is taken to fit, as it must when Shape gives it as one.
-    if (fact.dim.is_symbol() && has_elements(out.dtype)) {
+    if (fact.dim.is_symbolic() && has_elements(out.dtype)) {
       fact.bounds.max = std::min(fact.bounds.max, limits_of(out.dtype).max);
     }
     return fact;

@@ -11,6 +11,7 @@
 #include "core/visit.h"
 #include "kernels/philox.h"
 #include "ops/array/gather.h"
+#include "ops/axis_map.h"
 #include "ops/budgeted.h"
 #include "ops/math/cast.h"
 #include "ops/operand_checks.h"
@@ -139,10 +140,14 @@ class Stream {
   explicit Stream(AttrReader& attrs)
       : seeds_{static_cast<std::uint64_t>(attrs.get<std::int64_t>("seed", 0)),
                static_cast<std::uint64_t>(attrs.get<std::int64_t>("seed2", 0))} {
-    if (seeds_[0] == 0 && seeds_[1] == 0 && getentropy(seeds_.data(), sizeof(seeds_)) != 0) {
+    is_seeded_ = seeds_[0] != 0 || seeds_[1] != 0;
+    if (!is_seeded_ && getentropy(seeds_.data(), sizeof(seeds_)) != 0) {
       fail(ErrorCode::kResourceExhausted, "the system gave no random seed");
     }
   }
+
+  // If not, nobody can tell one draw for a whole batch from a draw for each part.
+  bool is_seeded() const { return is_seeded_; }
 
   Philox reserve(std::int64_t elements) const { return reserve_draws(elements * kDrawsReserved); }
 
@@ -153,6 +158,7 @@ class Stream {
 
  private:
   std::array<std::uint64_t, 2> seeds_;
+  bool is_seeded_;
   mutable std::atomic<std::uint64_t> used_ = 0;
 };
 
@@ -181,6 +187,10 @@ class Random final : public Op {
     Type out(low.dtype, in[0].spelled_shape());
     if (low.range.min < high.range.max) out.range = {low.range.min, high.range.max};
     return {out};
+  }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    if (stream_ && !stream_->is_seeded()) map.spell_shape(0);
   }
 
   void run(Call& call) const override {
@@ -256,6 +266,10 @@ class Multinomial final : public Op {
     return {Type(dtype_, Dims{in[0].dim(0), samples >= 0 ? Dim(samples) : Dim()})};
   }
 
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    if (stream_ && !stream_->is_seeded()) map.keep(In(0), 0, Out(), 0);
+  }
+
   void run(Call& call) const override {
     expect_rank(call[0], 2, "the logits");
     expect_rank(call[1], 0, "num_samples");
@@ -302,6 +316,8 @@ class Shuffle final : public Op {
 
   Types infer(const OperandTypes& in) const override { return {in[0].rearranged(in[0].shape)}; }
 
+  void map_axes(const OperandTypes& /*in*/, AxisMap& /*map*/) const override {}
+
   void run(Call& call) const override {
     call.output() = call[0];
     if (call[0].size() <= 1 || call[0].dim(0) <= 1) return;
@@ -333,6 +349,8 @@ class GeneratorState final : public Op {
     if (has_algorithm_) out.push_back(Type::scalar(DType::kInt32));
     return out;
   }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& /*map*/) const override {}
 
   void run(Call& call) const override {
     if (has_state_) {

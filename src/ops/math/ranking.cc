@@ -5,6 +5,7 @@
 
 #include "core/tensor_values.h"
 #include "core/visit.h"
+#include "ops/axis_map.h"
 #include "ops/index_operands.h"
 #include "ops/inference.h"
 #include "ops/math/axis_split.h"
@@ -106,6 +107,11 @@ class ArgReduction final : public Op {
     return {out};
   }
 
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    map.drop(In(0), Out(), in[1].ints());
+    map.use(1, AxisMap::Use::kAxes);
+  }
+
   void run(Call& call) const override {
     expect_rank(call[1], 0, "the axis");
     const Tensor x = as_ordered(call.context(), call[0]);
@@ -167,6 +173,10 @@ class TopK : public Op {
     return {in[0].rearranged(shape), positions};
   }
 
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    for (const int i : {0, 1}) map.keep_leading(In(0), Out(i), in[0].rank() - 1);
+  }
+
   void run(Call& call) const override {
     const Tensor& x = call[0];
     expect_min_rank(x, 1, "the input");
@@ -222,6 +232,10 @@ class NthElement final : public Op {
     return {in[0].rearranged(shape)};
   }
 
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    map.keep_leading(In(0), Out(), in[0].rank() - 1);
+  }
+
   void run(Call& call) const override {
     const Tensor& x = call[0];
     expect_min_rank(x, 1, "the input");
@@ -253,6 +267,10 @@ class InTopK final : public Op {
   Types infer(const OperandTypes& in) const override {
     expect_supported(TypeList<float>{}, in[0].dtype);
     return {Type::vector(DType::kBool, merge(in[0].dim(0), in[1].dim(0)))};
+  }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    for (const int i : {0, 1}) map.keep(In(i), 0, Out(), 0);
   }
 
   void run(Call& call) const override {
@@ -290,6 +308,11 @@ class SearchSorted final : public Op {
     out.range.min = 0;
     if (in[0].dim(1).is_known()) out.range.max = in[0].dim(1).value();
     return {out};
+  }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    map.keep_leading(In(1), Out(), 2);
+    map.keep(In(0), 0, Out(), 0);
   }
 
   void run(Call& call) const override {

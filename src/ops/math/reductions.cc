@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "kernels/reduce.h"
+#include "ops/axis_map.h"
 #include "ops/math/arithmetic.h"
 #include "ops/math/axis_split.h"
 #include "ops/math/cast.h"
@@ -143,6 +144,19 @@ class Reduction final : public Op {
       infer_reduction_facts(kRules[static_cast<int>(reducer_of(kind_))], x, terms, out);
     }
     return {out};
+  }
+
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    const std::optional<Ints> axes = in[1].element_count().is(0) ? Ints() : in[1].ints();
+    keep_dims_ ? map.keep_all_but(In(0), Out(), axes) : map.drop(In(0), Out(), axes);
+    map.use(1, AxisMap::Use::kAxes);
+    map.allow_leading_axes();
+    if (kind_ == Kind::kMax) map.convert(0);
+    if (!axes || kind_ == Kind::kMean || kind_ == Kind::kMax || kind_ == Kind::kMin) return;
+    const double neutral = kind_ == Kind::kProd || kind_ == Kind::kAll ? 1 : 0;
+    for (const std::int64_t axis : *axes) {
+      map.pass_over(map.label(In(0), checked_axis(axis, in[0].rank())), 0, neutral);
+    }
   }
 
   void run(Call& call) const override {

@@ -1,5 +1,6 @@
 #include <cstring>
 
+#include "ops/axis_map.h"
 #include "ops/math/broadcast.h"
 #include "ops/math/elementwise.h"
 #include "ops/operand_checks.h"
@@ -55,6 +56,16 @@ class Select final : public Op {
     return {out};
   }
 
+  // With an unknown rank, only the first axes are sure to line up.
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    const int rank = in[0].shape ? map.type(Out()).rank() : -1;
+    for (const int i : {0, 1, 2}) {
+      const int own = i == 0 ? in[0].rank() : rank;
+      map.keep_leading(In(i), Out(), own < 0 ? 1 : rank < 0 ? std::min(own, 1) : own);
+      if (i > 0) map.copy(i);
+    }
+  }
+
   void run(Call& call) const override {
     const Tensor& condition = call[0];
     const Shape& shape = call[1].shape();
@@ -76,6 +87,11 @@ class SelectV2 final : public Op {
     Type out(in[1].dtype, broadcast(broadcast(in[1].shape, in[2].shape), in[0].shape));
     infer_select_facts(in[0], in[1], in[2], out);
     return {out};
+  }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    map.elementwise();
+    for (const int i : {1, 2}) map.copy(i);
   }
 
   void run(Call& call) const override { select(call, call[0]); }

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "ops/axis_map.h"
 #include "ops/math/arithmetic.h"
 #include "ops/math/cast.h"
 #include "ops/nn/data_format.h"
@@ -57,6 +58,11 @@ class BiasAdd final : public ElementwiseOp {
       channels = merge(channels, in[1].dim(0));
     }
     return {out};
+  }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    map.keep_all(In(0), Out());
+    map.keep(In(1), 0, Out(), channels_first_ ? 1 : -1);
   }
 
   void run(Call& call) const override {

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "core/tensor_values.h"
+#include "ops/axis_map.h"
 #include "ops/budgeted.h"
 #include "ops/index_operands.h"
 #include "ops/math/cast.h"
@@ -74,6 +75,15 @@ Types infer_paths(const OperandTypes& in, int paths) {
   return results;
 }
 
+void map_paths(int paths, AxisMap& map) {
+  const AxisMap::Label rows = map.label(In(0), 1);
+  map.mark(In(1), {rows});
+  for (int i = 0; i < paths; ++i) {
+    map.sparse(map.new_list(rows), Out(i), Out(paths + i), Out(2 * paths + i));
+  }
+  map.mark(Out(3 * paths), {rows});
+}
+
 class GreedyDecoder final : public Op {
  public:
   explicit GreedyDecoder(AttrReader& attrs)
@@ -81,6 +91,8 @@ class GreedyDecoder final : public Op {
         blank_(attrs.get<std::int64_t>("blank_index", -1)) {}
 
   Types infer(const OperandTypes& in) const override { return infer_paths(in, 1); }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override { map_paths(1, map); }
 
   void run(Call& call) const override {
     const Logits logits(call);
@@ -234,6 +246,8 @@ class BeamSearchDecoder final : public Op {
   }
 
   Types infer(const OperandTypes& in) const override { return infer_paths(in, paths_); }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override { map_paths(paths_, map); }
 
   void run(Call& call) const override {
     const Logits logits(call);

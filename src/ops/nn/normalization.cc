@@ -3,6 +3,7 @@
 
 #include "core/tensor_values.h"
 #include "kernels/normalize.h"
+#include "ops/axis_map.h"
 #include "ops/math/axis_split.h"
 #include "ops/math/cast.h"
 #include "ops/math/elementwise.h"
@@ -82,6 +83,10 @@ class FusedBatchNorm final : public Op {
     return {in[0].layout(), channels, channels, channels, channels, Type::scalar(in[1].dtype)};
   }
 
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    if (!is_training_) map.keep_all_but(In(0), Out(), Ints{channels_first_ ? 1 : -1});
+  }
+
   void run(Call& call) const override {
     const Tensor& x = call[0];
     FL_CHECK(x.rank() == 4 || x.rank() == 5, "expected x of rank 4 or 5, found shape {}",
@@ -132,6 +137,10 @@ class BatchNormWithGlobalNormalization final : public Op {
     return {in[0].layout()};
   }
 
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    map.keep_leading(In(0), Out(), 3);
+  }
+
   void run(Call& call) const override {
     expect_rank(call[0], 4, "the input");
     const std::int64_t channels = call[0].dim(3);
@@ -154,6 +163,10 @@ class LayerNorm final : public Op {
   explicit LayerNorm(AttrReader& attrs) : epsilon_(attrs.get<float>("epsilon")) {}
 
   Types infer(const OperandTypes& in) const override { return {in[0].layout()}; }
+
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    if (in[1].shape) map.keep_leading(In(0), Out(), in[0].rank() - in[1].rank());
+  }
 
   void run(Call& call) const override {
     const Shape shape = call[0].shape();
@@ -186,6 +199,8 @@ class L2Loss final : public Op {
     if (!is_floating(in[0].dtype)) refuse_unsupported(in[0].dtype);
     return {Type::scalar(in[0].dtype)};
   }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& /*map*/) const override {}
 
   void run(Call& call) const override {
     double loss = 0;

@@ -2,6 +2,7 @@
 
 #include "core/tensor_values.h"
 #include "kernels/reduce.h"
+#include "ops/axis_map.h"
 #include "ops/math/arithmetic.h"
 #include "ops/math/axis_split.h"
 #include "ops/math/cast.h"
@@ -98,6 +99,16 @@ class Pool final : public Op {
       }
     }
     return {out};
+  }
+
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    const std::optional<Ints> sizes = in.size() == 1 ? sizes_ : in[1].ints();
+    const std::optional<Ints> strides = in.size() == 1 ? strides_ : in[2].ints();
+    if (!sizes || !strides) return;
+    check_windows(*sizes, *strides);
+    for (int axis = 0; axis < rank_; ++axis) {
+      if ((*sizes)[axis] == 1 && (*strides)[axis] == 1) map.keep(In(0), axis, Out(), axis);
+    }
   }
 
   void run(Call& call) const override {

@@ -2,6 +2,7 @@
 
 #include "kernels/normalize.h"
 #include "ops/array/strided_copy.h"
+#include "ops/axis_map.h"
 #include "ops/math/arithmetic.h"
 #include "ops/math/broadcast.h"
 #include "ops/math/cast.h"
@@ -57,6 +58,11 @@ class Softmax final : public Op {
     return {in[0].layout()};
   }
 
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    map.keep_leading(In(0), Out(), in[0].rank() - 1);
+    map.allow_leading_axes();
+  }
+
   void run(Call& call) const override {
     call.output() =
         cast(call.context(), softmax(call.context(), call[0], logarithm_), call[0].dtype());
@@ -76,6 +82,15 @@ class CrossEntropy final : public Op {
     const Type both(in[0].dtype, sparse_ ? in[0].shape : broadcast(in[0].shape, in[1].shape));
     return {Type::vector(both.dtype, both.dim(0)),
             Type(both.dtype, Dims{both.dim(0), both.dim(1)})};
+  }
+
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    if (!sparse_ && (in[0].rank() != 2 || in[1].rank() != 2)) return;
+    const AxisMap::Label rows = map.new_label();
+    for (const int i : {0, 1}) {
+      map.mark(In(i), {.label = rows, .broadcasts = !sparse_});
+      map.mark(Out(i), {rows});
+    }
   }
 
   void run(Call& call) const override {

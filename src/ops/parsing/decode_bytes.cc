@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "core/tensor_values.h"
+#include "ops/axis_map.h"
 #include "ops/registry.h"
 #include "ops/strings/text.h"
 
@@ -30,6 +31,11 @@ class DecodeRaw final : public Op {
       result.shape->push_back(length > 0 ? Dim(*length / size_of(dtype_)) : Dim());
     }
     return {result};
+  }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    map.keep_all(In(0), Out());
+    if (!is_padded_) map.need_elements();  // They give the last size.
   }
 
   void run(Call& call) const override {
@@ -71,6 +77,10 @@ class DecodeBase64 final : public Op {
  public:
   Types infer(const OperandTypes& in) const override { return {in[0].layout()}; }
 
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    map.keep_all(In(0), Out());
+  }
+
   void run(Call& call) const override {
     std::string decoded;
     map_strings(call, [&](std::string_view text) {
@@ -87,6 +97,10 @@ class EncodeBase64 final : public Op {
   explicit EncodeBase64(AttrReader& attrs) : pads_(attrs.get<bool>("pad", false)) {}
 
   Types infer(const OperandTypes& in) const override { return {in[0].layout()}; }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    map.keep_all(In(0), Out());
+  }
 
   void run(Call& call) const override {
     map_strings(call, [&](std::string_view text) {

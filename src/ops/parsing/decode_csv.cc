@@ -1,3 +1,4 @@
+#include "ops/axis_map.h"
 #include "ops/budgeted.h"
 #include "ops/registry.h"
 #include "ops/strings/numbers.h"
@@ -27,6 +28,10 @@ class DecodeCsv final : public Op {
       columns.emplace_back(in[i].dtype, in[0].shape);
     }
     return columns;
+  }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    for (int i = 0; i < map.result_count(); ++i) map.keep_all(In(0), Out(i));
   }
 
   void run(Call& call) const override {

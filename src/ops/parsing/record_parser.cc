@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/axis_map.h"
 #include "ops/features/hashing.h"
 #include "ops/inference.h"
 #include "ops/pace.h"
@@ -56,6 +57,24 @@ void infer_feature(const FeatureRequest& feature, const std::optional<Dims>& bat
       out[feature.extra_output].elements = extent;
       return;
     }
+  }
+}
+
+void map_feature(const FeatureRequest& feature, AxisMap::Label rows, AxisMap& map) {
+  const Out values(feature.values_output);
+  if (feature.layout == Layout::kDense || feature.layout == Layout::kPadded) {
+    map.mark(values, {rows});
+    if (feature.is_list || feature.layout == Layout::kPadded) {
+      map.pad(values, {.axis = 1, .value_operand = feature.default_operand});
+    }
+    if (feature.rows_output != FeatureRequest::kNone) map.mark(Out(feature.rows_output), {rows});
+  } else if (feature.layout == Layout::kSparse) {
+    const AxisMap::List list = map.new_list(rows);
+    map.sparse(list, Out(feature.rows_output), values, Out(feature.extra_output));
+    if (feature.limits_output == FeatureRequest::kNone) return;
+    map.partition(list, Out(feature.limits_output), AxisMap::Form::kLimits);
+  } else if (!feature.is_list) {
+    map.ragged(map.new_list(rows), values, Out(feature.rows_output), AxisMap::Form::kSplits);
   }
 }
 
@@ -117,6 +136,12 @@ Types RecordParser::infer(const OperandTypes& in) const {
   Types out(schema_.output_count);
   for (const FeatureRequest& feature : schema_.features) infer_feature(feature, batch, out);
   return out;
+}
+
+void RecordParser::map_axes(const OperandTypes& in, AxisMap& map) const {
+  if (schema_.batching == Batching::kScalar || in[0].rank() == 0) return;
+  const AxisMap::Label rows = map.label(In(0), 0);
+  for (const FeatureRequest& feature : schema_.features) map_feature(feature, rows, map);
 }
 
 void RecordParser::lower(const OperandTypes& in, WeightPacker& /*packer*/) {

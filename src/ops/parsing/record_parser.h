@@ -27,6 +27,7 @@ class RecordParser final : public Op {
   std::optional<RecordSchema> named_schema(const OperandLookup& operand) const;
 
   Types infer(const OperandTypes& in) const override;
+  void map_axes(const OperandTypes& in, AxisMap& map) const override;
   void lower(const OperandTypes& in, WeightPacker& packer) override;
   void run(Call& call) const override;
 

@@ -6,6 +6,7 @@
 #include "core/visit.h"
 #include "ops/array/gather.h"
 #include "ops/array/range_length.h"
+#include "ops/axis_map.h"
 #include "ops/index_operands.h"
 #include "ops/inference.h"
 #include "ops/operand_checks.h"
@@ -30,6 +31,16 @@ class RaggedTensorToSparse : public Op {
     }
     return {non_negative(Type(DType::kInt64, Dims{values.element_count(), rank})),
             values.rearranged(Dims{values.element_count()}), shape};
+  }
+
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    const int values = in.size() - 1;
+    const AxisMap::List list = map.given_list();
+    map.convert(values, 1);
+    map.values(list, In(values));
+    for (int i = 0; i < values; ++i) map.partition(list, In(i), AxisMap::Form::kSplits);
+    map.sparse(list, Out(0), Out(1), Out(2));
+    if (values != 1 || in[values].rank() != 1) map.mix_all();
   }
 
   void run(Call& call) const override {
@@ -89,6 +100,10 @@ class RaggedGather : public Op {
     return results;
   }
 
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    map.convert(in.size() - 2, levels_);
+  }
+
   void run(Call& call) const override {
     const std::vector<RowSplits> levels = read_nested_splits(call, call.size() - 2);
     const Tensor& indices = call[call.size() - 1];
@@ -146,6 +161,14 @@ class RaggedRange : public Op {
     if (is_integer(values.dtype)) values.range = hull(in[0].range, in[1].range);
     if (in[2].range.min > 0) values.range.min = in[0].range.min;
     return {non_negative(Type::vector(splits_dtype_)), values};
+  }
+
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    const AxisMap::Label rows = map.new_label();
+    for (int i = 0; i < in.size(); ++i) {
+      if (in[i].rank() != 0) map.mark(In(i), {rows});
+    }
+    map.ragged(map.new_list(rows), Out(1), Out(0), AxisMap::Form::kSplits);
   }
 
   void run(Call& call) const override {

@@ -4,6 +4,7 @@
 
 #include "core/tensor_values.h"
 #include "ops/array/strided_copy.h"
+#include "ops/axis_map.h"
 #include "ops/index_operands.h"
 #include "ops/inference.h"
 #include "ops/operand_checks.h"
@@ -111,6 +112,24 @@ class RaggedTensorToTensor : public Op {
     }
     result.shape = std::move(dims);
     return only(result);
+  }
+
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    const AxisMap::List list = map.given_list(map.label(Out(), 0));
+    map.convert(1);
+    map.values(list, In(1));
+    for (int i = 0; i < level_count(); ++i) {
+      map.partition(list, In((has_row_count_ ? 4 : 3) + i),
+                    is_row_ids_[i] ? AxisMap::Form::kRowIds : AxisMap::Form::kSplits);
+    }
+    if (level_count() > 1 || (in[0].rank() != 0 && !in[0].elements)) return map.mix_all();
+    if (has_row_count_) map.read_size(3, 0, list.rows);
+    const Dims asked = in[0].rank() == 0 ? Dims(2, -1) : *in[0].elements;
+    for (int axis = 0; axis < std::ssize(asked); ++axis) {
+      if (!asked[axis].is(-1)) map.read_size(0, axis, axis == 0 ? list.rows : AxisMap::kNoLabel);
+      if (axis == 1 && as_size(asked[axis]).is_unknown())
+        map.pad(Out(), {.axis = 1, .value_operand = 2});
+    }
   }
 
   void run(Call& call) const override {

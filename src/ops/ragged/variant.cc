@@ -62,6 +62,8 @@ class RaggedTensorToVariant final : public Op {
     return only(Type::vector(DType::kVariant, rows));
   }
 
+  void map_axes(const OperandTypes& /*in*/, AxisMap& /*map*/) const override {}
+
   void run(Call& call) const override {
     const int depth = call.size() - 1;
     const Tensor& values = call[depth];
@@ -105,6 +107,8 @@ class RaggedTensorFromVariant final : public Op {
     results.emplace_back(dtype_);
     return results;
   }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& /*map*/) const override {}
 
   void run(Call& call) const override {
     const Ragged result = call[0].rank() == 0

@@ -6,6 +6,7 @@
 
 #include "core/tensor_values.h"
 #include "core/visit.h"
+#include "ops/axis_map.h"
 #include "ops/linalg/product_operand.h"
 #include "ops/math/cast.h"
 #include "ops/operand_checks.h"
@@ -81,6 +82,12 @@ class BlockLstm final : public Op {
     Dims shape{x.dim(-2), columns.is_known() ? columns.value() / 4 : in[first_ + kOldC].dim(1)};
     if (form_ != LstmForm::kCell) shape.insert(shape.begin(), x.dim(0));
     return Types(kOutputs, Type(x.dtype, shape));
+  }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    const AxisMap::Label rows = map.label(In(first_ + kX), first_);
+    for (const Operand state : {kOldC, kOldH}) map.mark(In(first_ + state), {rows});
+    for (int i = 0; i < kOutputs; ++i) map.mark(Out(i), {rows, first_});
   }
 
   void lower(const OperandTypes& in, WeightPacker& packer) override {
@@ -204,6 +211,11 @@ class GruBlockCell final : public Op {
     if (in[kX].dtype != DType::kFloat32) refuse_unsupported(in[kX].dtype);
     const Dims shape{in[kX].dim(0), merge(in[kOldH].dim(1), in[kCandidateBias].dim(0))};
     return Types(kOutputs, Type(DType::kFloat32, shape));
+  }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    for (int i = 0; i < kOutputs; ++i) map.keep(In(kX), 0, Out(i), 0);
+    map.keep(In(kOldH), 0, Out(), 0);
   }
 
   void lower(const OperandTypes& in, WeightPacker& packer) override {

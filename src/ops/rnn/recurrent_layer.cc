@@ -4,6 +4,7 @@
 
 #include "core/tensor_values.h"
 #include "core/visit.h"
+#include "ops/axis_map.h"
 #include "ops/operand_checks.h"
 #include "ops/weights/weight_packer.h"
 
@@ -50,6 +51,27 @@ Types RecurrentLayer::infer(const OperandTypes& in) const {
               h, h};
   if (kind_.has_c) types.emplace_back(x.dtype, Dims{batch, units});
   return types;
+}
+
+void RecurrentLayer::map_axes(const OperandTypes& /*in*/, AxisMap& map) const {
+  const AxisMap::Label rows = map.new_label();
+  const AxisMap::Label steps = at_.mask >= 0 ? map.new_label() : AxisMap::kNoLabel;
+  const auto mark_sequence = [&](Place place, bool time_major) {
+    map.mark(place, {rows, time_major ? 1 : 0});
+    if (at_.mask >= 0) map.mark(place, {steps, time_major ? 0 : 1});
+  };
+  mark_sequence(In(0), options_.time_major);
+  mark_sequence(Out(kOutputH), options_.output_time_major);
+  for (int i = kFinalH; i < map.result_count(); ++i) map.mark(Out(i), {rows});
+  if (at_.lengths >= 0) map.mark(In(at_.lengths), {rows});
+  for (const int state : {at_.initial_h, at_.initial_c}) {
+    if (state >= 0) map.mark(In(state), {.label = rows, .broadcasts = options_.broadcast_state});
+  }
+  if (at_.mask < 0) return;
+  mark_sequence(In(at_.mask), options_.mask_time_major);
+  const bool ends_in_zeros = !options_.reverse && !options_.repeat_output;
+  map.pass_over(steps, at_.mask, 0, ends_in_zeros ? kLastOutput : -1);
+  map.need_elements();
 }
 
 void RecurrentLayer::lower(const OperandTypes& in, WeightPacker& packer) {

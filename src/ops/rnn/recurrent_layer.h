@@ -13,6 +13,7 @@ namespace fuseline::ops {
 class RecurrentLayer : public Op {
  public:
   Types infer(const OperandTypes& in) const final;
+  void map_axes(const OperandTypes& in, AxisMap& map) const final;
   void lower(const OperandTypes& in, WeightPacker& packer) final;
   void run(Call& call) const final;
 

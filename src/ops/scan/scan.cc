@@ -52,7 +52,7 @@ bool has_dim(const std::optional<Dims>& dims, Dim dim) {
 ItemDims as_seen_outside(ItemDims dims, const OperandTypes& in) {
   if (!dims) return dims;
   for (Dim& dim : *dims) {
-    bool is_visible = !dim.is_symbol();
+    bool is_visible = !dim.is_symbolic();
     for (int i = 0; i < in.size() && !is_visible; ++i) is_visible = has_dim(in[i].shape, dim);
     if (!is_visible) dim = Dim();
   }
@@ -91,6 +91,9 @@ class Scan final : public Op {
     }
     return outputs;
   }
+
+  // Its regions say what becomes of axes.
+  void map_axes(const OperandTypes& /*in*/, AxisMap& /*map*/) const override {}
 
   void run(Call& call) const override {
     const std::int64_t steps = std::max<std::int64_t>(to_int(call[0]), 0);

@@ -1,4 +1,5 @@
 #include "core/tensor_values.h"
+#include "ops/axis_map.h"
 #include "ops/embedding/bag.h"
 #include "ops/embedding/table.h"
 #include "ops/inference.h"
@@ -32,6 +33,12 @@ class Segment final : public Op {
 
   Types infer(const OperandTypes& in) const override { return {infer_segments(in[0], 1, {})}; }
 
+  // How many rows it gives depends on which is the last with an entry.
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    map.ragged(map.given_list(), In(0), In(1), AxisMap::Form::kRowIds);
+    map.mix_all();
+  }
+
   void run(Call& call) const override {
     call.output() = reduce_sorted(call.context(), reduction_, call[0], call[1], nullptr);
   }
@@ -46,6 +53,13 @@ class UnsortedSegment final : public Op {
 
   Types infer(const OperandTypes& in) const override {
     return {infer_segments(in[0], in[1].rank(), single_size(in[2]))};
+  }
+
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    const AxisMap::List list = map.given_list(map.label(Out(), 0));
+    map.ragged(list, In(0), In(1), AxisMap::Form::kRowIds);
+    map.read_size(2, 0, list.rows);
+    if (in[1].rank() != 1) map.mix_all();
   }
 
   void run(Call& call) const override {
@@ -82,6 +96,12 @@ class SparseSegment final : public Op {
       FL_CHECK(is_floating(in[0].dtype), "expected data of floats, found {}", in[0].dtype);
     }
     return {infer_segments(in[0], 1, options_.has_extent() ? single_size(in[3]) : Dim())};
+  }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    const AxisMap::List list = map.given_list(map.label(Out(), 0));
+    map.ragged(list, In(1), In(2), AxisMap::Form::kRowIds);
+    options_.has_extent() ? map.read_size(3, 0, list.rows) : map.mix_all();
   }
 
   void run(Call& call) const override {

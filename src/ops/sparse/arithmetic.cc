@@ -8,6 +8,7 @@
 #include "ops/array/gather.h"
 #include "ops/array/scatter.h"
 #include "ops/array/strided_copy.h"
+#include "ops/axis_map.h"
 #include "ops/inference.h"
 #include "ops/invoke.h"
 #include "ops/math/cast.h"
@@ -68,6 +69,8 @@ class SparseAdd : public Op {
     return results;
   }
 
+  void map_axes(const OperandTypes& /*in*/, AxisMap& /*map*/) const override {}
+
   void run(Call& call) const override {
     expect_rank(call[6], 0, "thresh");
     auto [sum, term, is_shared] = align(call);
@@ -93,6 +96,8 @@ class SparseExtreme : public Op {
     return results;
   }
 
+  void map_axes(const OperandTypes& /*in*/, AxisMap& /*map*/) const override {}
+
   void run(Call& call) const override {
     const Aligned both = align(call);
     call.output(0) = both.a.indices;
@@ -106,6 +111,13 @@ class SparseExtreme : public Op {
 class SparseTensorDenseAdd : public Op {
  public:
   Types infer(const OperandTypes& in) const override { return only(in[3].layout()); }
+
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    map.keep(In(3), 0, Out(), 0);
+    map.sparse(map.given_list(map.label(Out(), 0)), In(0), In(1), In(2));
+    if (!in[3].shape) map.mix_all();
+    for (int axis = 1; axis < in[3].rank(); ++axis) map.read_size(2, axis);
+  }
 
   void run(Call& call) const override {
     const Coo a = Coo::read(call[0], call[1], call[2]);
@@ -129,6 +141,11 @@ class SparseDenseCwise : public Op {
 
   Types infer(const OperandTypes& in) const override {
     return only(Type::vector(in[1].dtype, merge(in[1].dim(0), in[0].dim(0))));
+  }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    map.sparse(map.given_list(), In(0), In(1), In(2));
+    map.mix_all();
   }
 
   void run(Call& call) const override {
@@ -182,6 +199,12 @@ class SparseTensorDenseMatMul : public Op {
     expect_supported(Multiplied{}, in[3].dtype);
     const Dim rows = Type(in[1].dtype, in[2].spelled_shape()).dim(row_axis_);
     return only(Type(in[3].dtype, Dims{rows, in[3].dim(transposes_b_ ? 0 : 1)}));
+  }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    map.sparse(map.given_list(map.label(Out(), 0)), In(0), In(1), In(2));
+    map.read_size(2, 1);
+    if (row_axis_ != 0) map.mix_all();
   }
 
   void run(Call& call) const override {

@@ -7,6 +7,7 @@
 #include "ops/array/gather.h"
 #include "ops/array/scatter.h"
 #include "ops/array/strided_copy.h"
+#include "ops/axis_map.h"
 #include "ops/index_operands.h"
 #include "ops/inference.h"
 #include "ops/operand_checks.h"
@@ -29,6 +30,17 @@ class SparseToDense : public Op {
     Type result(in[2].dtype, in[1].spelled_shape());
     result.range = hull(in[2].range, in[3].range);
     return only(result);
+  }
+
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    map.convert(2);
+    map.sparse(map.given_list(map.label(Out(), 0)), In(0), In(2), In(1));
+    const Type& result = map.type(Out());
+    if (in[0].rank() != 2 || !result.shape) map.mix_all();
+    for (int axis = 1; axis < result.rank(); ++axis) {
+      axis == 1 && result.dim(1).is_unknown() ? map.pad(Out(), {.axis = 1, .value_operand = 3})
+                                              : map.read_size(1, axis);
+    }
   }
 
   void run(Call& call) const override {
@@ -74,6 +86,18 @@ class FillEmptyRows : public Op {
     values.range = hull(in[1].range, in[3].range);
     return {indices, values, Type::vector(DType::kBool, as_size(rows)),
             non_negative(Type::vector(DType::kInt64, in[0].dim(0)))};
+  }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    const AxisMap::List list = map.given_list(map.label(Out(2), 0));
+    map.convert(1, 1);
+    if (is_ragged_) {
+      map.ragged(list, In(1), In(0), AxisMap::Form::kRowIds);
+      map.read_size(2, 0, list.rows);
+    } else {
+      map.sparse(list, In(0), In(1), In(2));
+    }
+    map.ragged(map.new_list(list.rows), Out(1), Out(0), AxisMap::Form::kRowIds);
   }
 
   void run(Call& call) const override {

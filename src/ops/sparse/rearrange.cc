@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/axis_map.h"
 #include "ops/index_operands.h"
 #include "ops/inference.h"
 #include "ops/operand_checks.h"
@@ -18,6 +19,13 @@ class SparseReorder : public Op {
     results[0].range = in[0].range;
     results.pop_back();
     return results;
+  }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    const AxisMap::List list = map.given_list();
+    map.convert(1, 1);
+    map.sparse(list, In(0), In(1), In(2));
+    map.ragged(list, Out(1), Out(0), AxisMap::Form::kRowIds);
   }
 
   void run(Call& call) const override {
@@ -47,6 +55,8 @@ class SparseConcat : public Op {
     results[2] = holding(results[2], *sizes);
     return results;
   }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& /*map*/) const override {}
 
   void run(Call& call) const override {
     FL_CHECK(call.size() >= 3 && call.size() % 3 == 0,
@@ -123,6 +133,12 @@ class SparseSlice : public Op {
     return results;
   }
 
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    map.convert(1, 1);
+    map.sparse(map.given_list(), In(0), In(1), In(2));
+    map.mix_all();
+  }
+
   void run(Call& call) const override {
     const Coo input = Coo::read(call[0], call[1], call[2]);
     expect_shape(call[3], {input.rank()}, "start");
@@ -144,6 +160,8 @@ class SparseSplit : public Op {
     }
     return results;
   }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& /*map*/) const override {}
 
   void run(Call& call) const override {
     const Coo input = Coo::read(call[1], call[2], call[3]);

@@ -7,6 +7,7 @@
 #include "core/visit.h"
 #include "ops/array/gather.h"
 #include "ops/array/scatter.h"
+#include "ops/axis_map.h"
 #include "ops/index_operands.h"
 #include "ops/inference.h"
 #include "ops/operand_checks.h"
@@ -29,6 +30,23 @@ class SparseReduce : public Op {
     Types results = coo_types({}, dims ? Dim(std::ssize(*dims)) : Dim(), in[1].layout());
     if (dims) results[2] = holding(results[2], *dims);
     return results;
+  }
+
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    const AxisMap::List list = map.given_list();
+    map.sparse(list, In(0), In(1), In(2));
+    const std::optional<Ints> axes = in[3].ints();
+    const std::optional<Dims> sizes = in[2].spelled_shape();
+    if (!axes || !sizes) return map.mix_all();
+    const auto rank = static_cast<int>(sizes->size());
+    for (int axis = 0; axis < rank; ++axis) {
+      const bool is_reduced =
+          std::ranges::count(*axes, axis) + std::ranges::count(*axes, axis - rank) > 0;
+      if (axis == 0 && is_reduced) map.mix_all();
+      if (axis > 0 && !is_reduced) map.read_size(2, axis);
+    }
+    if (result_ == Result::kDense) return map.mark(Out(), {list.rows});
+    map.sparse(map.new_list(list.rows), Out(0), Out(1), Out(2));
   }
 
   void run(Call& call) const override {
@@ -105,6 +123,12 @@ class SparseSoftmax : public Op {
   Types infer(const OperandTypes& in) const override {
     if (!is_floating(in[1].dtype)) refuse_unsupported(in[1].dtype);
     return only(Type::vector(in[1].dtype, merge(in[1].dim(0), in[0].dim(0))));
+  }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    const AxisMap::List list = map.given_list();
+    map.sparse(list, In(0), In(1), In(2));
+    map.values(list, Out());
   }
 
   void run(Call& call) const override {

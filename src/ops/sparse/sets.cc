@@ -96,6 +96,8 @@ class SetOperation : public Op {
     return coo_types({}, is_dense ? dense_rank : in[2].dim(0), in[is_dense ? 0 : 1].layout());
   }
 
+  void map_axes(const OperandTypes& /*in*/, AxisMap& /*map*/) const override {}
+
   void run(Call& call) const override {
     const std::array sets{Sets::read(call, 0, first_, validates_),
                           Sets::read(call, first_ == Storage::kDense ? 1 : 3, second_, validates_)};
@@ -153,6 +155,8 @@ class SetSize : public Op {
     if (dims && !dims->empty()) dims->pop_back();
     return only(non_negative(Type(DType::kInt32, dims)));
   }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& /*map*/) const override {}
 
   void run(Call& call) const override {
     const Sets sets = Sets::read(call, 0, Storage::kSparse, validates_);

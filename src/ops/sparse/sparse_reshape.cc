@@ -3,6 +3,7 @@
 #include "core/visit.h"
 #include "ops/array/gather.h"
 #include "ops/array/reshape.h"
+#include "ops/axis_map.h"
 #include "ops/index_operands.h"
 #include "ops/inference.h"
 #include "ops/operand_checks.h"
@@ -46,6 +47,13 @@ class SparseReshape : public Op {
       shape = holding(shape, infer_reshape(in[1].spelled_shape(), *sizes));
     }
     return {indices, shape};
+  }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    const AxisMap::List list = map.given_list();
+    map.sparse(list, In(0), std::nullopt, In(1));
+    map.dense_shape(list, In(2));
+    map.mix_all();
   }
 
   void run(Call& call) const override {

@@ -22,6 +22,8 @@ class StringFormat final : public Op {
 
   Types infer(const OperandTypes& /*in*/) const override { return {Type::scalar(DType::kString)}; }
 
+  void map_axes(const OperandTypes& /*in*/, AxisMap& /*map*/) const override {}
+
   void run(Call& call) const override {
     BudgetedString text;
     Pace pace(call.context());

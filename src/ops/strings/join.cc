@@ -1,4 +1,5 @@
 #include "core/tensor_values.h"
+#include "ops/axis_map.h"
 #include "ops/inference.h"
 #include "ops/pace.h"
 #include "ops/registry.h"
@@ -22,6 +23,8 @@ class StringJoin final : public Op {
     }
     return {result};
   }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override { map.elementwise(); }
 
   void run(Call& call) const override {
     Shape shape;
@@ -80,6 +83,11 @@ class ReduceJoin final : public Op {
     return {Type(DType::kString, shape)};
   }
 
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    const std::optional<Ints> axes = in[1].ints();
+    keep_dims_ ? map.keep_all_but(In(0), Out(), axes) : map.drop(In(0), Out(), axes);
+  }
+
   void run(Call& call) const override {
     const Tensor& input = call[0];
     const auto texts = strings_of(input, "inputs");
@@ -128,6 +136,8 @@ class UnsortedSegmentJoin final : public Op {
     shape.insert(shape.end(), in[0].shape->begin() + in[1].rank(), in[0].shape->end());
     return {Type(DType::kString, shape)};
   }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& /*map*/) const override {}
 
   void run(Call& call) const override {
     const Tensor& input = call[0];

@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "ops/axis_map.h"
 #include "ops/budgeted.h"
 #include "ops/registry.h"
 #include "ops/strings/encodings.h"
@@ -82,6 +83,11 @@ class ChangeCase final : public Op {
   }
 
   Types infer(const OperandTypes& in) const override { return {in[0].layout()}; }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    map.keep_all(In(0), Out());
+    map.convert(0);
+  }
 
   void run(Call& call) const override {
     map_strings(call, [&](std::string_view text) {

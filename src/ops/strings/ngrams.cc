@@ -1,4 +1,5 @@
 #include "core/tensor_values.h"
+#include "ops/axis_map.h"
 #include "ops/budgeted.h"
 #include "ops/index_operands.h"
 #include "ops/ragged/row_splits.h"
@@ -29,6 +30,17 @@ class StringNGrams final : public Op {
     Type splits = in[1].layout();
     splits.range.min = 0;
     return {Type::vector(DType::kString), splits};
+  }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    const AxisMap::List list = map.given_list();
+    map.convert(0);
+    map.ragged(list, In(0), In(1), AxisMap::Form::kSplits);
+    map.ragged(map.new_list(list.rows), Out(0), Out(1), AxisMap::Form::kSplits);
+    // Padding alone makes n-grams in an empty row, but only if some other row has a token.
+    for (const std::int64_t width : widths_) {
+      if (width > 1 && (pad_width_ < 0 || 2 * pad_width_ >= width)) map.mix_all();
+    }
   }
 
   void run(Call& call) const override {

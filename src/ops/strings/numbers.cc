@@ -9,6 +9,7 @@
 #include "base/decimal.h"
 #include "core/tensor_values.h"
 #include "core/visit.h"
+#include "ops/axis_map.h"
 #include "ops/registry.h"
 #include "ops/strings/text.h"
 #include "ops/supported_dtypes.h"
@@ -38,6 +39,11 @@ class StringToNumber final : public Op {
   Types infer(const OperandTypes& in) const override {
     expect_supported(ParsedTypes{}, dtype_);
     return {Type(dtype_, in[0].shape)};
+  }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    map.keep_all(In(0), Out());
+    map.convert(0);
   }
 
   void run(Call& call) const override {
@@ -80,6 +86,10 @@ class AsString final : public Op {
              "precision and notation apply to floats, found {}", in[0].dtype);
     expect_supported(ElementTypes{}, in[0].dtype);
     return {Type(DType::kString, in[0].shape)};
+  }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    map.keep_all(In(0), Out());
   }
 
   void run(Call& call) const override {

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "ops/axis_map.h"
 #include "ops/registry.h"
 #include "ops/strings/encodings.h"
 #include "ops/strings/text.h"
@@ -49,6 +50,10 @@ class FullMatch final : public RegexOp {
   using RegexOp::RegexOp;
 
   Types infer(const OperandTypes& in) const override { return {Type(DType::kBool, in[0].shape)}; }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    map.keep_all(In(0), Out());
+  }
 
   void run(Call& call) const override {
     const auto regex = regex_for(call);
@@ -129,6 +134,11 @@ class Replace final : public RegexOp {
   }
 
   Types infer(const OperandTypes& in) const override { return {in[0].layout()}; }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    map.keep_all(In(0), Out());
+    map.convert(0);
+  }
 
   void run(Call& call) const override {
     const auto regex = regex_for(call);

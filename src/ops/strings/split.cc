@@ -1,5 +1,6 @@
 // Ops that cut strings into tokens.
 
+#include "ops/axis_map.h"
 #include "ops/budgeted.h"
 #include "ops/registry.h"
 #include "ops/strings/find.h"
@@ -35,6 +36,11 @@ class Splitter : public Op {
     shape.elements = Dims{in[0].dim(0), Dim()};
     indices.range.min = shape.range.min = 0;
     return {indices, Type::vector(DType::kString), shape};
+  }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    map.convert(0, 1);
+    map.sparse(map.new_list(map.label(In(0), 0)), Out(0), Out(1), Out(2));
   }
 
   void run(Call& call) const override {

@@ -1,6 +1,7 @@
 // Ops that measure a string or take a part of it.
 #include "core/tensor_values.h"
 #include "ops/array/strided_copy.h"
+#include "ops/axis_map.h"
 #include "ops/math/broadcast.h"
 #include "ops/registry.h"
 #include "ops/strings/text.h"
@@ -25,6 +26,10 @@ class StringLength final : public Op {
     return {lengths};
   }
 
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    map.keep_all(In(0), Out());
+  }
+
   void run(Call& call) const override {
     map_strings(call, [&](std::string_view text) -> std::int32_t {
       if (!in_characters_) return text.size();
@@ -39,6 +44,11 @@ class StringLength final : public Op {
 class StringStrip final : public Op {
  public:
   Types infer(const OperandTypes& in) const override { return {in[0].layout()}; }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    map.keep_all(In(0), Out());
+    map.convert(0);
+  }
 
   void run(Call& call) const override {
     map_strings(call, [](std::string_view text) {
@@ -55,6 +65,8 @@ class Substr final : public Op {
   Types infer(const OperandTypes& in) const override {
     return {Type(DType::kString, broadcast(in[0].shape, in[1].shape))};
   }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override { map.elementwise(); }
 
   void run(Call& call) const override {
     expect_dtype(call[0], DType::kString, "input");

@@ -1,5 +1,6 @@
 // Ops between encoded text and code points.
 #include "core/tensor_values.h"
+#include "ops/axis_map.h"
 #include "ops/budgeted.h"
 #include "ops/index_operands.h"
 #include "ops/ragged/row_splits.h"
@@ -86,6 +87,14 @@ class UnicodeDecode final : public Op {
     return out;
   }
 
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    map.convert(0, 1);
+    if (in[0].rank() != 1) return;
+    const AxisMap::List list = map.new_list(map.label(In(0), 0));
+    map.ragged(list, Out(1), Out(0), AxisMap::Form::kSplits);
+    if (with_offsets_) map.values(list, Out(2));
+  }
+
   void run(Call& call) const override {
     std::vector<std::int64_t> splits{0};
     BudgetedVector<std::int32_t> codes;
@@ -120,6 +129,11 @@ class UnicodeEncode final : public Op {
   explicit UnicodeEncode(AttrReader& attrs) : encoding_(output_encoding(attrs)), policy_(attrs) {}
 
   Types infer(const OperandTypes& /*in*/) const override { return {Type::vector(DType::kString)}; }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    map.convert(0);
+    map.ragged(map.given_list(map.label(Out(), 0)), In(0), In(1), AxisMap::Form::kSplits);
+  }
 
   void run(Call& call) const override {
     expect_dtype(call[0], DType::kInt32, "input_values");
@@ -163,6 +177,10 @@ class UnicodeTranscode final : public Op {
       : decoder_(attrs), encoding_(output_encoding(attrs)) {}
 
   Types infer(const OperandTypes& in) const override { return {in[0].layout()}; }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
+    map.keep_all(In(0), Out());
+  }
 
   void run(Call& call) const override {
     std::string recoded;

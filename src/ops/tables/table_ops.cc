@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "core/tensor_values.h"
+#include "ops/axis_map.h"
 #include "ops/inference.h"
 #include "ops/operand_checks.h"
 #include "ops/registry.h"
@@ -26,6 +27,9 @@ class FillTable final : public Op {
   explicit FillTable(Method fill) : fill_(fill) {}
 
   Types infer(const OperandTypes& /*in*/) const override { return {}; }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& /*map*/) const override {}
+
   void run(Call& call) const override { (Object::unwrap<Table>(call[0]).*fill_)(call[1], call[2]); }
 
  private:
@@ -46,6 +50,8 @@ class InitializeFromTextFile final : public Op {
   }
 
   Types infer(const OperandTypes& /*in*/) const override { return {}; }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& /*map*/) const override {}
 
   void run(Call& call) const override {
     auto& table = Object::unwrap<Table>(call[0]);
@@ -128,6 +134,16 @@ class Find final : public Op {
     return {result};
   }
 
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    const Table* table = Table::of(in[0]);
+    if (table == nullptr || !in[2].shape) return;
+    const bool has_one_default = in[2].rank() == table->value_shape().rank();
+    if (has_one_default && table->key_shape().rank() == 0) return map.keep_all(In(1), Out());
+    const int rank = in[1].rank() - table->key_shape().rank();
+    map.keep_leading(In(1), Out(), rank);
+    if (!has_one_default) map.keep_leading(In(2), Out(), rank);
+  }
+
   void run(Call& call) const override {
     const Table& table = filled_table(call[0]);
     const Tensor& keys = call[1];
@@ -184,6 +200,9 @@ class Size final : public Op {
     size.range.min = 0;
     return {size};
   }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& /*map*/) const override {}
+
   void run(Call& call) const override {
     call.output() = Tensor::scalar(Object::unwrap<Table>(call[0]).size());
   }
@@ -199,6 +218,9 @@ class Export final : public Op {
     if (table == nullptr) return {Type(keys_), Type(values_)};
     return {Type::of_rank(keys_, 1 + table->key_shape().rank()), Type(values_)};
   }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& /*map*/) const override {}
+
   void run(Call& call) const override {
     const Table& table = filled_table(call[0]);
     expect_dtype(call.output(0) = table.keys(), keys_, "the table's keys");

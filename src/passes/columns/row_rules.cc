@@ -10,13 +10,15 @@ namespace {
 
 using ops::Ints;
 
+bool is_one_symbol(ir::Dim size) { return size.symbols().size() == 1 && size.value() == 1; }
+
 // For each symbol that is the first size of some value, the earliest such value.
 std::unordered_map<std::int64_t, ir::Value*> batch_sources(const ir::Region& root) {
   std::unordered_map<std::int64_t, ir::Value*> sources;
   const auto note = [&](const std::vector<ir::Value*>& values) {
     for (ir::Value* value : values) {
-      if (const ir::Dim rows = value->type().dim(0); rows.is_symbol())
-        sources.emplace(rows.symbol_id(), value);
+      if (const ir::Dim rows = value->type().dim(0); is_one_symbol(rows))
+        sources.emplace(rows.symbols()[0], value);
     }
   };
   note(root.arguments());
@@ -35,7 +37,7 @@ std::optional<ir::Dim> rows_kept_by(const ir::Node& node) {
   }
   const ir::Dim width = (*from.elements)[1];
   const bool is_size =
-      from.range.min >= 0 || width.is_symbol() || (width.is_known() && width.value() >= 0);
+      from.range.min >= 0 || width.is_symbolic() || (width.is_known() && width.value() >= 0);
   return is_size ? std::optional((*to)[0]) : std::nullopt;
 }
 
@@ -56,8 +58,8 @@ bool drop_reshapes_that_keep_rows(ir::Graph& graph) {
     if (reshape->is_erased()) continue;
     const auto rows = rows_kept_by(*reshape);
     if (!rows || (rows->is_known() && rows->value() <= 0)) continue;
-    if (rows->is_symbol()) {
-      const auto source = sources.find(rows->symbol_id());
+    if (rows->is_symbolic()) {
+      const auto source = is_one_symbol(*rows) ? sources.find(rows->symbols()[0]) : sources.end();
       if (source == sources.end()) continue;
       if (source->second != nullptr) checked.emplace_back(std::exchange(source->second, nullptr));
       if (check == nullptr) check = &ir::Builder(*reshape).node("ExpectRows", {});

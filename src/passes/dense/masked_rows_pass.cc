@@ -2,10 +2,9 @@
 #include <optional>
 #include <unordered_map>
 
+#include "graph/axes.h"
 #include "graph/builder.h"
-#include "ops/linalg/dense.h"
 #include "passes/dense/dense_passes.h"
-#include "passes/loops/op_classes.h"
 #include "passes/loops/scan_loop.h"
 #include "passes/simplify/reshapes.h"
 
@@ -41,11 +40,20 @@ std::optional<Need> row_for_row(Need need, const ir::Type& result, const ir::Typ
   return need;
 }
 
-std::optional<Need> through_broadcast(Need need, const ir::Type& result, const ir::Type& operand) {
-  const int first = need.is_over_steps ? 0 : 1;
-  if (agree_on_axes(operand, result, first, result.rank())) return need;
-  if (!agree_on_axes(operand, result, first, result.rank() - 1)) return {};
-  return row_for_row(need, result, operand);
+// Each row of the operand, along its last axis, must go into the same row of the result.
+std::optional<Need> through_op(Need need, const ir::AxisMap& map, int operand, int result) {
+  const ir::Type& from = map.type(ops::In(operand));
+  const ir::Type& to = map.type(ops::Out(result));
+  const auto is_kept = [&](int axis) {
+    const ir::AxisMap::Mark* mark = map.kept(operand, axis, result, axis);
+    return mark != nullptr && (!mark->broadcasts || (axis == 0 && !need.is_over_steps) ||
+                               provably_equal(from.dim(axis), to.dim(axis)));
+  };
+  if (from.rank() != to.rank() || from.rank() < 1) return {};
+  for (int axis = 0; axis < from.rank() - 1; ++axis) {
+    if (!is_kept(axis)) return {};
+  }
+  return is_kept(from.rank() - 1) ? need : row_for_row(need, to, from);
 }
 
 std::optional<Need> need_of_branch(const ir::Node& select, int branch) {
@@ -61,23 +69,7 @@ std::optional<Need> need_of_branch(const ir::Node& select, int branch) {
     if (!has_flag_for_each_row || !result.dim(-1).is_known()) return {};
     need.run = result.dim(-1).value();
   }
-  return through_broadcast(need, result, select.operand(branch)->type());
-}
-
-// Whether each row of the operand goes into the same row of the node's results, and no other.
-bool keeps_rows_apart(const ir::Node& node, int operand) {
-  const ir::Type& type = node.operand(operand)->type();
-  if (node.is("Dense")) return operand == 0;
-  if (node.is("ConcatV2")) return is_last_axis(node.operands().back().value, type.rank());
-  if (node.is("Split")) return is_last_axis(node.operand(0).value, type.rank());
-  return node.is("Slice") && agree_on_axes(type, node.output()->type(), 0, type.rank() - 1);
-}
-
-bool is_addend(const ir::Node& node, int operand) {
-  if (!node.is("Dense")) return false;
-  const ops::DenseOptions options = ops::DenseOptions::of(node.attrs());
-  return (options.has_addend && operand == options.addend_position()) ||
-         (options.has_residual && operand == options.residual_position());
+  return through_op(need, ir::axis_map_of(select), branch, 0);
 }
 
 // Goes through the graph from its results backwards, so that a value's readers come before it.
@@ -131,14 +123,10 @@ class MaskSpreader {
 
   std::optional<Need> need_through(ir::Use use, const ir::Value& output) const {
     const ir::Node& node = *use.node;
-    const ir::Type& operand = node.operand(use.index)->type();
     const std::optional<Need> need = need_of(&output);
     if (!need || simplify::is_reshape(node)) return need;
-    if (node.traits().elementwise || is_addend(node, use.index)) {
-      return through_broadcast(*need, output.type(), operand);
-    }
-    if (!keeps_rows_apart(node, use.index)) return {};
-    return row_for_row(*need, output.type(), operand);
+    if (node.purity() != ops::Purity::kPure) return {};
+    return through_op(*need, ir::axis_map_of(node), use.index, output.index());
   }
 
   // What each step needs of its slice by a slice of a mask, the loop needs by the whole mask.

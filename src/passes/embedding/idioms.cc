@@ -108,7 +108,7 @@ bool is_all_but_last_of(Operand value, const ir::Value* vector) {
   return count != nullptr && is_last_position_in(count->operand(0), vector);
 }
 
-bool reads_only_shape(const Node& node) {
+bool gives_sizes(const Node& node) {
   return node.is("Sizes") || node.is("Shape") || node.is("Size");
 }
 

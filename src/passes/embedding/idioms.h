@@ -46,7 +46,7 @@ bool is_last_position_in(ir::Operand value, const ir::Value* vector);
 // Whether `value` is vector[:-1], for a vector of open length.
 bool is_all_but_last_of(ir::Operand value, const ir::Value* vector);
 
-bool reads_only_shape(const ir::Node& node);
+bool gives_sizes(const ir::Node& node);
 
 // The value of a numeric or bool constant of one element.
 std::optional<double> as_number(ir::Operand value);

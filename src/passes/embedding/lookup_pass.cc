@@ -50,7 +50,7 @@ Fusion record_of(const Lookup& lookup, const Node& last) {
 void redirect_shape_readers(Value* step, Value* result) {
   const std::vector<ir::Use> uses(step->uses().begin(), step->uses().end());
   for (const ir::Use& use : uses) {
-    if (embedding::reads_only_shape(*use.node)) use.node->set_operand(use.index, result);
+    if (embedding::gives_sizes(*use.node)) use.node->set_operand(use.index, result);
   }
 }
 

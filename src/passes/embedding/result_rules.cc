@@ -243,7 +243,7 @@ bool is_worth_absorbing(const Node& wrapper) {
   if (!wrapper.is("Cast") && !wrapper.is("Reshape")) return true;
   const auto uses = wrapper.operand(0)->uses();
   return std::all_of(uses.begin(), uses.end(), [&](const ir::Use& use) {
-    return use.node == &wrapper || reads_only_shape(*use.node);
+    return use.node == &wrapper || gives_sizes(*use.node);
   });
 }
 

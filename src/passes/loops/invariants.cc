@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "graph/axes.h"
 #include "passes/loops/loop_rules.h"
 #include "passes/loops/op_classes.h"
 #include "passes/loops/trip_count.h"
@@ -27,7 +28,7 @@ bool has_constant_tail(const ir::Node& node) {
 bool spells_sizes(const ir::Type& sizes) {
   return sizes.elements &&
          std::all_of(sizes.elements->begin(), sizes.elements->end(), [](auto dim) {
-           return dim.is_symbol() || (dim.is_known() && dim.value() >= 0);
+           return dim.is_symbolic() || (dim.is_known() && dim.value() >= 0);
          });
 }
 

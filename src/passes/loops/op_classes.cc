@@ -8,10 +8,6 @@ bool is_one_of(const ir::Node& node, std::initializer_list<std::string_view> op_
   return std::find(op_names.begin(), op_names.end(), node.op_name()) != op_names.end();
 }
 
-bool reads_only_shape(const ir::Node& node) {
-  return is_one_of(node, {"Shape", "Size", "Sizes", "Rank", "ZerosLike", "OnesLike"});
-}
-
 bool is_total_elementwise(const ir::Node& node) {
   if (is_one_of(node, {"Cast", "SelectV2"})) return true;
   if (!node.traits().elementwise || node.purity() != ops::Purity::kPure ||

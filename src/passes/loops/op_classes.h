@@ -10,9 +10,6 @@ namespace fuseline::passes {
 
 bool is_one_of(const ir::Node& node, std::initializer_list<std::string_view> op_names);
 
-// Its result depends on the shape of its operand, but not on the elements.
-bool reads_only_shape(const ir::Node& node);
-
 // Elementwise under broadcasting, and no element can make it fail.
 bool is_total_elementwise(const ir::Node& node);
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "graph/axes.h"
 #include "passes/loops/columns.h"
 #include "passes/loops/loop_rules.h"
-#include "passes/loops/op_classes.h"
 #include "passes/loops/whole_sequences.h"
 #include "passes/simplify/reshapes.h"
 
@@ -81,17 +81,11 @@ bool holds_state_where(const ScanLoop& loop, const ir::Value* flags, bool flag) 
 
 // Whether each row of the node's outputs comes from the same row of this operand.
 bool keeps_rows_apart(const ir::Node& node, int operand) {
-  if (node.output_count() == 0) return false;
-  for (const ir::Value* output : node.outputs()) {
-    if (output->type().rank() != 2) return false;
-  }
-  if (node.is("MatMul")) return operand == 0 && !node.attrs().get<bool>("transpose_a");
-  if (node.is("LSTMBlockCell") || node.is("GRUBlockCell") || node.is("Softmax"))
-    return operand == 0;
-  if (node.is("Sum") || node.is("Mean")) return is_last_axis(node.operand(1).value, 2);
-  if (node.is("ConcatV2")) return is_last_axis(node.operands().back().value, 2);
-  return node.traits().elementwise || is_one_of(node, {"BiasAdd", "Select", "SelectV2", "Cast"}) ||
-         as_column_slice(node.output()).has_value();
+  const ir::AxisMap map = ir::axis_map_of(node);
+  return node.purity() == ops::Purity::kPure &&
+         std::ranges::all_of(node.outputs(), [&](const ir::Value* output) {
+           return output->type().rank() == 2 && map.kept(operand, 0, output->index(), 0) != nullptr;
+         });
 }
 
 }  // namespace

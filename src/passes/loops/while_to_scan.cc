@@ -155,7 +155,7 @@ class ScanMaker {
   // The steps that are taken, where the bounds may be negative.
   ir::Operand taken() {
     if (!taken_) {
-      taken_ = scalar_dim(scan_.steps.value).is_symbol()
+      taken_ = scalar_dim(scan_.steps.value).is_symbolic()
                    ? scan_.steps
                    : rewriter_.op("Maximum", {scan_.steps, rewriter_.int_scalar(0)});
     }

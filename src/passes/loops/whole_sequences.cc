@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/tensor_values.h"
+#include "graph/axes.h"
 #include "ops/linalg/dense.h"
 #include "passes/loops/columns.h"
 #include "passes/loops/op_classes.h"
@@ -26,6 +28,16 @@ ir::Value* as_column_of(const ir::Builder& builder, ir::Operand flags, ir::Opera
                      builder.int_vector({1})};
   if (flags->type().rank() == 2) sizes.insert(sizes.begin(), sizes_of(builder, flags, {0}));
   return builder.op("Reshape", {flags, join_columns(builder, sizes)});
+}
+
+// The axes that an operand of the node names, once there is another in front.
+ir::Operand moved_up(const ir::Builder& builder, const ir::Node& node, int operand) {
+  const Tensor& named = *node.operand(operand)->constant();
+  const int rank =
+      std::max(node.operand(operand == 0 ? 1 : 0)->type().rank(), node.output()->type().rank());
+  ops::Ints axes = to_ints(named);
+  for (std::int64_t& axis : axes) axis += axis < 0 ? rank + 1 : 1;
+  return builder.constant(from_ints(named.dtype(), named.shape(), axes));
 }
 
 }  // namespace
@@ -72,10 +84,12 @@ bool WholeSequences::can_lift_outputs(const ir::Node& node) const {
   if (node.is("Select")) return provably_same_shape(operands[1]->type(), operands[2]->type());
   if (is_plain_product(node)) return operands[0]->type().rank() == 2 && !varies(operands[1]);
   if (node.is("BiasAdd")) return operands[0]->type().rank() == 2 && !varies(operands[1]);
-  if (node.is("ExpandDims")) return is_last_axis(operands[1].value, node.output()->type().rank());
-  if (node.is("ConcatV2")) {
-    return is_last_axis(operands.back().value, node.output()->type().rank()) &&
-           std::all_of(operands.begin(), operands.end() - 1, varies);
+  if (const ir::AxisMap map = ir::axis_map_of(node); map.takes_leading_axes()) {
+    for (int i = 0; i < node.operand_count(); ++i) {
+      const bool names_axes = map[ops::In(i)].use == ir::AxisMap::Use::kAxes;
+      if (names_axes ? operands[i]->constant() == nullptr : !varies(operands[i])) return false;
+    }
+    return true;
   }
   return std::all_of(node.outputs().begin(), node.outputs().end(),
                      [](const ir::Value* output) { return as_column_slice(output).has_value(); });
@@ -137,9 +151,11 @@ ir::Operand WholeSequences::lift_output(const ir::Value& value) {
     if (product != &node) operands.push_back(node.operand(1));
   } else if (const std::optional<ColumnSlice> slice = as_column_slice(&value)) {
     return take_columns(builder_, lift(slice->whole), slice->first, slice->count);
-  } else if (node.is("ConcatV2") || node.is("ExpandDims")) {
-    for (int i = 0; i + 1 < node.operand_count(); ++i) operands.push_back(lift(node.operand(i)));
-    operands.emplace_back(builder_.int_scalar(rank));
+  } else if (const ir::AxisMap map = ir::axis_map_of(node); map.takes_leading_axes()) {
+    for (int i = 0; i < node.operand_count(); ++i) {
+      const bool names_axes = map[ops::In(i)].use == ir::AxisMap::Use::kAxes;
+      operands.push_back(names_axes ? moved_up(builder_, node, i) : lift(node.operand(i)));
+    }
   } else if (node.is("Select")) {
     op_name = "SelectV2";
     const int condition_rank = node.operand(0)->type().rank();

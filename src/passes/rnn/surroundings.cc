@@ -1,6 +1,7 @@
 // The ops around a fused layer that it can do itself, at no cost.
 
 #include "core/tensor_values.h"
+#include "graph/axes.h"
 #include "passes/loops/columns.h"
 #include "passes/loops/fills.h"
 #include "passes/loops/op_classes.h"

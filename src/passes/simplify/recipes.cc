@@ -60,7 +60,7 @@ class TermTracer {
 
   // Prefers a tensor that the node reads anyway, so that no other is kept alive for its size.
   std::optional<SizeSource> find_size(ir::Value* value, ir::Dim element) const {
-    if (!element.is_symbol()) return std::nullopt;
+    if (!element.is_symbolic()) return std::nullopt;
     for (const ir::Operand& operand : operands_) {
       for (int axis = 0; axis < operand->type().rank(); ++axis) {
         if (operand->type().dim(axis) == element) return SizeSource{operand.value, axis};

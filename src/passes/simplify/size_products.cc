@@ -112,7 +112,9 @@ class SizeEvaluator {
 
 std::optional<Size> Size::of(ir::Dim dim) {
   if (dim.is_unknown()) return std::nullopt;
-  return dim.is_known() ? Size(dim.value()) : element(nullptr, dim.symbol_id());
+  Size size = dim.value();
+  for (const std::int64_t id : dim.symbols()) size *= element(nullptr, id);
+  return size;
 }
 
 Size Size::element(const ir::Value* tensor, std::int64_t index) {

@@ -8,14 +8,14 @@
 #include "graph/graph.h"
 
 // Shape arithmetic as products. Types cannot follow it here: a dense shape that the caller feeds
-// has no symbols, and a product of symbols is not a symbol.
+// has no symbols, and inference does not multiply elements, as they might wrap.
 namespace fuseline::passes::simplify {
 
 class Size {
  public:
   // NOLINTNEXTLINE(google-explicit-constructor): a known size is written as a number.
   Size(std::int64_t value) : coefficient_(value) {}
-  // Absent for a size that is neither known nor a symbol.
+  // Absent for a size that is unknown.
   static std::optional<Size> of(ir::Dim dim);
   // An element of a tensor about which nothing else is known.
   static Size element(const ir::Value* tensor, std::int64_t index);

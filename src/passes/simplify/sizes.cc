@@ -130,7 +130,7 @@ bool fill_without_template(ir::Node& node, Rewriter& rewriter) {
       return false;
   }
   for (const ir::Dim size : *type.shape) {
-    if (size.is_symbol() && earliest_source(like.value, size)->tensor == like.value) return false;
+    if (size.is_symbolic() && earliest_source(like.value, size)->tensor == like.value) return false;
   }
   ir::Value* value = rewriter.int_scalar(node.is("OnesLike") ? 1 : 0, type.dtype);
   return become(node, rewriter.op("Fill", {rewriter.op("Shape", {like}), value}));

@@ -65,7 +65,9 @@ class Scorer::Job {
 
   TensorMap call(Group group) const {
     Interruption::poll_current();
-    return scorer_.model_.run(batch_of(rows_, group), scorer_.options_);
+    const TensorMap inputs = batch_of(rows_, group);
+    if (group.size() == 1) return scorer_.model_.run(inputs, scorer_.options_);
+    return internal::run_batch(scorer_.model_, inputs, scorer_.options_);
   }
 
   std::optional<TensorMap> try_call(Group group) const {

@@ -148,7 +148,7 @@ void Batcher::run_joined(const Batch& batch) {
     first.outputs = run_signature(*batch.runnable, first.inputs, first.options);
   } else {
     std::vector<const TensorMap*> inputs;
-    CallOptions options{.output_filter = first.options.output_filter};
+    CallOptions options{.output_filter = first.options.output_filter, .is_batch = true};
     for (const Part* part : batch.parts) {
       inputs.push_back(&part->inputs);
       if (!part->options.deadline) continue;

@@ -19,7 +19,9 @@ void hide_as_symbols(ops::Dims& dims) {
 
 bool describes(const std::optional<ops::Dims>& dims, std::span<const std::int64_t> values) {
   const auto fits = [](ops::Dim dim, std::int64_t value) {
-    return dim.is_unknown() || dim.value() == value;
+    auto size = static_cast<std::uint64_t>(dim.value());
+    for (const std::int64_t symbol : dim.symbols()) size *= symbol;
+    return dim.is_unknown() || size == static_cast<std::uint64_t>(value);
   };
   return !dims || std::equal(dims->begin(), dims->end(), values.begin(), values.end(), fits);
 }

@@ -6,6 +6,7 @@
 
 #include "core/visit.h"
 #include "graph/pattern.h"
+#include "ops/axis_map.h"
 #include "ops/operand_checks.h"
 #include "ops/registry.h"
 #include "passes/rewriter.h"
@@ -24,6 +25,8 @@ class Swish final : public Op {
     if (in[0].dtype != DType::kFloat32) refuse_unsupported(in[0].dtype);
     return {in[0].layout()};
   }
+
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override { map.elementwise(); }
 
   void run(Call& call) const override {
     expect_dtype(call[0], DType::kFloat32, "x");

@@ -29,7 +29,13 @@ def signatures():
     grid = tf1.placeholder("int64", [None, 2])
     bags = tf.sparse.from_dense(grid)
     table = tf.constant([[1.0], [2.0], [3.0]])
+    words = tf.strings.to_hash_bucket_fast(tf.strings.split(text), 2).to_tensor(-1) + 1
+    mask = tf.not_equal(words, 0)
+    vectors = tf.gather(table, words)
+    masked = tf.reduce_sum(vectors * tf.cast(mask[..., None], "float32"), 1)
     return {
+        "masked": ({"text": text}, {"y": masked}),
+        "unmasked": ({"text": text}, {"y": tf.reduce_sum(vectors, 1)}),
         "rows": ({"x": x}, {"y": tf.nn.softmax(x), "sum": tf.reduce_sum(x, 1)}),
         "pick": ({"ids": ids, "text": text}, {"y": tf.gather(table, ids), "z": text + "!"}),
         "centre": ({"x": x}, {"y": x - tf.reduce_mean(x, 0)}),
@@ -105,6 +111,12 @@ def test_rest_and_grpc_share_a_batch(server):
     assert (batches(server) - before).tolist() == [1, 2]
 
 
+def test_text_that_is_padded_under_a_mask_is_batched(server, model):
+    before = batches(server)
+    check_together(server, model, "masked", [{"text": ["a b c d"] * 3}, {"text": ["d", "", "a"]}])
+    assert (batches(server) - before).tolist() == [1, 2]
+
+
 def test_a_bad_request_fails_alone(server):
     requests = [{"ids": [i], "text": ["a"]} for i in (0, 1, 99, 2, 1, 0)]
     requests += [{"ids": [0.5], "text": ["a"]}, {"ids": [0]}]
@@ -119,6 +131,7 @@ def test_a_bad_request_fails_alone(server):
     [
         ("centre", matrices((3, 2), (3, 2))),
         ("split", [{"text": ["a b c"] * 3}, {"text": ["d"] * 3}]),
+        ("unmasked", [{"text": ["a b c"] * 3}, {"text": ["d"] * 3}]),
         ("lookup", [{"grid": np.int64([[1, 0], [2, 1], [0, 0]])}, {"grid": np.ones((3, 2), int)}]),
         (
             "scalar",
@@ -147,6 +160,22 @@ def test_a_batch_waits_no_longer_than_its_timeout(serve, model, tmp_path):
     server = serve(model_base_path=model.parent, grpc_timeout_in_ms=0, **flags)
     (call,) = send_together(server, matrices((1, 2)), timeout=None, signature="rows")
     assert call.result(PATIENCE).outputs["sum"].float_val
+
+
+def test_an_empty_text_is_refused_in_a_batch_as_it_is_alone(serve, tmp_path):
+    layers = tf.keras.layers
+    text = tf.keras.Input((), dtype="string", name="text")
+    words = layers.TextVectorization(vocabulary=["a", "b"])(text)
+    state = layers.LSTM(2)(layers.Embedding(4, 3, mask_zero=True)(words))
+    model = tmp_path / "model/1"
+    tf.keras.Model(text, {"y": state}).export(model, verbose=False)
+    flags = batching_flags(tmp_path, "max_batch_size { value: 2 } batch_timeout_micros { value: 600000000 }")
+    server = serve(model_base_path=model.parent, **flags)
+
+    check_together(server, model, "serving_default", [{"text": ["a b a"]}, {"text": ["b"]}])
+    assert batches(server).tolist() == [1, 2]
+    calls = send_together(server, [{"text": ["a b"]}, {"text": [""]}])
+    assert [call.code().name for call in calls] == ["OK", "INVALID_ARGUMENT"]
 
 
 def test_the_batch_queue_is_limited(serve, model, tmp_path):

@@ -57,7 +57,9 @@ def main() -> None:
         return
 
     engines = args.engines.split(",")
-    print("| model | weights, MB | engine | seconds | user CPU seconds | peak memory, MB | held, MB |")
+    print(
+        "| model | weights, MB | engine | seconds | user CPU seconds | peak memory, MB | held, MB |"
+    )
     print("| --- | --: | --- | --: | --: | --: | --: |")
     for folder in args.models:
         weights = sum(path.stat().st_size for path in folder.glob("model/variables/*.data-*"))

@@ -27,7 +27,7 @@ Model Compiler::compile(const Selection& selection) {
                                .call_memory = limits_.call_memory,
                                .threads = threads_};
   if (fuse_) {
-    if (passes::invites_presumptions(graph)) {
+    if (passes::needs_unfused_fallback(graph)) {
       parts.unfused = std::make_unique<runtime::Executor>(runtime::make_unlowered_plan(graph));
     }
     passes::optimize(graph, disabled_passes_);

@@ -5,7 +5,7 @@
 #include <variant>
 #include <vector>
 
-#include "compiler/needs/needs.h"
+#include "compiler/input_hints/hints.h"
 
 // The plain records that compiler/internal.h gives.
 namespace fuseline::internal {

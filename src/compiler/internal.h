@@ -27,7 +27,7 @@ Model compile(const std::shared_ptr<Program>& program, const LoadOptions& option
 const std::vector<Signature>& signatures_of(const Program& program);
 // False if the graph has been stripped of a tensor that the signature names.
 bool has_tensors_of(const Program& program, const Signature& signature);
-GraphNeeds needs_of(Program& program, const LoadOptions& options);
+GraphHints hints_of(Program& program, const LoadOptions& options);
 Outlines outlines_of(Program& program, const LoadOptions& options);
 
 // The same signature and weights, compiled for inputs of any shape.

@@ -12,13 +12,13 @@
 
 namespace fuseline::internal {
 
-GraphNeeds needs_of(Program& program, const LoadOptions& options) {
+GraphHints hints_of(Program& program, const LoadOptions& options) {
   return within_load_memory(CheckedLimits(options.limits), [&] {
     const SelectedGraph selected = program.graph_for(selection_in(options));
     passes::run_pass(*selected.graph, {"CanonicalizePass", passes::canonicalize});
-    GraphNeeds needs = needs_of(*selected.graph);
-    needs.signature = selected.signature;
-    return needs;
+    GraphHints hints = hints_of(*selected.graph);
+    hints.signature = selected.signature;
+    return hints;
   });
 }
 

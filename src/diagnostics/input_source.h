@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "diagnostics/samples/samples.h"
+#include "diagnostics/synthetic/samples.h"
 #include "records/files/read_options.h"
 
 namespace fuseline::diagnostics {

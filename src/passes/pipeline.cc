@@ -9,7 +9,7 @@
 #include "graph/text.h"
 #include "graph/verifier.h"
 #include "passes/canonicalize.h"
-#include "passes/doomed_nodes.h"
+#include "passes/invalid_nodes.h"
 
 namespace fuseline::passes {
 namespace {
@@ -49,11 +49,11 @@ void check_pass_names(const std::vector<std::string>& names) {
 
 // Whether the graph is to stay as it is, so that it still refuses. The reason is recorded.
 bool declines_whole(const ir::Graph& graph) {
-  ir::Node* doomed = find_doomed_node(graph.root());
-  if (doomed == nullptr) return false;
-  doomed->notes().near_miss = {
-      std::string(kCanonicalize.name), std::string(doomed->name()),
-      fmt::format("nothing is fused, since {} cannot accept its operands", describe(*doomed))};
+  ir::Node* invalid = find_invalid_node(graph.root());
+  if (invalid == nullptr) return false;
+  invalid->notes().near_miss = {
+      std::string(kCanonicalize.name), std::string(invalid->name()),
+      fmt::format("nothing is fused, since {} cannot accept its operands", describe(*invalid))};
   return true;
 }
 
@@ -71,7 +71,7 @@ bool run_pass(ir::Graph& graph, const Pass& pass) {
   return true;
 }
 
-bool invites_presumptions(const ir::Graph& graph) {
+bool needs_unfused_fallback(const ir::Graph& graph) {
   return std::ranges::any_of(graph.root().all_nodes(),
                              [](const ir::Node* node) { return node->is("While"); });
 }

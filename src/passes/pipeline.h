@@ -26,7 +26,7 @@ bool run_pass(ir::Graph& graph, const Pass& pass);
 // Whether optimize() may make this graph refuse an input that it accepts as it is. The passes over
 // loops presume what is usual: that a loop takes a step, that its input has the batch of its state,
 // and that a dropout rate is one number. The ops that they make refuse anything else.
-bool invites_presumptions(const ir::Graph& graph);
+bool needs_unfused_fallback(const ir::Graph& graph);
 
 // Runs the standard passes but those named, and canonicalises after each that changes the graph.
 // Throws kInvalidArgument for a name that no pass has.

@@ -97,7 +97,7 @@ TEST(SortedTable, RefusesToGrowOutOfProportionToItsFile) {
 }
 
 TEST(Slices, ParsesWhatARestoreOpSpells) {
-  EXPECT_EQ(parse_slice("13 4 2,3:-", {13, 4}), (Slice{{2, 0}, {3, 4}}));
+  EXPECT_EQ(parse_slice("13 4 2,3:-", {13, 4}), (VariableSlice{{2, 0}, {3, 4}}));
   EXPECT_EQ(parse_slice("", {13, 4}), whole_slice({13, 4}));
   EXPECT_TRUE(test::refuses([] { parse_slice("12 4 2,3:-", {13, 4}); }, "[13,4]"));
   EXPECT_TRUE(test::refuses([] { parse_slice("13 4 2,3", {13, 4}); }, "13 4 2,3"));
@@ -106,8 +106,8 @@ TEST(Slices, ParsesWhatARestoreOpSpells) {
 }
 
 TEST(Slices, CopiesWhatTwoBoxesShare) {
-  const Slice from{{1, 1}, {2, 3}};
-  const Slice to{{0, 2}, {3, 3}};
+  const VariableSlice from{{1, 1}, {2, 3}};
+  const VariableSlice to{{0, 2}, {3, 3}};
   Tensor target = Tensor::zeros(DType::kInt32, to.size);
   copy_slice(*intersect(from, to), test::tensor("int32[2,3]{1, 2, 3, 4, 5, 6}"), from, target, to);
   EXPECT_TRUE(test::close(target, test::tensor("int32[3,3]{0, 0, 0, 2, 3, 0, 5, 6, 0}")));

@@ -106,7 +106,7 @@ Checkpoint::Checkpoint(std::string prefix, AllowedFolders folders)
 
 Tensor Checkpoint::read(std::string_view key, std::string_view slice) {
   const Entry entry = find(key, key);
-  const Slice wanted = parse_slice(slice, entry.shape);
+  const VariableSlice wanted = parse_slice(slice, entry.shape);
   if (size_of(entry.dtype) == 0) {
     fail(ErrorCode::kUnimplemented, "{}.index: {}: a stored {} is not supported", prefix_, key,
          entry.dtype);
@@ -163,14 +163,15 @@ Tensor Checkpoint::read_stored(const Entry& entry, std::string_view name, Weight
   }
 }
 
-Tensor Checkpoint::assemble(const Entry& entry, std::string_view name, const Slice& wanted) {
+Tensor Checkpoint::assemble(const Entry& entry, std::string_view name,
+                            const VariableSlice& wanted) {
   struct Piece {
-    Slice stored;
-    Slice used;
+    VariableSlice stored;
+    VariableSlice used;
     Entry entry;
   };
   std::vector<Piece> pieces;
-  const auto add_piece = [&](const Slice& stored, std::string_view key) {
+  const auto add_piece = [&](const VariableSlice& stored, std::string_view key) {
     if (const auto used = intersect(stored, wanted)) {
       pieces.push_back({stored, *used, find(key, name)});
     }

@@ -33,7 +33,7 @@ class Checkpoint {
   // Throws unless it has the bytes that the entry needs.
   const File& shard_of(const Entry& entry, std::string_view name);
   Tensor read_stored(const Entry& entry, std::string_view name, WeightArena& arena);
-  Tensor assemble(const Entry& entry, std::string_view name, const Slice& wanted);
+  Tensor assemble(const Entry& entry, std::string_view name, const VariableSlice& wanted);
 
   std::string prefix_;
   AllowedFolders folders_;

@@ -13,7 +13,8 @@ namespace {
 
 constexpr std::int64_t kWholeAxis = -1;
 
-void set_extent(Slice& slice, int axis, std::int64_t start, std::int64_t size, const Shape& whole) {
+void set_extent(VariableSlice& slice, int axis, std::int64_t start, std::int64_t size,
+                const Shape& whole) {
   if (size == kWholeAxis) return;
   if (start < 0 || size < 0 || start > whole[axis] || size > whole[axis] - start) {
     fail(ErrorCode::kDataLoss, "a slice of {} from {} does not fit axis {} of {}", size, start,
@@ -35,7 +36,7 @@ bool take_number(std::string_view& text, std::int64_t& number) {
   return error == std::errc();
 }
 
-// Slice keys are in TensorFlow's "ordered code", whose bytes sort as its values do.
+// VariableSlice keys are in TensorFlow's "ordered code", whose bytes sort as its values do.
 
 void append_ordered_text(std::string& key, std::string_view text) {
   for (const char c : text) {
@@ -61,7 +62,7 @@ void append_ordered_number(std::string& key, std::int64_t number) {
   }
 }
 
-std::int64_t offset_in(const Slice& box, const Shape& position) {
+std::int64_t offset_in(const VariableSlice& box, const Shape& position) {
   std::int64_t offset = 0;
   for (int axis = 0; axis < position.rank(); ++axis) {
     offset = offset * box.size[axis] + position[axis] - box.start[axis];
@@ -71,12 +72,12 @@ std::int64_t offset_in(const Slice& box, const Shape& position) {
 
 }  // namespace
 
-Slice whole_slice(const Shape& shape) {
+VariableSlice whole_slice(const Shape& shape) {
   return {Shape(std::vector<std::int64_t>(shape.rank(), 0)), shape};
 }
 
-Slice parse_slice(std::string_view spelled, const Shape& whole) {
-  Slice slice = whole_slice(whole);
+VariableSlice parse_slice(std::string_view spelled, const Shape& whole) {
+  VariableSlice slice = whole_slice(whole);
   if (spelled.empty()) return slice;
 
   std::string_view rest = spelled;
@@ -119,8 +120,8 @@ StoredSlice read_stored_slice(std::string_view message, std::string_view name, c
   return stored;
 }
 
-std::optional<Slice> intersect(const Slice& a, const Slice& b) {
-  Slice common = a;
+std::optional<VariableSlice> intersect(const VariableSlice& a, const VariableSlice& b) {
+  VariableSlice common = a;
   for (int axis = 0; axis < a.size.rank(); ++axis) {
     common.start[axis] = std::max(a.start[axis], b.start[axis]);
     common.size[axis] =
@@ -130,8 +131,8 @@ std::optional<Slice> intersect(const Slice& a, const Slice& b) {
   return common;
 }
 
-void copy_slice(const Slice& part, const Tensor& source, const Slice& from, Tensor& target,
-                const Slice& to) {
+void copy_slice(const VariableSlice& part, const Tensor& source, const VariableSlice& from,
+                Tensor& target, const VariableSlice& to) {
   const int rank = part.size.rank();
   const std::size_t width = size_of(source.dtype());
   const std::int64_t run = rank > 0 ? part.size.back() : 1;

@@ -11,31 +11,31 @@
 namespace fuseline::importer {
 
 // A box inside a tensor.
-struct Slice {
+struct VariableSlice {
   Shape start;
   Shape size;
 
-  friend bool operator==(const Slice& a, const Slice& b) = default;
+  friend bool operator==(const VariableSlice& a, const VariableSlice& b) = default;
 };
 
-Slice whole_slice(const Shape& shape);
+VariableSlice whole_slice(const Shape& shape);
 
 // How a restore op spells a slice: "13 4 0,3:-" is the first 3 rows of a [13,4] tensor, and "" is
 // all of it. Throws unless that tensor has the shape `whole`.
-Slice parse_slice(std::string_view spelled, const Shape& whole);
+VariableSlice parse_slice(std::string_view spelled, const Shape& whole);
 
 // One TensorSliceProto of the tensor `name`, and the key that its bytes are stored under.
 struct StoredSlice {
-  Slice slice;
+  VariableSlice slice;
   std::string key;
 };
 StoredSlice read_stored_slice(std::string_view message, std::string_view name, const Shape& whole);
 
 // Absent when they share no element.
-std::optional<Slice> intersect(const Slice& a, const Slice& b);
+std::optional<VariableSlice> intersect(const VariableSlice& a, const VariableSlice& b);
 
 // `source` and `target` hold the boxes `from` and `to`, and `part` lies in both.
-void copy_slice(const Slice& part, const Tensor& source, const Slice& from, Tensor& target,
-                const Slice& to);
+void copy_slice(const VariableSlice& part, const Tensor& source, const VariableSlice& from,
+                Tensor& target, const VariableSlice& to);
 
 }  // namespace fuseline::importer

@@ -7,7 +7,7 @@
 
 #include "import/trace/draft.h"
 #include "import/trace/origins.h"
-#include "import/trace/reach.h"
+#include "import/trace/reachability.h"
 
 namespace fuseline::importer {
 
@@ -75,7 +75,7 @@ class Tracer {
 
   Scope main_;
   Origins origins_;
-  Reach reach_;
+  Reachability reach_;
   std::deque<Step> steps_;
   std::deque<Block> blocks_;
   std::unique_ptr<Index> index_;

@@ -7,10 +7,10 @@
 #include "ops/array/gather.h"
 #include "ops/array/strided_copy.h"
 #include "ops/axis_map.h"
+#include "ops/deadline_checker.h"
 #include "ops/index_operands.h"
 #include "ops/inference.h"
 #include "ops/operand_checks.h"
-#include "ops/pace.h"
 #include "ops/registry.h"
 
 namespace fuseline::ops {
@@ -153,9 +153,9 @@ class DynamicStitch : public Op {
     const Shape item = item_shape(call[parts], call[0], "indices");
     std::vector<Tensor> indices;
     std::int64_t rows = 0;
-    Pace pace(call.context());
+    DeadlineChecker deadline(call.context());
     for (int i = 0; i < parts; ++i) {
-      pace.step(call[i].size());
+      deadline.step(call[i].size());
       expect_dtype(call[parts + i], dtype, "data");
       const Shape own = item_shape(call[parts + i], call[i], "indices");
       FL_CHECK(own == item, "all items must have one shape, but found {} and {}", item, own);
@@ -172,7 +172,7 @@ class DynamicStitch : public Op {
     if (result.size() == 0) return;
     const std::int64_t bytes = item.element_count() * element_bytes(result);
     for (int i = 0; i < parts; ++i) {
-      pace.step(call[parts + i].size());
+      deadline.step(call[parts + i].size());
       const std::byte* from = call[parts + i].bytes();
       for (const std::int64_t index : indices[i].data<std::int64_t>()) {
         std::memcpy(result.mutable_bytes() + index * bytes, from, bytes);

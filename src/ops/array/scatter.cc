@@ -39,12 +39,12 @@ void append_rows(Context& context, const Tensor& updates, std::span<const std::i
                  Tensor& target) {
   const auto from = updates.data<std::string_view>();
   const auto to = target.mutable_data<std::string_view>();
-  Pace pace(context);
+  DeadlineChecker deadline(context);
   for (std::size_t i = 0; i < from.size(); ++i) {
     const std::size_t width = from.size() / rows.size();
     if (rows[i / width] < 0) continue;
     std::string_view& text = to[rows[i / width] * width + i % width];
-    text = text.empty() ? from[i] : join_text(std::array{text, from[i]}, "", context, pace);
+    text = text.empty() ? from[i] : join_text(std::array{text, from[i]}, "", context, deadline);
   }
 }
 

@@ -10,10 +10,10 @@
 #include "ops/array/strided_copy.h"
 #include "ops/axis_map.h"
 #include "ops/budgeted.h"
+#include "ops/deadline_checker.h"
 #include "ops/index_operands.h"
 #include "ops/inference.h"
 #include "ops/operand_checks.h"
-#include "ops/pace.h"
 #include "ops/registry.h"
 
 namespace fuseline::ops {
@@ -44,16 +44,16 @@ Numbering number_keys(const Context& context, std::span<const Key> keys) {
   BudgetedVector<std::int64_t> table(mask + 1, -1);  // Open addressing, at most half full.
   Numbering result{.numbers = Ints(keys.size())};
   result.firsts.reserve(keys.size());
-  Pace pace(context);
+  DeadlineChecker deadline(context);
   for (std::int64_t i = 0; i < std::ssize(keys); ++i) {
-    if constexpr (std::is_same_v<Key, std::string_view>) pace.step(keys[i].size());
+    if constexpr (std::is_same_v<Key, std::string_view>) deadline.step(keys[i].size());
     bool is_new = true;
     // A NaN equals nothing, and a table full of them would be searched in vain.
     if constexpr (std::is_floating_point_v<Key>) is_new = !std::isnan(keys[i]);
     if (is_new) {
       std::size_t slot = spread(hash_key(keys[i])) >> (64 - bits);
       for (; table[slot] >= 0 && keys[table[slot]] != keys[i]; slot = (slot + 1) & mask) {
-        pace.step();
+        deadline.step();
       }
       if (table[slot] >= 0) {
         result.numbers[i] = result.numbers[table[slot]];

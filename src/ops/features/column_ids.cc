@@ -4,10 +4,10 @@
 
 #include "core/visit.h"
 #include "ops/axis_map.h"
+#include "ops/deadline_checker.h"
 #include "ops/features/column_ops.h"
 #include "ops/features/hashing.h"
 #include "ops/features/output_arena.h"
-#include "ops/pace.h"
 #include "ops/registry.h"
 #include "ops/strings/numbers.h"
 #include "ops/tables/table.h"
@@ -27,15 +27,15 @@ Type ids_like(const Type& values, IntRange range) {
 }
 
 template <typename Types, typename ToId>
-void write_ids(OutputArena& arena, Pace& pace, int column, const Tensor& values,
+void write_ids(OutputArena& arena, DeadlineChecker& deadline, int column, const Tensor& values,
                const ToId& to_id) {
   std::int64_t* out = arena.allocate_ints(column, values.shape());
   visit(Types{}, values.dtype(), [&]<typename T>() {
     for (const T value : values.data<T>()) {
       if constexpr (std::is_same_v<T, std::string_view>) {
-        pace.step(value.size());
+        deadline.step(value.size());
       } else if constexpr (std::is_same_v<Types, KeyTypes>) {
-        pace.step();  // A key is spelled out, hashed or looked up.
+        deadline.step();  // A key is spelled out, hashed or looked up.
       }
       *out++ = to_id(value);
     }
@@ -60,10 +60,10 @@ class HashIds final : public Op {
 
   void run(Call& call) const override {
     OutputArena arena(call);
-    Pace pace(call.context());
+    DeadlineChecker deadline(call.context());
     for (int i = 0; i < columns_.size(); ++i) {
       const Buckets buckets = columns_[i];
-      write_ids<KeyTypes>(arena, pace, i, call[i],
+      write_ids<KeyTypes>(arena, deadline, i, call[i],
                           [&](auto key) { return buckets.of(hash_key(key)); });
     }
   }
@@ -102,7 +102,7 @@ class VocabularyIds final : public Op {
 
   void run(Call& call) const override {
     OutputArena arena(call);
-    Pace pace(call.context());
+    DeadlineChecker deadline(call.context());
     for (int i = 0; i < columns_.size(); ++i) {
       const Column& column = columns_[i];
       const Table& table = Object::unwrap<Table>(call[2 * i]);
@@ -112,7 +112,7 @@ class VocabularyIds final : public Op {
       const Tensor held = table.values();
       const auto values = held.data<std::int64_t>();
       const bool hashes = column.oov_buckets.range().max > 0;
-      write_ids<KeyTypes>(arena, pace, i, keys, [&](auto key) {
+      write_ids<KeyTypes>(arena, deadline, i, keys, [&](auto key) {
         const std::int64_t entry = table.find(key);
         if (entry != Table::kAbsent && values[entry] != column.missing) return values[entry];
         return column.oov_start + (hashes ? column.oov_buckets.of(hash_key(key)) : 0);
@@ -149,11 +149,11 @@ class IdentityIds final : public Op {
 
   void run(Call& call) const override {
     OutputArena arena(call);
-    Pace pace(call.context());
+    DeadlineChecker deadline(call.context());
     for (int i = 0; i < columns_.size(); ++i) {
       const std::int64_t count = columns_[i][0];
       const std::int64_t fallback = columns_[i][1];
-      write_ids<IndexTypes>(arena, pace, i, call[i],
+      write_ids<IndexTypes>(arena, deadline, i, call[i],
                             [&](std::int64_t id) { return id >= 0 && id < count ? id : fallback; });
     }
   }

@@ -3,13 +3,13 @@
 
 #include "core/visit.h"
 #include "ops/axis_map.h"
+#include "ops/deadline_checker.h"
 #include "ops/features/bucketize.h"
 #include "ops/features/column_ops.h"
 #include "ops/features/crossing.h"
 #include "ops/features/rows.h"
 #include "ops/inference.h"
 #include "ops/operand_checks.h"
-#include "ops/pace.h"
 #include "ops/registry.h"
 
 namespace fuseline::ops {
@@ -114,10 +114,10 @@ class PresentValues final : public Op {
               const T blank = call[i + 1].item<T>();
               const auto all = x.data<T>();
               std::int64_t present = 0;
-              Pace pace(call.context());
+              DeadlineChecker deadline(call.context());
               for (std::int64_t row = 0; row < x.dim(0); ++row) {
                 if constexpr (std::is_same_v<T, std::string_view>)
-                  pace.step(blank.size() * x.dim(1));
+                  deadline.step(blank.size() * x.dim(1));
                 for (const T value : all.subspan(row * x.dim(1), x.dim(1)))
                   present += value != blank ? 1 : 0;
                 limits[row] = present;

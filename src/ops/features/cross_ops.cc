@@ -173,7 +173,7 @@ class SparseCrossHashed final : public SparseCrossBase {
     const auto words = call[option(2)].data<std::int64_t>();
     const Salt salt{static_cast<std::uint64_t>(words[0]), static_cast<std::uint64_t>(words[1])};
 
-    Pace pace(call.context());
+    DeadlineChecker deadline(call.context());
     for (int i = 0; i < columns.size(); ++i) {
       const Tensor& values = columns[i].values;
       const bool is_text = values.dtype() == DType::kString;
@@ -185,7 +185,7 @@ class SparseCrossHashed final : public SparseCrossBase {
             is_text ? values.data<std::string_view>()[at]
                     : std::string_view(
                           reinterpret_cast<const char*>(&values.data<std::int64_t>()[at]), 4);
-        pace.step(bytes.size());
+        deadline.step(bytes.size());
         hashes.mutable_data<std::int64_t>()[at] =
             is_salted ? salted_hash(salt, bytes) : fingerprint(bytes);
       }

@@ -5,8 +5,8 @@
 #include <limits>
 
 #include "ops/budgeted.h"
+#include "ops/deadline_checker.h"
 #include "ops/features/rows.h"
-#include "ops/pace.h"
 #include "ops/strings/numbers.h"
 #include "ops/strings/text.h"
 
@@ -29,7 +29,7 @@ struct Cursor {
 template <typename Visit>
 void for_each_pick(std::span<const CrossedColumn> columns, const Tensor& cross_limits,
                    const Context& context, const Visit& visit) {
-  Pace pace(context);
+  DeadlineChecker deadline(context);
   absl::InlinedVector<Cursor, 4> cursors;
   for (const CrossedColumn& column : columns) {
     cursors.push_back({column.limits.data<std::int64_t>().data(), column.values.bytes(), 0});
@@ -43,7 +43,7 @@ void for_each_pick(std::span<const CrossedColumn> columns, const Tensor& cross_l
         if (++cursors[i].position < cursors[i].limits[row]) break;
         cursors[i].position = row_start(cursors[i].limits, row);
       }
-      pace.step(cursors.size());
+      deadline.step(cursors.size());
     }
   }
 }
@@ -66,9 +66,9 @@ Tensor cross_limits(std::span<const CrossedColumn> columns, Context& context) {
   }
   Tensor result = context.allocate(DType::kInt64, {rows});
   const auto out = result.mutable_data<std::int64_t>();
-  Pace pace(context);
+  DeadlineChecker deadline(context);
   for (std::int64_t row = 0, limit = 0; row < rows; ++row) {
-    pace.step(columns.size());
+    deadline.step(columns.size());
     std::int64_t picks = 1;
     bool overflows = false;
     for (const CrossedColumn& column : columns) {
@@ -89,9 +89,9 @@ Tensor fingerprints(const Tensor& values, Context& context) {
   Tensor hashes = context.allocate(DType::kInt64, values.shape());
   const auto texts = values.data<std::string_view>();
   std::int64_t* out = hashes.mutable_data<std::int64_t>().data();
-  Pace pace(context);
+  DeadlineChecker deadline(context);
   for (const std::string_view text : texts) {
-    pace.step(text.size());
+    deadline.step(text.size());
     *out++ = fingerprint(text);
   }
   return hashes;

@@ -80,9 +80,9 @@ class Fingerprint final : public Op {
     const std::int64_t rows = data.dim(0);
     const std::int64_t width = data.shape().element_count(1, data.rank());
     std::byte* out = call.allocate(0, DType::kUInt8, {rows, kBytes}).mutable_bytes();
-    Pace pace(call.context());
+    DeadlineChecker deadline(call.context());
     for (std::int64_t row = 0; row < rows; ++row) {
-      const std::uint64_t hash = of_row(data.view(row * width, {width}), pace);
+      const std::uint64_t hash = of_row(data.view(row * width, {width}), deadline);
       std::memcpy(out + row * kBytes, &hash, kBytes);
     }
   }
@@ -94,11 +94,11 @@ class Fingerprint final : public Op {
     return fingerprint({static_cast<const char*>(bytes), size});
   }
 
-  static std::uint64_t of_row(const Tensor& row, Pace& pace) {
+  static std::uint64_t of_row(const Tensor& row, DeadlineChecker& deadline) {
     if (row.dtype() != DType::kString) return of_bytes(row.bytes(), row.byte_size());
     std::vector<std::uint64_t> hashes;
     for (const std::string_view text : row.data<std::string_view>()) {
-      pace.step(text.size());
+      deadline.step(text.size());
       hashes.push_back(fingerprint(text));
     }
     if (hashes.size() == 1) return hashes[0];

@@ -98,7 +98,7 @@ class Dense final : public Op {
     kernels::PackedWeights scratch;
     const kernels::PackedWeights& packed = w_.matrix(w, scratch);
     const kernels::ConstRows x_rows{x.data<float>().data(), depth};
-    if (options_.has_mask && mask_spares_rows(call, options_, y, depth)) {
+    if (options_.has_mask && is_mask_worth_using(call, options_, y, depth)) {
       const auto gather = [&](std::span<const std::int64_t> rows, kernels::MutableRows inputs,
                               kernels::MutableRows sums) {
         for (std::int64_t i = 0; i < std::ssize(rows); ++i) {

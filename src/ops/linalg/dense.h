@@ -22,7 +22,7 @@ struct DenseOptions {
   kernels::Activation activation = kernels::Activation::kLinear;
   float alpha = 0.2F;  // The slope of leaky_relu.
   bool has_mask = false;
-  bool mask_spares = false;  // The flag of the rows that nothing reads.
+  bool skipped_flag = false;  // The flag of the rows that nothing reads.
 
   int addend_position() const { return has_bias ? 3 : 2; }
   int scale_position() const { return addend_position() + int{has_addend}; }

@@ -12,7 +12,7 @@ DenseOptions DenseOptions::read(AttrReader& attrs) {
           .activation = kernels::parse_activation(attrs.get<std::string>("activation", "linear")),
           .alpha = attrs.get<float>("alpha", DenseOptions{}.alpha),
           .has_mask = attrs.get<bool>("has_mask", false),
-          .mask_spares = attrs.get<bool>("mask_spares", false)};
+          .skipped_flag = attrs.get<bool>("skipped_flag", false)};
 }
 
 DenseOptions DenseOptions::of(const Attrs& attrs) {
@@ -28,7 +28,7 @@ Attrs DenseOptions::to_attrs() const {
           {"activation", to_string(activation)},
           {"alpha", alpha},
           {"has_mask", has_mask},
-          {"mask_spares", mask_spares}};
+          {"skipped_flag", skipped_flag}};
 }
 
 }  // namespace fuseline::ops

@@ -20,13 +20,13 @@ std::span<const bool> row_flags(const Call& call, const DenseOptions& options, s
 
 }  // namespace
 
-bool mask_spares_rows(const Call& call, const DenseOptions& options, const Tensor& y,
-                      std::int64_t depth) {
+bool is_mask_worth_using(const Call& call, const DenseOptions& options, const Tensor& y,
+                         std::int64_t depth) {
   const std::int64_t columns = y.shape().back();
   const std::int64_t rows = y.size() / columns;
   const auto flags = row_flags(call, options, rows);
-  const std::int64_t spared = std::count(flags.begin(), flags.end(), options.mask_spares);
-  return spared * depth * columns > (rows - spared) * (depth + 2 * columns) * kCopyCost;
+  const std::int64_t skipped = std::count(flags.begin(), flags.end(), options.skipped_flag);
+  return skipped * depth * columns > (rows - skipped) * (depth + 2 * columns) * kCopyCost;
 }
 
 void multiply_gathered(const Call& call, const DenseOptions& options, const GatherRows& gather,
@@ -42,7 +42,7 @@ void multiply_gathered(const Call& call, const DenseOptions& options, const Gath
   const std::span<std::int64_t> needed = row_numbers.mutable_data<std::int64_t>();
   std::int64_t count = 0;
   for (std::int64_t row = 0; row < rows; ++row) {
-    if (flags.empty() || flags[row] != options.mask_spares) {
+    if (flags.empty() || flags[row] != options.skipped_flag) {
       needed[count++] = row;
     } else {
       std::fill_n(y_rows[row], columns, 0.0F);

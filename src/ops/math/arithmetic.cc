@@ -143,10 +143,10 @@ class Add final : public ElementwiseOp {
     const Tensor heads = broadcast_to(call.context(), call[0], shape);
     const Tensor tails = broadcast_to(call.context(), call[1], shape);
     const auto out = call.allocate(0, DType::kString, shape).mutable_data<std::string_view>();
-    Pace pace(call.context());
+    DeadlineChecker deadline(call.context());
     for (std::size_t i = 0; i < out.size(); ++i) {
       const std::array parts{heads.data<std::string_view>()[i], tails.data<std::string_view>()[i]};
-      out[i] = join_text(parts, "", call.context(), pace);
+      out[i] = join_text(parts, "", call.context(), deadline);
     }
   }
 };

@@ -2,11 +2,11 @@
 #include <cmath>
 
 #include "ops/array/strided_copy.h"
+#include "ops/deadline_checker.h"
 #include "ops/math/broadcast.h"
 #include "ops/math/cast.h"
 #include "ops/math/elementwise.h"
 #include "ops/operand_checks.h"
-#include "ops/pace.h"
 
 namespace fuseline::ops {
 namespace {
@@ -90,10 +90,10 @@ class Equality final : public ElementwiseOp {
     const Tensor x = broadcast_to(call.context(), call[0], shape);
     const Tensor y = broadcast_to(call.context(), call[1], shape);
     const auto out = call.allocate(0, DType::kBool, shape).mutable_data<bool>();
-    Pace pace(call.context());
+    DeadlineChecker deadline(call.context());
     for (std::size_t i = 0; i < out.size(); ++i) {
       const std::string_view text = x.data<std::string_view>()[i];
-      pace.step(text.size());
+      deadline.step(text.size());
       out[i] = (text == y.data<std::string_view>()[i]) == (function().rule == Rule::kEqual);
     }
   }

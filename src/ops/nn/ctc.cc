@@ -9,10 +9,10 @@
 #include "core/tensor_values.h"
 #include "ops/axis_map.h"
 #include "ops/budgeted.h"
+#include "ops/deadline_checker.h"
 #include "ops/index_operands.h"
 #include "ops/math/cast.h"
 #include "ops/operand_checks.h"
-#include "ops/pace.h"
 #include "ops/registry.h"
 #include "ops/sparse/coo.h"
 
@@ -129,7 +129,7 @@ double log_add(double a, double b) {
 // blank.
 class Beam {
  public:
-  Beam(const Context& context, std::int64_t width) : pace_(context), width_(width) {}
+  Beam(const Context& context, std::int64_t width) : deadline_(context), width_(width) {}
 
   void advance(std::span<const double> logits) {
     double normalizer = kImpossible;
@@ -152,7 +152,7 @@ class Beam {
     for (const std::size_t id : kept) {
       if (!has_room_for(prefixes_[id].before.total)) continue;
       for (std::int64_t label = 0; label + 1 < std::ssize(logits); ++label) {
-        pace_.step();
+        deadline_.step();
         extend(id, label, entry(id, label) + logits[label] - normalizer);
       }
     }
@@ -203,7 +203,7 @@ class Beam {
     while (place != best_.begin() && prefixes_[*(place - 1)].now.total < prefixes_[id].now.total) {
       --place;
     }
-    pace_.step(best_.end() - place);
+    deadline_.step(best_.end() - place);
     best_.insert(place, id);
     if (size() <= width_) return;
     prefixes_[best_.back()].now = {};
@@ -228,7 +228,7 @@ class Beam {
 
   using Edge = std::pair<std::size_t, std::int64_t>;  // A parent and a label.
 
-  Pace pace_;
+  DeadlineChecker deadline_;
   std::int64_t width_;
   BudgetedVector<Prefix> prefixes_{{kEmpty, -1, {.by_blank = 0, .total = 0}}};
   std::map<Edge, std::size_t, std::less<>, BudgetedAllocator<std::pair<const Edge, std::size_t>>>

@@ -3,11 +3,11 @@
 #include "core/tensor_values.h"
 #include "kernels/reduce.h"
 #include "ops/axis_map.h"
+#include "ops/deadline_checker.h"
 #include "ops/math/arithmetic.h"
 #include "ops/math/axis_split.h"
 #include "ops/math/cast.h"
 #include "ops/operand_checks.h"
-#include "ops/pace.h"
 
 namespace fuseline::ops {
 namespace {
@@ -50,13 +50,13 @@ Tensor pool_axis(const Context& context, Reducer reducer, const Tensor& x, int a
   if (x.size() == 0 || windows.count == 0) return context.zeros(x.dtype(), shape);
   Tensor out = context.allocate(x.dtype(), shape);
   const auto pool = [&](std::int64_t begin, std::int64_t end) {
-    Pace pace(context);
+    DeadlineChecker deadline(context);
     visit(TypeList<float, double, std::int64_t>{}, x.dtype(), [&]<typename T>() {
       for (std::int64_t i = begin; i < end; ++i) {
         const std::int64_t start = i % windows.count * windows.stride - windows.padding_before;
         const std::int64_t first = std::max<std::int64_t>(start, 0);
         const std::int64_t rows = std::min(start + windows.size, split.length) - first;
-        pace.step(rows * split.inner);
+        deadline.step(rows * split.inner);
         pool_window(reducer, &x.data<T>()[(i / windows.count * split.length + first) * split.inner],
                     rows, split.inner, &out.mutable_data<T>()[i * split.inner]);
       }

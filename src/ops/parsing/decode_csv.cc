@@ -42,9 +42,9 @@ class DecodeCsv final : public Op {
                fallback.size());
       call.allocate(column, fallback.dtype(), call[0].shape());
     }
-    Pace pace(call.context());
+    DeadlineChecker deadline(call.context());
     for (std::size_t row = 0; row < records.size(); ++row) {
-      pace.step(records[row].size());
+      deadline.step(records[row].size());
       try {
         store_row(fields_of(records[row], call.context()), row, call);
       } catch (const Error& error) {
@@ -82,9 +82,9 @@ class DecodeCsv final : public Op {
       ++position;
     };
     const auto wants_more = [&] { return selected_.empty() || fields.size() < selected_.size(); };
-    Pace pace(context);
+    DeadlineChecker deadline(context);
     while (!record.empty() && wants_more()) {
-      pace.step();
+      deadline.step();
       if (record.front() == '\n' || record.front() == '\r') {
         record.remove_prefix(1);
       } else {
@@ -105,7 +105,7 @@ class DecodeCsv final : public Op {
 
   std::string_view take_quoted(std::string_view& record, Context& context) const {
     std::string field;
-    for (Pace pace(context);; pace.step()) {
+    for (DeadlineChecker deadline(context);; deadline.step()) {
       record.remove_prefix(1);
       FL_CHECK(record.find('"') != std::string_view::npos, "a quoted field has no closing quote");
       field += take_until(record, '"');

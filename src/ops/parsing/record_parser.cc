@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "ops/axis_map.h"
+#include "ops/deadline_checker.h"
 #include "ops/features/hashing.h"
 #include "ops/inference.h"
-#include "ops/pace.h"
 #include "ops/parsing/feature_outputs.h"
 #include "ops/strings/text.h"
 
@@ -173,12 +173,12 @@ void RecordParser::run(Call& call) const {
                                 reader.locate(call.context(), call[0], begin, end, found);
                               });
   call.context().check_deadline();
-  Pace pace(call.context());
+  DeadlineChecker deadline(call.context());
 
   OutputArena arena(call);
   for (std::int64_t i = 0; i < stride; ++i) {
     write_feature(features[i], {found + i, rows, stride}, call, arena);
-    pace.step(call.output(features[i].values_output).size());
+    deadline.step(call.output(features[i].values_output).size());
   }
 }
 

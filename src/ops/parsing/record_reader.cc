@@ -8,8 +8,8 @@
 #include <limits>
 #include <numeric>
 
+#include "ops/deadline_checker.h"
 #include "ops/features/hashing.h"
-#include "ops/pace.h"
 #include "ops/parsing/wire.h"
 #include "ops/strings/text.h"
 
@@ -272,10 +272,10 @@ RecordReader::~RecordReader() = default;
 void RecordReader::locate(const Context& context, const Tensor& records, std::int64_t begin,
                           std::int64_t end, FeatureBytes* found) const {
   Scanner scanner(*this, records.rank() > 0);
-  Pace pace(context);
+  DeadlineChecker deadline(context);
   for (std::int64_t row = begin; row < end; ++row) {
     const std::string_view record = records.data<std::string_view>()[row];
-    pace.step(record.size());
+    deadline.step(record.size());
     try {
       try {
         scanner.scan(record, found + row * schema_.features.size());
@@ -299,10 +299,10 @@ void decode_values(const FeatureColumn& column, DType dtype, std::byte* out) {
 
 void decode_hashes(const Context& context, const FeatureColumn& column, const Buckets& buckets,
                    std::int64_t* out) {
-  Pace pace(context);
+  DeadlineChecker deadline(context);
   for_each_row(column, [&](std::string_view feature) {
     read_strings(feature, [&](std::string_view text) {
-      pace.step(text.size());
+      deadline.step(text.size());
       *out++ = buckets.of(fingerprint(text));
     });
   });

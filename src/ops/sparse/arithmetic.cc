@@ -9,11 +9,11 @@
 #include "ops/array/scatter.h"
 #include "ops/array/strided_copy.h"
 #include "ops/axis_map.h"
+#include "ops/deadline_checker.h"
 #include "ops/inference.h"
 #include "ops/invoke.h"
 #include "ops/math/cast.h"
 #include "ops/operand_checks.h"
-#include "ops/pace.h"
 #include "ops/sparse/coo.h"
 #include "ops/supported_dtypes.h"
 
@@ -232,9 +232,9 @@ class SparseTensorDenseMatMul : public Op {
     Widened<T>* to = sums.mutable_data<Widened<T>>().data();
     const T* values = a.values.data<T>().data();
     const T* from = b.data<T>().data();
-    Pace pace(context);
+    DeadlineChecker deadline(context);
     for (std::int64_t entry = 0; entry < a.size() && sums.size() > 0 && b.size() > 0; ++entry) {
-      pace.step(width);
+      deadline.step(width);
       const std::int64_t row = a.at(entry)[row_axis_];
       const std::int64_t inner = a.at(entry)[1 - row_axis_];
       FL_CHECK(row >= 0 && row < rows && inner >= 0 && inner < b.dim(0),

@@ -8,9 +8,9 @@
 #include "core/tensor_values.h"
 #include "ops/array/gather.h"
 #include "ops/budgeted.h"
+#include "ops/deadline_checker.h"
 #include "ops/inference.h"
 #include "ops/operand_checks.h"
-#include "ops/pace.h"
 #include "ops/registry.h"
 #include "ops/sparse/coo.h"
 
@@ -67,9 +67,9 @@ Members sorted_members(const Context& context, std::span<const Sets> operands) {
       all.push_back({operands[side].owners[i], numbers[i], text, 1U << side});
     }
   }
-  Pace pace(context);
+  DeadlineChecker deadline(context);
   std::sort(all.begin(), all.end(), [&](const Member& a, const Member& b) {
-    pace.step(a.text.size());
+    deadline.step(a.text.size());
     return a.key() < b.key();
   });
   Members distinct;

@@ -5,7 +5,7 @@
 #include "base/decimal.h"
 #include "core/tensor_values.h"
 #include "ops/budgeted.h"
-#include "ops/pace.h"
+#include "ops/deadline_checker.h"
 #include "ops/registry.h"
 #include "ops/strings/find.h"
 
@@ -26,7 +26,7 @@ class StringFormat final : public Op {
 
   void run(Call& call) const override {
     BudgetedString text;
-    Pace pace(call.context());
+    DeadlineChecker deadline(call.context());
     std::string_view rest = template_;
     for (int i = 0; i < call.size(); ++i) {
       const std::size_t place = find_in(rest, placeholder_);
@@ -35,7 +35,7 @@ class StringFormat final : public Op {
       text += rest.substr(0, place);
       const std::int64_t size = call[i].size();
       const std::int64_t edge = edge_items_ < 0 ? size : std::min(edge_items_, size);
-      summarize(call[i], edge, 0, 0, pace, text);
+      summarize(call[i], edge, 0, 0, deadline, text);
       rest.remove_prefix(place + placeholder_.size());
     }
     call.allocate(0, DType::kString, {}).mutable_data<std::string_view>()[0] =
@@ -61,10 +61,10 @@ class StringFormat final : public Op {
 
   // Shows `edge` items at each end of each axis.
   static void summarize(const Tensor& tensor, std::int64_t edge, int axis, std::int64_t first,
-                        Pace& pace, BudgetedString& text) {
+                        DeadlineChecker& deadline, BudgetedString& text) {
     if (axis == tensor.rank()) {
       const std::string element = element_text(tensor.view(first, {}));
-      pace.step(std::ssize(element));
+      deadline.step(std::ssize(element));
       text += element;
       return;
     }
@@ -80,7 +80,7 @@ class StringFormat final : public Op {
         text += "...";
         i = count - edge - 1;
       } else {
-        summarize(tensor, edge, axis + 1, first + i * stride, pace, text);
+        summarize(tensor, edge, axis + 1, first + i * stride, deadline, text);
       }
     }
     text += ']';

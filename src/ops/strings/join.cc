@@ -1,7 +1,7 @@
 #include "core/tensor_values.h"
 #include "ops/axis_map.h"
+#include "ops/deadline_checker.h"
 #include "ops/inference.h"
-#include "ops/pace.h"
 #include "ops/registry.h"
 #include "ops/strings/text.h"
 
@@ -36,12 +36,12 @@ class StringJoin final : public Op {
     }
     const auto out = call.allocate(0, DType::kString, shape).mutable_data<std::string_view>();
     Parts parts(call.size());
-    Pace pace(call.context());
+    DeadlineChecker deadline(call.context());
     for (std::size_t position = 0; position < out.size(); ++position) {
       for (int i = 0; i < call.size(); ++i) {
         parts[i] = call[i].data<std::string_view>()[call[i].rank() == 0 ? 0 : position];
       }
-      out[position] = join_text(parts, separator_, call.context(), pace);
+      out[position] = join_text(parts, separator_, call.context(), deadline);
     }
   }
 
@@ -112,10 +112,10 @@ class ReduceJoin final : public Op {
     std::string_view* out = call.output().mutable_data<std::string_view>().data();
     const std::vector<std::int64_t> part_offsets = offsets_along(input.shape(), joined);
     Parts parts(part_offsets.size());
-    Pace pace(call.context());
+    DeadlineChecker deadline(call.context());
     for (const std::int64_t first : offsets_along(input.shape(), kept)) {
       for (std::size_t i = 0; i < parts.size(); ++i) parts[i] = texts[first + part_offsets[i]];
-      *out++ = join_text(parts, separator_, call.context(), pace);
+      *out++ = join_text(parts, separator_, call.context(), deadline);
     }
   }
 
@@ -153,15 +153,15 @@ class UnsortedSegmentJoin final : public Op {
     call.output() = call.context().zeros(DType::kString, shape);
     const auto out = call.output().mutable_data<std::string_view>();
 
-    Pace pace(call.context());
+    DeadlineChecker deadline(call.context());
     std::vector<std::pair<std::int64_t, std::int64_t>> rows;  // Segment, then row.
     for (const std::int64_t id : to_ints(call[1])) {
       FL_CHECK(id >= 0 && id < segments, "segment id {} is outside [0, {})", id, segments);
-      pace.step();
+      deadline.step();
       rows.emplace_back(id, rows.size());
     }
     const auto precedes = [&](const auto& a, const auto& b) {
-      pace.step();
+      deadline.step();
       return a < b;
     };
     if (!std::is_sorted(rows.begin(), rows.end())) std::sort(rows.begin(), rows.end(), precedes);
@@ -171,12 +171,12 @@ class UnsortedSegmentJoin final : public Op {
       for (std::int64_t column = 0; column < width; ++column) {
         parts.clear();
         for (std::size_t i = first; i < end; ++i) {
-          pace.step();
+          deadline.step();
           const std::string_view part = texts[rows[i].second * width + column];
           if (!part.empty() || !parts.empty()) parts.push_back(part);
         }
         out[rows[first].first * width + column] =
-            join_text(parts, separator_, call.context(), pace);
+            join_text(parts, separator_, call.context(), deadline);
       }
     }
   }

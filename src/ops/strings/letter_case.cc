@@ -46,9 +46,10 @@ bool reaches_letter(const Iterator& first, const Iterator& last) {
   return next != last && is_cased(*next);
 }
 
-void append_lower(std::span<const std::int32_t> codes, Pace& pace, std::string& text) {
+void append_lower(std::span<const std::int32_t> codes, DeadlineChecker& deadline,
+                  std::string& text) {
   for (auto at = codes.begin(); at != codes.end(); ++at) {
-    pace.step();
+    deadline.step();
     const bool ends_word = *at == kCapitalSigma &&
                            reaches_letter(std::make_reverse_iterator(at), codes.rend()) &&
                            !reaches_letter(at + 1, codes.end());
@@ -58,9 +59,10 @@ void append_lower(std::span<const std::int32_t> codes, Pace& pace, std::string& 
 }
 
 // The letters that become several capitals, such as a sharp s, are those that fold to several.
-void append_upper(std::span<const std::int32_t> codes, Pace& pace, std::string& text) {
+void append_upper(std::span<const std::int32_t> codes, DeadlineChecker& deadline,
+                  std::string& text) {
   for (const std::int32_t code : codes) {
-    pace.step();
+    deadline.step();
     std::array<std::int32_t, 4> folded{};
     const auto count =
         utf8proc_decompose_char(code, folded.data(), folded.size(), UTF8PROC_CASEFOLD, nullptr);
@@ -108,14 +110,14 @@ class ChangeCase final : public Op {
   std::string_view convert_unicode(std::string_view text, Context& context) const {
     text = text.substr(0, text.find('\0'));  // TensorFlow reads a C string here.
     BudgetedVector<std::int32_t> codes;
-    Pace pace(context);
+    DeadlineChecker deadline(context);
     while (!text.empty()) {
-      pace.step();
+      deadline.step();
       const std::int32_t code = take_character(text, Encoding::kUtf8);
       codes.push_back(code == kMalformed ? kReplacementCharacter : code);
     }
     std::string converted;
-    (target_ == Case::kLower ? append_lower : append_upper)(codes, pace, converted);
+    (target_ == Case::kLower ? append_lower : append_upper)(codes, deadline, converted);
     return context.store_text(converted);
   }
 

@@ -50,7 +50,7 @@ class StringNGrams final : public Op {
 
     BudgetedVector<std::string_view> grams;
     std::vector<std::string_view> padded;
-    Pace pace(call.context());
+    DeadlineChecker deadline(call.context());
     std::vector<std::int64_t> gram_splits(splits.size());
     for (std::size_t row = 1; row < splits.size() && !tokens.empty(); ++row) {
       const auto sequence = tokens.subspan(splits[row - 1], splits[row] - splits[row - 1]);
@@ -59,10 +59,10 @@ class StringNGrams final : public Op {
         padded.insert(padded.end(), sequence.begin(), sequence.end());
         padded.insert(padded.end(), padding, right_pad_);
         for (std::size_t first = 0; first + width <= padded.size(); ++first) {
-          grams.push_back(
-              join_text(std::span(padded).subspan(first, width), separator_, call.context(), pace));
+          grams.push_back(join_text(std::span(padded).subspan(first, width), separator_,
+                                    call.context(), deadline));
         }
-        pace.step(padded.size());
+        deadline.step(padded.size());
       };
       for (const std::int64_t width : widths_) {
         add_grams(width, pad_width_ < 0 ? width - 1 : std::min(pad_width_, width - 1));

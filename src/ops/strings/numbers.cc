@@ -49,9 +49,9 @@ class StringToNumber final : public Op {
   void run(Call& call) const override {
     const auto texts = strings_of(call[0], "string_tensor");
     Tensor& out = call.allocate(0, dtype_, call[0].shape());
-    Pace pace(call.context());
+    DeadlineChecker deadline(call.context());
     for (std::size_t i = 0; i < texts.size(); ++i) {
-      pace.step(texts[i].size());
+      deadline.step(texts[i].size());
       parse_element(texts[i], out, i);
     }
   }
@@ -96,10 +96,10 @@ class AsString final : public Op {
     const Tensor& input = call[0];
     const auto out =
         call.allocate(0, DType::kString, input.shape()).mutable_data<std::string_view>();
-    Pace pace(call.context());
+    DeadlineChecker deadline(call.context());
     const auto write = [&](const auto& values, const auto& format) {
       for (std::size_t i = 0; i < out.size(); ++i) {
-        pace.step(std::max<std::int64_t>(precision_, 0));
+        deadline.step(std::max<std::int64_t>(precision_, 0));
         out[i] = call.context().store_text(format(values[i]));
       }
     };

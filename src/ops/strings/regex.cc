@@ -79,7 +79,7 @@ class Rewriter {
         rewrite_(piece(rewrite)),
         replaces_all_(replaces_all),
         context_(context),
-        pace_(context),
+        deadline_(context),
         group_count_(1 + RE2::MaxSubmatch(rewrite_)),
         references_(std::count(rewrite.begin(), rewrite.end(), '\\')) {}
 
@@ -105,7 +105,7 @@ class Rewriter {
 
  private:
   bool finds(std::string_view text, std::size_t from) {
-    pace_.step(text.size() - from + rewrite_.size());
+    deadline_.step(text.size() - from + rewrite_.size());
     return regex_.Match(piece(text), from, text.size(), RE2::UNANCHORED, groups_.data(),
                         group_count_);
   }
@@ -119,7 +119,7 @@ class Rewriter {
   re2::StringPiece rewrite_;
   bool replaces_all_;
   Context& context_;
-  Pace pace_;
+  DeadlineChecker deadline_;
   int group_count_;
   std::int64_t references_;
   std::array<re2::StringPiece, 10> groups_;  // A rewrite names them by one digit.

@@ -9,21 +9,21 @@
 namespace fuseline::ops {
 namespace {
 
-// One string may hold millions, so it is their number that sets the pace.
+// One string may hold millions, so it is their number that counts as work.
 class Tokens {
  public:
-  explicit Tokens(const Context& context) : pace_(context) {}
+  explicit Tokens(const Context& context) : deadline_(context) {}
 
   void add(std::string_view token) {
-    pace_.step(token.size());
+    deadline_.step(token.size());
     all_.push_back(token);
   }
-  void skip(std::size_t bytes) { pace_.step(bytes); }
+  void skip(std::size_t bytes) { deadline_.step(bytes); }
 
   std::span<const std::string_view> all() const { return all_; }
 
  private:
-  Pace pace_;
+  DeadlineChecker deadline_;
   BudgetedVector<std::string_view> all_;
 };
 
@@ -59,11 +59,11 @@ class Splitter : public Op {
     std::int64_t* index =
         call.allocate(0, DType::kInt64, {count, 2}).mutable_data<std::int64_t>().data();
     std::int64_t longest = 0;
-    Pace pace(call.context());
+    DeadlineChecker deadline(call.context());
     for (std::size_t row = 0; row < lengths.size(); ++row) {
       longest = std::max(longest, lengths[row]);
       for (std::int64_t column = 0; column < lengths[row]; ++column) {
-        pace.step();
+        deadline.step();
         *index++ = row;
         *index++ = column;
       }

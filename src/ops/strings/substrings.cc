@@ -76,10 +76,10 @@ class Substr final : public Op {
     const Tensor starts = broadcast_to(call.context(), as_int64(call[1]), shape);
     const Tensor lengths = broadcast_to(call.context(), as_int64(call[2]), shape);
     const auto out = call.allocate(0, DType::kString, shape).mutable_data<std::string_view>();
-    Pace pace(call.context());
+    DeadlineChecker deadline(call.context());
     for (std::size_t i = 0; i < out.size(); ++i) {
       const std::string_view text = texts.data<std::string_view>()[i];
-      pace.step(text.size());
+      deadline.step(text.size());
       out[i] = (in_characters_ ? characters : bytes)(text, starts.data<std::int64_t>()[i],
                                                      lengths.data<std::int64_t>()[i]);
     }

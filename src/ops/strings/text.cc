@@ -14,17 +14,17 @@ std::string escaped_start(std::string_view text) {
 }  // namespace
 
 std::string_view join_text(std::span<const std::string_view> parts, std::string_view separator,
-                           Context& context, Pace& pace) {
-  pace.step();
+                           Context& context, DeadlineChecker& deadline) {
+  deadline.step();
   if (parts.empty()) return {};
   if (parts.size() == 1) return parts[0];
   std::size_t size = separator.size() * (parts.size() - 1);
   for (const std::string_view part : parts) size += part.size();
   char* const text = context.allocate_text(size);
-  pace.step(parts[0].size());
+  deadline.step(parts[0].size());
   char* end = std::copy(parts[0].begin(), parts[0].end(), text);
   for (const std::string_view part : parts.subspan(1)) {
-    pace.step(separator.size() + part.size());
+    deadline.step(separator.size() + part.size());
     end = std::copy(separator.begin(), separator.end(), end);
     end = std::copy(part.begin(), part.end(), end);
   }

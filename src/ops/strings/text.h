@@ -6,9 +6,9 @@
 #include <string>
 #include <string_view>
 
+#include "ops/deadline_checker.h"
 #include "ops/op.h"
 #include "ops/operand_checks.h"
-#include "ops/pace.h"
 
 // What the ops on strings share.
 namespace fuseline::ops {
@@ -47,16 +47,16 @@ void map_strings(Call& call, const Convert& convert) {
   const auto texts = strings_of(call[0], "input");
   const auto out =
       call.allocate(0, kDTypeOf<Result>, call[0].shape()).template mutable_data<Result>();
-  Pace pace(call.context());
+  DeadlineChecker deadline(call.context());
   for (std::size_t i = 0; i < texts.size(); ++i) {
-    pace.step(texts[i].size());
+    deadline.step(texts[i].size());
     out[i] = convert(texts[i]);
   }
 }
 
 // The parts with `separator` between them, as text that lives until the call ends.
 std::string_view join_text(std::span<const std::string_view> parts, std::string_view separator,
-                           Context& context, Pace& pace);
+                           Context& context, DeadlineChecker& deadline);
 
 // Users' text for a message: in quotes, escaped, and cut short if it is long.
 std::string quoted(std::string_view text);

@@ -44,9 +44,9 @@ class Decoder {
 
   // Calls emit(code point, byte offset) for each character.
   template <typename Emit>
-  void decode(std::string_view text, Pace& pace, const Emit& emit) const {
+  void decode(std::string_view text, DeadlineChecker& deadline, const Emit& emit) const {
     for (std::string_view rest = text; !rest.empty();) {
-      pace.step();
+      deadline.step();
       const std::int64_t offset = text.size() - rest.size();
       const std::int32_t code = take_character(rest, encoding_);
       FL_CHECK(code != kMalformed || !policy_.refuses(), "the string {} is malformed at byte {}",
@@ -99,10 +99,10 @@ class UnicodeDecode final : public Op {
     std::vector<std::int64_t> splits{0};
     BudgetedVector<std::int32_t> codes;
     BudgetedVector<std::int64_t> offsets;
-    Pace pace(call.context());
+    DeadlineChecker deadline(call.context());
     for (const std::string_view text : strings_of(call[0], "input")) {
-      pace.step();
-      decoder_.decode(text, pace, [&](std::int32_t code, std::int64_t offset) {
+      deadline.step();
+      decoder_.decode(text, deadline, [&](std::int32_t code, std::int64_t offset) {
         codes.push_back(code);
         if (with_offsets_) offsets.push_back(offset);
       });
@@ -145,12 +145,12 @@ class UnicodeEncode final : public Op {
     const auto out =
         call.allocate(0, DType::kString, {call[1].size() - 1}).mutable_data<std::string_view>();
     std::string text;
-    Pace pace(call.context());
+    DeadlineChecker deadline(call.context());
     for (std::size_t row = 0; row < out.size(); ++row) {
-      pace.step();
+      deadline.step();
       text.clear();
       for (const std::int32_t code : codes.subspan(splits[row], splits[row + 1] - splits[row])) {
-        pace.step();
+        deadline.step();
         FL_CHECK(is_character(code) || !policy_.refuses(), "{} is not a Unicode character", code);
         if (is_character(code)) {
           append_character(code, encoding_, text);
@@ -184,10 +184,10 @@ class UnicodeTranscode final : public Op {
 
   void run(Call& call) const override {
     std::string recoded;
-    Pace pace(call.context());
+    DeadlineChecker deadline(call.context());
     map_strings(call, [&](std::string_view text) {
       recoded.clear();
-      decoder_.decode(text, pace, [&](std::int32_t code, std::int64_t /*offset*/) {
+      decoder_.decode(text, deadline, [&](std::int32_t code, std::int64_t /*offset*/) {
         append_character(code, encoding_, recoded);
       });
       return call.context().store_text(recoded);

@@ -163,10 +163,10 @@ class Find final : public Op {
     const std::size_t width = table.value_shape().element_count() * size_of(values.dtype());
     std::byte* out = call.allocate(0, values.dtype(), std::move(shape)).mutable_bytes();
     if (width == 0) return;
-    Pace pace(call.context());
+    DeadlineChecker deadline(call.context());
     const auto look_up = [&](const auto& entry_of) {
       for (std::int64_t i = 0; i < count; ++i) {
-        pace.step();
+        deadline.step();
         const std::int64_t entry = entry_of(i);
         const std::byte* found = entry != Table::kAbsent
                                      ? values.bytes() + entry * width
@@ -181,7 +181,7 @@ class Find final : public Op {
       });
     } else if (keys.dtype() == DType::kString) {
       look_up([&, texts = keys.data<std::string_view>()](std::int64_t i) {
-        pace.step(texts[i].size());
+        deadline.step(texts[i].size());
         return table.find(texts[i]);
       });
     } else {

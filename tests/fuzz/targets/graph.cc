@@ -51,7 +51,7 @@ Tensor input_for(const TensorSpec& input, std::int64_t size, std::string_view te
   return from_ints(input.dtype, shape, values);
 }
 
-void run_on_made_inputs(const Model& model) {
+void run_on_synthetic_inputs(const Model& model) {
   const std::string text = model.features().empty() ? "a b" : example_for(model);
   for (const std::int64_t size : {2, 0}) {
     attempt([&] {
@@ -75,7 +75,7 @@ void load_and_run(std::string_view bytes) {
   LoadOptions options = frugal_options();
   for (const bool fuse : {false, true}) {
     options.fuse = fuse;
-    run_on_made_inputs(Model::load(path, options));
+    run_on_synthetic_inputs(Model::load(path, options));
   }
 }
 

@@ -33,7 +33,7 @@ TEST(MaskedRows, SparesTheRowsThatKeepTheirState) {
     yield %y
   })",
                        R"((%h: float32[n,1], %done: bool[n]) {
-    %next = Dense(%h, float32[1,1]{2}, %done) {has_mask=true, mask_spares=true}
+    %next = Dense(%h, float32[1,1]{2}, %done) {has_mask=true, skipped_flag=true}
     %y = Select(%done, %h, %next)
     yield %y
   })"));

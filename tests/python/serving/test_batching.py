@@ -169,7 +169,9 @@ def test_an_empty_text_is_refused_in_a_batch_as_it_is_alone(serve, tmp_path):
     state = layers.LSTM(2)(layers.Embedding(4, 3, mask_zero=True)(words))
     model = tmp_path / "model/1"
     tf.keras.Model(text, {"y": state}).export(model, verbose=False)
-    flags = batching_flags(tmp_path, "max_batch_size { value: 2 } batch_timeout_micros { value: 600000000 }")
+    flags = batching_flags(
+        tmp_path, "max_batch_size { value: 2 } batch_timeout_micros { value: 600000000 }"
+    )
     server = serve(model_base_path=model.parent, **flags)
 
     check_together(server, model, "serving_default", [{"text": ["a b a"]}, {"text": ["b"]}])

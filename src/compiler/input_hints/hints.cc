@@ -1,9 +1,9 @@
-#include "compiler/needs/needs.h"
+#include "compiler/input_hints/hints.h"
 
 #include <algorithm>
 #include <set>
 
-#include "compiler/needs/flow.h"
+#include "compiler/input_hints/flow.h"
 #include "core/tensor_values.h"
 #include "ops/parsing/record_parser.h"
 #include "ops/tables/table.h"
@@ -11,11 +11,11 @@
 namespace fuseline::internal {
 namespace {
 
-using Role = Needs::Role;
+using Role = InputHints::Role;
 
 constexpr std::int64_t kMostWords = 4096;
 
-Needs needs_of(const ir::Value& source, Flow& flow);
+InputHints hints_of(const ir::Value& source, Flow& flow);
 
 std::optional<std::int64_t> known(ir::Dim size) {
   return size.is_known() ? std::optional(size.value()) : std::nullopt;
@@ -67,16 +67,16 @@ std::optional<std::int64_t> bound_at(const ir::Node& node, int operand) {
   return std::nullopt;
 }
 
-void note_numbers(const Reading& reading, Needs& needs) {
+void note_numbers(const Reading& reading, InputHints& hints) {
   const auto& [node, operand, path, part] = reading;
   if (const auto bound = bound_at(*node, operand)) {
     const std::int64_t limit = *bound * path.divisor - path.offset;
-    if (limit > 0) needs.id_limit = std::min(limit, needs.id_limit.value_or(limit));
+    if (limit > 0) hints.id_limit = std::min(limit, hints.id_limit.value_or(limit));
   }
-  if (node->is("Bucketize")) needs.boundaries = node->attrs().get<ops::Floats>("boundaries");
-  if (is_any(*node, "AsString FloorMod SparseCross SparseCrossHashed")) needs.is_hashed = true;
+  if (node->is("Bucketize")) hints.boundaries = node->attrs().get<ops::Floats>("boundaries");
+  if (is_any(*node, "AsString FloorMod SparseCross SparseCrossHashed")) hints.is_hashed = true;
   if (is_any(*node, "Log Log1p Sqrt Rsqrt") || (node->is("Pow") && operand == 0)) {
-    needs.is_positive = true;
+    hints.is_positive = true;
   }
 }
 
@@ -93,30 +93,30 @@ Tensor some_keys(const ops::Table& table) {
   return chosen.clone();
 }
 
-void note_words(const Reading& reading, Needs& needs) {
+void note_words(const Reading& reading, InputHints& hints) {
   const auto& [node, operand, path, part] = reading;
-  if (node->is("LookupTableFindV2") && operand == 1 && !needs.vocabulary.defined()) {
+  if (node->is("LookupTableFindV2") && operand == 1 && !hints.vocabulary.defined()) {
     const ops::Table* table = ops::Table::of(node->operand(0)->type());
-    if (table != nullptr && table->size() > 0) needs.vocabulary = some_keys(*table);
+    if (table != nullptr && table->size() > 0) hints.vocabulary = some_keys(*table);
   }
   if (operand != 0) return;
-  if (node->is("StringToNumber")) needs.spelled = node->output()->type().dtype;
-  if (needs.separator) return;
-  if (node->op_name().starts_with("UnicodeDecode")) needs.separator = "";
+  if (node->is("StringToNumber")) hints.spelled = node->output()->type().dtype;
+  if (hints.separator) return;
+  if (node->op_name().starts_with("UnicodeDecode")) hints.separator = "";
   if (is_any(*node, "StringSplit StringSplitV2")) {
     const Tensor* given = scalar_constant(node->operand(1));
     const std::string_view text = given != nullptr ? given->item<std::string_view>() : " ";
     // The first op takes a set of characters, and none splits into bytes.
-    needs.separator = node->is("StringSplit") ? text.substr(0, 1) : text.empty() ? " " : text;
+    hints.separator = node->is("StringSplit") ? text.substr(0, 1) : text.empty() ? " " : text;
   }
 }
 
-void note_padding(const Reading& reading, DType dtype, Needs& needs) {
+void note_padding(const Reading& reading, DType dtype, InputHints& hints) {
   const auto& [node, operand, path, part] = reading;
-  if (!node->is("NotEqual") || path.is_shifted() || needs.padding.defined()) return;
+  if (!node->is("NotEqual") || path.is_shifted() || hints.padding.defined()) return;
   const Tensor* marker = scalar_constant(node->operand(1 - operand));
   if (marker != nullptr && (marker->dtype() == DType::kString) == (dtype == DType::kString)) {
-    needs.padding = marker->clone();
+    hints.padding = marker->clone();
   }
 }
 
@@ -145,68 +145,68 @@ Role role_at(const Reading& reading, DType dtype) {
   }
 }
 
-void note_width(const Reading& reading, const ir::Value& source, Needs& needs) {
+void note_width(const Reading& reading, const ir::Value& source, InputHints& hints) {
   const auto& [node, operand, path, part] = reading;
   const auto depth_of = [&](const ir::Operand& matrix, std::string_view transposed) {
     return known(matrix->type().dim(reading.node->attrs().get<bool>(transposed) ? 1 : 0));
   };
   if (node->is("SparseTensorDenseMatMul") && (operand == 0 || operand == 2)) {
-    needs.width = depth_of(node->operand(3), "adjoint_b");
+    hints.width = depth_of(node->operand(3), "adjoint_b");
   }
   if (operand != 0 || node->operand(0).value != &source) return;
-  if (node->is("MatMul")) needs.width = depth_of(node->operand(1), "transpose_b");
+  if (node->is("MatMul")) hints.width = depth_of(node->operand(1), "transpose_b");
   if (is_any(*node, "Reshape ReshapeToSizes")) {
     const ir::Type& result = node->output()->type();
     ir::Dim row = 1;
     for (int axis = 1; axis < result.rank(); ++axis) row = row * result.dim(axis);
-    if (known(row) > 1) needs.width = row.value();
+    if (known(row) > 1) hints.width = row.value();
   }
 }
 
-void note_records(const ir::Node& node, Flow& flow, Needs& needs) {
-  if (node.is("DecodeCSV") && needs.fields.empty()) {
-    needs.role = Role::kCsv;
-    needs.separator = node.attrs().get<std::string>("field_delim");
+void note_records(const ir::Node& node, Flow& flow, InputHints& hints) {
+  if (node.is("DecodeCSV") && hints.fields.empty()) {
+    hints.role = Role::kCsv;
+    hints.separator = node.attrs().get<std::string>("field_delim");
     for (const ir::Value* column : node.outputs()) {
-      needs.fields.push_back({.dtype = column->type().dtype, .needs = needs_of(*column, flow)});
+      hints.fields.push_back({.dtype = column->type().dtype, .hints = hints_of(*column, flow)});
     }
   }
   const auto* parser = dynamic_cast<const ops::RecordParser*>(node.instance().op.get());
   if (parser == nullptr) return;
   const auto schema = parser->named_schema([&](int i) { return node.operand(i)->constant(); });
   if (!schema) return;
-  needs.role = schema->is_sequence ? Role::kSequenceExample : Role::kExample;
+  hints.role = schema->is_sequence ? Role::kSequenceExample : Role::kExample;
   for (const ops::FeatureRequest& feature : schema->features) {
-    const bool is_new = std::ranges::none_of(needs.fields, [&](const Field& field) {
+    const bool is_new = std::ranges::none_of(hints.fields, [&](const FieldHints& field) {
       return field.name == feature.name && field.is_list == feature.is_list;
     });
     if (!is_new) continue;
-    Field& field = needs.fields.emplace_back(
-        Field{.name = feature.name,
-              .dtype = feature.dtype,
-              .is_list = feature.is_list,
-              .is_repeated = feature.layout != ops::FeatureRequest::Layout::kDense,
-              .item_size = feature.shape.element_count(),
-              .needs = needs_of(*node.output(feature.values_output), flow)});
-    field.needs.per_entry = field.is_repeated;
+    FieldHints& field = hints.fields.emplace_back(
+        FieldHints{.name = feature.name,
+                   .dtype = feature.dtype,
+                   .is_list = feature.is_list,
+                   .is_repeated = feature.layout != ops::FeatureRequest::Layout::kDense,
+                   .item_size = feature.shape.element_count(),
+                   .hints = hints_of(*node.output(feature.values_output), flow)});
+    field.hints.per_entry = field.is_repeated;
   }
 }
 
-Needs needs_of(const ir::Value& source, Flow& flow) {
-  Needs needs;
+InputHints hints_of(const ir::Value& source, Flow& flow) {
+  InputHints hints;
   const DType dtype = source.type().dtype;
   for (const Reading& reading : flow.readings_of(source)) {
-    note_numbers(reading, needs);
-    note_words(reading, needs);
-    note_padding(reading, dtype, needs);
-    note_width(reading, source, needs);
-    if (needs.role == Role::kValues) needs.role = role_at(reading, dtype);
+    note_numbers(reading, hints);
+    note_words(reading, hints);
+    note_padding(reading, dtype, hints);
+    note_width(reading, source, hints);
+    if (hints.role == Role::kValues) hints.role = role_at(reading, dtype);
     // Records within records are left to the plain strings, which also ends any cycle.
     if (dtype == DType::kString && reading.operand == 0 && source.node() == nullptr) {
-      note_records(*reading.node, flow, needs);
+      note_records(*reading.node, flow, hints);
     }
   }
-  return needs;
+  return hints;
 }
 
 // The time-major sequence that this node walks along, if any.
@@ -221,8 +221,8 @@ const ir::Type* sequence_at(const ir::Node& node) {
 
 }  // namespace
 
-GraphNeeds needs_of(const ir::Graph& graph) {
-  GraphNeeds needs;
+GraphHints hints_of(const ir::Graph& graph) {
+  GraphHints hints;
   Flow flow;
   ir::Dims batch_sizes;
   for (const ir::Node* node : graph.root().all_nodes()) {
@@ -233,14 +233,14 @@ GraphNeeds needs_of(const ir::Graph& graph) {
     } else if (node->is("Unpack") && node->operand(0)->type().rank() == 3) {
       steps = node->output_count();  // An unrolled loop.
     }
-    if (steps > 1) needs.steps = std::min(*steps, needs.steps.value_or(*steps));
+    if (steps > 1) hints.steps = std::min(*steps, hints.steps.value_or(*steps));
   }
   for (const ir::Value* input : graph.root().arguments()) {
-    Needs& made = needs.inputs.emplace_back(needs_of(*input, flow));
+    InputHints& made = hints.inputs.emplace_back(hints_of(*input, flow));
     made.time_major = std::ranges::count(batch_sizes, input->type().dim(1)) > 0;
     made.per_entry = flow.counts_entries(*input);
   }
-  return needs;
+  return hints;
 }
 
 }  // namespace fuseline::internal

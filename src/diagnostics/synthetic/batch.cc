@@ -1,4 +1,4 @@
-#include "diagnostics/samples/batch.h"
+#include "diagnostics/synthetic/batch.h"
 
 #include <algorithm>
 #include <numeric>
@@ -6,13 +6,13 @@
 
 #include "core/check.h"
 #include "core/tensor_values.h"
-#include "diagnostics/samples/elements.h"
+#include "diagnostics/synthetic/elements.h"
 
 namespace fuseline::diagnostics {
 namespace {
 
 using Ints = std::vector<std::int64_t>;
-using Role = Needs::Role;
+using Role = InputHints::Role;
 
 constexpr std::int64_t kMostElements = std::int64_t{1} << 28;
 
@@ -36,55 +36,55 @@ class BatchMaker {
     }
   }
 
-  Batch make(std::span<const Port> ports) && {
-    for (const Port& port : ports) batch_.inputs.emplace(port.spec.key, make(port));
+  Batch make(std::span<const SyntheticInput> inputs) && {
+    for (const SyntheticInput& input : inputs) batch_.inputs.emplace(input.spec.key, make(input));
     batch_.is_uneven |= batch_.has_items;
     return std::move(batch_);
   }
 
  private:
-  Tensor make(const Port& port) {
-    const Role role = port.needs.role;
+  Tensor make(const SyntheticInput& input) {
+    const Role role = input.hints.role;
     batch_.has_items |= role == Role::kIndices || role == Role::kRowIds || role == Role::kRowSplits;
     switch (role) {
-      case Role::kIndices: return indices(port);
-      case Role::kDenseShape: return dense_shape(port);
-      case Role::kRowIds: return vector_of(port, row_ids());
-      case Role::kRowSplits: return row_splits(port);
-      case Role::kKeepProbability: return from_doubles(port.spec.dtype, {}, std::vector{1.0});
-      case Role::kDropRate: return Tensor::zeros(port.spec.dtype, {});
-      default: return port.spec.dtype == DType::kString ? strings(port) : numbers(port);
+      case Role::kIndices: return indices(input);
+      case Role::kDenseShape: return dense_shape(input);
+      case Role::kRowIds: return vector_of(input, row_ids());
+      case Role::kRowSplits: return row_splits(input);
+      case Role::kKeepProbability: return from_doubles(input.spec.dtype, {}, std::vector{1.0});
+      case Role::kDropRate: return Tensor::zeros(input.spec.dtype, {});
+      default: return input.spec.dtype == DType::kString ? strings(input) : numbers(input);
     }
   }
 
-  static Tensor vector_of(const Port& port, const Ints& values) {
-    return from_ints(port.spec.dtype, {size_of_all(values)}, values);
+  static Tensor vector_of(const SyntheticInput& input, const Ints& values) {
+    return from_ints(input.spec.dtype, {size_of_all(values)}, values);
   }
 
   // Of the sparse tensor that has these indices or this dense shape.
-  static std::int64_t sparse_rank(const Port& port) {
-    const PartialShape& shape = port.spec.shape;
+  static std::int64_t sparse_rank(const SyntheticInput& input) {
+    const PartialShape& shape = input.spec.shape;
     return shape && !shape->empty() && shape->back() > 0 ? shape->back() : 2;
   }
 
-  Tensor dense_shape(const Port& port) const {
-    Ints sizes(sparse_rank(port), style_.has_single_items ? 1 : style_.length);
-    sizes.back() = port.needs.width.value_or(sizes.back());
+  Tensor dense_shape(const SyntheticInput& input) const {
+    Ints sizes(sparse_rank(input), style_.has_single_items ? 1 : style_.length);
+    sizes.back() = input.hints.width.value_or(sizes.back());
     sizes.front() = style_.rows;
-    return vector_of(port, sizes);
+    return vector_of(input, sizes);
   }
 
-  Tensor indices(const Port& port) const {
+  Tensor indices(const SyntheticInput& input) const {
     Random random = random_;  // The same draws for each input, as weights lie where their ids do.
-    const std::int64_t rank = sparse_rank(port);
+    const std::int64_t rank = sparse_rank(input);
     Ints flat;
     for (std::int64_t row = 0; row < style_.rows; ++row) {
       Ints at(rank);
       at[0] = row;
       const std::int64_t count = rank == 1 ? 1 : items_[row];
       for (std::int64_t item = 0; item < count; ++item) {
-        if (port.needs.width && rank == 2) {
-          const std::int64_t share = std::max<std::int64_t>(*port.needs.width / count, 1);
+        if (input.hints.width && rank == 2) {
+          const std::int64_t share = std::max<std::int64_t>(*input.hints.width / count, 1);
           at[1] = item * share + random.below(share);
         }
         flat.insert(flat.end(), at.begin(), at.end());
@@ -95,7 +95,7 @@ class BatchMaker {
         std::fill(at.begin() + axis + 1, at.end(), 0);
       }
     }
-    return from_ints(port.spec.dtype, {size_of_all(flat) / rank, rank}, flat);
+    return from_ints(input.spec.dtype, {size_of_all(flat) / rank, rank}, flat);
   }
 
   Ints row_ids() const {
@@ -114,26 +114,27 @@ class BatchMaker {
     return lengths;
   }
 
-  Tensor row_splits(const Port& port) const {
+  Tensor row_splits(const SyntheticInput& input) const {
     Ints splits{0};
-    for (const std::int64_t length : row_lengths(port.depth))
+    for (const std::int64_t length : row_lengths(input.depth))
       splits.push_back(splits.back() + length);
-    return vector_of(port, splits);
+    return vector_of(input, splits);
   }
 
-  int batch_axis(const Port& port) const {
-    return port.needs.time_major && !style_.is_batch_major ? 1 : 0;
+  int batch_axis(const SyntheticInput& input) const {
+    return input.hints.time_major && !style_.is_batch_major ? 1 : 0;
   }
 
-  Shape shape_of(const Port& port) {
-    const Needs& needs = port.needs;
-    Shape shape(port.spec.shape.value_or(Ints(needs.width || needs.time_major ? 2 : 1, -1)));
-    std::int64_t width = needs.width.value_or(0);  // What the later axes leave of it.
+  Shape shape_of(const SyntheticInput& input) {
+    const InputHints& hints = input.hints;
+    Shape shape(input.spec.shape.value_or(Ints(hints.width || hints.time_major ? 2 : 1, -1)));
+    std::int64_t width = hints.width.value_or(0);  // What the later axes leave of it.
     for (int axis = shape.rank() - 1; axis >= 0; --axis) {
       if (shape[axis] >= 0) {
         width /= std::max<std::int64_t>(shape[axis], 1);
-      } else if (axis == batch_axis(port)) {
-        shape[axis] = needs.per_entry ? sum(row_lengths(std::max(port.depth - 1, 0))) : style_.rows;
+      } else if (axis == batch_axis(input)) {
+        shape[axis] =
+            hints.per_entry ? sum(row_lengths(std::max(input.depth - 1, 0))) : style_.rows;
       } else if (width > 1 || (width == 1 && axis + 1 == shape.rank())) {
         shape[axis] = std::exchange(width, 0);
       } else {
@@ -143,7 +144,7 @@ class BatchMaker {
     }
     if (shape.element_count() > kMostElements) {
       fail(ErrorCode::kResourceExhausted, "input '{}' would be {}, which is over {} elements",
-           port.spec.key, shape, kMostElements);
+           input.spec.key, shape, kMostElements);
     }
     return shape;
   }
@@ -156,36 +157,36 @@ class BatchMaker {
   }
 
   // Whether an element lies past the end of its row.
-  bool is_padding(const Port& port, const Shape& shape, std::int64_t position) {
-    if (shape.rank() < 2 || port.needs.per_entry) return false;
+  bool is_padding(const SyntheticInput& input, const Shape& shape, std::int64_t position) {
+    if (shape.rank() < 2 || input.hints.per_entry) return false;
     batch_.is_uneven = true;
-    const int steps_axis = 1 - batch_axis(port);
+    const int steps_axis = 1 - batch_axis(input);
     const std::int64_t steps = shape[steps_axis];
     const std::int64_t step = position / shape.element_count(steps_axis + 1, shape.rank()) % steps;
-    return step * style_.length >= lengths_[row_of(shape, batch_axis(port), position)] * steps;
+    return step * style_.length >= lengths_[row_of(shape, batch_axis(input), position)] * steps;
   }
 
-  std::string text(const Needs& needs, std::int64_t row) {
-    if (needs.role == Role::kValues) return elements_.text(needs, lengths_[row]);
-    if (needs.role == Role::kCsv) return elements_.csv_line(needs, lengths_[row]);
-    return elements_.example(needs, items_[row], lengths_[row]);
+  std::string text(const InputHints& hints, std::int64_t row) {
+    if (hints.role == Role::kValues) return elements_.text(hints, lengths_[row]);
+    if (hints.role == Role::kCsv) return elements_.csv_line(hints, lengths_[row]);
+    return elements_.example(hints, items_[row], lengths_[row]);
   }
 
-  Tensor strings(const Port& port) {
-    const Needs& needs = port.needs;
-    bool has_words = needs.separator && needs.role == Role::kValues;
-    for (const Field& field : needs.fields) {
+  Tensor strings(const SyntheticInput& input) {
+    const InputHints& hints = input.hints;
+    bool has_words = hints.separator && hints.role == Role::kValues;
+    for (const FieldHints& field : hints.fields) {
       batch_.has_items |= field.is_repeated;
-      has_words |= field.is_list || field.needs.separator;
+      has_words |= field.is_list || field.hints.separator;
     }
     if (has_words) batch_.is_uneven = batch_.has_sequences = true;
-    const Shape shape = shape_of(port);
+    const Shape shape = shape_of(input);
     std::vector<std::string> texts(shape.element_count());
     for (std::int64_t i = 0; i < shape.element_count(); ++i) {
-      if (needs.padding.defined() && is_padding(port, shape, i)) {
-        texts[i] = needs.padding.item<std::string_view>();
+      if (hints.padding.defined() && is_padding(input, shape, i)) {
+        texts[i] = hints.padding.item<std::string_view>();
       } else {
-        texts[i] = text(needs, row_of(shape, batch_axis(port), i));
+        texts[i] = text(hints, row_of(shape, batch_axis(input), i));
       }
     }
     const std::vector<std::string_view> views(texts.begin(), texts.end());
@@ -193,43 +194,43 @@ class BatchMaker {
   }
 
   // An integer for each row that nothing shows to be an id is taken for that row's length.
-  bool is_lengths(const Port& port, const Shape& shape) const {
-    const Needs& needs = port.needs;
-    return is_integer(port.spec.dtype) && shape.rank() == 1 && shape[0] == style_.rows &&
-           !needs.per_entry && !needs.id_limit && !needs.vocabulary.defined() && !needs.is_hashed &&
-           needs.boundaries.empty();
+  bool is_lengths(const SyntheticInput& input, const Shape& shape) const {
+    const InputHints& hints = input.hints;
+    return is_integer(input.spec.dtype) && shape.rank() == 1 && shape[0] == style_.rows &&
+           !hints.per_entry && !hints.id_limit && !hints.vocabulary.defined() && !hints.is_hashed &&
+           hints.boundaries.empty();
   }
 
-  Tensor numbers(const Port& port) {
-    const Needs& needs = port.needs;
-    const DType dtype = port.spec.dtype;
-    const Shape shape = shape_of(port);
-    if (is_lengths(port, shape)) {
+  Tensor numbers(const SyntheticInput& input) {
+    const InputHints& hints = input.hints;
+    const DType dtype = input.spec.dtype;
+    const Shape shape = shape_of(input);
+    if (is_lengths(input, shape)) {
       batch_.is_uneven = batch_.has_sequences = true;
-      return vector_of(port, lengths_);
+      return vector_of(input, lengths_);
     }
     // A lone flag most likely asks for training, and a lone count for the batch's size.
     if (shape.rank() == 0 && dtype == DType::kBool) return Tensor::scalar(false);
-    if (shape.rank() == 0 && is_integer(dtype) && !needs.id_limit && !style_.is_tame) {
+    if (shape.rank() == 0 && is_integer(dtype) && !hints.id_limit && !style_.is_tame) {
       return from_ints(dtype, shape, Ints{style_.rows});
     }
 
     const bool is_mask = dtype == DType::kBool && shape.rank() > 1;
-    const bool is_padded = is_mask || needs.padding.defined();
-    const double padding = needs.padding.defined() && !is_mask ? to_doubles(needs.padding)[0] : 0;
+    const bool is_padded = is_mask || hints.padding.defined();
+    const double padding = hints.padding.defined() && !is_mask ? to_doubles(hints.padding)[0] : 0;
     if (is_floating(dtype)) {
       std::vector<double> values(shape.element_count());
       for (std::int64_t i = 0; i < shape.element_count(); ++i) {
-        values[i] = is_padded && is_padding(port, shape, i) ? padding : elements_.real(needs);
+        values[i] = is_padded && is_padding(input, shape, i) ? padding : elements_.real(hints);
       }
       return from_doubles(dtype, shape, values);
     }
     Ints values(shape.element_count(), 1);
     for (std::int64_t i = 0; i < shape.element_count(); ++i) {
-      if (is_padded && is_padding(port, shape, i)) {
+      if (is_padded && is_padding(input, shape, i)) {
         values[i] = static_cast<std::int64_t>(padding);
       } else if (!is_mask) {
-        values[i] = elements_.integer(needs, dtype);
+        values[i] = elements_.integer(hints, dtype);
       }
     }
     return from_ints(dtype, shape, values);
@@ -245,8 +246,8 @@ class BatchMaker {
 
 }  // namespace
 
-Batch make_batch(std::span<const Port> ports, const Style& style, std::uint64_t seed) {
-  return BatchMaker(style, seed).make(ports);
+Batch make_batch(std::span<const SyntheticInput> inputs, const Style& style, std::uint64_t seed) {
+  return BatchMaker(style, seed).make(inputs);
 }
 
 }  // namespace fuseline::diagnostics

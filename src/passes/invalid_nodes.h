@@ -9,6 +9,6 @@ namespace fuseline::passes {
 //
 // TensorFlow builds no such graph, so only a damaged file has one. Rules read an axis or a slice
 // without repeating the op's checks, and could replace the refusal by an answer.
-ir::Node* find_doomed_node(const ir::Region& region);
+ir::Node* find_invalid_node(const ir::Region& region);
 
 }  // namespace fuseline::passes

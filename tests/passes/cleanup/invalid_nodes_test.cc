@@ -2,7 +2,7 @@
 
 #include "graph/evaluator.h"
 #include "graph/text.h"
-#include "passes/doomed_nodes.h"
+#include "passes/invalid_nodes.h"
 #include "passes/pipeline.h"
 #include "support/rewrites.h"
 #include "support/tensors.h"
@@ -24,11 +24,11 @@ bool answers(const ir::Graph& graph) {
   }
 }
 
-TEST(DoomedNodes, AreJustThoseThatTheOpRefuses) {
+TEST(InvalidNodes, AreJustThoseThatTheOpRefuses) {
   struct Case {
     const char* node;
     const char* sound;
-    const char* doomed;
+    const char* invalid;
   };
   const Case cases[] = {
       {"Sum(%x, {})", "int32[1]{-2}", "int32[1]{2}"},
@@ -46,22 +46,22 @@ TEST(DoomedNodes, AreJustThoseThatTheOpRefuses) {
       {"ConcatV2(%x, {}, int32[]{{0}})", "float32[1,4]{0}", "float32[1,3]{0}"},
   };
   for (const Case& each : cases) {
-    for (const char* operand : {each.sound, each.doomed}) {
+    for (const char* operand : {each.sound, each.invalid}) {
       const std::string body = "%y = " + fmt::format(fmt::runtime(each.node), operand);
       const auto graph = graph_of(body);
       EXPECT_EQ(answers(*graph), operand == each.sound) << body;
-      EXPECT_EQ(find_doomed_node(graph->root()) == nullptr, operand == each.sound) << body;
+      EXPECT_EQ(find_invalid_node(graph->root()) == nullptr, operand == each.sound) << body;
     }
   }
 }
 
-TEST(DoomedNodes, MayLieInABranch) {
+TEST(InvalidNodes, MayLieInABranch) {
   const auto graph =
       graph_of("%y = If(%go) () { yield %x } () { %bad = Sum(%x, int32[]{5}) yield %bad }");
-  EXPECT_EQ(find_doomed_node(graph->root()), nullptr);
+  EXPECT_EQ(find_invalid_node(graph->root()), nullptr);
 }
 
-TEST(DoomedNodes, StopThePassesAndAreReported) {
+TEST(InvalidNodes, StopThePassesAndAreReported) {
   const auto graph = graph_of("%shape = Shape(%x)\n%y = GatherV2(%shape, int32[]{1}, int32[1]{0})");
   optimize(*graph);
   EXPECT_FALSE(answers(*graph));

@@ -1,4 +1,4 @@
-#include "compiler/needs/flow.h"
+#include "compiler/input_hints/flow.h"
 
 #include <algorithm>
 #include <unordered_map>

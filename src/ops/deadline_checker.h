@@ -8,9 +8,9 @@ namespace fuseline::ops {
 
 // Checks the deadline now and then, in a loop whose work the sizes of its tensors do not bound.
 // That includes any loop over text, since a million strings may all be views of one long text.
-class Pace {
+class DeadlineChecker {
  public:
-  explicit Pace(const Context& context) : context_(context) {}
+  explicit DeadlineChecker(const Context& context) : context_(context) {}
 
   // One more step, which handles about so many bytes or elements.
   void step(std::int64_t work = 0) {

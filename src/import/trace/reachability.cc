@@ -1,4 +1,4 @@
-#include "import/trace/reach.h"
+#include "import/trace/reachability.h"
 
 #include <absl/container/flat_hash_map.h>
 
@@ -28,19 +28,20 @@ bool is_counted(const Site& site) {
 }  // namespace
 
 // With the number of writes before each.
-struct Reach::Visited : absl::flat_hash_map<Site, std::int64_t> {};
+struct Reachability::Visited : absl::flat_hash_map<Site, std::int64_t> {};
 
-Reach::Reach(Origins& origins) : origins_(origins), visited_(std::make_unique<Visited>()) {}
-Reach::~Reach() = default;
+Reachability::Reachability(Origins& origins)
+    : origins_(origins), visited_(std::make_unique<Visited>()) {}
+Reachability::~Reachability() = default;
 
-bool Reach::contains(Site node) const { return visited_->contains(node); }
+bool Reachability::contains(Site node) const { return visited_->contains(node); }
 
-std::optional<std::int64_t> Reach::writes_before(Site node) const {
+std::optional<std::int64_t> Reachability::writes_before(Site node) const {
   const auto found = visited_->find(node);
   return found != visited_->end() ? std::optional(found->second) : std::nullopt;
 }
 
-std::vector<Site> Reach::add(Site node) {
+std::vector<Site> Reachability::add(Site node) {
   std::vector<Site> found;
   stack_ = {{node}};
   while (!stack_.empty()) {
@@ -67,18 +68,18 @@ std::vector<Site> Reach::add(Site node) {
   return found;
 }
 
-void Reach::push_tensor(Site tensor) {
+void Reachability::push_tensor(Site tensor) {
   if (!tensor.scope->feed_index(tensor.tensor)) {
     push_node(tensor.scope->node_site(tensor.tensor.node));
   }
 }
 
-void Reach::push_edges(Scope& scope, const SavedNode& node) {
+void Reachability::push_edges(Scope& scope, const SavedNode& node) {
   for (const std::int32_t control : node.controls) push_node(scope.node_site(control));
   for (const TensorRef input : node.inputs) push_tensor(scope.tensor_site(input));
 }
 
-void Reach::push_sources(Site site) {
+void Reachability::push_sources(Site site) {
   Scope& scope = *site.scope;
   const SavedNode& node = site.node();
   switch (node.role) {
@@ -107,11 +108,11 @@ void Reach::push_sources(Site site) {
   }
 }
 
-bool Reach::may_run(Construct& construct, int part) {
+bool Reachability::may_run(Construct& construct, int part) {
   return !construct.is_conditional() || origins_.decided_part(construct).value_or(part) == part;
 }
 
-void Reach::push_functions(Construct& construct) {
+void Reachability::push_functions(Construct& construct) {
   for (int part = 0; part < construct.part_count(); ++part) {
     if (!may_run(construct, part)) continue;
     Scope& scope = construct.part(part);
@@ -120,7 +121,7 @@ void Reach::push_functions(Construct& construct) {
   }
 }
 
-void Reach::push_merge(Site merge) {
+void Reachability::push_merge(Site merge) {
   const std::int32_t index = merge.tensor.node;
   if (merge.scope->body().frames.first_branch(index) == Frames::kNowhere) {
     return push_edges(merge.scope->construct()->part(Construct::kBody), merge.node());

@@ -1,4 +1,4 @@
-#include "diagnostics/samples/elements.h"
+#include "diagnostics/synthetic/elements.h"
 
 #include <algorithm>
 #include <cmath>
@@ -19,7 +19,9 @@ std::int64_t count_of_values(DType dtype) {
   return size_of(dtype) < 4 ? std::int64_t{1} << (8 * size_of(dtype) - 1) : INT32_MAX;
 }
 
-bool has_numeric_vocabulary(const Needs& needs) { return is_integer(needs.vocabulary.dtype()); }
+bool has_numeric_vocabulary(const InputHints& hints) {
+  return is_integer(hints.vocabulary.dtype());
+}
 
 std::string quoted(std::string_view text) {
   std::string field = "\"";
@@ -40,66 +42,66 @@ double Random::between(double least, double most) {
   return least + (most - least) * std::ldexp(static_cast<double>(bits() >> 11U), -53);
 }
 
-std::int64_t Elements::pick(const Needs& needs) {
+std::int64_t Elements::pick(const InputHints& hints) {
   if (!is_tame_ && random_.one_in(16)) return -1;
-  return random_.below(needs.vocabulary.size());
+  return random_.below(hints.vocabulary.size());
 }
 
-std::int64_t Elements::integer(const Needs& needs, DType dtype) {
+std::int64_t Elements::integer(const InputHints& hints, DType dtype) {
   if (dtype == DType::kBool) return random_.below(2);
-  if (has_numeric_vocabulary(needs)) {
-    if (const std::int64_t at = pick(needs); at >= 0) return to_int(needs.vocabulary.view(at, {}));
+  if (has_numeric_vocabulary(hints)) {
+    if (const std::int64_t at = pick(hints); at >= 0) return to_int(hints.vocabulary.view(at, {}));
   }
-  if (!needs.id_limit && !needs.boundaries.empty()) return std::llround(real(needs));
-  const std::int64_t limit = needs.id_limit.value_or(needs.is_hashed ? kHashedIds : kQuantities);
+  if (!hints.id_limit && !hints.boundaries.empty()) return std::llround(real(hints));
+  const std::int64_t limit = hints.id_limit.value_or(hints.is_hashed ? kHashedIds : kQuantities);
   return random_.below(std::min(limit, is_tame_ ? 2 : count_of_values(dtype)));
 }
 
-double Elements::real(const Needs& needs) {
-  if (needs.id_limit || has_numeric_vocabulary(needs)) return static_cast<double>(integer(needs));
-  const std::vector<float>& edges = needs.boundaries;
+double Elements::real(const InputHints& hints) {
+  if (hints.id_limit || has_numeric_vocabulary(hints)) return static_cast<double>(integer(hints));
+  const std::vector<float>& edges = hints.boundaries;
   if (!edges.empty()) {
     // Each bucket is as likely, however uneven they are.
     const auto count = static_cast<std::int64_t>(edges.size());
     const std::int64_t bucket = random_.below(count + 1);
     const double value = random_.between(bucket > 0 ? edges[bucket - 1] : edges.front() - 1,
                                          bucket < count ? edges[bucket] : edges.back() + 1);
-    if (std::isfinite(value)) return needs.is_positive ? std::abs(value) : value;
+    if (std::isfinite(value)) return hints.is_positive ? std::abs(value) : value;
   }
   // An entry's float is most likely a weight.
-  return random_.between(needs.is_positive || needs.per_entry || is_tame_ ? 0.05 : -1, 1);
+  return random_.between(hints.is_positive || hints.per_entry || is_tame_ ? 0.05 : -1, 1);
 }
 
-std::string Elements::word(const Needs& needs) {
-  if (is_integer(needs.spelled)) return std::to_string(integer(needs, needs.spelled));
-  if (is_floating(needs.spelled)) return fmt::format("{:.6g}", real(needs));
-  if (needs.vocabulary.dtype() == DType::kString) {
-    const std::int64_t at = pick(needs);
-    if (at >= 0) return std::string(needs.vocabulary.data<std::string_view>()[at]);
+std::string Elements::word(const InputHints& hints) {
+  if (is_integer(hints.spelled)) return std::to_string(integer(hints, hints.spelled));
+  if (is_floating(hints.spelled)) return fmt::format("{:.6g}", real(hints));
+  if (hints.vocabulary.dtype() == DType::kString) {
+    const std::int64_t at = pick(hints);
+    if (at >= 0) return std::string(hints.vocabulary.data<std::string_view>()[at]);
   }
-  if (needs.separator == "") return {static_cast<char>('a' + random_.below(26))};
+  if (hints.separator == "") return {static_cast<char>('a' + random_.below(26))};
   return fmt::format("w{}", random_.below(kHashedIds));
 }
 
-std::string Elements::text(const Needs& needs, std::int64_t words) {
-  if (!needs.separator) return word(needs);
+std::string Elements::text(const InputHints& hints, std::int64_t words) {
+  if (!hints.separator) return word(hints);
   std::string text;
-  for (std::int64_t i = 0; i < words; ++i) text += (i > 0 ? *needs.separator : "") + word(needs);
+  for (std::int64_t i = 0; i < words; ++i) text += (i > 0 ? *hints.separator : "") + word(hints);
   return text;
 }
 
-std::string Elements::csv_line(const Needs& needs, std::int64_t words) {
-  const std::string delimiter = needs.separator.value_or(",");
+std::string Elements::csv_line(const InputHints& hints, std::int64_t words) {
+  const std::string delimiter = hints.separator.value_or(",");
   std::string line;
-  for (const Field& field : needs.fields) {
-    if (&field != &needs.fields.front()) line += delimiter;
+  for (const FieldHints& field : hints.fields) {
+    if (&field != &hints.fields.front()) line += delimiter;
     if (field.dtype == DType::kString) {
-      const std::string cell = text(field.needs, std::max<std::int64_t>(words, 1));
+      const std::string cell = text(field.hints, std::max<std::int64_t>(words, 1));
       line += cell.find_first_of(delimiter + "\"\r\n") == std::string::npos ? cell : quoted(cell);
     } else if (is_integer(field.dtype)) {
-      line += std::to_string(integer(field.needs, field.dtype));
+      line += std::to_string(integer(field.hints, field.dtype));
     } else {
-      line += fmt::format("{:.6g}", real(field.needs));
+      line += fmt::format("{:.6g}", real(field.hints));
     }
   }
   return line;
@@ -120,23 +122,24 @@ struct Elements::Feature {
   std::vector<std::string_view> views;
 };
 
-Elements::Feature Elements::feature(const Field& field, std::int64_t items, std::int64_t words) {
+Elements::Feature Elements::feature(const FieldHints& field, std::int64_t items,
+                                    std::int64_t words) {
   Feature feature;
   for (std::int64_t i = (field.is_repeated ? items : 1) * field.item_size; i > 0; --i) {
     if (field.dtype == DType::kInt64) {
-      feature.integers.push_back(integer(field.needs));
+      feature.integers.push_back(integer(field.hints));
     } else if (field.dtype == DType::kFloat32) {
-      feature.reals.push_back(static_cast<float>(real(field.needs)));
+      feature.reals.push_back(static_cast<float>(real(field.hints)));
     } else {
-      feature.texts.push_back(text(field.needs, words));
+      feature.texts.push_back(text(field.hints, words));
     }
   }
   return feature;
 }
 
-std::string Elements::example(const Needs& needs, std::int64_t items, std::int64_t steps) {
+std::string Elements::example(const InputHints& hints, std::int64_t items, std::int64_t steps) {
   records::ExampleWriter writer;
-  for (const Field& field : needs.fields) {
+  for (const FieldHints& field : hints.fields) {
     if (!field.is_list) {
       if (field.is_repeated && items == 0) continue;
       writer.add_feature(field.name, feature(field, items, steps).values(field.dtype));

@@ -11,12 +11,12 @@ namespace fuseline::importer {
 
 // Which nodes TensorFlow would run, by data and control edges alike. Most of those that only a
 // control edge leads to do not matter; this finds the ones that do.
-class Reach {
+class Reachability {
  public:
-  explicit Reach(Origins& origins);
-  Reach(const Reach&) = delete;
-  Reach& operator=(const Reach&) = delete;
-  ~Reach();
+  explicit Reachability(Origins& origins);
+  Reachability(const Reachability&) = delete;
+  Reachability& operator=(const Reachability&) = delete;
+  ~Reachability();
 
   // The assertions and writes that `node` brings in, each after those that it waits for.
   std::vector<Site> add(Site node);

@@ -8,8 +8,8 @@
 
 namespace fuseline::diagnostics {
 
-using internal::Field;
-using internal::Needs;
+using internal::FieldHints;
+using internal::InputHints;
 
 // SplitMix64, since the standard distributions differ between libraries and a seed must not.
 class Random {
@@ -31,24 +31,24 @@ class Elements {
   // Tame elements suit nearly any model: integers are 0 or 1, and floats positive.
   Elements(std::uint64_t seed, bool is_tame) : random_(seed), is_tame_(is_tame) {}
 
-  std::int64_t integer(const Needs& needs, DType dtype = DType::kInt64);
-  double real(const Needs& needs);
+  std::int64_t integer(const InputHints& hints, DType dtype = DType::kInt64);
+  double real(const InputHints& hints);
   // A string that the model splits has `words` words.
-  std::string text(const Needs& needs, std::int64_t words);
+  std::string text(const InputHints& hints, std::int64_t words);
 
   // A CSV line with a value for each of the fields.
-  std::string csv_line(const Needs& needs, std::int64_t words);
+  std::string csv_line(const InputHints& hints, std::int64_t words);
   // A serialized record, with `items` in each feature that takes any number, and `steps` in each
   // list.
-  std::string example(const Needs& needs, std::int64_t items, std::int64_t steps);
+  std::string example(const InputHints& hints, std::int64_t items, std::int64_t steps);
 
  private:
   struct Feature;
 
   // A position in the vocabulary, or now and then -1, for a word outside it.
-  std::int64_t pick(const Needs& needs);
-  std::string word(const Needs& needs);
-  Feature feature(const Field& field, std::int64_t items, std::int64_t words);
+  std::int64_t pick(const InputHints& hints);
+  std::string word(const InputHints& hints);
+  Feature feature(const FieldHints& field, std::int64_t items, std::int64_t words);
 
   Random random_;
   bool is_tame_;

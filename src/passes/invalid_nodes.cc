@@ -1,4 +1,4 @@
-#include "passes/doomed_nodes.h"
+#include "passes/invalid_nodes.h"
 
 #include <algorithm>
 #include <array>
@@ -85,7 +85,7 @@ bool shapes_clash(std::span<const ir::Operand> values, std::optional<int> free_a
   });
 }
 
-bool is_doomed(const ir::Node& node) {
+bool is_invalid(const ir::Node& node) {
   if (node.operand_count() == 0) return false;
   const std::span operands(node.operands());
   const ir::Type& input = operands[0]->type();
@@ -120,11 +120,11 @@ bool is_doomed(const ir::Node& node) {
 
 }  // namespace
 
-ir::Node* find_doomed_node(const ir::Region& region) {
+ir::Node* find_invalid_node(const ir::Region& region) {
   for (ir::Node* node : region.nodes()) {
-    if (is_doomed(*node)) return node;
+    if (is_invalid(*node)) return node;
     for (int i = 0; i < node->region_count() && !node->is("If"); ++i) {
-      if (ir::Node* inner = find_doomed_node(node->region(i))) return inner;
+      if (ir::Node* inner = find_invalid_node(node->region(i))) return inner;
     }
   }
   return nullptr;

@@ -16,10 +16,10 @@ class Graph;
 // proofs: whatever is made from them is tried on the model before it is used.
 namespace fuseline::internal {
 
-struct Field;
+struct FieldHints;
 
 // Of one input, or of one field of the records in an input.
-struct Needs {
+struct InputHints {
   enum class Role : std::uint8_t {
     kValues,
     kIndices,  // Of a sparse tensor.
@@ -47,26 +47,26 @@ struct Needs {
 
   std::optional<std::string> separator;  // Between the words of a string, or its CSV fields.
   DType spelled = DType::kInvalid;       // The kind of number that a string holds.
-  std::vector<Field> fields;
+  std::vector<FieldHints> fields;
 };
 
 // A feature of an Example, or a column of a CSV line.
-struct Field {
+struct FieldHints {
   std::string name;
   DType dtype = DType::kInvalid;
   bool is_list = false;      // Of a SequenceExample.
   bool is_repeated = false;  // A record or step holds any number of items, and not just one.
   std::int64_t item_size = 1;
-  Needs needs;
+  InputHints hints;
 };
 
-struct GraphNeeds {
+struct GraphHints {
   Signature signature;
-  std::vector<Needs> inputs;          // In the signature's order.
+  std::vector<InputHints> inputs;     // In the signature's order.
   std::optional<std::int64_t> steps;  // Of its sequences, if the graph fixes them.
 };
 
 // The graph must be canonical, and not fused.
-GraphNeeds needs_of(const ir::Graph& graph);
+GraphHints hints_of(const ir::Graph& graph);
 
 }  // namespace fuseline::internal

@@ -9,13 +9,13 @@
 
 namespace fuseline::diagnostics {
 
-using internal::Field;
-using internal::Needs;
+using internal::FieldHints;
+using internal::InputHints;
 
 // One input to make.
-struct Port {
+struct SyntheticInput {
   TensorSpec spec;
-  Needs needs;
+  InputHints hints;
   // Of a ragged input: for row splits, how many lie outside them; for values, how many there are.
   int depth = 0;
 };
@@ -23,7 +23,7 @@ struct Port {
 // One guess at what a model accepts.
 struct Style {
   std::int64_t rows = 1;
-  std::int64_t length = 1;  // Every other open size.
+  std::int64_t length = 1;  // Every other dynamic dimension.
   bool is_uneven = false;   // Rows differ in length, though the last has all of it.
   bool has_empty_rows = false;
   bool has_single_items = false;  // A sparse or ragged row holds one item at most.
@@ -39,6 +39,6 @@ struct Batch {
 };
 
 // All inputs share one length for each row, so ids, weights, masks and lengths agree.
-Batch make_batch(std::span<const Port> ports, const Style& style, std::uint64_t seed);
+Batch make_batch(std::span<const SyntheticInput> inputs, const Style& style, std::uint64_t seed);
 
 }  // namespace fuseline::diagnostics

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "diagnostics/samples/batch.h"
+#include "diagnostics/synthetic/batch.h"
 #include "fuseline/model.h"
 
 namespace fuseline::diagnostics {
@@ -41,7 +41,7 @@ class SampleMaker {
   Samples make(const Model& judge, const SampleOptions& options) const;
 
  private:
-  std::vector<Port> ports_;
+  std::vector<SyntheticInput> inputs_;
   std::optional<std::int64_t> steps_;
 };
 

@@ -4,3 +4,8 @@ add_executable(kernel_benchmarks ${kernel_benchmarks})
 target_link_libraries(kernel_benchmarks PRIVATE fuseline::kernels PkgConfig::highway
                                                 benchmark::benchmark_main)
 target_include_directories(kernel_benchmarks PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+
+if(TARGET fuseline_server)
+  add_executable(http_benchmark EXCLUDE_FROM_ALL http/connections.cc)
+  target_link_libraries(http_benchmark PRIVATE fuseline::serving benchmark::benchmark_main)
+endif()

@@ -81,4 +81,7 @@ class Api {
   std::unique_ptr<Tables> tables_;
 };
 
+// Binds a Value in place, and anything else through a temporary.
+inline const Value* address_of(const Value& value) { return &value; }
+
 }  // namespace fuseline::eager

@@ -49,9 +49,6 @@ const T& as_argument(const T& argument) {
   return argument;
 }
 
-// Binds a Value in place, and anything else through a temporary.
-inline const Value* address_of(const Value& value) { return &value; }
-
 // The name and parameters are TensorFlow's, the latter separated by spaces. The implementation is
 // for dense tensors, and takes `const Arguments&` or the leading parameters other than `name`.
 template <FixedString kName, FixedString kParameters, auto kImplementation,

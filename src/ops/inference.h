@@ -19,7 +19,8 @@ Type non_negative(Type type);
 
 // `type` holding these integers, which also bound its range. As it is, unless it has as many.
 Type holding(Type type, Dims elements);
-// One entry for each element of a small tensor, unknown where need be. Absent if its size is open.
+// One entry for each element of a small tensor, unknown where need be. Absent if its size is
+// dynamic.
 std::optional<Dims> elements_or_unknown(const Type& type);
 // The only element of a tensor.
 Dim single_element(const Type& type);

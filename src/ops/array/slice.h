@@ -12,7 +12,7 @@ namespace fuseline::ops {
 
 // What a slice takes from one axis of its input.
 struct AxisSlice {
-  // The first index. It is negative only on an axis of open size, and then counts from the end.
+  // The first index. It is negative only on a dynamic dimension, and then counts from the end.
   Dim begin = 0;
   Dim count;
   Dim step = 1;

@@ -66,7 +66,7 @@ class TensorList : public Variant {
   BudgetedVector<Tensor> items_;
 };
 
-// An element_shape operand: the scalar -1, or a vector with -1 for each open size.
+// An element_shape operand: the scalar -1, or a vector with -1 for each dynamic dimension.
 PartialShape read_item_shape(const Tensor& spelled);
 // What both shapes say together. Throws if they disagree.
 PartialShape merge_item_shapes(const PartialShape& a, const PartialShape& b);

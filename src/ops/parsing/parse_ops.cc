@@ -66,7 +66,7 @@ class Group {
       }
       FL_CHECK(std::all_of(feature.shape.begin(), feature.shape.end(),
                            [](auto size) { return size >= 0; }),
-               "only the first size of a dense feature may be open, found {}",
+               "only the first dimension of a dense feature may be dynamic, found {}",
                fuseline::to_string(shapes[i]));
     }
     return *this;

@@ -9,7 +9,8 @@ namespace fuseline::passes {
 bool scatter_to_from_tensor(ir::Node& scatter, Rewriter& rewriter);
 bool respell_list_readers(ir::Node& loop, Rewriter& rewriter);
 
-// The maximum over every axis of lengths whose rank is open is a scalar, as a loop's bound must be.
+// The maximum over every axis of lengths whose rank is unknown is a scalar, as a loop's bound must
+// be.
 bool flatten_full_max(ir::Node& max, Rewriter& rewriter);
 
 // A frozen graph forgets that its inputs are scalars. These prove it again: for a batch size that

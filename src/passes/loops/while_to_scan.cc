@@ -176,7 +176,7 @@ class ScanMaker {
       if (use.node->is("TensorListStack")) {
         scan_.items.push_back({list->item, list->item_shape, list->last_only, output});
       } else {
-        // With its shape left open, the item is refused when there is no step, as the read is.
+        // With its shape left dynamic, the item is refused when there is no step, as the read is.
         scan_.items.push_back({list->item, std::nullopt, true, output});
         take_only_row(*use.node);
       }

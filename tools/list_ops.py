@@ -12,7 +12,7 @@ INTRODUCTION = """\
 op before it. A model that needs any other op is refused at load, with all such ops listed.
 
 The importer itself handles the ops that leave nothing to run: placeholders, variables and their
-reads, calls, both control-flow dialects, `TensorArray` and tables' handles. See
+reads, calls, control flow v1 and v2, `TensorArray` and table handles. See
 [loading](loading.md). What fuses is in [recurrent layers](recurrent.md),
 [embeddings](embeddings.md), [features](features.md) and [architecture](architecture.md#passes).
 """

@@ -38,7 +38,7 @@ def plain_array(value: Any, wanted: str | None) -> tuple[NDArray[Any], str] | No
 
 
 def refuse_masked(array: Any) -> None:
-    """What lies under a mask is no value, and would be taken for one."""
+    """The engine ignores a mask, so it would read the masked elements as data."""
     if isinstance(array, np.ma.MaskedArray) and np.ma.is_masked(array):  # type: ignore[no-untyped-call]
         raise ValueError(
             "expected a value in each place, found a masked array; say what the masked ones are "

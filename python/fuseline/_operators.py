@@ -26,7 +26,7 @@ def forward(function: _Method, reflected_name: str) -> _Method:
         try:
             return function(self, other)
         except (TypeError, ValueError):
-            # With no dispatch target for it, a user's type gets its own turn.
+            # With no dispatch target for it, Python tries the other operand's operator.
             is_foreign = isinstance(other, CompositeTensor) and not isinstance(other, Operators)
             if is_foreign and hasattr(other, reflected_name):
                 return NotImplemented

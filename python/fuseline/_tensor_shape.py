@@ -7,7 +7,7 @@ from typing import Any, overload
 
 
 class TensorShape:
-    """A list of sizes, with None for an open one. TensorShape(None) has an unknown rank."""
+    """A list of sizes, with None for a dynamic one. TensorShape(None) has an unknown rank."""
 
     __module__ = "fuseline"
     __slots__ = ("_dims",)
@@ -25,7 +25,7 @@ class TensorShape:
 
     @classmethod
     def _of(cls, sizes: list[int]) -> "TensorShape":
-        """From the engine's form, in which an open size is -1."""
+        """From the engine's form, in which a dynamic dimension is -1."""
         shape = cls.__new__(cls)
         shape._dims = tuple([None if size < 0 else size for size in sizes])
         return shape

@@ -40,7 +40,7 @@ class UnimplementedError(OpError):
 
 
 class DataLossError(OpError):
-    """A file is damaged or cut short."""
+    """A file is corrupt or truncated."""
 
 
 class FailedPreconditionError(OpError):
@@ -48,7 +48,7 @@ class FailedPreconditionError(OpError):
 
 
 class DeadlineExceededError(OpError):
-    """A call ran past its timeout."""
+    """A call exceeded its timeout."""
 
 
 class ResourceExhaustedError(OpError):
@@ -56,4 +56,4 @@ class ResourceExhaustedError(OpError):
 
 
 class InternalError(OpError):
-    """A fault in Fuseline itself."""
+    """A bug in Fuseline itself."""

@@ -33,7 +33,7 @@ _Shape = tuple[int | None, ...] | None
 
 @dataclass(frozen=True)
 class TensorSpec:
-    """One input or output. `shape` has None for an open size, and is None for an unknown rank.
+    """One input or output. `shape` has None for a dynamic dimension, and is None if unranked.
 
     A DType equals its name and its NumPy type. A dtype that Fuseline lacks is just its name.
     """
@@ -45,7 +45,7 @@ class TensorSpec:
 
 @dataclass(frozen=True)
 class CompositeSpec:
-    """A sparse or ragged input or output, and the keys of the dense parts that carry it.
+    """A sparse or ragged input or output, and the keys of its dense component tensors.
 
     Sparse: indices, values and dense shape. Ragged: flat values, then row splits, outermost first.
     """
@@ -56,7 +56,7 @@ class CompositeSpec:
 
 @dataclass(frozen=True)
 class Signature:
-    """One way into a SavedModel."""
+    """A SavedModel's signature: its name, inputs and outputs."""
 
     name: str
     method: str
@@ -105,15 +105,15 @@ class NearMiss:
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
-    """What a model may cost, whatever its files and inputs hold. None keeps a default.
+    """Limits on a model's memory, size and time. None keeps the default: see docs/security.md.
 
     Attributes:
-        call_memory: the bytes of tensors that one call holds at a time, its inputs and the weights
-            aside. By default, half of the memory that the machine or its container has.
-        load_memory: the same for a load, weights included. By default, nine tenths of that memory.
-        nesting_depth: of calls, loops and branches inside each other; 128, and at most 256.
-        nodes: once calls are inlined; 2,097,152.
-        setup_timeout: seconds for all init ops together, and as many for constant folding; 5.
+        call_memory: bytes of tensors that one call holds at a time, not counting its inputs and the
+            weights.
+        load_memory: the same for a load, weights included.
+        nesting_depth: how deeply function calls, loops and branches may nest.
+        nodes: nodes in the graph, after function calls are inlined.
+        setup_timeout: seconds for all init ops together, and again for constant folding.
     """
 
     call_memory: int | None = None
@@ -156,8 +156,8 @@ class Model:
         """Runs the model, with the GIL released, and returns NumPy arrays by output key.
 
         A sparse or ragged input may be given whole, as a SparseTensor or RaggedTensor (Fuseline's
-        or TensorFlow's) under its key, or as its flat parts. Such an output comes back whole,
-        beside its parts.
+        or TensorFlow's) under its key, or as its component tensors. Such an output is returned
+        both whole and as its components.
 
         Args:
             inputs: lists, NumPy arrays or DLPack tensors by input key. Those whose dtype and
@@ -271,7 +271,7 @@ def load(
         fuse: False runs the imported graph with no pass at all.
         disable_passes: the names of passes to leave out.
         asset_dirs: where to look for asset files, after the model's own folder.
-        limits: on the memory and time that the model may take.
+        limits: the memory and time that the model may take.
 
     Raises:
         fuseline.errors.OpError: if the model is missing, damaged or unsupported.

@@ -55,10 +55,10 @@ def _parser() -> argparse.ArgumentParser:
     size = _number(float, 0, sys.float_info.max)
     add = parser.add_argument
     add("model", metavar="MODEL", help="a SavedModel folder, a GraphDef or a .meta file")
-    add("--input", metavar="FILE", help="a file, folder or pattern; default: made inputs")
+    add("--input", metavar="FILE", help="a file, folder or pattern; default: synthetic inputs")
     add("--batch-size", metavar="N", type=_number(int, 1, 2**20), default=32, help="default: 32")
-    add("--length", metavar="N", type=_number(int, 1, 2**16), help="of made sequences and lists")
-    add("--seed", metavar="N", type=_number(int, 0, 2**64 - 1), help="of made inputs; default: 0")
+    add("--length", metavar="N", type=_number(int, 1, 2**16), help="length of synthetic sequences")
+    add("--seed", metavar="N", type=_number(int, 0, 2**64 - 1), help="seed for synthetic inputs; default: 0")
     add("--rtol", metavar="X", type=size, default=1e-4, help="relative tolerance; default: 1e-4")
     add("--atol", metavar="X", type=size, default=1e-5, help="absolute tolerance; default: 1e-5")
     add("--seconds", metavar="S", type=size, default=1, help="how long to time each; default: 1")
@@ -66,23 +66,23 @@ def _parser() -> argparse.ArgumentParser:
     names: dict[str, Any] = {"action": "extend", "type": lambda text: text.split(",")}
     add = parser.add_argument_group("reading --input, as fuseline run does").add_argument
     add("--input-format", choices=["csv", "tsv", "jsonl", "json", "tfrecord", "npz"], default="")
-    add("--encoding", metavar="NAME", default="", help="default: UTF-8, or as a mark says")
+    add("--encoding", metavar="NAME", default="", help="default: UTF-8, or by byte-order mark")
     add("--decimal-mark", metavar="MARK", choices=[".", ","], default="", help="a point or a comma")
-    add("--list-separator", metavar="TEXT", default="", help="what parts the values in a cell")
-    add("--missing", metavar="WORD,", help="words that mean no value, also in text", **names)
+    add("--list-separator", metavar="TEXT", default="", help="separator of the values in a cell")
+    add("--missing", metavar="WORD,", help="words that mean a missing value, in any column", **names)
     add("--header-line", metavar="N", type=_number(int, 1, 2**62), help="which line is the header")
     add("--empty-rows", choices=["skip", "score"], default="")
     add("--repeated-headers", choices=["skip", "score"], default="")
-    add("--keep", metavar="COLUMN,", default=[], help="columns that are no inputs", **names)
+    add("--keep", metavar="COLUMN,", default=[], help="columns that are not model inputs", **names)
 
     add = parser.add_argument_group("loading").add_argument
     add("--signature", metavar="NAME", help="default: serving_default, or the only one")
     add("--tags", metavar="TAG,", help="which graph of a SavedModel", **names)
     add("--inputs", metavar="NAME,", help="tensors to feed, by name", **names)
     add("--outputs", metavar="NAME,", help="tensors to fetch, by name", **names)
-    add("--threads", metavar="N", type=_number(int, 1, 1024), help="for both; default: all")
+    add("--threads", metavar="N", type=_number(int, 1, 1024), help="threads for each engine; default: all")
     add("--no-fuse", dest="fuse", action="store_false", help="run the graph as it was saved")
-    add("--disable-passes", metavar="PASS,", default=[], help="passes to leave out", **names)
+    add("--disable-passes", metavar="PASS,", default=[], help="compiler passes to skip", **names)
     add("--asset-dirs", metavar="DIR", action="append", default=[], help="a folder with assets")
     add("--limits", metavar="NAME=N,", action="extend", type=_limits, default=[], help="as in load")
     return parser
@@ -183,7 +183,7 @@ def _verify(flags: argparse.Namespace) -> bool:
         if len(timed) < _MOST_TIMED_BATCHES:
             timed.append(batch)
 
-    # Made inputs are tried on the unfused model, or a fusion's refusal would just change them.
+    # Synthetic inputs are validated on the unfused model, so that they cannot avoid a fusion's bug.
     source = program.input_source(_input_options(flags, peer.input_shapes()))
     given = source.for_each(model._core if flags.input else program.compile(fuse=False), compare)
     print(f"Fuseline {_core.__version__} against TensorFlow {VERSION}")

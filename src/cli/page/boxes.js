@@ -83,7 +83,7 @@ function innerBoxes(focus, nodes) {
   }
 }
 
-// Each node outside is stood for by its outermost scope that does not hold the focus.
+// A node outside the focus is drawn as its outermost scope that does not contain the focus.
 function outerBoxes(focus, nodes) {
   const standIn = (node) => node.scope.line.find((scope) => !scope.holds(focus)) ?? node;
   const boxes = [...groupBy(new Set(nodes), standIn)].map(([place, inside]) =>

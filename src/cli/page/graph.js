@@ -52,7 +52,7 @@ class Scope {
 }
 
 const isPort = (node) => node.op === "input" || node.op === "output";
-// A chain counts as its links, as in the other reports.
+// A fused elementwise chain counts as its ops, as in the other reports.
 const opsOf = (node) => (isPort(node) ? [] : (node.chain ?? [node.op]));
 const opCount = (nodes) => sum(nodes, (node) => opsOf(node).length);
 const familyOf = (fusion) => (fusion.op.startsWith("Embedding") ? "lookup" : "recurrent");

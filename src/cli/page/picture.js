@@ -74,7 +74,7 @@ function nodeDetails(node) {
     el("p.name", {}, node.name),
     el("p.name.dim", {}, node.type),
     node.scope.parent && el("p", {}, scopeLink(node.scope, "Open its scope", "graph")),
-    ...cardList("Runs in one sweep", node.chain ?? [], (op) => op),
+    ...cardList("Fused elementwise ops", node.chain ?? [], (op) => op),
     ...cardList(node.fused ? "Stands for" : "In the scope of", node.fusions, (fusion) =>
       scopeLink(fusion.home, `${fusion.op} ${fusion.scope}`, "fusions"),
     ),
@@ -166,7 +166,7 @@ function showGraph(view, model, focus) {
     [
       "After fusion",
       nodesAfter(focus),
-      "Nothing runs under this name: it was folded or joined to other ops.",
+      "Nothing runs under this name: it was folded, or fused into other ops.",
     ],
   ];
   const panes = sides.map(([title, nodes]) =>

@@ -58,7 +58,12 @@ def _parser() -> argparse.ArgumentParser:
     add("--input", metavar="FILE", help="a file, folder or pattern; default: synthetic inputs")
     add("--batch-size", metavar="N", type=_number(int, 1, 2**20), default=32, help="default: 32")
     add("--length", metavar="N", type=_number(int, 1, 2**16), help="length of synthetic sequences")
-    add("--seed", metavar="N", type=_number(int, 0, 2**64 - 1), help="seed for synthetic inputs; default: 0")
+    add(
+        "--seed",
+        metavar="N",
+        type=_number(int, 0, 2**64 - 1),
+        help="seed for synthetic inputs; default: 0",
+    )
     add("--rtol", metavar="X", type=size, default=1e-4, help="relative tolerance; default: 1e-4")
     add("--atol", metavar="X", type=size, default=1e-5, help="absolute tolerance; default: 1e-5")
     add("--seconds", metavar="S", type=size, default=1, help="how long to time each; default: 1")
@@ -69,7 +74,9 @@ def _parser() -> argparse.ArgumentParser:
     add("--encoding", metavar="NAME", default="", help="default: UTF-8, or by byte-order mark")
     add("--decimal-mark", metavar="MARK", choices=[".", ","], default="", help="a point or a comma")
     add("--list-separator", metavar="TEXT", default="", help="separator of the values in a cell")
-    add("--missing", metavar="WORD,", help="words that mean a missing value, in any column", **names)
+    add(
+        "--missing", metavar="WORD,", help="words that mean a missing value, in any column", **names
+    )
     add("--header-line", metavar="N", type=_number(int, 1, 2**62), help="which line is the header")
     add("--empty-rows", choices=["skip", "score"], default="")
     add("--repeated-headers", choices=["skip", "score"], default="")
@@ -80,7 +87,12 @@ def _parser() -> argparse.ArgumentParser:
     add("--tags", metavar="TAG,", help="which graph of a SavedModel", **names)
     add("--inputs", metavar="NAME,", help="tensors to feed, by name", **names)
     add("--outputs", metavar="NAME,", help="tensors to fetch, by name", **names)
-    add("--threads", metavar="N", type=_number(int, 1, 1024), help="threads for each engine; default: all")
+    add(
+        "--threads",
+        metavar="N",
+        type=_number(int, 1, 1024),
+        help="threads for each engine; default: all",
+    )
     add("--no-fuse", dest="fuse", action="store_false", help="run the graph as it was saved")
     add("--disable-passes", metavar="PASS,", default=[], help="compiler passes to skip", **names)
     add("--asset-dirs", metavar="DIR", action="append", default=[], help="a folder with assets")

@@ -85,12 +85,12 @@ void add_load_options(CLI::App& command, Arguments& arguments) {
   add_list(command, "--outputs", load.outputs, "Tensors to fetch, by name")
       ->delimiter(',')
       ->type_name("NAME,");
-  command.add_option("--threads", load.threads, "Default: all that this process may use")
+  command.add_option("--threads", load.threads, "Default: one for each available CPU")
       ->check(CLI::Range(1, kMostThreads).description(""))
       ->type_name("N");
   command.add_flag_callback(
       "--no-fuse", [&] { load.fuse = false; }, "Run the graph as it was saved");
-  add_list(command, "--disable-passes", load.disable_passes, "Passes to leave out")
+  add_list(command, "--disable-passes", load.disable_passes, "Compiler passes to skip")
       ->delimiter(',')
       ->type_name("PASS,");
   add_list(command, "--asset-dirs", load.asset_dirs, "Another folder with assets; may be repeated")
@@ -156,21 +156,25 @@ CLI::Option* add_read_options(CLI::App& command, Arguments& arguments, records::
       ->type_name("MARK");
   command
       .add_option("--list-separator", read.list_separator,
-                  "What parts the values in a cell, such as |")
+                  "Separator of the values in a cell, such as |")
       ->needs(input)
       ->type_name("TEXT");
-  add_list(command, "--missing", read.missing, "Words such as NA that mean no value, also in text")
+  add_list(command, "--missing", read.missing,
+           "Words such as NA that mean a missing value, in any column")
       ->delimiter(',')
       ->needs(input)
       ->type_name("WORD,");
-  command.add_option("--header-line", read.header_line, "Default: the line that names most inputs")
+  command
+      .add_option("--header-line", read.header_line,
+                  "Line number of the header; default: the line that names most inputs")
       ->check(CLI::PositiveNumber.description(""))
       ->needs(input)
       ->type_name("N");
-  add_treatment(command, "--empty-rows", read.empty_rows, "For rows whose cells are all empty")
+  add_treatment(command, "--empty-rows", read.empty_rows,
+                "What to do with rows whose cells are all empty")
       ->needs(input);
   add_treatment(command, "--repeated-headers", read.repeated_headers,
-                "For later rows that look like a header")
+                "What to do with later rows that look like a header")
       ->needs(input);
   add_list(command, "--keep", read.keep, "Columns, such as ids, to copy to the output")
       ->delimiter(',')
@@ -217,17 +221,19 @@ void add_inspect_options(CLI::App& command, Arguments& arguments) {
 void add_input_options(CLI::App& command, Arguments& arguments) {
   diagnostics::InputOptions& inputs = arguments.inputs;
   CLI::Option* file = add_read_options(command, arguments, inputs.file)
-                          ->description("Files that run would read; default: made inputs");
-  command.get_option("--keep")->description("Columns that are no inputs");
+                          ->description("Input files, as for run; default: synthetic inputs");
+  command.get_option("--keep")->description("Columns that are not model inputs");
   inputs.file.on_note = say;
   command.add_option("--batch-size", inputs.samples.batch_size, "Rows in a call; default: 32")
       ->check(CLI::Range(std::int64_t{1}, diagnostics::kMostBatchSize).description(""))
       ->type_name("N");
-  command.add_option("--length", inputs.samples.length, "Of made sequences and lists; default: 16")
+  command
+      .add_option("--length", inputs.samples.length,
+                  "Length of synthetic sequences and lists; default: 16")
       ->check(CLI::Range(std::int64_t{1}, diagnostics::kMostLength).description(""))
       ->type_name("N")
       ->excludes(file);
-  command.add_option("--seed", inputs.samples.seed, "Of made inputs; default: 0")
+  command.add_option("--seed", inputs.samples.seed, "Seed for synthetic inputs; default: 0")
       ->check(finite_number())
       ->type_name("N")
       ->excludes(file);
@@ -266,11 +272,11 @@ int run_command(int argc, const char* const* argv) {
   app.require_subcommand(1);
 
   CLI::App* inspect =
-      app.add_subcommand("inspect", "Show signatures, features, fusions and near misses");
+      app.add_subcommand("inspect", "Show signatures, features, and what did and did not fuse");
   add_inspect_options(*inspect, arguments);
   add_load_options(*inspect, arguments);
 
-  CLI::App* score = app.add_subcommand("run", "Score files of rows");
+  CLI::App* score = app.add_subcommand("run", "Run the model on each row of data files");
   add_run_options(*score, arguments);
   add_load_options(*score, arguments);
 

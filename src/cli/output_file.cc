@@ -118,7 +118,7 @@ void OutputFile::expect(bool succeeded) const {
 }
 
 void reserve_standard_streams() {
-  // Each is opened the wrong way round, so that using it still fails.
+  // Each is opened in the opposite direction, so that using it still fails.
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (fcntl(stream, F_GETFD) < 0) open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
   }

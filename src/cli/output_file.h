@@ -5,7 +5,7 @@
 
 #include "records/files/input.h"
 
-// Files out. The path "-" is standard output. Errors name the path.
+// Output files. The path "-" is standard output. Errors name the path.
 namespace fuseline::cli {
 
 using records::kStandardStream;

@@ -18,7 +18,8 @@ class Program;
 // public API. tools/check_layers.py holds them to that.
 namespace fuseline::internal {
 
-// Model::load() is these two. To compile or describe a program again, keep its files open.
+// Model::load() calls these two in turn. To compile or describe a program again, keep its files
+// open.
 enum class Files : std::uint8_t { kClose, kKeepOpen };
 std::shared_ptr<Program> open_program(const std::string& path, const LoadOptions& options);
 Model compile(const std::shared_ptr<Program>& program, const LoadOptions& options,

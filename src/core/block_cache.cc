@@ -97,7 +97,7 @@ bool age(Shard& shard) {
       freed += static_cast<std::int64_t>(bytes);
     }
   }
-  ProcessMemory::count_for_thread(freed);  // They were not this thread's.
+  ProcessMemory::count_for_thread(freed);  // They do not count as this thread's memory.
   shard.lock();
   shard.grow(-freed);
   shard.unlock();

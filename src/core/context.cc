@@ -80,7 +80,7 @@ std::string_view Context::store_text(std::string_view text) {
 
 Tensor Context::detach(Tensor result) {
   if (result.dtype() != DType::kString) return result;
-  // Many views may show one long text, which the copy spells out for each.
+  // Many views may share one long string, which the copy repeats for each.
   std::size_t bytes = 0;
   for (const std::string_view text : result.data<std::string_view>()) bytes += text.size();
   check_fits(DType::kUInt8, {static_cast<std::int64_t>(bytes)}, MemoryBudget::limit());

@@ -18,7 +18,7 @@ class MemoryBudget {
   static std::int64_t limit();
   // In that budget, and in the process.
   static bool has_room(std::uint64_t bytes);
-  // Throws unless has_room(). For memory that is no tensor's, and so is not counted afterwards.
+  // Throws unless has_room(). For memory outside tensors, which is not counted afterwards.
   static void expect_room(std::uint64_t bytes);
 
   // For the allocator. spend() throws past the budget's limit.

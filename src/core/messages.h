@@ -29,8 +29,8 @@ std::string listing(const Items& items, std::size_t most = kMostListed, const Sh
 // A listing of their keys, in quotes.
 std::string listed_keys(std::span<const TensorSpec> specs);
 
-// With control characters and line breaks spelled out, so that no name can drive a terminal or pass
-// for a line of its own.
+// With control characters and line breaks escaped, so that no name can control a terminal or forge
+// a line.
 std::string printable(std::string_view text);
 
 }  // namespace fuseline

@@ -73,8 +73,9 @@ void ProcessMemory::refuse(std::uint64_t bytes) {
   const MemoryShare* share = thread_memory.share;
   fail(ErrorCode::kResourceExhausted,
        "no room for {} bytes{}: the process uses {} of its memory limit of {}", bytes,
-       share != nullptr ? fmt::format(" on top of {}, with some left for others", share->held())
-                        : "",
+       share != nullptr
+           ? fmt::format(" on top of {}, with some left for other requests", share->held())
+           : "",
        used(), limit());
 }
 

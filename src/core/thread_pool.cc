@@ -9,8 +9,8 @@
 namespace fuseline {
 namespace {
 
-// What repays waking a worker and moving its share between caches. On Zen 3, 20 microseconds made
-// small recurrent layers 15% slower on two threads than on one.
+// The least work that is worth waking a worker and moving its share between caches. On Zen 3, 20
+// microseconds made small recurrent layers 15% slower on two threads than on one.
 constexpr double kLeastTaskNanoseconds = 40'000;
 // A few tasks for each thread even out a worker that starts late.
 constexpr int kTasksPerThread = 4;

@@ -21,7 +21,7 @@ std::string InputSource::for_each(const Model& model, const Take& take) const {
       ++batches;
       if (!take(batch, samples.rows)) break;
     }
-    return fmt::format("{} of {}, made with seed {}", counted(batches, "batch"),
+    return fmt::format("{} of {}; synthetic, seed {}", counted(batches, "batch"),
                        samples.description, options_.samples.seed);
   }
 

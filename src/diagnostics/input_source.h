@@ -11,7 +11,7 @@
 namespace fuseline::diagnostics {
 
 struct InputOptions {
-  records::ReadOptions file;  // With no path, inputs are made.
+  records::ReadOptions file;  // With no path, inputs are synthetic.
   SampleOptions samples;      // Its batch size serves for a file too.
   KnownShapes shapes;
 };

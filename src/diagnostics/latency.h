@@ -15,7 +15,7 @@ class Latencies {
   double total() const { return total_; }
   double least() const { return least_; }
   double most() const { return most_; }
-  // The time that `percent` of the calls kept within, to 0.2%.
+  // A latency percentile, accurate to 0.2%.
   double percentile(double percent) const;
 
  private:

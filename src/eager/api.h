@@ -19,7 +19,7 @@ class Api {
  public:
   static constexpr int kMostParameters = 12;
 
-  // What the time of a call follows.
+  // What a call's running time depends on.
   enum class Cost : std::uint8_t {
     kNone,        // Nothing: it reads no elements.
     kArguments,   // The size of the arguments.
@@ -61,7 +61,7 @@ class Api {
   // The same call with other leading arguments, and no name.
   Value call_with(const Arguments& arguments, std::initializer_list<const Value*> leading) const;
 
-  // Whether other threads should be let in during this call.
+  // Whether this call is long enough to release Python's GIL for.
   bool may_take_long(std::span<const Value* const> arguments) const;
 
   void add_support(const std::vector<TypeSignature>& signatures, detail::Target target);

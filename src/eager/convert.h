@@ -12,7 +12,8 @@
 // arrays take the dtype that is asked for, except that only an array's floats may become integers.
 namespace fuseline::eager {
 
-// That one tensor may be cut into. Each part has a handle, which costs memory even if it is empty.
+// The most parts that one tensor may be split into. Each part has a handle, which costs memory even
+// if it is empty.
 inline constexpr std::int64_t kMostParts = 1 << 24;
 
 // The dtype of the first tensor among `values`, or else what their literals suggest together. An

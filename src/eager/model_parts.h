@@ -8,7 +8,7 @@
 #include "fuseline/model.h"
 #include "fuseline/value.h"
 
-// Between a signature's sparse and ragged values and the dense parts that carry them.
+// Converts between a signature's sparse and ragged values and their dense component tensors.
 namespace fuseline::eager {
 
 // Null unless `key` names one.

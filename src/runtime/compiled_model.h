@@ -27,12 +27,12 @@ class Model::Compiled {
     std::int64_t saved_node_count = 0;
     runtime::Report report;
     std::optional<std::string> batching_obstacle;
-    bool has_batching_guard = false;  // The plan's last result says if a batch may be answered.
+    bool has_batching_guard = false;  // The plan's last result says if a batch's answers hold.
 
     std::int64_t call_memory = 0;
     ThreadPool& threads;
     std::unique_ptr<const runtime::Executor> executor;
-    // The graph as it was saved, for the calls that the passes presumed would not come. May be
+    // The graph as it was saved, for calls whose shapes break the loop passes' assumptions. May be
     // null.
     std::unique_ptr<const runtime::Executor> unfused;
   };

@@ -27,7 +27,7 @@ Clock::duration clock_cost() {
 
 }  // namespace
 
-// The clock is stopped while the books are kept, so that they count against no step.
+// The clock is stopped during the profiler's own bookkeeping, so that no step is charged for it.
 struct Profiler::State {
   void stop_clock() {
     const Clock::time_point now = Clock::now();

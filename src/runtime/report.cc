@@ -9,7 +9,7 @@ Report report_on(const ir::Graph& graph) {
   Report report;
   std::set<std::tuple<std::string_view, std::string_view, std::string_view>> reported;
   for (const ir::Node* node : graph.root().all_nodes()) {
-    // A chain counts as its contents, which are in its region.
+    // A fused elementwise chain counts as its ops, which are in its region.
     if (node->is("Const") || node->is("ElementwiseChain")) continue;
     ++report.op_counts[std::string(node->is("Scan") ? "While" : node->op_name())];
     const ir::Notes* notes = node->notes_if_any();

@@ -10,7 +10,7 @@
 
 namespace fuseline::runtime {
 
-// What became of a graph, for people.
+// The fusions, near misses and op counts that a Model reports.
 struct Report {
   std::vector<Fusion> fusions;
   std::vector<NearMiss> declined;

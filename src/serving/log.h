@@ -5,7 +5,7 @@
 #include <cstdint>
 
 // One line on standard error for each event. Control characters are escaped and long lines are cut,
-// so no argument can pass for a line of its own.
+// so no argument can forge a line.
 namespace fuseline::serving {
 
 enum class Severity : std::uint8_t { kInfo, kWarning, kError };

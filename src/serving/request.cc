@@ -3,7 +3,8 @@
 namespace fuseline::serving {
 
 void expect_client(Client* client) {
-  if (client != nullptr && client->has_left()) refuse(Code::kCancelled, "the client has left");
+  if (client != nullptr && client->has_left())
+    refuse(Code::kCancelled, "the client has disconnected or cancelled");
 }
 
 std::string_view to_string(VersionState state) {

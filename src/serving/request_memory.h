@@ -14,8 +14,8 @@ MemoryShare share_for_request(std::size_t bytes);
 bool has_room_for_request(std::size_t bytes);
 
 // The memory of a message that no thread is working on: a request that is arriving or queued, or a
-// reply that is on its way. All of these together may take as much as they leave free, so calls
-// still have room to run, and small messages pass until next to nothing is free.
+// reply that is on its way. All of these together may take half of the memory that is otherwise
+// free, so calls still have room to run, and small messages pass until next to nothing is free.
 class ParkedBytes {
  public:
   ParkedBytes() = default;

@@ -122,7 +122,7 @@ void RequestQueue::adjust_turns(const QueuedRequest& finished, bool was_in_time,
     if (!is_far_from_late && ++runs_in_time_ < kRunsBeforeGrowth * overload_turns_) return;
     overload_turns_ = std::min(overload_turns_ + 1, options_.threads);
   } else {
-    // With a core to itself, it was not late for sharing one.
+    // It had a core to itself, so less concurrency would not help.
     if (running_ <= options_.cores || finished.started < last_cut_) return;
     overload_turns_ = std::max(std::min(overload_turns_, running_) / 2, options_.cores);
     last_cut_ = now;
@@ -152,7 +152,8 @@ bool RequestQueue::drop_if_unwanted(const Request& request, Clock::time_point no
                                                    "for a thread",
                                                    limit.count())});
   } else if (request->has_left()) {
-    drops.emplace_back(request, Status{Code::kCancelled, "the client has left"});
+    drops.emplace_back(request,
+                       Status{Code::kCancelled, "the client has disconnected or cancelled"});
   } else {
     return false;
   }

@@ -34,7 +34,8 @@ class QueuedRequest : public Client {
   Clock::time_point started;                  // When its turn began.
 };
 
-// Gives requests their turns to run, in order of arrival while they are answered in time.
+// Admission control. A turn is one of a limited number of slots in which requests run. Requests get
+// them in order of arrival while they are answered in time.
 //
 // When many are not, the server is overloaded, and in that order each request would spend its time
 // waiting and then waste its run. So the newest goes first, those that have waited for half of

@@ -9,7 +9,7 @@
 namespace fuseline::serving {
 namespace {
 
-// Whether it comes of the version's files or of the machine, and not of what the signature
+// Whether the error is due to the version's files or to the machine, and not to what the signature
 // computes.
 bool fails_the_version(Code code, const Program& program, const Signature& signature) {
   if (code == Code::kNotFound) return internal::has_tensors_of(program, signature);

@@ -34,8 +34,8 @@ class Servable {
   const std::string& name() const { return name_; }
   std::int64_t version() const { return version_; }
 
-  // All of the file's, whether they can run or not. Sparse and ragged ports are listed as their
-  // dense parts, which is how requests name them.
+  // All of the file's, whether they can run or not. Sparse and ragged inputs and outputs are listed
+  // as their dense components, which is how requests name them.
   const std::vector<Signature>& signatures() const { return signatures_; }
   const std::map<std::string, Runnable, std::less<>>& runnable() const { return runnable_; }
   // Why each of the others cannot run.

@@ -44,11 +44,11 @@ TEST_F(LimitedMemory, AllThreadsShareTheLimit) {
 
 TEST_F(LimitedMemory, AShareLeavesAsMuchAsItTakes) {
   const MemoryShare share({});
-  EXPECT_TRUE(
-      test::refuses([] { megabytes(51); }, "left for others", ErrorCode::kResourceExhausted));
+  EXPECT_TRUE(test::refuses([] { megabytes(51); }, "left for other requests",
+                            ErrorCode::kResourceExhausted));
   const Tensor most = megabytes(48);
-  EXPECT_TRUE(
-      test::refuses([] { megabytes(4); }, "left for others", ErrorCode::kResourceExhausted));
+  EXPECT_TRUE(test::refuses([] { megabytes(4); }, "left for other requests",
+                            ErrorCode::kResourceExhausted));
   std::thread([] {
     const MemoryShare other({});
     EXPECT_TRUE(megabytes(20).defined());

@@ -11,7 +11,7 @@ namespace {
 
 using Values = std::vector<const ir::Value*>;
 
-// To one value. Sharding by division takes two, and a counter in a loop would take no end of them.
+// To one value. Sharding by division takes two, and a loop counter would take infinitely many.
 constexpr std::size_t kMostPaths = 3;
 
 // Follows the arithmetic that shards ids, offsets them into a shared table, or takes 1 - x.
@@ -94,7 +94,8 @@ bool Flow::counts_entries(const ir::Value& source) {
       if (makes_entries(map) || node->is("GatherNd")) continue;
       Values next = carried_to(*node, operand);
       for (const ir::Value* output : node->outputs()) {
-        // The index of each element in a Unique stands for it. Ranks may be too open for a map.
+        // The index of each element in a Unique stands for it. An unknown rank may leave it no axis
+        // map.
         if (map.kept(operand, 0, output->index(), 0) != nullptr || node->is("Unique") ||
             node->traits().elementwise) {
           next.push_back(output);

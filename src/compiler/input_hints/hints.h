@@ -12,8 +12,8 @@ namespace fuseline::ir {
 class Graph;
 }
 
-// What a graph's wiring says about the inputs that it would accept. These are good guesses and not
-// proofs: whatever is made from them is tried on the model before it is used.
+// What a graph's structure says about the inputs that it would accept. These are good guesses and
+// not proofs: a synthetic input that follows them is tried on the model before it is used.
 namespace fuseline::internal {
 
 struct FieldHints;

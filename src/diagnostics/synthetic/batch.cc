@@ -209,7 +209,7 @@ class BatchMaker {
       batch_.is_uneven = batch_.has_sequences = true;
       return vector_of(input, lengths_);
     }
-    // A lone flag most likely asks for training, and a lone count for the batch's size.
+    // A scalar bool is most likely a training flag, and a scalar integer the batch size.
     if (shape.rank() == 0 && dtype == DType::kBool) return Tensor::scalar(false);
     if (shape.rank() == 0 && is_integer(dtype) && !hints.id_limit && !style_.is_tame) {
       return from_ints(dtype, shape, Ints{style_.rows});

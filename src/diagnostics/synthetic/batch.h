@@ -12,7 +12,7 @@ namespace fuseline::diagnostics {
 using internal::FieldHints;
 using internal::InputHints;
 
-// One input to make.
+// One input to generate.
 struct SyntheticInput {
   TensorSpec spec;
   InputHints hints;

@@ -18,7 +18,7 @@ constexpr std::int64_t kMostSparseRank = 8;
 constexpr std::size_t kMostBatches = 8;
 constexpr std::size_t kEnoughBytes = 16 << 20;
 constexpr std::int64_t kMostItems = std::int64_t{1} << 26;
-// A made number might drive a loop for ever.
+// A synthetic number might keep a loop running for ever.
 constexpr std::chrono::seconds kPatience(60);
 
 bool has_rank(const SyntheticInput& input, std::size_t rank) {
@@ -30,7 +30,7 @@ bool is_sparse_part(const SyntheticInput& input) {
   return role == Role::kIndices || role == Role::kRowIds || role == Role::kRowSplits;
 }
 
-// A role found in the wiring stands only if the input has the shape for it.
+// A role inferred from the graph stands only if the input has the shape for it.
 Role checked_role(const SyntheticInput& input) {
   const PartialShape& shape = input.spec.shape;
   const bool is_open = !shape || (!shape->empty() && shape->front() < 0);
@@ -80,7 +80,7 @@ void apply(const CompositeSpec& composite, std::vector<SyntheticInput>& inputs) 
   }
 }
 
-// The inputs to make, each with the role that its signature or its wiring gives it.
+// The inputs to generate, each with the role that the signature or the graph gives it.
 std::vector<SyntheticInput> inputs_of(const Signature& signature, std::vector<InputHints> hints) {
   std::vector<SyntheticInput> inputs;
   for (std::size_t i = 0; i < signature.inputs.size(); ++i) {
@@ -148,11 +148,11 @@ void expect_room_for(const std::vector<SyntheticInput>& inputs, std::int64_t row
   double items = 1;
   for (const SyntheticInput& input : inputs) items = std::max(items, items_in_a_row(input, length));
   if (items * static_cast<double>(rows) <= kMostItems) return;
-  fail(ErrorCode::kResourceExhausted, "{} rows of length {} are too many to make for this model",
-       rows, length);
+  fail(ErrorCode::kResourceExhausted,
+       "{} rows of length {} are too many synthetic inputs for this model", rows, length);
 }
 
-// From the most searching to the most likely to be accepted.
+// From the most thorough to the most likely to be accepted.
 std::vector<Style> styles_for(std::int64_t rows, std::int64_t length) {
   return {{.rows = rows, .length = length, .is_uneven = true, .has_empty_rows = true},
           {.rows = rows, .length = length, .is_uneven = true},
@@ -207,8 +207,8 @@ Samples accepted(const Model& judge, const std::vector<SyntheticInput>& inputs, 
 
 [[noreturn]] void give_up(std::string_view refusal) {
   fail(ErrorCode::kFailedPrecondition,
-       "no valid input could be made for this model; give one with --input. It refused the last "
-       "that was tried: {}",
+       "the model refused every synthetic input; give a real one with --input. The last "
+       "error was: {}",
        refusal);
 }
 
@@ -245,7 +245,7 @@ Samples SampleMaker::make(const Model& judge, const SampleOptions& options) cons
         if (error.code() == ErrorCode::kResourceExhausted || error.code() == ErrorCode::kInternal)
           throw;
         if (error.code() == ErrorCode::kDeadlineExceeded) give_up(error.what());
-        // That of the plainest input says most about what could not be guessed.
+        // The error for the simplest input says most about what could not be guessed.
         refusal = error.what();
       }
     }

@@ -31,12 +31,12 @@ struct Samples {
 // By key, for inputs whose rank the model leaves unknown.
 using KnownShapes = std::map<std::string, PartialShape>;
 
-// Makes inputs for a model from its signature, its features and its wiring.
+// Generates synthetic inputs for a model from its signature, its features and its graph.
 class SampleMaker {
  public:
   SampleMaker(Program& program, const LoadOptions& options, const KnownShapes& shapes);
 
-  // Tries ever plainer inputs until `judge`, which is that model, accepts them. If it accepts none,
+  // Tries ever simpler inputs until `judge`, which is that model, accepts them. If it accepts none,
   // throws kFailedPrecondition with the reason that it gave.
   Samples make(const Model& judge, const SampleOptions& options) const;
 

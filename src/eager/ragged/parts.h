@@ -7,13 +7,13 @@
 
 #include "fuseline/ragged_tensor.h"
 
-// What a ragged tensor is made of, and the few moves that all its functions are built from. The
-// items at level 0 are the rows; partition i groups the items at level i + 1 under those at level
-// i; the items at the last level are the rows of `flat`.
+// What a ragged tensor is made of, and the few operations that all its functions are built from.
+// The items at level 0 are the rows; partition i groups the items at level i + 1 under those at
+// level i; the items at the last level are the rows of `flat`.
 namespace fuseline::eager {
 
 struct RowPartition {
-  Tensor splits;  // int64, from 0, never falling.
+  Tensor splits;  // int64, from 0, non-decreasing.
   std::optional<std::int64_t> uniform_length{};
 
   // Neither checks its argument.

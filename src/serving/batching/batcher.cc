@@ -103,7 +103,7 @@ std::shared_ptr<Batcher::Batch> Batcher::enqueue(const Endpoint& endpoint, Part&
   return chosen;
 }
 
-// Whichever caller first finds its batch due, and a turn free, runs it.
+// Whichever caller first finds its batch due, and fewer than the most batches running, runs it.
 void Batcher::await(const std::shared_ptr<Batch>& batch, Part& part,
                     std::unique_lock<std::mutex>& lock) {
   const Clock::time_point deadline = part.options.deadline.value_or(kNoDeadline);
@@ -136,7 +136,7 @@ void Batcher::await(const std::shared_ptr<Batch>& batch, Part& part,
     batch->stage = Batch::Stage::kDone;
     batch->changed.notify_all();
     for (const std::shared_ptr<Batch>& next : waiting_) next->changed.notify_one();
-    // With others, the fault may be anyone's, and each finds out by running alone.
+    // In a batch of several, any call may be the cause, so each is run again alone.
     if (!status.ok() && batch->parts.size() == 1) throw Refusal(status.code, status.message);
   }
   batch->changed.wait(lock, [&] { return batch->stage == Batch::Stage::kDone; });
@@ -159,7 +159,7 @@ void Batcher::run_joined(const Batch& batch) {
     const Interruption cancellation(
         [&] {
           if (!std::ranges::all_of(batch.parts, &Part::has_left)) return;
-          refuse(Code::kCancelled, "all clients have left");
+          refuse(Code::kCancelled, "all clients have disconnected");
         },
         Client::kCheckInterval);
     const TensorMap outputs = run_signature(*batch.runnable, join_rows(inputs), options);

@@ -12,14 +12,14 @@
 
 namespace fuseline::serving {
 
-// Joins concurrent calls of one signature into one run. It has no threads: a batch runs on the
+// Batches concurrent calls of one signature into one run. It has no threads: a batch runs on the
 // thread of one of its callers.
 class Batcher {
  public:
   Batcher(const BatchingOptions& options, Metrics& metrics);
   ~Batcher();
 
-  // Gives, or throws, what run_signature() would. A call that cannot be joined runs at once.
+  // Gives, or throws, what run_signature() would. A call that cannot be batched runs at once.
   TensorMap run(const Endpoint& endpoint, const TensorMap& inputs, const CallOptions& options);
 
  private:

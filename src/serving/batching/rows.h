@@ -6,14 +6,14 @@
 
 #include "fuseline/model.h"
 
-// Joining the inputs of several calls on their first axis, and cutting the outputs apart again.
+// Concatenating the inputs of several calls on their first axis, and splitting the outputs again.
 namespace fuseline::serving {
 
-// The first size that all the inputs share. Absent if they cannot be joined with others: for a
+// The first size that all the inputs share. Absent if they cannot be batched with others: for a
 // scalar, no rows, a missing input, or one that the model would refuse.
 std::optional<std::int64_t> joinable_rows(const Model& model, const TensorMap& inputs);
 
-// Whether two joinable calls of one model agree on all sizes but the first.
+// Whether two batchable calls of one model agree in every dimension but the first.
 bool rows_match(const TensorMap& a, const TensorMap& b);
 
 // The text of strings is not copied.

@@ -133,7 +133,8 @@ BatchingOptions batching_from(const proto::BatchingParameters& given) {
   }
   if (given.pad_variable_length_inputs()) {
     log(Severity::kInfo,
-        "pad_variable_length_inputs has no effect: requests of unequal length run apart");
+        "pad_variable_length_inputs has no effect: requests of unequal length are not batched "
+        "together");
   }
   return options;
 }

@@ -21,7 +21,7 @@ void ConfigWatcher::poll() {
     }
     models_.configure(*configs);
     applied_ = std::move(configs);
-    log(Severity::kInfo, "took the changed config in {}", path_);
+    log(Severity::kInfo, "applied the changed config in {}", path_);
   });
   if (!status.ok() && status.message != last_error_) {
     log(Severity::kError, "the config stays as it was: {}", status.message);

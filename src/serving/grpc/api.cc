@@ -79,7 +79,7 @@ std::string reload(ModelManager& models, const GrpcApiOptions& options, const Gr
     log(Severity::kWarning, "refused a config sent over gRPC: {}", refusal.message);
     throw Refusal(refusal.code, refusal.message);
   }
-  log(Severity::kInfo, "took a config sent over gRPC");
+  log(Severity::kInfo, "applied a config sent over gRPC");
 
   const Clock::time_point deadline = call.client_deadline.value_or(call.received + kLongestReload);
   std::optional<ModelManager::Progress> progress;
@@ -87,7 +87,8 @@ std::string reload(ModelManager& models, const GrpcApiOptions& options, const Gr
     expect_client(call.options.client);
     progress = models.progress(Client::kCheckInterval);
   } while (!progress && Clock::now() < deadline);
-  if (!progress) refuse(Code::kDeadlineExceeded, "the config is taken, but its models still load");
+  if (!progress)
+    refuse(Code::kDeadlineExceeded, "the config was applied, but its models are still loading");
   if (!progress->status.ok()) throw Refusal(progress->status.code, progress->status.message);
   tfs::ReloadConfigResponse reply;
   reply.mutable_status()->set_error_code(tfs::StatusProto::OK);

@@ -12,7 +12,7 @@ class Service;
 struct GrpcApiOptions {
   bool allow_reload = false;
   bool reply_with_tensor_content = false;
-  std::int64_t most_tensor_bytes = 0;  // Of one request, written out.
+  std::int64_t most_tensor_bytes = 0;  // Of one request, with its tensors expanded.
 };
 
 // TensorFlow Serving's PredictionService and ModelService, and gRPC's health service. `service` and

@@ -33,7 +33,7 @@ class GrpcCall final : public QueuedRequest {
   void read();
   // After a read. False if it had to be dropped.
   bool hold_request();
-  // For a turn that was given on a thread that cannot answer.
+  // For a call that left the queue on a thread that cannot run it.
   void await_thread(grpc::ServerCompletionQueue& queue);
   // Returns whether the answer was in time.
   bool answer();

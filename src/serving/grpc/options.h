@@ -22,7 +22,7 @@ struct GrpcOptions {
   // A client may set no deadline, and a run that never ends would then hold its thread for good.
   QueueOptions queue{.timeout = std::chrono::minutes(5)};
   ConnectionLimits connections{};
-  int max_message_bytes = 100 << 20;  // As sent, and again after inflation.
+  int max_message_bytes = 100 << 20;  // Before and after decompression.
   // For a connection's handshake, for sending a request, and for taking its answer.
   std::chrono::milliseconds client_timeout{30'000};
 

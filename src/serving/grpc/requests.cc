@@ -18,7 +18,7 @@ constexpr std::uint32_t kExampleInput = tfs::ClassificationRequest::kInputFieldN
 
 constexpr std::size_t kMostInputs = 1 << 16;  // Each takes far more memory than its few bytes.
 
-// The wire reader speaks of damaged files.
+// The wire reader's own messages are about damaged files.
 template <typename Read>
 auto reading(const Read& read) {
   try {
@@ -58,14 +58,15 @@ ModelSpec read_spec(std::string_view request) {
   return spec;
 }
 
-// Counts what a request will take once it is written out, before it is.
+// Counts what a request will take once its tensors are expanded to their shapes, before they are.
 class Budget {
  public:
   explicit Budget(std::int64_t most_bytes) : most_(most_bytes), left_(most_bytes) {}
 
   void spend(std::int64_t count, std::size_t bytes_each) {
     if (count > 0 && bytes_each > left_ / count) {
-      refuse(Code::kResourceExhausted, "written out, a request's tensors may have {} bytes", most_);
+      refuse(Code::kResourceExhausted, "a request's tensors exceed {} bytes at their full shapes",
+             most_);
     }
     left_ -= count * static_cast<std::int64_t>(bytes_each);
   }

@@ -21,7 +21,7 @@ struct PredictRequest {
 };
 
 PredictRequest read_predict_request(std::string_view message);
-// A few bytes can spell a huge tensor. Past `most_bytes` in all, this throws kResourceExhausted.
+// A few bytes can encode a huge tensor. Past `most_bytes` in all, this throws kResourceExhausted.
 TensorMap read_inputs(const PredictRequest& request, std::int64_t most_bytes);
 
 struct ExampleTask {

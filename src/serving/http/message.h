@@ -18,7 +18,7 @@ struct HttpRequest {
   std::string_view method;
   std::string_view path;  // Without the query, and still percent-encoded.
   std::string_view origin;
-  std::string_view body;       // Whole, and inflated.
+  std::string_view body;       // Whole, and decompressed.
   Clock::time_point received;  // When its last byte came.
   CallOptions options{};
 };

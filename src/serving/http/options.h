@@ -17,7 +17,7 @@ struct HttpOptions {
 
   QueueOptions queue{.timeout = std::chrono::seconds(30)};
   ConnectionLimits connections{};
-  std::int64_t max_body_bytes = 100 << 20;    // As sent, and again after inflation.
+  std::int64_t max_body_bytes = 100 << 20;    // Before and after decompression.
   std::int64_t max_buffered_bytes = 1 << 30;  // Of all the bodies that have no answer yet.
   // For each 64 KiB of a request that a client sends, or of an answer that it reads.
   std::chrono::milliseconds client_timeout{30'000};

@@ -23,7 +23,7 @@ Attempt::Attempt(const ManagerOptions& options, std::string folder, FileSnapshot
       last_change_(Clock::now()),
       due_(last_change_),
       shortage_wait_(kFirstShortageWait) {
-  // Whoever gives a config is taken to have no copy under way, unless one shows.
+  // A new config is assumed to name finished folders, unless a copy is seen in progress.
   if (!is_named_by_new_config) *due_ += std::min(kSettleTime, options.poll_interval);
   if (previous && previous->folder_ == folder_) {
     outside_files_ = previous->outside_files_;

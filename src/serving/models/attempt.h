@@ -33,7 +33,7 @@ class Attempt {
   void look_for_obstacle();
 
   void note_success() { due_.reset(); }
-  // Says what follows, for the log. `had_company` is whether other loads were taking room.
+  // Says what follows, for the log. `had_company` is whether other loads were running.
   std::string note_failure(const LoadThread::Outcome& outcome, bool had_company);
 
  private:

@@ -101,7 +101,7 @@ std::optional<UnfinishedFile> find_unfinished(const std::vector<std::string>& pa
     if (is_open.value_or(false)) return UnfinishedFile{path + " is open for writing", true};
     if (is_open.has_value() || has_rested || doubtful) continue;
     doubtful = {fmt::format("the system cannot tell whether {} is still being written, so the "
-                            "files must rest for --file_system_quiet_seconds",
+                            "files must stay unchanged for --file_system_quiet_seconds",
                             path),
                 false};
   }

@@ -48,7 +48,7 @@ class FileSnapshot {
 // A file that may be only partly written. Half of a vocabulary would load well enough.
 struct UnfinishedFile {
   std::string reason;
-  bool is_open;  // Else its writers cannot be seen, and it has yet to rest.
+  bool is_open;  // Otherwise that is unknown, and it changed too recently.
 };
 
 // `has_rested` says whether the files have been left alone for so long that they may be taken for

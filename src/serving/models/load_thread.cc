@@ -68,7 +68,7 @@ void LoadThread::load(const LoaderOptions& options, Metrics& metrics) {
 
 // Writers are looked for first: one that has just left shows in the files that it changed.
 void LoadThread::expect_finished(const FileSnapshot& outside) const {
-  // The folder's own files had rested when the load began.
+  // The folder's own files had passed the quiet time when the load began.
   std::optional<UnfinishedFile> unfinished = find_unfinished(job_.files.paths(), true);
   if (!unfinished) unfinished = find_unfinished(outside.paths(), outside.age() >= job_.quiet_time);
   if (unfinished) throw Refusal(Code::kAborted, unfinished->reason);

@@ -13,7 +13,7 @@
 namespace fuseline::serving {
 namespace {
 
-// As many loads begin at once as there are cores. One that takes so long gives up its turn.
+// As many loads begin at once as there are cores. One that takes this long no longer counts.
 constexpr Clock::duration kTurnLength = std::chrono::seconds(1);
 constexpr Clock::duration kWaitAfterError = std::chrono::milliseconds(250);
 constexpr Clock::duration kRetiredCheckInterval = std::chrono::milliseconds(20);
@@ -319,7 +319,7 @@ bool ModelManager::is_ready(const ModelConfig& config, std::int64_t number, Vers
   if (!obstacle) return true;
   set_unless_served(version, VersionState::kStart, {Code::kUnavailable, obstacle->reason});
   if (!was_waiting) {
-    log(Severity::kInfo, "model '{}' version {}: waits, as {}", config.name, number,
+    log(Severity::kInfo, "model '{}' version {}: waiting, because {}", config.name, number,
         obstacle->reason);
   }
   return false;
@@ -356,8 +356,8 @@ void ModelManager::finish_load(Entry& entry) {
   if (is_cancelled) outcome = {};
   return_free_memory();
   if (is_cancelled) {
-    return log(Severity::kInfo, "model '{}' version {}: gave up the load, as {}", name, number,
-               "its files or the config have changed");
+    return log(Severity::kInfo, "model '{}' version {}: cancelled the load, because {}", name,
+               number, "its files or the config have changed");
   }
 
   const auto current = std::ranges::find_if(

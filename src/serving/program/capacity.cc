@@ -32,8 +32,9 @@ std::int64_t fit_connections(ConnectionLimits& limits, std::int64_t room, const 
   limits.most_probes = static_cast<int>(std::clamp<std::int64_t>(room / 8, 1, limits.most_probes));
   const std::int64_t most = std::max<std::int64_t>(room - limits.most_probes, 1);
   if (most < limits.most_open) {
-    log(Severity::kInfo, "{} takes at most {} connections, for the limits on open files and memory",
-        protocol, most);
+    log(Severity::kInfo,
+        "{} takes at most {} connections, due to the limits on open files and memory", protocol,
+        most);
     limits.most_open = static_cast<int>(most);
   }
   return limits.most_open + limits.most_probes;

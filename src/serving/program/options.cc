@@ -117,7 +117,7 @@ struct Extras {
 void add_model_flags(const Section& flags, ServerOptions& options, Extras& extras) {
   using Seconds = std::ratio<1>;
   ManagerOptions& manager = options.manager;
-  flags.add_text("--model_name", "NAME", options.model_name, "What requests call the model");
+  flags.add_text("--model_name", "NAME", options.model_name, "The model's name in requests");
   flags.add_text("--model_base_path", "DIR", options.model_base_path,
                  "Holds a SavedModel for each version, in 1/, 2/ and so on");
   flags.add_text("--model_config_file", "FILE", options.model_config_file,
@@ -127,34 +127,35 @@ void add_model_flags(const Section& flags, ServerOptions& options, Extras& extra
   flags.add_time<Seconds>("--file_system_poll_wait_seconds", manager.poll_interval,
                           "How often to look for new versions; 0 for never", kLeastInt);
   flags.add_time<Seconds>("--file_system_quiet_seconds", manager.quiet_time,
-                          "How long files must rest, where their writers cannot be seen");
+                          "How long files must be unchanged before a load, on NFS and the like");
   flags.add_number("--max_num_load_retries", manager.most_retries, kLeastInt, kMostInt,
-                   "How often a failed load is tried again");
+                   "How many times a failed load is retried");
   flags.add_time<std::micro>("--load_retry_interval_micros", manager.retry_interval,
                              "The wait before each retry", kLeastInt);
   flags.add_switch("--allow_version_labels_for_unavailable_models",
                    manager.allow_labels_for_unavailable,
                    "Let a new label point to a version that has yet to load");
-  flags.add_list("--saved_model_tags", "TAG,", extras.tags, "Which graph; by default serve");
+  flags.add_list("--saved_model_tags", "TAG,", extras.tags,
+                 "Tags of the graph to serve; by default serve");
   flags.add_list("--asset_dirs", "DIR,", manager.loader.model.asset_dirs,
                  "Other folders that a model's assets and links may lead to");
   flags.add_list("--limits", "NAME=N,", extras.limits,
                  "call_memory, load_memory, nesting_depth, nodes or setup_timeout");
   flags.add_switch("--enable_model_warmup", manager.loader.warm_up,
-                   "Run a version before it is served; on unless =false");
+                   "Warm up a version before it is served; on unless =false");
   flags.add_number("--num_request_iterations_for_warmup", manager.loader.warm_up_iterations,
-                   kLeastInt, kMostInt, "How often each warm-up record is replayed");
+                   kLeastInt, kMostInt, "How many times each warm-up record is replayed");
   flags.add_switch("--enable_signature_method_name_check", options.check_method_names,
                    "Refuse a signature whose method name is another API's");
   flags.add_number("--tensorflow_intra_op_parallelism", extras.intra_op_threads, kLeastInt,
                    kMostInt, "Threads for one large request; by default one for each core");
   flags.add_number("--tensorflow_session_parallelism", extras.session_threads, kLeastInt, kMostInt,
-                   "The same");
+                   "The same as the flag above");
 }
 
 void add_grpc_flags(const Section& flags, ServerOptions& options, Extras& extras) {
   GrpcOptions& grpc = options.grpc;
-  flags.add_number("--port", grpc.port, 0, kMostPort, "For gRPC; 0 for none");
+  flags.add_number("--port", grpc.port, 0, kMostPort, "Port for gRPC; 0 for none");
   flags.add_text("--grpc_socket_path", "FILE", grpc.socket_path, "A Unix socket to listen on too");
   flags.add_text("--ssl_config_file", "FILE", options.ssl_config_file, "Turns TLS on");
   flags.add_switch("--allow_grpc_config_reload", options.grpc_api.allow_reload,
@@ -162,53 +163,56 @@ void add_grpc_flags(const Section& flags, ServerOptions& options, Extras& extras
   flags.add_switch("--enable_serialization_as_tensor_content",
                    options.grpc_api.reply_with_tensor_content,
                    "Reply with tensor_content, and not float_val and its like");
-  flags.add_switch("--enable_grpc_healthcheck_service", extras.check_health, "It is always on");
+  flags.add_switch("--enable_grpc_healthcheck_service", extras.check_health,
+                   "No effect: the health service is always on");
   flags.add_list("--grpc_channel_arguments", "NAME=VALUE,", grpc.channel_arguments,
-                 "Settings of gRPC's own");
+                 "Channel arguments to pass to gRPC");
   flags.add_number("--grpc_max_threads", grpc.queue.threads, -1, kMostInt,
                    "Requests answered at once; by default 4 for each core");
   flags.add_number("--grpc_max_message_bytes", grpc.max_message_bytes, 1, kMostInt,
-                   "As sent, inflated, and with its tensors written out");
+                   "Largest request, also after decompression and with its tensors expanded");
   flags.add_number("--grpc_max_connections", grpc.connections.most_open, 1, kMostInt,
-                   "Open at once");
+                   "Most connections open at once");
   flags.add_number("--grpc_max_queued_requests", grpc.queue.max_queued_requests, 0, kMostInt,
-                   "Those that wait for a thread");
+                   "Most requests waiting for a thread");
   flags.add_time<std::milli>("--grpc_timeout_in_ms", grpc.queue.timeout,
-                             "From a request's last byte to its answer; 0 for only its deadline");
-  flags.add_time<std::milli>("--grpc_client_timeout_in_ms", grpc.client_timeout,
-                             "For a handshake, for sending a request, for taking its answer", 1);
+                             "Time to answer a received request; 0 for only the client's deadline");
+  flags.add_time<std::milli>(
+      "--grpc_client_timeout_in_ms", grpc.client_timeout,
+      "A client's time for its handshake, to send a request, or to read a reply", 1);
 }
 
 void add_rest_flags(const Section& flags, ServerOptions& options) {
   HttpOptions& http = options.http;
-  flags.add_number("--rest_api_port", http.port, 0, kMostPort, "For REST; by default none");
+  flags.add_number("--rest_api_port", http.port, 0, kMostPort, "Port for REST; by default none");
   flags.add_time<std::milli>("--rest_api_timeout_in_ms", http.queue.timeout,
-                             "From a request's last byte to its answer; 0 for no limit", kLeastInt);
+                             "Time to answer a received request; 0 for no limit", kLeastInt);
   flags.add_switch("--rest_api_enable_cors_support", http.allow_cors,
-                   "Let pages of any origin call");
+                   "Allow CORS requests from any origin");
   flags.add_number("--rest_api_num_threads", http.queue.threads, -1, kMostInt,
                    "Requests answered at once; by default 4 for each core");
   flags.add_number("--rest_api_max_body_bytes", http.max_body_bytes, 1, kMostInt,
-                   "As sent, and inflated");
+                   "Largest request body, also after decompression");
   flags.add_number("--rest_api_max_buffered_bytes", http.max_buffered_bytes, 1, kMostMemory,
-                   "Of all the bodies that await an answer");
+                   "Total size of all unanswered request bodies");
   flags.add_number("--rest_api_max_connections", http.connections.most_open, 1, kMostInt,
-                   "Open at once");
+                   "Most connections open at once");
   flags.add_number("--rest_api_max_queued_requests", http.queue.max_queued_requests, 0, kMostInt,
-                   "Those that wait for a thread");
+                   "Most requests waiting for a thread");
   flags.add_time<std::milli>("--rest_api_client_timeout_in_ms", http.client_timeout,
-                             "For the headers, and for each further 64 KiB either way", 1);
+                             "A client's time for the headers, and for each 64 KiB sent or read",
+                             1);
   flags.add_time<std::milli>("--rest_api_idle_timeout_in_ms", http.idle_timeout,
-                             "Between a connection's requests", 1);
+                             "How long an idle connection stays open", 1);
 }
 
 void add_operation_flags(const Section& flags, ServerOptions& options) {
   flags.add_text("--host", "ADDRESS", options.grpc.host,
-                 "Where both ports listen; 0.0.0.0 or :: for everywhere");
+                 "Where both ports listen; 0.0.0.0 or :: for all interfaces");
   flags.add_number("--memory_limit_bytes", options.memory_limit_bytes, 0, kMostMemory,
-                   "For models and requests together; by default 90% of the machine or container");
+                   "Memory for models and requests; by default 90% of the machine or container");
   flags.add_switch("--enable_batching", options.enable_batching,
-                   "Join concurrent requests into one run");
+                   "Run concurrent requests as one batch");
   flags.add_text("--batching_parameters_file", "FILE", options.batching_parameters_file,
                  "How large batches are, and how long they wait");
   flags.add_text("--monitoring_config_file", "FILE", options.monitoring_config_file,
@@ -230,7 +234,7 @@ void complete(ServerOptions& options, const Extras& extras) {
          "--port and --rest_api_port must differ");
   expect(options.enable_batching || options.batching_parameters_file.empty(),
          "--batching_parameters_file needs --enable_batching");
-  // To go on without it would be to serve in the clear.
+  // Ignoring it would serve without encryption.
   expect(!extras.use_alts, "--use_alts_credentials is not supported; use --ssl_config_file");
 
   options.http.host = options.grpc.host;

@@ -217,7 +217,7 @@ def parsed(x, size):
     ids=["rows", "strings", "feature"],
 )
 def test_a_declared_size_cannot_exhaust_memory(make, build, spec):
-    with pytest.raises(fuseline.errors.ResourceExhaustedError, match="too many to make"):
+    with pytest.raises(fuseline.errors.ResourceExhaustedError, match="too many synthetic inputs"):
         make(lambda x: build(x), x=spec)
 
 

@@ -38,7 +38,7 @@ def test_what_counts_as_a_difference(expected, found, words):
 
 
 def test_fused_against_unfused():
-    assert "8 batches of 5 rows of length 0 to 7, made with seed 3" in command(
+    assert "8 batches of 5 rows of length 0 to 7; synthetic, seed 3" in command(
         "verify", DEMO, "--batch-size", 5, "--length", 7, "--seed", 3
     )
     # Fused kernels round otherwise, so with no tolerance the floats differ and the tags do not.

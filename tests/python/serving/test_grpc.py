@@ -128,7 +128,7 @@ def test_tensors_are_read_as_tensorflow_reads_them(server, dtype, fields):
         (tensor("resource", [1]), "INVALID_ARGUMENT", "dtype 20"),
         (TensorProto(), "INVALID_ARGUMENT", "expected a dtype"),
         (tensor("float32", [2**28], float_val=[1]), "RESOURCE_EXHAUSTED", "104857600 bytes"),
-        (tensor("string", [2**20], string_val=[b"a" * 999]), "RESOURCE_EXHAUSTED", "written out"),
+        (tensor("string", [2**20], string_val=[b"a" * 999]), "RESOURCE_EXHAUSTED", "full shapes"),
         (tensor("float32", [2**30, 0]), "RESOURCE_EXHAUSTED", "it is empty"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

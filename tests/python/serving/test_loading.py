@@ -86,7 +86,7 @@ def test_start_up_waits_for_a_stalled_copy(serve, copy_model, tmp_path, place):
         vocabulary.symlink_to(path)
     copy = StalledCopy(path)
     server = serve(model_base_path=tmp_path / "base", asset_dirs=shared, wait=False, **POLLS)
-    server.wait_for_log("waits, as")
+    server.wait_for_log("waiting, because")
     assert "available after" not in server.log
     copy.finish()
     server.wait_for_log("ready on")
@@ -99,7 +99,7 @@ def test_files_must_rest_where_their_writers_cannot_be_seen(serve, tmp_path):
     draft = save_adder(tmp_path / "draft", 2)
     (draft / "note").symlink_to("/proc/version")  # Like NFS, it is not known to keep leases.
     draft.rename(tmp_path / "2")
-    patient.wait_for_log("must rest for --file_system_quiet_seconds")
+    patient.wait_for_log("must stay unchanged for --file_system_quiet_seconds")
     hasty = serve(model_base_path=tmp_path, file_system_quiet_seconds=0.5, **POLLS)
     assert hasty.states()[2] == "AVAILABLE"
     assert patient.states() == {2: "START", 1: "AVAILABLE"}
@@ -134,9 +134,9 @@ def test_slow_loads_hold_up_no_other_model_and_end_when_they_are_not_wanted(serv
     assert server.states("a") == {2: "LOADING", 1: "AVAILABLE"}
 
     write(config, model_config(a=slow, b=slow))
-    server.wait_for_log("'c' version 2: gave up the load")
+    server.wait_for_log("'c' version 2: cancelled the load")
     (slow / "2").rename(slow / "bad")
-    server.wait_for_log("gave up the load", 3)
+    server.wait_for_log("cancelled the load", 3)
     assert server.states("a") == {2: "END", 1: "AVAILABLE"}
     assert "failed to load" not in server.log
 

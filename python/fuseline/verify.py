@@ -103,7 +103,7 @@ def _parser() -> argparse.ArgumentParser:
 def _median_seconds(
     runs: Sequence[Callable[[_Batch], object]], batches: Sequence[_Batch], seconds: float
 ) -> list[float]:
-    """The runs take turns, so that a machine's passing load weighs on all of them."""
+    """The runs alternate, so that a change in the machine's load affects all alike."""
     times: list[list[float]] = [[] for _ in runs]
     for _ in range(_TIMING_ROUNDS):
         for run, own in zip(runs, times, strict=True):

@@ -173,7 +173,7 @@ DispatchId register_target(std::string_view api, std::vector<TypeSignature> sign
 }  // namespace detail
 
 // Makes `api` call `target` when its arguments match any of the signatures. A call that matches two
-// targets throws; Fuseline's own support for ragged and sparse tensors yields to yours.
+// targets throws; yours take precedence over Fuseline's own for ragged and sparse tensors.
 //
 // The target takes `const Arguments&`, or the function's parameters in order, each as any type that
 // Value::as() gives. It may leave out `name`, and then runs inside a NameScope.

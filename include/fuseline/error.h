@@ -15,7 +15,7 @@ enum class ErrorCode : std::uint8_t {
   kFailedPrecondition,
   kDeadlineExceeded,
   kResourceExhausted,
-  kInternal,  // A fault in Fuseline itself.
+  kInternal,  // A bug in Fuseline itself.
   // Misuse of the eager API, where TensorFlow raises TypeError, ValueError and IndexError.
   kBadType,
   kBadValue,

@@ -6,20 +6,19 @@
 
 namespace fuseline {
 
-// What a model may cost, whatever its files and inputs hold. Past one of these, a load or a call
-// throws kResourceExhausted, or for time kDeadlineExceeded.
+// Limits on a model's memory, size and time. A load or a call that exceeds one throws
+// kResourceExhausted, or for time kDeadlineExceeded. docs/security.md gives the memory defaults.
 struct Limits {
-  // The bytes of tensors that one call holds at a time, its inputs and the weights aside. The
-  // default is half of the memory that the machine or its container has.
+  // The bytes of tensors that one call holds at a time, not counting its inputs and the weights.
   std::optional<std::int64_t> call_memory{};
-  // The same for a load, weights included. The default is nine tenths of that memory.
+  // The same for a load, weights included.
   std::optional<std::int64_t> load_memory{};
-  // Of calls, loops and branches inside each other. At most 256.
+  // How deeply function calls, loops and branches may nest.
   int nesting_depth = 128;
-  // Once calls are inlined.
+  // Nodes in the graph, after function calls are inlined.
   std::int64_t nodes = std::int64_t{1} << 21;
-  // For all init ops together, the filling of tables aside. Constant folding has as much, and then
-  // leaves the rest to be computed in each call.
+  // For all init ops together, not counting table initialisation. Constant folding gets the same
+  // time again, and what it has not folded by then is computed in each call.
   std::chrono::duration<double> setup_timeout = std::chrono::seconds(5);
 };
 

@@ -18,7 +18,7 @@ namespace fuseline {
 using TensorMap = std::map<std::string, Tensor, std::less<>>;
 
 struct LoadOptions {
-  // Of a SavedModel. The default is "serving_default", or the only one.
+  // Which signature of a SavedModel. The default is "serving_default", or the only one.
   std::optional<std::string> signature{};
   // Which graph of a SavedModel. The default is the only one, or the one tagged "serve".
   std::optional<std::vector<std::string>> tags{};
@@ -39,7 +39,7 @@ struct LoadOptions {
 struct RunOptions {
   // The outputs to compute. The default is all of them.
   std::optional<std::vector<std::string>> outputs{};
-  // Past it, run() throws kDeadlineExceeded.
+  // When it expires, run() throws kDeadlineExceeded.
   std::optional<std::chrono::duration<double>> timeout{};
 };
 

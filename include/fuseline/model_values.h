@@ -12,8 +12,9 @@ namespace fuseline {
 using ValueMap = std::map<std::string, Value, std::less<>>;
 
 // Model::run() with sparse and ragged values. A composite input of the signature may be given whole
-// under its key, or as its flat parts. A composite output comes back whole, beside its parts, and
-// its key may be asked for in `options.outputs`. Numbers and lists take the input's dtype.
+// under its key, or as its component tensors. A composite output is returned both whole and as
+// its components, and its key may be asked for in `options.outputs`. Numbers and lists take the
+// input's dtype.
 ValueMap run(const Model& model, const ValueMap& inputs, const RunOptions& options = {});
 
 }  // namespace fuseline

@@ -29,7 +29,7 @@ struct LookupOptions {
   std::string combiner = "mean";  // Or "sum" or "sqrtn".
   std::optional<double> max_norm{};
   std::string_view name{};
-  bool allow_fast_lookup = false;  // Every lookup takes the fast way, so this changes nothing.
+  bool allow_fast_lookup = false;  // Ignored: every lookup takes the fast path.
 };
 
 // Combines the embeddings of each row of `sp_ids`, a sparse or ragged matrix. `sp_weights` is none,

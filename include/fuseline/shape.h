@@ -70,7 +70,7 @@ class Shape {
 // For example "[2,3]".
 std::string to_string(const Shape& shape);
 
-// A declared shape: absent when the rank is unknown, and with -1 for each open size.
+// A declared shape: absent when the rank is unknown, and with -1 for each dynamic dimension.
 using PartialShape = std::optional<std::vector<std::int64_t>>;
 
 // For example "[?,3]", or "[*]" for an unknown rank.

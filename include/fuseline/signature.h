@@ -12,7 +12,7 @@ namespace fuseline {
 
 // One dense input or output of a model.
 struct TensorSpec {
-  std::string key;          // What callers name it by.
+  std::string key;          // Its name in run().
   std::string tensor_name;  // Its name in the saved graph, such as "x:0".
   DType dtype = DType::kInvalid;
   PartialShape shape;
@@ -25,7 +25,7 @@ struct CompositeSpec {
 
   std::string key;
   Kind kind = Kind::kSparse;
-  // The keys of the dense parts. Sparse: indices, values, dense shape. Ragged: flat values, then
+  // The keys of its components. Sparse: indices, values, dense shape. Ragged: flat values, then
   // the row splits from the outermost in.
   std::vector<std::string> parts;
 };

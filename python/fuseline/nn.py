@@ -90,7 +90,7 @@ def embedding_lookup_sparse(
         combiner: "sum", "mean" (the default), or "sqrtn", which divides by the weights' L2 norm.
         max_norm: each embedding is scaled down to at most this L2 norm before it is weighted.
         name: shows in error messages.
-        allow_fast_lookup: changes nothing, as every lookup takes the fast way.
+        allow_fast_lookup: ignored, as every lookup takes the fast path.
 
     Raises:
         TypeError: if the ids are neither sparse nor ragged, or the weights are of another type.

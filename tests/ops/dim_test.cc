@@ -15,7 +15,7 @@ TEST(Dim, FollowsProductsAndSumsOfLikeTerms) {
   for (const Dim size :
        {kBatch + 1, kBatch + kSteps, kBatch * -1, kBatch * Dim(), Dim() + Dim(),
         kBatch * kBatch * kBatch * kBatch, kBatch * (1LL << 62) * 2, exact_quotient(kBatch * 3, 2),
-        exact_quotient(kBatch, kSteps), exact_quotient(4, 0), exact_quotient(4, Dim())}) {
+        exact_quotient(kBatch, kSteps), exact_quotient(Dim(4), 0), exact_quotient(4, Dim())}) {
     EXPECT_TRUE(size.is_unknown());
   }
 }
@@ -36,7 +36,7 @@ TEST(Dim, SurvivesSplittingAndMergingHeads) {
 
 // When t is 0, TensorFlow takes the -1 for 1.
 TEST(Dim, IsNotFactoredBesideASizeThatMayBeZero) {
-  EXPECT_EQ(result_shape("%x: float32[n*t], %like: float32[t]", R"(%y = ReshapeToSizes(%x, %like) {sizes="-1, size(1,0)"})"), "[s2,s1]");
+  EXPECT_EQ(result_shape("%x: float32[n*t], %like: float32[t]", R"ir(%y = ReshapeToSizes(%x, %like) {sizes="-1, size(1,0)"})ir"), "[s2,s1]");
 }
 
 }  // namespace

@@ -36,7 +36,9 @@ TEST(Dim, SurvivesSplittingAndMergingHeads) {
 
 // When t is 0, TensorFlow takes the -1 for 1.
 TEST(Dim, IsNotFactoredBesideASizeThatMayBeZero) {
-  EXPECT_EQ(result_shape("%x: float32[n*t], %like: float32[t]", R"ir(%y = ReshapeToSizes(%x, %like) {sizes="-1, size(1,0)"})ir"), "[s2,s1]");
+  EXPECT_EQ(result_shape("%x: float32[n*t], %like: float32[t]",
+                         R"ir(%y = ReshapeToSizes(%x, %like) {sizes="-1, size(1,0)"})ir"),
+            "[s2,s1]");
 }
 
 }  // namespace

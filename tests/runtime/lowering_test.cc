@@ -15,14 +15,14 @@ std::int64_t constant_bytes(const Plan& plan) {
 }
 
 // Runs the plan, which has to give the answers of the graph.
-Executor checked_executor(const std::string& text, std::string_view input,
-                          ops::WeightStore& store) {
-  Executor executor(make_plan(ir::parse(text), store));
+std::unique_ptr<Executor> checked_executor(const std::string& text, std::string_view input,
+                                           ops::WeightStore& store) {
+  auto executor = std::make_unique<Executor>(make_plan(ir::parse(text), store));
   Context context;
   std::vector<Tensor> inputs{test::tensor(input)};
   const std::vector<Tensor> expected = ir::evaluate(*ir::parse(text), inputs, context);
   std::vector<Tensor> found(expected.size());
-  executor.run(context, inputs, found);
+  executor->run(context, inputs, found);
   for (std::size_t i = 0; i < found.size(); ++i) EXPECT_TRUE(test::close(found[i], expected[i]));
   return executor;
 }
@@ -45,22 +45,22 @@ TEST(Lowering, KeepsOnlyThePackedFormOfWeights) {
     SCOPED_TRACE(op);
     test::for_each_simd_target([&, &input = input, op = op] {
       ops::WeightStore store;
-      const Executor executor = checked_executor(graph_of(input, op), input + "{...}", store);
-      EXPECT_EQ(constant_bytes(executor.plan()), 0);
-      EXPECT_EQ(executor.plan().packed_weights.size(), 1);
+      const auto executor = checked_executor(graph_of(input, op), input + "{...}", store);
+      EXPECT_EQ(constant_bytes(executor->plan()), 0);
+      EXPECT_EQ(executor->plan().packed_weights.size(), 1);
     });
   }
 }
 
 TEST(Lowering, ListsTheWeightsOfARecurrentLayer) {
   ops::WeightStore store;
-  const Executor executor = checked_executor(R"((%x: float32[2,4,3]) {
+  const auto executor = checked_executor(R"((%x: float32[2,4,3]) {
     %y, %h, %last, %c = DynamicLSTM(%x, float32[8,20]{...}, float32[20]{...})
     yield %y
   })",
-                                             "float32[2,4,3]{...}", store);
-  EXPECT_EQ(constant_bytes(executor.plan()), 0);
-  const std::vector<ops::NamedWeights>& listed = executor.plan().packed_weights;
+                                         "float32[2,4,3]{...}", store);
+  EXPECT_EQ(constant_bytes(executor->plan()), 0);
+  const std::vector<ops::NamedWeights>& listed = executor->plan().packed_weights;
   ASSERT_EQ(listed.size(), 2);
   EXPECT_EQ(listed[0].weights->layout(), kernels::PackedLayout::for_this_cpu(3, 20));
   EXPECT_EQ(listed[1].weights->layout(), kernels::PackedLayout::for_this_cpu(5, 20));
@@ -68,22 +68,21 @@ TEST(Lowering, ListsTheWeightsOfARecurrentLayer) {
 
 TEST(Lowering, KeepsASourceThatIsNeededToo) {
   ops::WeightStore store;
-  const Executor tied = checked_executor(R"((%x: float32[4,4]) {
+  const auto tied = checked_executor(R"((%x: float32[4,4]) {
     %w = float32[4,4]{...}
     %y = MatMul(%x, %w)
     %z = MatMul(%w, %w)
     yield %y, %z
   })",
-                                         "float32[4,4]{...}", store);
-  EXPECT_EQ(constant_bytes(tied.plan()), 64);
-  EXPECT_EQ(tied.plan().packed_weights.size(), 1);
+                                     "float32[4,4]{...}", store);
+  EXPECT_EQ(constant_bytes(tied->plan()), 64);
+  EXPECT_EQ(tied->plan().packed_weights.size(), 1);
 
   for (const char* equation : {"ab,bc->a", "ab,bb->a"}) {
     const std::string op =
         fmt::format(R"(Einsum(%x, float32[4,4]{{...}}) {{equation="{}"}})", equation);
-    const Executor reduced =
-        checked_executor(graph_of("float32[3,4]", op), "float32[3,4]{...}", store);
-    EXPECT_TRUE(reduced.plan().packed_weights.empty());
+    const auto reduced = checked_executor(graph_of("float32[3,4]", op), "float32[3,4]{...}", store);
+    EXPECT_TRUE(reduced->plan().packed_weights.empty());
   }
 }
 

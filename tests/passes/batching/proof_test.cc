@@ -97,31 +97,40 @@ TEST(Batching, FollowsHeadsThatAreMergedWithTheBatch) {
 TEST(Batching, FollowsSizes) {
   expect_pairs(
       {
-          {R"(%rows = Reshape(%x, int32[2]{-1, 2}) %y = ReshapeToSizes(%rows, %x) {sizes="$, 2"})", "-1, size(1,1)", "size(1,1), -1", "the"},
-          {R"(%y = FillSizes(float32[]{1}, %x) {sizes="size(1,0), $"})", "size(1,1)", "size(1,0)", "FillSizes"},
-          {R"(%y = BroadcastToSizes(float32[$]{...}, %x) {sizes="size(1,0), 3"})", "1,3", "4,3", "BroadcastToSizes"},
-          {R"(%count = Cast($) {DstT=float32} %y = RealDiv(%x, %count))", "%steps", "%batch", "Cast"},
-          {R"(%more = AddV2($, int32[]{1}) %sizes = Pack(%batch, %more) %y = Fill(%sizes, float32[]{1}))", "%steps", "%batch", "Fill"},
+          {R"(%rows = Reshape(%x, int32[2]{-1, 2}) %y = ReshapeToSizes(%rows, %x) {sizes="$, 2"})",
+           "-1, size(1,1)", "size(1,1), -1", "the"},
+          {R"(%y = FillSizes(float32[]{1}, %x) {sizes="size(1,0), $"})", "size(1,1)", "size(1,0)",
+           "FillSizes"},
+          {R"(%y = BroadcastToSizes(float32[$]{...}, %x) {sizes="size(1,0), 3"})", "1,3", "4,3",
+           "BroadcastToSizes"},
+          {R"(%count = Cast($) {DstT=float32} %y = RealDiv(%x, %count))", "%steps", "%batch",
+           "Cast"},
+          {R"(%more = AddV2($, int32[]{1}) %sizes = Pack(%batch, %more) %y = Fill(%sizes, float32[]{1}))",
+           "%steps", "%batch", "Fill"},
           {R"(%k = GatherV2(int32[9]{1, 2, 3, 4, 5, 6, 7, 8, 9}, $, int32[]{0})
-              %sizes = Pack(%batch, %k) %y = Fill(%sizes, float32[]{1}))", "%steps", "%batch", "Fill"},
+              %sizes = Pack(%batch, %k) %y = Fill(%sizes, float32[]{1}))",
+           "%steps", "%batch", "Fill"},
           {R"(%times = Pack(%batch) %flat = Tile(float32[3]{...}, %times)
-              %y = ReshapeToSizes(%flat, %x) {sizes="$"})", "size(1,0), 3", "3, size(1,0)", "ReshapeToSizes"},
-          {R"(%few = Equal(%batch, int32[]{$}) %y = If(%few) () { %z = Neg(%x) yield %z } () { yield %x })", "0", "1", "If"},
+              %y = ReshapeToSizes(%flat, %x) {sizes="$"})",
+           "size(1,0), 3", "3, size(1,0)", "ReshapeToSizes"},
+          {R"(%few = Equal(%batch, int32[]{$}) %y = If(%few) () { %z = Neg(%x) yield %z } () { yield %x })",
+           "0", "1", "If"},
       },
-      "%x: float32[?,?,2]", R"(%batch = Sizes(%x) {scalar=true, sizes="size(0,0)"}
-                               %steps = Sizes(%x) {scalar=true, sizes="size(0,1)"})");
+      "%x: float32[?,?,2]", R"ir(%batch = Sizes(%x) {scalar=true, sizes="size(0,0)"}
+                               %steps = Sizes(%x) {scalar=true, sizes="size(0,1)"})ir");
 }
 
 TEST(Batching, FollowsRowNumbersIntoGathers) {
   expect_pairs(
       {
-          {"%at = Pack($) {axis=1} %y = GatherNd(%x, %at)", "%rows, %last", "%last, %rows", "GatherNd"},
+          {"%at = Pack($) {axis=1} %y = GatherNd(%x, %at)", "%rows, %last", "%last, %rows",
+           "GatherNd"},
           {"%y = GatherV2($, %rows, int32[]{0})", "%x", "float32[9]{...}", "GatherV2"},
           {"%y = Sub(%rows, $)", "%rows", "%last", "Sub"},
       },
-      kDense, R"(%batch = Sizes(%x) {scalar=true, sizes="size(0,0)"}
+      kDense, R"ir(%batch = Sizes(%x) {scalar=true, sizes="size(0,0)"}
                  %rows = Range(int32[]{0}, %batch, int32[]{1})
-                 %last = Max(%ids, int32[]{1}))");
+                 %last = Max(%ids, int32[]{1}))ir");
 }
 
 TEST(Batching, NeedsAssertionsThatEachRowMustPass) {
@@ -147,9 +156,11 @@ TEST(Batching, FollowsLoops) {
                   (%i: int32[], %s: float32[*], %step: float32[*]) {
                 %mean = Mean(%step, int32[]{$}) {keep_dims=true} %next = AddV2(%s, %mean) yield %next, %next
               }
-              %y = Transpose(%all, int32[3]{1, 0, 2}))", "1", "0", "Mean"},
+              %y = Transpose(%all, int32[3]{1, 0, 2}))",
+           "1", "0", "Mean"},
           {R"(%n, %y = While(int32[]{0}, %h) (%i, %s) { %go = Less(%i, $) yield %go }
-                  (%i, %s) { %j = AddV2(%i, int32[]{1}) %next = Mul(%s, %h) yield %j, %next })", "int32[]{2}", "%longest", "While"},
+                  (%i, %s) { %j = AddV2(%i, int32[]{1}) %next = Mul(%s, %h) yield %j, %next })",
+           "int32[]{2}", "%longest", "While"},
           {R"(%y = Scan(%batch, %batch, %ids) {slice_shapes=[shape[*]], item_dtypes=[int32], item_shapes=[shape[4]]}
                   (%i: int32[], %row: int32[*]) { %sums = Cumsum(%row, int32[]{0}) %z = AddV2(%sums, $) yield %z })",
            "%row", "%i", "Scan"},
@@ -157,13 +168,14 @@ TEST(Batching, FollowsLoops) {
               %y = Scan(%count, int32[]{4}, %h, %steps) {states=1, slice_shapes=[shape[*]]}
                   (%i: int32[], %s: float32[*], %step: float32[*]) {
                 %done = GreaterEqual(%i, %lengths) %sum = AddV2(%s, %step) %next = Select(%done, $, %sum) yield %next
-              })", "%s", "%step", "Scan"},
+              })",
+           "%s", "%step", "Scan"},
       },
-      kDense, R"(%batch = Sizes(%x) {scalar=true, sizes="size(0,0)"}
+      kDense, R"ir(%batch = Sizes(%x) {scalar=true, sizes="size(0,0)"}
                  %steps = Transpose(%x, int32[3]{1, 0, 2})
                  %h = Sum(%x, int32[]{1})
                  %lengths = Min(%ids, int32[]{1})
-                 %longest = Max(%lengths, int32[1]{0}))");
+                 %longest = Max(%lengths, int32[1]{0}))ir");
 }
 
 TEST(Batching, AllowsForASqueezeThatTakesTheBatchOfOneRow) {
@@ -196,57 +208,56 @@ TEST(Batching, FollowsListsFromTheirLimitsToTheirBags) {
                                              %plain = Max(%a, int32[]{1}))");
 }
 
-constexpr std::string_view kSplitText = R"(
+constexpr std::string_view kSplitText = R"ir(
     %at, %words, %extent = StringSplitV2(%text, string[]{""})
     %hashes = StringToHashBucketFast(%words) {num_buckets=8}
     %ids = AddV2(%hashes, int64[]{1})
-    %batch = Sizes(%text) {dtype=int64, scalar=true, sizes="size(0,0)"
-}
-    %rows = GatherV2(%at, int32[]{0}, int32[]{1}))";
+    %batch = Sizes(%text) {dtype=int64, scalar=true, sizes="size(0,0)"}
+    %rows = GatherV2(%at, int32[]{0}, int32[]{1}))ir";
 
 TEST(Batching, FollowsRowIdsToRowSplits) {
-      expect_pairs(
-          {
-              {R"(%y = EmbeddingBag(%ids, %rows, $ float32[9,2]{...}) {rows="row_ids"})", "%batch,",
-               "int64[]{9},", "EmbeddingBag"},
-              {R"(%y = EmbeddingBag(%ids, %splits, float32[9,2]{...}) {rows="$"})", "splits",
-               "trimmed_splits", "EmbeddingBag"},
-              {R"(%count = Size(%rows) {out_type=int64} %entries = Range(int64[]{0}, %count, int64[]{1})
+  expect_pairs(
+      {
+          {R"(%y = EmbeddingBag(%ids, %rows, $ float32[9,2]{...}) {rows="row_ids"})", "%batch,",
+           "int64[]{9},", "EmbeddingBag"},
+          {R"(%y = EmbeddingBag(%ids, %splits, float32[9,2]{...}) {rows="$"})", "splits",
+           "trimmed_splits", "EmbeddingBag"},
+          {R"(%count = Size(%rows) {out_type=int64} %entries = Range(int64[]{0}, %count, int64[]{1})
               %starts = GatherV2(%splits, %rows, int32[]{0}) %places = Sub(%entries, $)
               %y = UnsortedSegmentSum(%places, %rows, %batch))",
-               "%starts", "%rows", "Sub"},
-              {R"(%column = GatherV2(%at, int32[]{$}, int32[]{1}) %y = UnsortedSegmentSum(%column, %rows, %batch))",
-               "1", "0", "UnsortedSegmentSum"},
-          },
-          "%text: string[?]", fmt::format("{}{}", kSplitText, R"(
+           "%starts", "%rows", "Sub"},
+          {R"(%column = GatherV2(%at, int32[]{$}, int32[]{1}) %y = UnsortedSegmentSum(%column, %rows, %batch))",
+           "1", "0", "UnsortedSegmentSum"},
+      },
+      "%text: string[?]", fmt::format("{}{}", kSplitText, R"(
           %lengths = DenseBincount(%rows, %batch, int64[0]{})
           %limits = Cumsum(%lengths, int32[]{0})
           %splits = ConcatV2(int64[1]{0}, %limits, int32[]{0}))"));
-    }
+}
 
-    TEST(Batching, FollowsPaddingToTheMaskThatHidesIt) {
-      expect_pairs(
-          {
-              {"%kept = Mul(%vectors, %weights) %y = $(%kept, int32[]{1})", "Sum", "Mean", "Mean"},
-              {"%kept = SelectV2(%flags, %vectors, float32[]{$}) %y = Sum(%kept, int32[]{1})", "0",
-               "1", "Sum"},
-              {"%dense = SparseToDense(%at, %extent, %ids, int64[]{$}) %y = Sum(%dense, "
-               "int32[]{1})",
-               "0", "1", "Sum"},
-              {R"(%own = NotEqual(%padded, int64[]{$})
+TEST(Batching, FollowsPaddingToTheMaskThatHidesIt) {
+  expect_pairs(
+      {
+          {"%kept = Mul(%vectors, %weights) %y = $(%kept, int32[]{1})", "Sum", "Mean", "Mean"},
+          {"%kept = SelectV2(%flags, %vectors, float32[]{$}) %y = Sum(%kept, int32[]{1})", "0", "1",
+           "Sum"},
+          {"%dense = SparseToDense(%at, %extent, %ids, int64[]{$}) %y = Sum(%dense, "
+           "int32[]{1})",
+           "0", "1", "Sum"},
+          {R"(%own = NotEqual(%padded, int64[]{$})
               %all, %y, %last = DynamicGRU(%vectors, float32[4,6]{...}, float32[6]{...}, %own) {has_mask=true, needs_steps=true})",
-               "0", "1", "DynamicGRU"},
-              {R"(%all, %h, %y = DynamicGRU(%vectors, float32[4,6]{...}, float32[6]{...}, %mask) {has_mask=true, repeat_output=$})",
-               "true", "false", "DynamicGRU"},
-          },
-          "%text: string[?]", fmt::format("{}{}", kSplitText, R"(
+           "0", "1", "DynamicGRU"},
+          {R"(%all, %h, %y = DynamicGRU(%vectors, float32[4,6]{...}, float32[6]{...}, %mask) {has_mask=true, repeat_output=$})",
+           "true", "false", "DynamicGRU"},
+      },
+      "%text: string[?]", fmt::format("{}{}", kSplitText, R"(
           %padded = RaggedTensorToTensor(int64[2]{-1, -1}, %ids, int64[]{0}, %batch, %rows)
               {row_partition_types=["FIRST_DIM_SIZE", "VALUE_ROWIDS"]}
           %vectors = GatherV2(float32[9,2]{...}, %padded, int32[]{0})
           %mask = NotEqual(%padded, int64[]{0})
           %flags = ExpandDims(%mask, int32[]{2})
           %weights = Cast(%flags) {DstT=float32})"));
-    }
+}
 
-    }  // namespace
-    }  // namespace fuseline::passes
+}  // namespace
+}  // namespace fuseline::passes

@@ -37,10 +37,9 @@ constexpr std::array<std::string_view, 26> kSteps{
     R"(%new = TileBySizes(%a, %x) {sizes="<s>, <s>"})",
     R"(%c = TileBySizes(float32[<n>,1]{...}, %x) {sizes="<s>, 1"} %new = AddV2(%a, %c))",
     R"(%c = BroadcastToSizes(float32[<n>]{...}, %x) {sizes="<s>, <s>"} %new = Mul(%a, %c))",
-    R"(%n = Sizes(%a) {scalar=true, sizes="size(0,0)"} %i = Range(int32[]{0}, %n, int32[]{1})
-       %new = GatherV2(<b>, %i, int32[]{<k>}))",
-    R"(%n = Sizes(%a) {scalar=true, sizes="size(0,1)"
-} %c = Cast(%n) {DstT=float32} %new = Mul(%a, %c))",
+    R"ir(%n = Sizes(%a) {scalar=true, sizes="size(0,0)"} %i = Range(int32[]{0}, %n, int32[]{1})
+       %new = GatherV2(<b>, %i, int32[]{<k>}))ir",
+    R"ir(%n = Sizes(%a) {scalar=true, sizes="size(0,1)"} %c = Cast(%n) {DstT=float32} %new = Mul(%a, %c))ir",
     "%new = StridedSlice(%a, int32[2]{0, 0}, int32[2]{<n>, <n>}, int32[2]{1, 1}) {end_mask=<n>}",
 };
 

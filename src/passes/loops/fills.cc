@@ -26,7 +26,8 @@ bool is_filled_with(const ir::Value* value, double number) {
     if (node->is("Fill") || node->is("Split")) {
       value = node->operand(1).value;
     } else if (is_one_of(*node, {"Tile", "Reshape", "ExpandDims", "Squeeze", "BroadcastTo",
-                                 "Transpose", "Slice", "StridedSlice"}) ||
+                                 "Transpose", "Slice", "StridedSlice", "FillSizes", "TileBySizes",
+                                 "ReshapeToSizes", "BroadcastToSizes"}) ||
                (number == 0 && node->is("Sum"))) {
       value = node->operand(0).value;
     } else {

@@ -25,14 +25,15 @@ void construct(TableScorer* scorer, const Model& model, const Names& columns,
   new (scorer) TableScorer(model, columns, deliberate, std::move(options));
 }
 
-// For each column that is read: its position, and whether it is a float that cannot be missing.
+// For each column that is read: its position, whether it is a float that cannot be missing, and
+// whether it is an integer.
 nb::list sources(const TableScorer& scorer) {
   nb::list list;
   for (const TableScorer::Source& source : scorer.sources()) {
     const records::Field& field = scorer.schema().fields()[source.field];
     const bool needs_float =
         is_floating(field.dtype) && !field.is_optional && !field.is_ragged && !field.inputs.empty();
-    list.append(nb::make_tuple(source.position, needs_float));
+    list.append(nb::make_tuple(source.position, needs_float, is_integer(field.dtype)));
   }
   return list;
 }

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fuseline import _core
-from fuseline._pandas_columns import arrow_column
+from fuseline._pandas_columns import arrow_column, pandas_frame
 from fuseline.errors import InvalidArgumentError
 
 
@@ -64,7 +64,7 @@ class Prediction:
 
     def score_arrow(self, scorer: _core.TableScorer, table: Any) -> Any:
         """A record batch of the answers alone."""
-        sources = table.select([position for position, _ in scorer.sources()])
+        sources = table.select([position for position, *_ in scorer.sources()])
         return _pyarrow().record_batch(self._score(scorer, sources))
 
     def _of_arrow(self, table: Any) -> Any:
@@ -77,7 +77,7 @@ class Prediction:
     def _of_polars(self, frame: Any) -> Any:
         scorer = self._announced_scorer(frame.columns)
         polars = sys.modules["polars"]
-        sources = polars.DataFrame([frame.to_series(position) for position, _ in scorer.sources()])
+        sources = polars.DataFrame([frame.to_series(at) for at, *_ in scorer.sources()])
         for name, dtype in sources.schema.items():
             # Polars would hand over their addresses, as bytes.
             if dtype == polars.Object:
@@ -88,9 +88,9 @@ class Prediction:
     def _of_pandas(self, frame: Any) -> Any:
         scorer = self._announced_scorer(list(frame.columns))
         pyarrow = _pyarrow()
-        columns = [arrow_column(frame.iloc[:, at], nan) for at, nan in scorer.sources()]
+        columns = [arrow_column(frame.iloc[:, at], *needs) for at, *needs in scorer.sources()]
         sources = pyarrow.table(columns, names=list(map(str, range(len(columns)))))
-        answers = pyarrow.record_batch(self._score(scorer, sources)).to_pandas()
+        answers = pandas_frame(pyarrow.record_batch(self._score(scorer, sources)))
         answers.index = frame.index
         for position, name in enumerate(self.keep):
             answers.insert(position, name, frame[name])

@@ -52,7 +52,7 @@ def predict(
         warnings.warn(note, stacklevel=2)
 
     # Only what is read or kept travels, and under its position: names may repeat, or hold dots.
-    read = [position for position, _ in scorer.sources()]
+    read = [position for position, *_ in scorer.sources()]
     kept = list(range(len(names))) if keep is None else list(map(names.index, chosen))
     check_distinct([names[position] for position in kept], scorer.result_columns())
     sent = df.toDF(*map(_alias, range(len(names)))).select(*map(_alias, sorted({*read, *kept})))

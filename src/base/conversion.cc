@@ -1,7 +1,6 @@
 #include "base/conversion.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <charconv>
 #include <cmath>
@@ -43,23 +42,16 @@ std::optional<std::uint64_t> whole_magnitude(DecimalDigits number) {
 }
 
 bool is_rounded(std::string_view text, const DecimalDigits& number, std::uint64_t value) {
-  // Spreadsheets show, and save, numbers from here on as a few digits and an exponent.
-  constexpr std::uint64_t kFirstShortened = 100'000'000'000;
-  const bool omits_digits = number.exponent > std::ssize(number.digits);
+  // %g and spreadsheets shorten no number below this, but R writes an exact 100000 as 1e+05.
+  constexpr std::uint64_t kFirstShortened = 1'000'000;
+  constexpr std::size_t kMostFloat32Digits = 9;
+  const std::size_t shown = number.digits.size();
   if (value >= first_inexact_integer(DType::kFloat64)) return true;
-  if (omits_digits && value >= kFirstShortened) return true;
-  // printf's %g keeps six digits, and a float32 up to nine. Java, which writes sound doubles with
-  // an exponent too, gives it no sign.
-  const bool is_short = number.digits.size() >= 6 && number.digits.size() <= 9;
-  return is_short && text.find('+', 1) != std::string_view::npos &&
-         (omits_digits || value >= first_inexact_integer(DType::kFloat32));
-}
-
-std::optional<std::uint64_t> printed_value(float value) {
-  std::array<char, 32> text{};
-  const char* end =
-      std::to_chars(text.begin(), text.end(), value, std::chars_format::scientific).ptr;
-  return whole_magnitude(digits_of({text.data(), end}));
+  if (value != 0 && std::cmp_less(shown, number.exponent))
+    return shown > 1 || value >= kFirstShortened;
+  // As a float32 is printed. Java, which gives sound doubles an exponent too, writes no sign.
+  return value >= first_inexact_integer(DType::kFloat32) && shown <= kMostFloat32Digits &&
+         text.find('+', 1) != std::string_view::npos;
 }
 
 // Rounds to odd, so that rounding once more, to a half, gives what rounding once would.
@@ -128,7 +120,7 @@ std::optional<Integer> whole_value(double value, DType width) {
            "expected an integer, found the {} {}, which may have lost its last digits; keep such "
            "values in an integer type",
            width, value);
-  return Integer{static_cast<std::uint64_t>(std::abs(value)), value < 0, true};
+  return Integer{static_cast<std::uint64_t>(std::abs(value)), value < 0};
 }
 
 std::optional<Integer> parse_integer(std::string_view text) {
@@ -143,23 +135,7 @@ std::optional<Integer> parse_integer(std::string_view text) {
   FL_CHECK(!is_rounded(text, digits, *value),
            "expected an integer in full, found '{:.60}', which may have lost its last digits",
            text);
-  return Integer{*value, has_minus && *value != 0, true};
-}
-
-FloatTrace float_trace(Integer value) {
-  // Floats are 1,024 apart from here on, and each has two spellings.
-  constexpr std::uint64_t kFirstTelling = std::uint64_t{1} << 33U;
-  constexpr int kFewestBits = 12;
-  constexpr std::size_t kFewestDigits = 6;
-  const std::uint64_t magnitude = value.magnitude;
-  if (!value.was_float || magnitude < kFirstTelling) return FloatTrace::kNone;
-  const auto narrow = static_cast<float>(magnitude);
-  if (static_cast<std::uint64_t>(narrow) != magnitude && printed_value(narrow) != magnitude)
-    return FloatTrace::kWider;
-  // People choose round numbers, in either base.
-  const bool is_round = magnitude >> std::countr_zero(magnitude) >> kFewestBits == 0 ||
-                        std::to_string(magnitude).find_last_not_of('0') < kFewestDigits;
-  return is_round ? FloatTrace::kNone : FloatTrace::kFloat32;
+  return Integer{*value, has_minus && *value != 0};
 }
 
 std::int64_t fit_integer(Integer value, DType dtype) {

@@ -14,7 +14,6 @@ namespace fuseline {
 struct Integer {
   std::uint64_t magnitude = 0;
   bool is_negative = false;
-  bool was_float = false;  // It came as one, or as text with a point or an exponent.
 
   static Integer of(std::int64_t value) {
     const auto bits = static_cast<std::uint64_t>(value);
@@ -26,17 +25,8 @@ struct Integer {
 // several integers round to it.
 std::optional<Integer> whole_value(double value, DType width);
 // Exact, for "3", "3.0" and "3e2" alike; nothing for other text. Throws for what programs write
-// once they have rounded an integer, such as 1.70311E+11 or 12345678901234568.0.
+// once they have rounded an integer, such as 1.2345e+06 or 12345678901234568.0.
 std::optional<Integer> parse_integer(std::string_view text);
-
-// A float32 that was widened or printed no longer has its dtype, but its digits may show it:
-// 17031368200 comes back as 17031368704.0 or 17031369000.0.
-enum class FloatTrace : std::uint8_t {
-  kNone,
-  kFloat32,  // Which under one in 500 sound integers of that size look like.
-  kWider,    // No float32 gives it.
-};
-FloatTrace float_trace(Integer value);
 
 // The bits of `value` in an integer dtype, or bool.
 std::int64_t fit_integer(Integer value, DType dtype);

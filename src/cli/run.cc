@@ -112,7 +112,7 @@ void run(const std::string& model_path, LoadOptions load, const RunRequest& requ
 
   records::RowFile file(model, read, std::move(input));
   if (const TensorMap* tensors = file.tensors()) {
-    records::write_tensors(model, model.run(*tensors, options), destination);
+    records::score_tensors(model, *tensors, options, destination);
   } else {
     const records::Scorer scorer(model, options);
     const auto writer = records::writer_for({read.keep, scorer.outputs()}, destination);

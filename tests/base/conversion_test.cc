@@ -3,7 +3,6 @@
 #include <bit>
 #include <cmath>
 #include <limits>
-#include <random>
 
 #include "base/conversion.h"
 #include "core/tensor_values.h"
@@ -36,7 +35,10 @@ TEST(Conversion, ReadsIntegersExactly) {
       {"+007", 7},
       {"-0.00", 0},
       {"3e2", 300},
-      {"1e+08", 100'000'000},
+      {"1e+05", 100'000},
+      {"1.234500e+06", 1'234'500},
+      {"1704067200000.0", 1'704'067'200'000},
+      {"1704067200000.00", 1'704'067'200'000},
       {"300e-2", 3},
       {"2.2345679E7", 22'345'679},
       {"1.703136820100000000e+10", 17'031'368'201},
@@ -52,28 +54,10 @@ TEST(Conversion, ReadsIntegersExactly) {
 TEST(Conversion, RefusesTheTextOfARoundedInteger) {
   for (const char* text :
        {"1.2345678901234568e+16", "-12345678901234568.0", "9007199254740992.0", "1.70311E+11",
-        "1.234567890123456800e+16", "1.23457e+06", "1.6777216e+07", "1.7031369e+10"}) {
+        "1.234567890123456800e+16", "1.23457e+06", "1.6777216e+07", "1.7031369e+10", "1.2345e+06",
+        "1e+08", "1.23E+05", "1.2345E7"}) {
     EXPECT_TRUE(refuses([&] { parse_integer(text); }, "lost its last digits")) << text;
   }
-}
-
-TEST(Conversion, FindsTheTraceOfAFloat32) {
-  const auto trace = [](const char* text) { return float_trace(*parse_integer(text)); };
-  EXPECT_EQ(trace("17031369000.0"), FloatTrace::kFloat32);
-  EXPECT_EQ(trace("-17031368704.0"), FloatTrace::kFloat32);
-  EXPECT_EQ(trace("17031368200.0"), FloatTrace::kWider);
-  for (const char* text : {"17031369000", "16777218.0", "25000000000.0", "1099511627776.0"})
-    EXPECT_EQ(trace(text), FloatTrace::kNone) << text;
-
-  std::mt19937_64 random(1);
-  int mistaken = 0;
-  for (int i = 0; i < 100'000; ++i) {
-    const std::uint64_t id = (std::uint64_t{1} << 33U) + random() % (std::uint64_t{1} << 34U);
-    mistaken += float_trace({id, false, true}) == FloatTrace::kFloat32 ? 1 : 0;
-    const auto rounded = static_cast<std::uint64_t>(static_cast<float>(id));
-    EXPECT_NE(float_trace({rounded, false, true}), FloatTrace::kWider);
-  }
-  EXPECT_LT(mistaken, 200);
 }
 
 TEST(Conversion, MakesNoFiniteValueInfinite) {

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <span>
 
-#include "fuseline/signature.h"
 #include "records/arrow/array_builder.h"
 #include "records/rows/scorer.h"
 
@@ -15,9 +14,7 @@ struct AnsweredRows {
   Answers answers;
 };
 
-// A record batch with a column for each of `outputs`, which are the scorer's. The parts of a ragged
-// output become one column of nested lists.
-ExportedArray answer_table(const Signature& signature, std::span<const TensorSpec> outputs,
-                           std::span<const AnsweredRows> runs);
+// A record batch with a column for each of `outputs`, which are the scorer's.
+ExportedArray answer_table(std::span<const RowOutput> outputs, std::span<const AnsweredRows> runs);
 
 }  // namespace fuseline::records

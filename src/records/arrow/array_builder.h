@@ -23,6 +23,8 @@ class ArrayBuilder {
  public:
   ArrayBuilder(DType dtype, int depth);
 
+  int depth() const { return static_cast<int>(list_offsets_.size()); }
+
   // Adds lists at one level, 0 being the outermost, whose items are added to the next.
   void add_lists(int level, std::int64_t count, std::int64_t length_of_each);
   // Adds `count` items of this shape at a level, with the values from element `first` of `tensor`.

@@ -47,7 +47,7 @@ std::string_view viewed_text(const ArrowArray& array, std::int64_t at) {
 }
 
 // As text, a decimal is exact for an integer field and rounds once for a float. A whole one has no
-// point, which would pass for the sign of a float.
+// point, so that it may go past 2^53.
 std::string decimal_text(__int128 scaled, int scale) {
   for (; scale > 0 && scaled % 10 == 0; --scale) scaled /= 10;
   std::string text = fmt::format("{:0{}}", scaled, std::max(scale, 0) + (scaled < 0 ? 2 : 1));
@@ -224,11 +224,7 @@ bool CellReader::read_text(std::string_view text, Column& column, std::string_vi
     word = bare;
     if (field.dtype != DType::kString && stands_for_no_number(bare, field.dtype)) return false;
   }
-  if (!is_binary_ && !column.is_within_list() && spells_list(bare, field)) {
-    add_spelled_list(bare, column);
-  } else {
-    column.add_text(text);
-  }
+  is_binary_ ? column.add_text(text) : add_text_or_list(text, column);
   return true;
 }
 

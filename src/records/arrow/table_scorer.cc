@@ -122,9 +122,7 @@ class TableScorer::Job {
 
 TableScorer::TableScorer(Model model, std::span<const std::string> columns,
                          std::span<const std::string> deliberate, RunOptions options)
-    : model_(std::move(model)),
-      schema_(Schema::of(model_, columns)),
-      scorer_(model_, std::move(options)) {
+    : schema_(Schema::of(model, columns)), scorer_(std::move(model), std::move(options)) {
   ColumnMatch match = schema_.match(columns, deliberate);
   for (int i = 0; i < columns.size(); ++i) {
     if (match.fields[i] != Schema::kNone) sources_.push_back({i, columns[i], match.fields[i]});
@@ -133,9 +131,8 @@ TableScorer::TableScorer(Model model, std::span<const std::string> columns,
 }
 
 std::vector<std::string> TableScorer::result_columns() const {
-  const ExportedArray empty = answer_table(model_.signature(), scorer_.outputs(), {});
-  std::vector<std::string> names(empty.type->n_children);
-  for (std::size_t i = 0; i < names.size(); ++i) names[i] = empty.type->children[i]->name;
+  std::vector<std::string> names;
+  for (const RowOutput& output : scorer_.outputs()) names.push_back(output.key);
   return names;
 }
 
@@ -149,7 +146,7 @@ ExportedArray TableScorer::score(ArrowArrayStream& table, int threads,
   MissingWords all;
   for (MissingWords& of_run : words) all.add(std::move(of_run));
   all.expect_one_reading();
-  return answer_table(model_.signature(), scorer_.outputs(), runs);
+  return answer_table(scorer_.outputs(), runs);
 }
 
 }  // namespace fuseline::records

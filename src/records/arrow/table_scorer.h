@@ -44,7 +44,6 @@ class TableScorer {
  private:
   class Job;
 
-  Model model_;
   Schema schema_;
   Scorer scorer_;
   std::vector<Source> sources_;

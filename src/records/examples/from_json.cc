@@ -5,9 +5,6 @@ namespace fuseline::records {
 std::string JsonExamples::serialize(std::string_view object) {
   rows_.resize(0);
   cells_.add_row(object, rows_);
-  for (const Column& column : rows_.columns()) {
-    if (!column.rounded_cells().empty()) throw column.refusal_of(column.rounded_cells()[0]);
-  }
   std::string record;
   serializer_.append(rows_, 0, record);
   return record;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "records/files/text_cells.h"
+#include "records/rows/numbers.h"
 #include "records/text.h"
 
 namespace fuseline::records {
@@ -14,6 +16,7 @@ struct Candidate {
   std::size_t size = 0;
   std::int64_t named = -1;  // How many of its cells name a field.
   std::int64_t filled = 0;
+  bool is_prose = false;  // A space follows the delimiter, as in "Orders, by city".
 
   // Text in the first cell alone may be a title, even if it is the name of a field.
   bool is_like_title() const { return filled == 1 && !header.names[0].empty(); }
@@ -34,7 +37,6 @@ std::string delimiters_of(InputFile& file) {
 // The next line, split so that it names most fields, or else has most cells.
 Candidate next_candidate(InputFile& file, std::string_view delimiters, const Schema& features,
                          const Schema& inputs) {
-  constexpr std::size_t kLongestName = 256;
   Candidate best{.header = {.line = file.line}, .size = find_line_end(file.input, 0)};
   CsvCells split;
   const std::vector<std::string_view>& cells = split.cells();
@@ -54,23 +56,47 @@ Candidate next_candidate(InputFile& file, std::string_view delimiters, const Sch
             std::ssize(cells) - std::ranges::count(cells, "")};
     split.split(record, {.delimiter = delimiter});
     best.header.syntax.is_padded = !std::ranges::equal(cells, best.header.names);
+    best.is_prose = best.filled > 1 && cells[1].starts_with(' ');
   }
   file.take(best.size + 1);
   return best;
 }
 
-// Lines above the header are left out, so they must not be a table of their own: one that starts
-// with a field's name, or whose last rows are as full as the header.
-void expect_no_rows(std::span<const Candidate> above, const Candidate& chosen) {
-  for (std::size_t i = 0; i + 1 < above.size(); ++i) {
-    const bool is_table = above[i].named > 0 && above[i + 1].filled > 0;
-    const bool are_rows = i + 2 == above.size() && chosen.filled > 1 &&
-                          above[i].filled == chosen.filled && above[i + 1].filled == chosen.filled;
-    if (!is_table && !are_rows) continue;
-    throw LineError(chosen.header.line,
-                    "this line may be the header, or line {} may be, with rows under it; say which "
-                    "with --header-line, or give joined files to --input one by one",
-                    above[is_table ? i : 0].header.line);
+// A title is a phrase, or a label and its value. `first_row` shows which columns hold numbers.
+bool may_be_row(const Candidate& line, const Candidate& header, const Candidate& first_row) {
+  const std::vector<std::string>& cells = line.header.names;
+  const std::vector<std::string>& below = first_row.header.names;
+  if (line.is_like_title() || (line.is_prose && !header.is_prose)) return is_number(cells[0]);
+  if (line.filled > 2 || (line.filled >= header.filled && std::ranges::any_of(cells, is_number)))
+    return true;
+  for (std::size_t i = 0; i < std::min(cells.size(), below.size()); ++i) {
+    if (is_number(below[i]) && !is_number(cells[i]) &&
+        !stands_for_no_number(cells[i], DType::kInt64))
+      return false;
+  }
+  return std::ssize(cells) >= header.filled && (line.filled == 2 || header.filled <= 2);
+}
+
+// Lines above the header are left out, so they must be no rows, and no table of their own.
+void expect_title(std::span<const Candidate> above, const Candidate& header,
+                  const Candidate& first_row) {
+  constexpr std::int64_t kMostTitleLines = 10;
+  // In one column of text any line may be a row, so a longer title must be set off by a blank line.
+  const bool is_like_rows = header.header.names.size() == 1 && above.back().filled > 0 &&
+                            !std::ranges::any_of(first_row.header.names, is_number);
+  std::int64_t count = 0;
+  const Candidate* named = nullptr;
+  for (const Candidate& line : above) {
+    if (line.filled == 0) continue;
+    const bool is_under_name = named != nullptr && std::ssize(line.header.names) >= named->filled;
+    if (line.named > 0 && named == nullptr) named = &line;
+    if (++count > (is_like_rows ? 1 : kMostTitleLines) || is_under_name ||
+        may_be_row(line, header, first_row) || (line.named > 0 && header.is_prose)) {
+      throw LineError(header.header.line,
+                      "this line may be the header, but line {} above it may be a row; say where "
+                      "the header is with --header-line, or give the files to --input one by one",
+                      line.header.line);
+    }
   }
 }
 
@@ -99,12 +125,18 @@ CsvHeader read_csv_header(Opening& opening) {
   const auto best = std::ranges::max_element(lines, {}, &Candidate::rank);
   FL_CHECK(best != lines.end() && best->filled > 0,
            "expected a header that names columns, found nothing");
-  expect_no_rows({lines.begin(), best}, *best);
   CsvHeader& header = best->header;
-  if (std::any_of(lines.begin(), best, [](const Candidate& line) { return line.filled > 0; }))
+  for (const Candidate& line : std::span(lines.begin(), best + 1)) file.take(line.size + 1);
+  if (std::any_of(lines.begin(), best, [](const Candidate& line) { return line.filled > 0; })) {
+    Candidate first_row;
+    file.look_ahead([&] {
+      while (first_row.filled == 0 && !file.input.peek(1).empty())
+        first_row = next_candidate(file, {&header.syntax.delimiter, 1}, features, inputs);
+    });
+    expect_title({lines.begin(), best}, *best, first_row);
     opening.note(
         fmt::format("line {} is taken for the header, and all above it is left out", header.line));
-  for (const Candidate& line : std::span(lines.begin(), best + 1)) file.take(line.size + 1);
+  }
   header.syntax.width = header.names.size();
   if (header.names.size() == 1) header.syntax.delimiter = CsvSyntax::kNoDelimiter;
   return header;

@@ -5,6 +5,8 @@
 
 namespace fuseline::records {
 
+inline constexpr std::size_t kLongestName = 256;
+
 struct CsvHeader {
   std::vector<std::string> names{};
   CsvSyntax syntax{};

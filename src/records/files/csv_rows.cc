@@ -4,6 +4,7 @@
 #include "base/decimal.h"
 #include "records/files/csv_header.h"
 #include "records/files/text_cells.h"
+#include "records/rows/list_text.h"
 #include "records/rows/numbers.h"
 #include "records/rows/scorer.h"
 #include "records/text.h"
@@ -14,7 +15,7 @@ namespace {
 struct CsvColumn {
   int field = Schema::kNone;
   NumberStyle style{};
-  std::string_view list_marks{};  // Those in its numbers that may also part the items of a list.
+  std::string_view list_marks{};  // Those in its numbers that may also be list separators.
   // Of one that is not read, whether it holds numbers alone. Absent until it shows a value.
   std::optional<bool> has_numbers{};
 };
@@ -22,8 +23,8 @@ struct CsvColumn {
 // All that is known of a file once its first rows have been seen.
 struct CsvTable : CsvHeader {
   std::shared_ptr<const Schema> schema{};
-  std::vector<CsvColumn> columns{};  // Up to the last that has a name.
-  std::set<std::string> plain_names{};
+  std::vector<CsvColumn> columns{};           // Up to the last that has a name.
+  std::map<std::string, bool> plain_names{};  // Of the columns and fields; true for a field.
   std::vector<std::size_t> kept{};
   std::size_t row_width = 0;  // More than the header's if every row ends in a delimiter.
 };
@@ -33,7 +34,8 @@ Splitter records_of(InputFile& file, const CsvSyntax& syntax) {
     if (file.input.peek(1).empty()) return std::nullopt;
     const std::int64_t line = file.line;
     const std::size_t size = csv_record_size(file.input, syntax);
-    return Record{file.take(size + 1).substr(0, size), line};
+    const std::string_view text = file.take(size + 1).substr(0, size);
+    return Record{text.substr(text.starts_with("\uFEFF") ? 3 : 0), line};  // As cat leaves it.
   };
 }
 
@@ -47,6 +49,52 @@ bool is_scored(const Opening& opening, const Schema& schema,
     return false;
   }
   return Scorer(opening.model).score(row).has(0);
+}
+
+// Whether the cells name half of the columns that are read, or are mostly names of columns.
+bool is_like_header(const CsvTable& table, std::span<const std::string_view> cells) {
+  std::set<std::string> names;
+  std::size_t fields = 0;
+  std::size_t others = 0;
+  for (const std::string_view cell : cells) {
+    if (cell.empty()) continue;
+    const auto known = table.plain_names.find(cell.size() > kLongestName ? "" : plain_name(cell));
+    if (known == table.plain_names.end()) {
+      if (parse_double(cell)) return false;
+      ++others;
+    } else if (names.insert(known->first).second && known->second) {
+      ++fields;
+    }
+  }
+  const auto unread = std::ranges::count(table.columns, Schema::kNone, &CsvColumn::field);
+  return 2 * fields + unread >= table.columns.size() ||
+         (names.size() > 1 && names.size() >= others);
+}
+
+// Concatenated files repeat their header. Throws for a line that may be a header or a row.
+bool is_header_again(const CsvTable& table, std::span<const std::string_view> cells,
+                     Treatment treatment, std::int64_t line) {
+  // A file of one column has no delimiter, but the next file may have one.
+  CsvCells wider;
+  const std::size_t end =
+      table.names.size() > 1 ? cells[0].size() : cells[0].find_first_of(",;\t|");
+  if (end < cells[0].size() && cells[0].find(' ') == std::string_view::npos &&
+      wider.split(cells[0], {.delimiter = cells[0][end]}) && !wider.cells().back().empty())
+    cells = wider.cells();
+  if (treatment == Treatment::kScore || !is_like_header(table, cells)) return false;
+  while (trimmed(cells.back()).empty()) cells = cells.first(cells.size() - 1);
+  const auto names = std::span(table.names).first(table.columns.size());
+  if (!std::ranges::equal(cells, names, {}, plain_name, plain_name)) {
+    throw LineError(line,
+                    "this looks like a header with other columns, or in another order; give the "
+                    "files to --input one by one, or say --repeated-headers score if it is a row");
+  }
+  // One name is also a text that a row may hold, unless rows have more, such as pandas' index.
+  if (treatment == Treatment::kSkip || std::ranges::count(names, "") + 1 < std::ssize(names) ||
+      table.columns[0].has_numbers.has_value() ||
+      table.schema->fields()[table.columns.back().field].dtype != DType::kString)
+    return true;
+  throw LineError(line, "this may be the header again; say --repeated-headers skip or score");
 }
 
 // Spreadsheets leave empty rows behind, but a row of missing values is written in the same way: as
@@ -67,6 +115,9 @@ Splitter without_empty_rows(Opening& opening, const CsvTable& table) {
       if (first_empty == 0) first_empty = record->line;
     }
     if (!record || first_empty == 0 || is_harmless) return record;
+    if (cells.split(record->bytes, table.syntax) &&
+        is_header_again(table, cells.cells(), opening.options.repeated_headers, record->line))
+      return record;  // They ended one of several concatenated files.
     if (is_scored(opening, *table.schema, [](Rows& row) { row.resize(1); })) {
       throw LineError(first_empty,
                       "this row is empty, and may be a gap or a row of missing values; say which "
@@ -81,14 +132,13 @@ Splitter without_empty_rows(Opening& opening, const CsvTable& table) {
 // The first records, under the standard syntax unless only Spark's fits them.
 std::vector<std::string> sample_under(CsvSyntax& syntax, InputFile& file) {
   CsvCells cells;
-  for (const bool escapes_quotes : {false, true}) {
-    syntax.escapes_quotes = escapes_quotes;
-    std::vector<std::string> sample = sample_of(file, records_of(file, syntax));
-    if (std::ranges::all_of(sample, [&](auto& record) { return cells.split(record, syntax); }))
-      return sample;
-  }
-  syntax.escapes_quotes = false;
-  return sample_of(file, records_of(file, syntax));
+  const auto fits = [&](const std::string& record) { return cells.split(record, syntax); };
+  std::vector<std::string> standard = sample_of(file, records_of(file, syntax));
+  if (std::ranges::all_of(standard, fits)) return standard;
+  syntax.escapes_quotes = true;
+  std::vector<std::string> escaped = sample_of(file, records_of(file, syntax));
+  syntax.escapes_quotes = std::ranges::all_of(escaped, fits);
+  return syntax.escapes_quotes ? escaped : standard;
 }
 
 // A column's own numbers say most about its decimal mark, and the other columns' come next.
@@ -97,6 +147,8 @@ void learn_from(const std::vector<std::string>& sample, const ReadOptions& optio
   using Basis = NumberStyle::Basis;
   const std::string_view separator = options.list_separator;
   std::vector<int> comma_votes(table.columns.size());
+  const auto vote_of = [](char mark) { return mark == ',' ? 1 : mark == '.' ? -1 : 0; };
+  bool has_bare_point = false;  // Among commas, it outweighs another column's "1,2".
   bool has_decimal_commas = table.syntax.delimiter == ';';
   CsvCells split;
   const std::vector<std::string_view>& cells = split.cells();
@@ -109,19 +161,23 @@ void learn_from(const std::vector<std::string>& sample, const ReadOptions& optio
       CsvColumn& column = table.columns[i];
       const std::string_view cell = trimmed(cells[i]);
       if (column.field == Schema::kNone) {
-        if (column.has_numbers.value_or(true) && !stands_for_no_number(cell, DType::kInt64))
-          column.has_numbers = parse_double(cell) || decimal_mark_in(cell, "") != '\0';
+        if (!column.has_numbers.value_or(true) || cell == table.names[i] ||
+            stands_for_no_number(cell, DType::kInt64))
+          continue;
+        column.has_numbers = is_number(cell);
+        comma_votes[i] = is_number(cell) ? comma_votes[i] + vote_of(decimal_mark_in(cell, "")) : 0;
         continue;
       }
       const Field& field = table.schema->fields()[column.field];
       if (!is_numeric(field.dtype)) continue;
       const char mark = decimal_mark_in(cell, field.takes_lists() ? separator : "");
-      comma_votes[i] += mark == ',' ? 1 : mark == '.' ? -1 : 0;
+      comma_votes[i] += vote_of(mark);
+      has_bare_point |= table.syntax.delimiter == ',' && cell.find('.') != std::string_view::npos;
       has_decimal_commas |= mark == ',' && !field.takes_lists();
     }
   }
-  const bool has_commas = std::ranges::any_of(comma_votes, [](int votes) { return votes > 0; });
-  const bool has_points = std::ranges::any_of(comma_votes, [](int votes) { return votes < 0; });
+  const bool has_commas = std::ranges::max(comma_votes) > 0;
+  const bool has_points = std::ranges::min(comma_votes) < 0 || (has_commas && has_bare_point);
   NumberStyle of_file{has_commas || table.syntax.delimiter == ';' ? ',' : '.', Basis::kNone};
   if (has_commas != has_points) of_file = {has_commas ? ',' : '.', Basis::kOtherColumns};
   for (std::size_t i = 0; i < comma_votes.size(); ++i) {
@@ -143,8 +199,7 @@ class CsvParser {
   CsvParser(const CsvTable& table, const Opening& opening, Clues& clues)
       : table_(table), opening_(opening), clues_(clues) {}
 
-  void operator()(Record record, Rows& rows, std::span<KeptCell> kept) {
-    if (record.bytes.starts_with("\uFEFF")) record.bytes.remove_prefix(3);  // Of a joined file.
+  void operator()(const Record& record, Rows& rows, std::span<KeptCell> kept) {
     const bool is_closed = split_.split(record.bytes, table_.syntax);
     const std::vector<std::string_view>& cells = split_.cells();
     FL_CHECK(is_closed,
@@ -152,13 +207,12 @@ class CsvParser {
              "quote within quotes is written twice",
              cells.size() < table_.names.size() ? excerpt(table_.names[cells.size()])
                                                 : std::to_string(cells.size() + 1));
-    if (is_header_again(record.line)) return;
+    if (is_header_again(table_, cells, opening_.options.repeated_headers, record.line)) return;
     expect_width();
     expect_no_bare_list();
     add_row(rows, clues_);
     for (std::size_t i = 0; i < kept.size(); ++i) {
-      const std::size_t place = table_.kept[i];
-      if (place < cells.size() && !cells[place].empty())
+      if (const std::size_t place = table_.kept[i]; place < cells.size() && !cells[place].empty())
         kept[i] = {std::string(cells[place]), false};
     }
   }
@@ -171,7 +225,7 @@ class CsvParser {
       const CsvColumn& column = table_.columns[i];
       const std::string_view cell = split_.cells()[i];
       if (column.field == Schema::kNone) {
-        if (column.has_numbers.value_or(false)) clues.is_missing(cell, DType::kInt64);
+        if (column.has_numbers.value_or(false)) note_unread_number(cell, clues);
         continue;
       }
       try {
@@ -189,12 +243,12 @@ class CsvParser {
   void expect_no_bare_list() {
     for (std::size_t i = 0; i < table_.columns.size(); ++i) {
       const CsvColumn& column = table_.columns[i];
-      const auto is_list_mark = [](char c) { return c == ',' || c == ' '; };
-      if (column.list_marks.empty() || std::ranges::none_of(split_.cells()[i], is_list_mark))
-        continue;
+      if (column.list_marks.empty()) continue;
       const std::string_view cell = trimmed(split_.cells()[i]);
       const char* mark = std::ranges::find_first_of(cell, column.list_marks);
-      if (mark == cell.end() || cell[0] == '[' || takes_one_.contains(i)) continue;
+      if (mark == cell.end() || takes_one_.contains(i) ||
+          spells_list(cell, table_.schema->fields()[column.field]))
+        continue;
       Clues unused{clues_.options};
       const auto is_scored_with = [&](std::string_view separator) {
         return is_scored(opening_, *table_.schema,
@@ -206,40 +260,6 @@ class CsvParser {
                excerpt(table_.names[i]), excerpt(cell));
       if (is_scored_with("")) takes_one_.insert(i);
     }
-  }
-
-  // Files that were joined end to end repeat their header.
-  bool is_header_again(std::int64_t line) const {
-    const std::vector<std::string_view>& cells = split_.cells();
-    const Treatment treatment = opening_.options.repeated_headers;
-    if (treatment == Treatment::kScore) return false;
-    if (table_.names.size() == 1) {
-      if (trimmed(cells[0]) != table_.names[0]) return false;
-      const DType dtype = table_.schema->fields()[table_.columns[0].field].dtype;
-      if (treatment == Treatment::kSkip || dtype != DType::kString) return true;
-      throw LineError(line, "this may be the header again; say --repeated-headers skip or score");
-    }
-    constexpr std::size_t kLongestName = 256;
-    std::set<std::string> names;
-    std::size_t others = 0;
-    for (const std::string_view cell : cells) {
-      if (cell.empty()) continue;
-      std::string plain = cell.size() > kLongestName ? "" : plain_name(cell);
-      if (table_.plain_names.contains(plain)) {
-        names.insert(std::move(plain));
-      } else if (parse_double(cell) || ++others > table_.names.size()) {
-        return false;
-      }
-    }
-    if (names.size() < 2 || names.size() < others) return false;
-    const std::size_t width = table_.columns.size();
-    if (others == 0 && cells.size() >= width &&
-        std::ranges::equal(std::span(cells).first(width), std::span(table_.names).first(width), {},
-                           plain_name, plain_name))
-      return true;
-    throw LineError(line,
-                    "this looks like a header with other columns, or in another order; give joined "
-                    "files to --input one by one, or say --repeated-headers score if it is a row");
   }
 
   void expect_width() const {
@@ -278,7 +298,8 @@ RowSource open_csv(Opening& opening) {
     throw LineError(table->line, "{}", error.what());
   }
   while (names[table->columns.size() - 1].empty()) table->columns.pop_back();
-  for (const std::string& name : names) table->plain_names.insert(plain_name(name));
+  for (const std::string& name : names) table->plain_names[plain_name(name)] = false;
+  for (auto& field : table->schema->fields()) table->plain_names[plain_name(field.name)] = true;
   table->plain_names.erase("");
   learn_from(sample_under(table->syntax, opening.file), opening.options, *table);
   return {

@@ -70,22 +70,26 @@ InputFile InputFile::open(const std::string& path, const ReadOptions& options) {
   try {
     Input input = Input::open(path);
     const std::string_view start = input.peek(kBytesJudged);
-    // A shard may have no rows, and then has no header either.
-    if (start.empty() && options.paths.size() > 1)
-      return {name, Format::kJsonLines, std::move(input)};
     if (!is_tfrecord(start)) expect_readable_kind(start);
     // The binary formats are sure of themselves, whatever the file is called.
     std::optional<Format> format = options.format;
     if (!format && is_tfrecord(start)) format = Format::kTfRecord;
     if (!format && is_npz(start)) format = Format::kNpz;
     if (!format) format = format_of_path(path);
-    if (format == Format::kNpz || format == Format::kTfRecord)
+    const bool is_shard = options.paths.size() > 1;
+    if ((format == Format::kNpz || format == Format::kTfRecord) && !(is_shard && start.empty()))
       return {name, *format, std::move(input)};
 
     std::string encoding = options.encoding.empty() ? "UTF-8" : options.encoding;
     input = as_text(std::move(input), encoding);
+    // A shard may have no rows, and then has no header either.
+    const std::string_view text = input.peek(kBytesJudged);
+    if (is_shard && std::min(text.find_first_not_of(" \t\r\n,;\""), kBytesJudged) > text.size()) {
+      input.skip(text.size());
+      return {name, Format::kJsonLines, std::move(input), encoding};
+    }
     if (!format || (format == Format::kJson && !options.format)) {
-      const Format found = format_of_text(input.peek(kBytesJudged));
+      const Format found = format_of_text(text);
       if (!format || found == Format::kJsonLines) format = found;
     }
     return {name, *format, std::move(input), encoding};

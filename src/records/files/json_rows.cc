@@ -4,6 +4,7 @@
 #include "records/files/json_splitter.h"
 #include "records/inputs.h"
 #include "records/json_reader.h"
+#include "records/rows/list_text.h"
 #include "records/text.h"
 
 namespace fuseline::records {
@@ -40,6 +41,10 @@ SampledKeys keys_in(const std::vector<std::string>& sample, const Schema& schema
   return keys;
 }
 
+void add_string(Clues& clues, std::string_view text, Column& column) {
+  if (!clues.is_missing(text, column.field().dtype)) add_text_or_list(text, column);
+}
+
 RowSource object_rows(const Splitter& next, Opening& opening) {
   const ReadOptions& options = opening.options;
   const auto keys = std::make_shared<SampledKeys>(
@@ -54,7 +59,7 @@ RowSource object_rows(const Splitter& next, Opening& opening) {
   }
   const auto make_parser = [schema, keys, &options](Clues& clues) -> RowParser {
     const auto cells = std::make_shared<JsonCells>(*schema, keys->deliberate,
-                                                   std::bind_front(&Clues::is_missing, &clues));
+                                                   std::bind_front(add_string, std::ref(clues)));
     return [cells, names = NameIndex(options.keep)](const Record& record, Rows& rows,
                                                     std::span<KeptCell> kept) mutable {
       cells->add_row(record.bytes, rows);
@@ -72,7 +77,8 @@ std::optional<TensorMap> tensors_in(std::string_view object, const Opening& open
   Rows row(schema);
   const auto is_row = [&] {
     try {
-      JsonCells(schema, opening.options.keep).add_row(object, row);
+      JsonCells(schema, opening.options.keep, std::bind_front(add_string, Clues{&opening.options}))
+          .add_row(object, row);
       return !keys.empty();
     } catch (const Error&) {
       return false;

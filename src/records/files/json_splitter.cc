@@ -87,7 +87,7 @@ std::optional<Record> JsonSplitter::next_line() {
   while (!input_->peek(1).empty()) {
     const std::int64_t line = file_->line;
     std::string_view text = trimmed(file_->take(find_line_end(*input_, 0) + 1));
-    if (text.starts_with("\uFEFF")) text.remove_prefix(3);  // Of a file that was joined on.
+    if (text.starts_with("\uFEFF")) text.remove_prefix(3);  // Of a concatenated file.
     if (text.ends_with("},")) text.remove_suffix(1);
     if (!text.empty()) return Record{text, line};
   }

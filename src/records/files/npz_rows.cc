@@ -3,6 +3,7 @@
 #include "core/tensor_values.h"
 #include "records/files/row_source.h"
 #include "records/npz.h"
+#include "records/rows/list_text.h"
 #include "records/text.h"
 
 namespace fuseline::records {
@@ -17,16 +18,13 @@ void add_cell(const Tensor& cell, Column& column) {
   if (cell.rank() > 0) {
     column.begin_list();
     for (std::int64_t i = 0; i < cell.dim(0); ++i) add_cell(row_of(cell, i), column);
-    column.end_list();
-  } else if (cell.dtype() == DType::kString) {
-    column.add_text(cell.item<std::string_view>());
-  } else if (is_floating(cell.dtype())) {
-    column.add_float(to_doubles(cell)[0], cell.dtype());
-  } else if (cell.dtype() == DType::kUInt64) {
-    column.add_unsigned(cell.item<std::uint64_t>());
-  } else {
-    column.add_integer(to_int(cell));
+    return column.end_list();
   }
+  const DType dtype = cell.dtype();
+  if (dtype == DType::kString) return add_text_or_list(cell.item<std::string_view>(), column);
+  if (dtype == DType::kUInt64) return column.add_unsigned(cell.item<std::uint64_t>());
+  if (is_floating(dtype)) return column.add_float(to_doubles(cell)[0], dtype);
+  column.add_integer(to_int(cell));
 }
 
 }  // namespace

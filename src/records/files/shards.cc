@@ -1,10 +1,11 @@
 #include "records/files/shards.h"
 
 #include <glob.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
+#include <filesystem>
 
 #include "base/file.h"
 #include "core/check.h"
@@ -12,30 +13,26 @@
 namespace fuseline::records {
 namespace {
 
-// Markers, checksums and unfinished work, under a folder that itself may have any name.
-bool is_hidden(const std::string& path, std::size_t folder_size) {
-  const std::string inner = '/' + path.substr(folder_size);
-  return inner.find("/_") != std::string::npos || inner.find("/.") != std::string::npos;
+// Markers, checksums and unfinished work have such names. What the user spelt out is wanted.
+std::ptrdiff_t hidden_names_in(const std::filesystem::path& path) {
+  return std::ranges::count_if(path,
+                               [](auto& name) { return name.native().find_first_of("_.") == 0; });
 }
 
 void add_files(const std::string& path, std::vector<std::string>& files) {
-  const std::size_t wildcard = path.find_first_of("*?[");
+  const bool is_pattern = path.find_first_of("*?[") != std::string::npos;
   const bool names_folder = path != "-" && is_folder(path);
-  struct stat status{};
-  if (!names_folder && (wildcard == std::string::npos || lstat(path.c_str(), &status) == 0))
+  if (!names_folder && (!is_pattern || access(path.c_str(), F_OK) == 0))
     return files.push_back(path);
 
   std::vector<std::string> found;
   if (names_folder) {
     for (const std::string& name : names_in(path)) found.push_back(join_path(path, name));
-  } else {
-    glob_t matches{};
-    if (glob(path.c_str(), GLOB_ERR, nullptr, &matches) == 0)
-      found.assign(matches.gl_pathv, matches.gl_pathv + matches.gl_pathc);
+  } else if (glob_t matches{}; glob(path.c_str(), GLOB_ERR, nullptr, &matches) == 0) {
+    found.assign(matches.gl_pathv, matches.gl_pathv + matches.gl_pathc);
     globfree(&matches);
   }
-  const std::size_t folder_size = names_folder ? path.size() : path.rfind('/', wildcard) + 1;
-  std::erase_if(found, [&](const std::string& each) { return is_hidden(each, folder_size); });
+  std::erase_if(found, [&](auto& each) { return hidden_names_in(each) > hidden_names_in(path); });
   if (found.empty()) fail(ErrorCode::kNotFound, "{}: found no file that can be read", path);
   // So that part-10 comes after part-9.
   std::ranges::sort(found, [](auto& a, auto& b) { return strverscmp(a.c_str(), b.c_str()) < 0; });

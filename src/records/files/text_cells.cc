@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/decimal.h"
 #include "core/check.h"
 #include "records/rows/list_text.h"
 #include "records/text.h"
@@ -14,7 +15,6 @@ namespace {
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 char other_mark(char mark) { return mark == '.' ? ',' : '.'; }
-std::string_view name_of(char mark) { return mark == '.' ? "point" : "comma"; }
 
 std::string number_pattern(char mark) {
   return fmt::format(
@@ -61,7 +61,8 @@ std::string_view plain_number(std::string_view text, const NumberStyle& style, C
   const bool own = fits(text, mark);
   const bool other = fits(text, rival);
   if (!own && !other) return text;
-  FL_CHECK(own || !is_known, "expected a number with a decimal {}{}, found {}", name_of(mark),
+  FL_CHECK(own || !is_known, "expected a number with a decimal {}{}, found {}",
+           mark == '.' ? "point" : "comma",
            style.basis == Basis::kSeen ? ", as others in its column have" : "", excerpt(text));
   if (!is_known && text.find_first_of(".,") != std::string_view::npos) {
     FL_CHECK(own != other || style.basis != Basis::kNone || (mark == '.' && has_mark),
@@ -70,11 +71,6 @@ std::string_view plain_number(std::string_view text, const NumberStyle& style, C
     clues.add({other ? &mark : &rival, 1}, /*is_assumed=*/own && other, text);
   }
   return storage = reading(text, own ? mark : rival);
-}
-
-bool is_split(std::string_view cell, std::string_view separator, const Field& field) {
-  return !separator.empty() && field.takes_lists() &&
-         (field.shape || cell.find(separator) != std::string_view::npos);
 }
 
 // A separator at the end, or one more space, is no further item.
@@ -101,7 +97,8 @@ void add_text_cell(std::string_view cell, const NumberStyle& style, std::string_
   };
   if (spells_list(bare, field)) {
     add_spelled_list(bare, column);
-  } else if (is_split(bare, list_separator, field)) {
+  } else if (!list_separator.empty() && field.takes_lists() &&
+             (field.shape || bare.find(list_separator) != std::string_view::npos)) {
     column.begin_list();
     for_each_item(bare, list_separator, add_value);
     column.end_list();
@@ -109,6 +106,18 @@ void add_text_cell(std::string_view cell, const NumberStyle& style, std::string_
     add_value(is_text ? cell : bare);
   }
   column.end_cell();
+}
+
+void note_unread_number(std::string_view cell, Clues& clues) {
+  const std::size_t last = cell.find_last_of(".,");
+  if (clues.is_missing(cell, DType::kInt64) || last == std::string_view::npos) return;
+  const std::string rival(1, other_mark(cell[last]));
+  if (!clues.against.contains(rival) && decimal_mark_in(cell, "") == cell[last])
+    clues.add(rival, /*is_assumed=*/false, cell);
+}
+
+bool is_number(std::string_view cell) {
+  return parse_double(cell) || fits(cell, '.') || fits(cell, ',');
 }
 
 char decimal_mark_in(std::string_view cell, std::string_view list_separator) {

@@ -24,6 +24,11 @@ struct NumberStyle {
 void add_text_cell(std::string_view cell, const NumberStyle& style, std::string_view list_separator,
                    Clues& clues, Column& column);
 
+// A column that is not read still shows how the file writes numbers, and missing ones.
+void note_unread_number(std::string_view cell, Clues& clues);
+
+// With either decimal mark.
+bool is_number(std::string_view cell);
 // The decimal mark that the cell's numbers must have been written with, or NUL if none shows.
 char decimal_mark_in(std::string_view cell, std::string_view list_separator);
 

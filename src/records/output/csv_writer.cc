@@ -56,23 +56,24 @@ class CsvWriter final : public RowWriter {
       append_text(out, cell.is_missing() ? "" : std::string_view(cell.text));
     std::string cell;
     for (std::size_t i = 0; i < row.answers.size(); ++i) {
-      const auto& [tensor, first_axis, offset] = row.answers[i];
-      const std::span<const std::int64_t> shape = row.answers[i].shape();
-      const bool is_value = shape.empty() || (has_one_value_[i] && first_axis == 1);
+      const Answer& answer = row.answers[i];
+      const Tensor& tensor = answer.value->values;
+      const bool is_value =
+          answer.rank() == 0 || (has_one_value_[i] && answer.row && !answer.is_ragged());
       cell.clear();
       JsonWriter in_cell(cell);
       if (!is_value) {
-        write_answer(in_cell, row.answers[i]);
+        write_answer(in_cell, answer);
         append_cell(out, cell);
-      } else if (tensor->dtype() != DType::kString) {
+      } else if (tensor.dtype() != DType::kString) {
         JsonWriter unquoted(out);
-        write_part(unquoted, *tensor, tensor->rank(), offset);
+        write_part(unquoted, tensor, tensor.rank(), answer.offset());
         out += delimiter_;
-      } else if (const std::string_view text = tensor->data<std::string_view>()[offset];
+      } else if (const std::string_view text = tensor.data<std::string_view>()[answer.offset()];
                  is_utf8(text)) {
         append_text(out, text);
       } else {
-        write_part(in_cell, *tensor, tensor->rank(), offset);
+        write_part(in_cell, tensor, tensor.rank(), answer.offset());
         append_cell(out, cell);
       }
     }

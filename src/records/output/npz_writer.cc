@@ -33,6 +33,26 @@ void append_strings(std::string& out, std::span<const std::string_view> strings)
   append_piece(out, pieces.data(), pieces.size());
 }
 
+// A ragged answer is all of its call's values, as its row ran alone.
+Tensor as_dense(const Answer& answer) {
+  const OutputValue& value = *answer.value;
+  if (!answer.is_ragged()) return value.values.view(answer.offset(), Shape(answer.shape()));
+  Shape shape;
+  if (!answer.row) shape.push_back(value.rows());
+  for (const std::vector<std::int64_t>& splits : value.row_splits) {
+    const std::int64_t length = splits.size() > 1 ? splits[1] : 0;
+    for (std::size_t i = 1; i < splits.size(); ++i) {
+      FL_CHECK(splits[i] - splits[i - 1] == length,
+               "an npz array needs lists of one length, but a ragged output has {} and {}; write "
+               "JSON Lines or CSV",
+               length, splits[i] - splits[i - 1]);
+    }
+    shape.push_back(length);
+  }
+  for (int axis = 1; axis < value.values.rank(); ++axis) shape.push_back(value.values.dim(axis));
+  return value.values.reshaped(shape);
+}
+
 // One column, on its way to being an npy file.
 class Array {
  public:
@@ -111,8 +131,8 @@ class NpzWriter final : public RowWriter {
       append_strings(out, {&text, 1});
     }
     for (const Answer& answer : row.answers) {
-      append_piece(out, answer.shape().data(), answer.shape().size_bytes());
-      Tensor values = answer.tensor->view(answer.offset, Shape(answer.shape()));
+      Tensor values = as_dense(answer);
+      append_piece(out, values.shape().dims().data(), values.shape().dims().size_bytes());
       if (values.dtype() == DType::kBFloat16)
         values = ops::cast(Context(), values, DType::kFloat32);
       if (values.dtype() == DType::kString) {

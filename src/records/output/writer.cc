@@ -1,9 +1,10 @@
 #include "records/output/writer.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "core/check.h"
-#include "records/inputs.h"
+#include "core/tensor_values.h"
 #include "records/json_tensor_writer.h"
 #include "records/text.h"
 
@@ -49,15 +50,31 @@ class JsonRowWriter final : public RowWriter {
   bool has_rows_ = false;
 };
 
-std::optional<std::int64_t> shared_row_count(const Model& model, const TensorMap& tensors) {
-  // The parts of a sparse or ragged tensor may agree in size by chance, but have no rows.
-  if (!model.signature().composite_outputs.empty()) return std::nullopt;
-  std::optional<std::int64_t> rows;
-  for (const auto& [key, tensor] : tensors) {
-    if (tensor.rank() == 0 || tensor.dim(0) != rows.value_or(tensor.dim(0))) return std::nullopt;
-    rows = tensor.dim(0);
+// The rows of a sparse or ragged input are not the first size of any of its parts.
+std::optional<std::int64_t> rows_of_input(const Signature& signature, const std::string& key,
+                                          const Tensor& tensor) {
+  if (tensor.rank() == 0) return std::nullopt;
+  for (const CompositeSpec& composite : signature.composite_inputs) {
+    if (std::ranges::count(composite.parts, key) == 0) continue;
+    const bool is_ragged = composite.kind == CompositeSpec::Kind::kRagged;
+    if (key != composite.parts[is_ragged ? 1 : 2] || tensor.size() == 0) return std::nullopt;
+    return is_ragged ? tensor.size() - 1 : to_ints(tensor)[0];
   }
-  return rows;
+  return tensor.dim(0);
+}
+
+std::optional<std::int64_t> shared_row_count(const Signature& signature, const TensorMap& inputs,
+                                             std::span<const RowOutput> outputs,
+                                             std::span<const OutputValue> values) {
+  if (!std::ranges::all_of(outputs, &RowOutput::may_have_rows)) return std::nullopt;
+  for (const auto& [key, tensor] : inputs) {
+    const std::optional<std::int64_t> rows = rows_of_input(signature, key, tensor);
+    const auto has_them = [&](const OutputValue& value) {
+      return value.rank() > 0 && value.rows() == rows;
+    };
+    if (std::ranges::all_of(values, has_them)) return rows;
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -81,26 +98,34 @@ std::unique_ptr<RowWriter> writer_for(const OutputColumns& columns, Destination&
 }
 
 void write_answer(JsonWriter& json, const Answer& answer) {
-  const std::int64_t size = Shape(answer.shape()).element_count();
-  write_part(json, *answer.tensor, answer.first_axis, size == 0 ? 0 : answer.offset / size);
+  const OutputValue& value = *answer.value;
+  if (answer.row) return value.write_row(json, *answer.row);
+  if (!answer.is_ragged()) return write_tensor(json, value.values);
+  json.array(std::views::iota(std::int64_t{0}, value.rows()),
+             [&](std::int64_t row) { value.write_row(json, row); });
 }
 
-void write_tensors(const Model& model, const TensorMap& outputs, Destination& destination) {
+void score_tensors(const Model& model, const TensorMap& inputs, const RunOptions& options,
+                   Destination& destination) {
+  const TensorMap outputs = model.run(inputs, options);
   if (destination.format == Format::kJson) return destination.sink(json_object(outputs));
-  OutputColumns columns;
-  for (const auto& [key, tensor] : outputs)
-    columns.outputs.push_back(input_named(model.outputs(), key));
   const bool is_whole = destination.format == Format::kNpz;
+  const OutputColumns columns{
+      {}, row_outputs(is_whole ? Signature() : model.signature(), model.outputs())};
+  std::vector<OutputValue> values;
+  values.reserve(columns.outputs.size());
+  for (const RowOutput& output : columns.outputs) values.emplace_back(output, outputs);
   const auto writer = is_whole ? npz_writer(columns, /*has_rows=*/false, destination.sink)
                                : writer_for(columns, destination);
   const std::optional<std::int64_t> rows =
-      is_whole ? std::nullopt : shared_row_count(model, outputs);
+      is_whole ? std::nullopt
+               : shared_row_count(model.signature(), inputs, columns.outputs, values);
   std::string encoded;
   std::vector<Answer> answers;
   for (std::int64_t row = 0; row < rows.value_or(1); ++row) {
     answers.clear();
-    for (const auto& [key, tensor] : outputs)
-      answers.push_back({&tensor, rows ? 1 : 0, rows ? row * (tensor.size() / *rows) : 0});
+    for (const OutputValue& value : values)
+      answers.push_back({&value, rows ? std::optional(row) : std::nullopt});
     writer->encode({.answers = answers}, encoded);
   }
   writer->write(encoded);

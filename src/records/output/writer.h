@@ -30,7 +30,7 @@ struct Destination {
 // The columns that are written: the kept ones, and then the model's outputs.
 struct OutputColumns {
   std::vector<std::string> kept;
-  std::vector<TensorSpec> outputs;
+  std::vector<RowOutput> outputs;
 };
 
 struct OutputRow {
@@ -64,8 +64,9 @@ std::unique_ptr<RowWriter> writer_for(const OutputColumns& columns, Destination&
 // A row's answer as JSON.
 void write_answer(JsonWriter& json, const Answer& answer);
 
-// The outputs of one call on named tensors: a row for each place on their first axis if they agree
-// on its size, and else one row. As JSON or npz, the tensors whole.
-void write_tensors(const Model& model, const TensorMap& outputs, Destination& destination);
+// Runs the model on named tensors, and writes its outputs: as rows if they share their first size
+// with an input, and else as one row. As JSON or npz, the dense tensors whole.
+void score_tensors(const Model& model, const TensorMap& inputs, const RunOptions& options,
+                   Destination& destination);
 
 }  // namespace fuseline::records

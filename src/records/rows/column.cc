@@ -44,17 +44,18 @@ class ShapeFinder {
   Shape shape_;
 };
 
-// The declared shape, with its open sizes chosen so that it holds `count` values.
+// The declared shape, with its dynamic dimensions chosen so that it holds `count` values.
 std::optional<Shape> shape_holding(std::int64_t count, const std::vector<std::int64_t>& declared) {
   Shape shape(declared);
   std::int64_t fixed = 1;
-  int open_sizes = 0;
+  int dynamic_dimensions = 0;
   for (const std::int64_t size : declared) {
-    if (size < 0) ++open_sizes;
+    if (size < 0) ++dynamic_dimensions;
     if (size >= 0) fixed *= size;
   }
-  if (open_sizes == 0) return fixed == count ? std::optional(shape) : std::nullopt;
-  if (fixed == 0 || count % fixed != 0 || (open_sizes > 1 && count > fixed)) return std::nullopt;
+  if (dynamic_dimensions == 0) return fixed == count ? std::optional(shape) : std::nullopt;
+  if (fixed == 0 || count % fixed != 0 || (dynamic_dimensions > 1 && count > fixed))
+    return std::nullopt;
   for (int axis = 0; axis < shape.rank(); ++axis) {
     if (shape[axis] < 0) shape[axis] = count / fixed;
   }
@@ -71,22 +72,9 @@ void Column::count_value() {
   if (depth > 0) ++sizes_[open_lists_.back()];
 }
 
-Error Column::refusal_of(const Rounded& cell) const {
-  return {ErrorCode::kInvalidArgument,
-          fmt::format("column '{}': expected an integer, found the float {}{}.0, which looks like "
-                      "a float32 that "
-                      "has lost its last digits; keep such values in an integer type",
-                      field_->name, cell.value.is_negative ? "-" : "", cell.value.magnitude)};
-}
-
 void Column::add_whole(Integer value) {
   count_value();
   integers_.push_back(fit_integer(value, field_->dtype));
-  if (!value.was_float || has_wider_floats_) return;
-  const FloatTrace trace = float_trace(value);
-  has_wider_floats_ = trace == FloatTrace::kWider;
-  if (trace == FloatTrace::kFloat32 && (rounded_.empty() || rounded_.back().row < size()))
-    rounded_.push_back({size(), value});
 }
 
 void Column::add_integer(std::int64_t value) {
@@ -231,8 +219,6 @@ void Column::truncate(std::int64_t cells) {
     integers_.resize(last.values_end);
   }
   if (field_->dtype == DType::kString) text_.resize(integers_.empty() ? 0 : integers_.back());
-  while (!rounded_.empty() && rounded_.back().row >= cells) rounded_.pop_back();
-  if (cells == 0) has_wider_floats_ = false;
   open_lists_.clear();
   depth_ = 0;
   value_depth_ = -1;

@@ -35,17 +35,6 @@ class Column {
   // Drops all but the first cells, and the one that is unfinished.
   void truncate(std::int64_t cells);
 
-  // The cells with an integer that a float32 has rounded, as far as the digits of all the cells
-  // show. These must not reach the model.
-  struct Rounded {
-    std::int64_t row;
-    Integer value;
-  };
-  std::span<const Rounded> rounded_cells() const {
-    return has_wider_floats_ ? std::span<const Rounded>() : rounded_;
-  }
-  Error refusal_of(const Rounded& cell) const;
-
   const Field& field() const { return *field_; }
   std::int64_t size() const { return std::ssize(cells_) - 1; }
 
@@ -91,8 +80,6 @@ class Column {
   std::vector<std::int64_t> integers_;  // For strings, where each ends in text_.
   std::vector<double> floats_;
   std::string text_;
-  std::vector<Rounded> rounded_;
-  bool has_wider_floats_ = false;
 
   // Of the unfinished cell.
   std::vector<std::size_t> open_lists_;  // Where the length of each is in sizes_.

@@ -20,10 +20,12 @@ namespace {
 namespace json = simdjson::ondemand;
 
 // simdjson reads a little past the end of its text. A parser is costly to make, so each thread has
-// one, which it lets go of after a long text.
+// its own, which it lets go of after a long text. A list in a row's string needs a second one.
 class Document {
  public:
-  explicit Document(std::string_view text) {
+  enum class Use : std::uint8_t { kRow, kList };
+
+  explicit Document(std::string_view text, Use use = Use::kRow) : state_(of_this_thread(use)) {
     state_.padded.assign(text).append(simdjson::SIMDJSON_PADDING, ' ');
     document_ = state_.parser.iterate(state_.padded.data(), text.size(), state_.padded.size());
   }
@@ -48,12 +50,12 @@ class Document {
     json::parser parser;
     std::string padded;
   };
-  static State& of_this_thread() {
-    thread_local State state;
-    return state;
+  static State& of_this_thread(Use use) {
+    thread_local State states[2];
+    return states[static_cast<int>(use)];
   }
 
-  State& state_ = of_this_thread();
+  State& state_;
   json::document document_;
 };
 
@@ -61,8 +63,9 @@ class Document {
   fail(ErrorCode::kInvalidArgument, "malformed JSON: {}", cause_of(error));
 }
 
-bool is_no_number(std::string_view text, DType dtype) {
-  return dtype != DType::kString && stands_for_no_number(trimmed(text), dtype);
+void add_one_value(std::string_view text, Column& column) {
+  const DType dtype = column.field().dtype;
+  if (dtype == DType::kString || !stands_for_no_number(trimmed(text), dtype)) column.add_text(text);
 }
 
 void add_bytes(json::value& value, Column& column) {
@@ -132,8 +135,8 @@ KeptCell cell_to_keep(json::value value) {
 
 class JsonCells::Reader {
  public:
-  Reader(const Schema& schema, std::span<const std::string> deliberate, IsMissing is_missing)
-      : schema_(schema), deliberate_(deliberate), is_missing_(std::move(is_missing)) {}
+  Reader(const Schema& schema, std::span<const std::string> deliberate, AddText add_text)
+      : schema_(schema), deliberate_(deliberate), add_text_(std::move(add_text)) {}
 
   void add_row(std::string_view text, Rows& rows) {
     constexpr std::size_t kMostKnownKeys = 1 << 12;
@@ -174,9 +177,8 @@ class JsonCells::Reader {
   void add_cell(json::value value, Column& column) const {
     if (!token_of(value).starts_with('"')) {
       add_value(value, column, false);
-    } else if (const std::string_view text = value.get_string();
-               !is_missing_(text, column.field().dtype)) {
-      column.add_text(text);
+    } else {
+      add_text_(value.get_string().value(), column);
     }
     column.end_cell();
   }
@@ -213,16 +215,16 @@ class JsonCells::Reader {
 
   const Schema& schema_;
   std::span<const std::string> deliberate_;
-  IsMissing is_missing_;
+  AddText add_text_;
   std::vector<int> order_;
   Keys inexact_keys_;
   std::vector<Keys::const_iterator> spare_;  // Of this row.
 };
 
 JsonCells::JsonCells(const Schema& schema, std::span<const std::string> deliberate,
-                     IsMissing is_missing)
+                     AddText add_text)
     : reader_(std::make_unique<Reader>(schema, deliberate,
-                                       is_missing ? std::move(is_missing) : is_no_number)) {}
+                                       add_text ? std::move(add_text) : add_one_value)) {}
 
 JsonCells::~JsonCells() = default;
 
@@ -248,7 +250,7 @@ void JsonCells::copy_cells(std::string_view object, NameIndex& names, std::span<
 
 void JsonCells::add_list(std::string_view list, Column& column) {
   try {
-    Document document(list);
+    Document document(list, Document::Use::kList);
     column.begin_list();
     for (json::value item : document->get_array()) add_value(item, column, true);
     column.end_list();

@@ -17,13 +17,13 @@ namespace fuseline::records {
 // malformed or does not fit.
 class JsonCells {
  public:
-  // Whether a string stands for no value in a column of this dtype.
-  using IsMissing = std::function<bool(std::string_view text, DType dtype)>;
+  // Adds what a cell's string stands for to the column, which may be nothing.
+  using AddText = std::function<void(std::string_view text, Column& column)>;
 
   // What is passed must outlive this. Keys in `deliberate` are never taken for misspellings. By
-  // default, words such as NA are missing where a number belongs.
+  // default a string is one value, and words such as NA are missing where a number belongs.
   explicit JsonCells(const Schema& schema, std::span<const std::string> deliberate = {},
-                     IsMissing is_missing = {});
+                     AddText add_text = {});
   JsonCells(const JsonCells&) = delete;
   JsonCells& operator=(const JsonCells&) = delete;
   ~JsonCells();

@@ -1,7 +1,10 @@
 #include "records/rows/list_text.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 #include <string>
+#include <vector>
 
 #include "core/check.h"
 #include "records/rows/json_cells.h"
@@ -12,6 +15,8 @@ namespace {
 
 constexpr std::size_t kNowhere = std::string_view::npos;
 
+constexpr std::string_view kArrayStart = "array([";
+
 bool is_string_quote(char c) { return c == '\'' || c == '"'; }
 
 // Turns a list as Python or NumPy prints it into JSON. JSON itself stays what it is.
@@ -20,30 +25,39 @@ class ListTranslator {
   explicit ListTranslator(std::string_view list) : list_(list), rest_(list) {}
 
   std::string json() && {
-    bool has_commas = false;
-    bool has_gaps = false;
     for (bool ended_item = false; !rest_.empty();) {
       const std::size_t spaces = take_until(rest_.find_first_not_of(" \t\r\n")).size();
       const char c = next();
       if (std::string_view(",:]})").find(c) != kNowhere) {
         add_punctuation();
-        has_commas |= c == ',';
         ended_item = c != ',' && c != ':';
         continue;
       }
       if (ended_item) {
         expect(spaces > 0);
-        has_gaps = true;
+        open_.back().has_gaps = true;
         json_ += ',';
+      }
+      if (rest_.starts_with(kArrayStart)) {
+        take_until(kArrayStart.size() - 1);
+        add_punctuation();
+        open_.back().is_array = true;
+        ended_item = false;
+        continue;
       }
       ended_item = c != '[' && c != '{' && c != '(';
       ended_item ? add_scalar() : add_punctuation();
     }
-    expect(!(has_commas && has_gaps));  // [1,5 2,5]
     return std::move(json_);
   }
 
  private:
+  struct OpenList {
+    bool has_commas = false;
+    bool has_gaps = false;
+    bool is_array = false;  // As NumPy's repr has it: array([1, 2], dtype=int32).
+  };
+
   void expect(bool is_well_formed) const {
     FL_CHECK(is_well_formed, "expected a JSON list, or one as Python or NumPy prints it, found {}",
              excerpt(list_));
@@ -69,6 +83,17 @@ class ListTranslator {
     const char c = take();
     if (c == ')' && json_.ends_with(',')) json_.pop_back();
     json_ += c == '(' ? '[' : c == ')' ? ']' : c;
+    if (c == ',') open_.back().has_commas = true;
+    if (c == '[' || c == '(' || c == '{') open_.emplace_back();
+    if (c != ']' && c != ')' && c != '}') return;
+    const OpenList closed = open_.back();
+    expect(open_.size() > 1 && !(closed.has_commas && closed.has_gaps));  // [1,5 2,5]
+    open_.pop_back();
+    for (int depth = closed.is_array ? 1 : 0; depth > 0;) {
+      const char skipped = take();
+      expect(skipped != '[' && skipped != ']');
+      depth += skipped == '(' ? 1 : skipped == ')' ? -1 : 0;
+    }
   }
 
   // NumPy's own scalars print as np.int64(1).
@@ -114,11 +139,25 @@ class ListTranslator {
   std::string_view list_;
   std::string_view rest_;
   std::string json_;
+  std::vector<OpenList> open_{1};  // The first stands for the text around them.
 };
 
+bool matches(std::string_view cell, const RE2& pattern) {
+  return RE2::FullMatch({cell.data(), cell.size()}, pattern);
+}
+
+constexpr std::string_view kQuoted = R"(b?('(\\.|[^'\\])*'|"(\\.|[^"\\])*"))";
+
 bool is_list_of_one_string(std::string_view cell) {
-  return cell.size() >= 4 && cell[0] == '[' && is_string_quote(cell[1]) &&
-         cell.find(cell[1], 2) + 2 == cell.size() && cell.ends_with(']');
+  static const RE2 kList(
+      fmt::format(R"(\[{0}\]|\{{{0}\}}|\({0},\)|array\(\[{0}\](, dtype=.*)?\))", kQuoted));
+  return matches(cell, kList);
+}
+
+// As Python prints a set, or PostgreSQL an array. A dict, a JSON object and "{name}" are text.
+bool is_set(std::string_view cell) {
+  static const RE2 kSet(fmt::format(R"((?s)\{{({}(,.*)?|[^:'",]+,[^:]*)?\}})", kQuoted));
+  return cell.starts_with('{') && matches(cell, kSet);
 }
 
 bool is_tuple_of_strings(std::string_view cell) {
@@ -135,21 +174,35 @@ bool is_list_of_strings(std::string_view cell) {
   if (!cell.ends_with(']')) return false;
   return is_string_quote(cell[cell.find_last_not_of("]) ")]) ||
          cell.find_first_not_of("[],- 0123456789") == kNowhere ||
-         (cell.find(']') + 1 == cell.size() && cell.find(", ") != kNowhere);  // Spark's [a, b].
+         cell.substr(first - 1).starts_with("[array([") ||
+         ((first > 1 || cell.find(']') + 1 == cell.size()) && cell.find(',') != kNowhere);  // [a,b]
 }
 
 }  // namespace
 
 bool spells_list(std::string_view cell, const Field& field) {
-  if (field.dtype != DType::kString) return cell.starts_with('[');
+  const bool is_array = cell.starts_with(kArrayStart) && cell.ends_with(')');
+  const bool is_empty_set = cell == "set()";
+  if (!is_array && !is_empty_set && cell.substr(0, 1).find_first_of("[{(") != 0) return false;
+  if (field.dtype != DType::kString) return cell[0] != '(';  // Accountants write -1,250 as (1,250).
   if (!field.takes_lists()) return !field.shape->empty() && is_list_of_one_string(cell);
-  return is_list_of_strings(cell) || is_tuple_of_strings(cell);
+  return is_array || is_empty_set || is_set(cell) || is_list_of_strings(cell) ||
+         is_tuple_of_strings(cell);
 }
 
 void add_spelled_list(std::string_view cell, Column& column) {
+  if (cell == "set()") return add_spelled_list("[]", column);
+  if (cell.starts_with('{') && cell.ends_with('}'))
+    return add_spelled_list(fmt::format("[{}]", cell.substr(1, cell.size() - 2)), column);
   const bool is_json = cell.find_first_of("'(") == kNowhere && cell.find(',') != kNowhere;
   if (is_json) return JsonCells::add_list(cell, column);
   JsonCells::add_list(ListTranslator(cell).json(), column);
+}
+
+void add_text_or_list(std::string_view text, Column& column) {
+  const std::string_view bare = trimmed(text);
+  if (column.is_within_list() || !spells_list(bare, column.field())) return column.add_text(text);
+  add_spelled_list(bare, column);
 }
 
 }  // namespace fuseline::records

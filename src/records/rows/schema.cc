@@ -72,13 +72,13 @@ std::vector<Field> input_fields(const Model& model) {
 std::vector<Field> feature_fields(std::span<const FeatureSpec> features) {
   std::vector<Field> fields;
   for (const FeatureSpec& feature : features) {
-    const bool is_open = !feature.shape || std::ranges::count(*feature.shape, -1) > 0;
+    const bool is_dynamic = !feature.shape || std::ranges::count(*feature.shape, -1) > 0;
     fields.push_back({.name = feature.name,
                       .kind = feature.in_sequence ? Kind::kFeatureList : Kind::kFeature,
                       .dtype = feature.dtype,
                       .shape = feature.shape,
                       .is_ragged = feature.kind != FeatureSpec::Kind::kDense,
-                      .is_optional = is_open || feature.default_value.defined()});
+                      .is_optional = is_dynamic || feature.default_value.defined()});
   }
   return fields;
 }

@@ -21,6 +21,12 @@ bool has_a_row_for_each(const TensorMap& outputs, Group group) {
   });
 }
 
+bool takes_rows(const Model& model) {
+  const Schema inputs = Schema::of_inputs(model);
+  return std::ranges::any_of(
+      inputs.fields(), [](const Field& field) { return field.kind != Field::Kind::kWholeInput; });
+}
+
 }  // namespace
 
 bool is_fault_of_rows(const Error& error) {
@@ -29,9 +35,8 @@ bool is_fault_of_rows(const Error& error) {
 
 Answer Answers::at(std::int64_t row, int output) const {
   const Place& place = places_[row];
-  const auto& [tensor, has_rows] = calls_[place.call][output];
-  if (!has_rows) return {&tensor, 0, 0};
-  return {&tensor, 1, place.row * (tensor.size() / tensor.dim(0))};
+  const auto& [value, has_rows] = calls_[place.call][output];
+  return {&value, has_rows ? std::optional(place.row) : std::nullopt};
 }
 
 class Scorer::Job {
@@ -41,28 +46,12 @@ class Scorer::Job {
   }
 
   Answers run() && {
-    const std::vector<bool> is_refused = refuse_rounded_rows();
-    for (auto& group : groups_of(rows_)) {
-      std::erase_if(group, [&](std::int64_t row) { return is_refused[row]; });
-      if (!group.empty()) run_group(group);
-    }
+    for (const auto& group : groups_of(rows_)) run_group(group);
     std::ranges::sort(answers_.refusals_, {}, &Answers::Refusal::row);
     return std::move(answers_);
   }
 
  private:
-  std::vector<bool> refuse_rounded_rows() {
-    std::vector<bool> is_refused(rows_.size());
-    for (const Column& column : rows_.columns()) {
-      for (const Column::Rounded& cell : column.rounded_cells()) {
-        if (is_refused[cell.row]) continue;
-        is_refused[cell.row] = true;
-        answers_.refusals_.push_back({cell.row, column.refusal_of(cell)});
-      }
-    }
-    return is_refused;
-  }
-
   TensorMap call(Group group) const {
     Interruption::poll_current();
     const TensorMap inputs = batch_of(rows_, group);
@@ -80,14 +69,14 @@ class Scorer::Job {
   }
 
   void run_group(Group group) {
-    if (group.size() == 1 || !scorer_.joins_rows_) return run_alone(group);
+    if (group.size() == 1 || !scorer_.batches_rows_) return run_alone(group);
     std::optional<TensorMap> outputs = try_call(group);
     if (!outputs) {
       run_group(group.first(group.size() / 2));
       return run_group(group.subspan(group.size() / 2));
     }
     if (!has_a_row_for_each(*outputs, group)) return run_alone(group);
-    keep(std::move(*outputs), group);
+    keep(*outputs, group);
   }
 
   void run_alone(Group group) {
@@ -101,14 +90,15 @@ class Scorer::Job {
     }
   }
 
-  void keep(TensorMap outputs, Group group) {
-    auto& results = answers_.calls_.emplace_back();
-    for (std::size_t i = 0; i < scorer_.outputs_.size(); ++i) {
-      Tensor& tensor = outputs.at(scorer_.outputs_[i].key);
+  void keep(const TensorMap& outputs, Group group) {
+    std::vector<Answers::Result> results;
+    for (const RowOutput& output : scorer_.outputs_) {
+      OutputValue value(output, outputs);
       const bool has_rows =
-          !scorer_.is_part_[i] && tensor.rank() > 0 && tensor.dim(0) == std::ssize(group);
-      results.push_back({std::move(tensor), has_rows});
+          output.may_have_rows && value.rank() > 0 && value.rows() == std::ssize(group);
+      results.push_back({std::move(value), has_rows});
     }
+    answers_.calls_.push_back(std::move(results));
     for (std::int64_t i = 0; i < std::ssize(group); ++i) {
       answers_.places_[group[i]] = {std::ssize(answers_.calls_) - 1, i};
     }
@@ -122,25 +112,25 @@ class Scorer::Job {
 Scorer::Scorer(Model model, RunOptions options)
     : model_(std::move(model)),
       options_(std::move(options)),
-      joins_rows_(!internal::batching_obstacle(model_) &&
-                  model_.signature().composite_outputs.empty()),
-      outputs_(model_.outputs()) {
+      batches_rows_(!internal::batching_obstacle(model_) &&
+                    model_.signature().composite_outputs.empty()) {
+  std::vector<TensorSpec> outputs = model_.outputs();
   if (const auto& wanted = options_.outputs) {
     for (const std::string& key : *wanted) {
-      FL_CHECK(find_input(outputs_, key) != nullptr, "the model has no output {}", excerpt(key));
+      FL_CHECK(find_input(outputs, key) != nullptr, "the model has no output {}", excerpt(key));
     }
-    std::erase_if(outputs_, [&](const TensorSpec& output) {
+    std::erase_if(outputs, [&](const TensorSpec& output) {
       return std::ranges::none_of(*wanted, [&](const std::string& key) {
         return find_input(model_.outputs(), key)->key == output.key;
       });
     });
   }
-  std::ranges::sort(outputs_, {}, &TensorSpec::key);
-  for (const TensorSpec& output : outputs_) {
-    is_part_.push_back(std::ranges::any_of(
-        model_.signature().composite_outputs, [&](const CompositeSpec& composite) {
-          return std::ranges::find(composite.parts, output.key) != composite.parts.end();
-        }));
+  outputs_ = row_outputs(model_.signature(), outputs);
+  if (takes_rows(model_)) return;
+  // Then a first size of 1 is chance, as for a text of one word, unless it is declared.
+  for (RowOutput& output : outputs_) {
+    output.may_have_rows &= output.parts.size() == 1 && output.shape && !output.shape->empty() &&
+                            output.shape->front() == 1;
   }
 }
 

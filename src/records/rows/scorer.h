@@ -1,23 +1,27 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "fuseline/model.h"
+#include "records/row_outputs.h"
 #include "records/rows/column.h"
 
 namespace fuseline::records {
 
-// One output of one row: the part of `tensor` that starts at element `offset`.
+// One output of one row.
 struct Answer {
-  const Tensor* tensor;
-  // 1 where the row is one of the tensor's. 0 where the row ran alone, and all of the tensor is its
-  // answer because the first size is not 1 or it is part of a sparse or ragged output.
-  int first_axis;
-  std::int64_t offset;
+  const OutputValue* value;
+  // Absent where all of the value is the answer, as its first size is not the number of rows.
+  std::optional<std::int64_t> row;
 
-  std::span<const std::int64_t> shape() const { return tensor->shape().dims().subspan(first_axis); }
+  int rank() const { return value->rank() - (row ? 1 : 0); }
+  bool is_ragged() const { return !value->row_splits.empty(); }
+  // Of a dense one, its shape and where its elements start.
+  std::span<const std::int64_t> shape() const { return value->values.shape().dims().last(rank()); }
+  std::int64_t offset() const { return row ? *row * (value->values.size() / value->rows()) : 0; }
 };
 
 // What a model gave for some rows.
@@ -42,7 +46,7 @@ class Answers {
     std::int64_t row = 0;
   };
   struct Result {
-    Tensor tensor;
+    OutputValue value;
     bool has_rows;
   };
 
@@ -62,7 +66,7 @@ class Scorer {
   explicit Scorer(Model model, RunOptions options = {});
 
   // Those that the options ask for, or all, sorted by key.
-  const std::vector<TensorSpec>& outputs() const { return outputs_; }
+  const std::vector<RowOutput>& outputs() const { return outputs_; }
 
   // Throws only what is no row's fault, such as kDeadlineExceeded.
   Answers score(const Rows& rows) const;
@@ -74,9 +78,8 @@ class Scorer {
   RunOptions options_;
   // It takes a proof. Trying some rows alone would miss a model that cuts or pads each row to the
   // longest of its batch, whenever those tried are the longest.
-  bool joins_rows_;
-  std::vector<TensorSpec> outputs_;
-  std::vector<bool> is_part_;  // Of a sparse or ragged output, and so without rows.
+  bool batches_rows_;
+  std::vector<RowOutput> outputs_;
 };
 
 }  // namespace fuseline::records

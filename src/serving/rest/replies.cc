@@ -1,14 +1,11 @@
 #include "serving/rest/replies.h"
 
-#include <algorithm>
 #include <ranges>
 #include <vector>
 
 #include "core/check.h"
-#include "core/most_axes.h"
-#include "core/tensor_values.h"
 #include "records/empty_shapes.h"
-#include "records/json_tensor_writer.h"
+#include "records/row_outputs.h"
 
 namespace fuseline::serving {
 namespace {
@@ -20,76 +17,46 @@ constexpr records::JsonStyle kStyle{.digits = JsonWriter::Digits::kSixOrAll};
 constexpr records::JsonStyle kBytesStyle{.always_base64 = true, .digits = kStyle.digits};
 constexpr std::string_view kAdvice = R"(send "inputs" in place of "instances")";
 
-// One output as JSON shows it: a dense tensor, or a ragged one as nested lists.
 struct Output {
-  std::string_view key;
-  const Tensor* values;
-  std::vector<std::vector<std::int64_t>> row_splits{};  // From the outermost in.
+  std::string key;
+  records::OutputValue value;
 
-  std::int64_t rows(std::size_t level = 0) const {
-    return level < row_splits.size() ? std::ssize(row_splits[level]) - 1 : values->dim(0);
-  }
   const records::JsonStyle& style() const { return key.ends_with("_bytes") ? kBytesStyle : kStyle; }
-
-  void write_row(JsonWriter& json, std::int64_t row, std::size_t level = 0) const {
-    if (level == row_splits.size()) return write_part(json, *values, 1, row, style());
-    json.array(std::views::iota(row_splits[level][row], row_splits[level][row + 1]),
-               [&](std::int64_t inner) { write_row(json, inner, level + 1); });
-  }
 };
 
-std::vector<Output> dense_outputs(const TensorMap& tensors) {
+// The signature says which of the tensors are parts of one.
+std::vector<Output> outputs_in(const TensorMap& tensors, const Signature& signature = {}) {
   constexpr std::int64_t kMostItems = 100'000'000;
-  std::vector<Output> outputs;
+  std::vector<TensorSpec> specs;
   for (const auto& [key, tensor] : tensors) {
     if (records::places_in(tensor.shape()) > kMostItems) {
       fail(ErrorCode::kResourceExhausted, "output '{}' is {}, over the limit of {} items in JSON",
            key, tensor.shape(), kMostItems);
     }
-    outputs.push_back({.key = key, .values = &tensor});
+    specs.emplace_back().key = key;
   }
+  std::vector<Output> outputs;
+  for (const records::RowOutput& output : records::row_outputs(signature, specs))
+    outputs.push_back({output.key, {output, tensors}});
   return outputs;
 }
 
-// A model may pass on the splits that a request gave, so they are not trusted.
-Output ragged_output(const CompositeSpec& spec, const TensorMap& tensors) {
-  Output output{.key = spec.key, .values = &tensors.at(spec.parts[0])};
-  FL_CHECK(output.values->rank() > 0, "output '{}': its values are a scalar", spec.key);
-  FL_CHECK(spec.parts.size() <= kMostAxes, "output '{}' has over {} axes", spec.key, kMostAxes);
-  for (auto part = spec.parts.begin() + 1; part != spec.parts.end(); ++part) {
-    const Tensor& splits = tensors.at(*part);
-    FL_CHECK(is_integer(splits.dtype()) && splits.rank() == 1 && splits.size() > 0,
-             "output '{}': expected row splits, but found {}{}", *part, splits.dtype(),
-             splits.shape());
-    output.row_splits.push_back(to_ints(splits));
-  }
-  for (std::size_t level = 0; level < output.row_splits.size(); ++level) {
-    const std::vector<std::int64_t>& splits = output.row_splits[level];
-    FL_CHECK(splits.front() == 0 && std::ranges::is_sorted(splits) &&
-                 splits.back() == output.rows(level + 1),
-             "output '{}': expected row splits that rise from 0 to {}", spec.parts[level + 1],
-             output.rows(level + 1));
-  }
-  return output;
-}
-
-// The parts of a sparse or ragged output may agree in length by chance, but are not its rows.
-std::vector<Output> outputs_with_rows(const Signature& signature, const TensorMap& tensors) {
-  std::vector<Output> outputs = dense_outputs(tensors);
+// TensorFlow Serving asks only that plain outputs agree with each other. Ragged outputs and the
+// numbered parts of extension types, which it cannot serve, must have a row for each instance.
+std::vector<Output> outputs_with_rows(const Signature& signature, const TensorMap& tensors,
+                                      std::int64_t instances) {
   for (const CompositeSpec& composite : signature.composite_outputs) {
     FL_CHECK(composite.kind == CompositeSpec::Kind::kRagged,
              "output '{}' is sparse, and its parts have no rows; {}", composite.key, kAdvice);
-    std::erase_if(outputs, [&](const Output& output) {
-      return std::ranges::count(composite.parts, output.key) > 0;
-    });
-    outputs.push_back(ragged_output(composite, tensors));
   }
-  std::ranges::sort(outputs, {}, &Output::key);
-  for (const Output& output : outputs) {
-    FL_CHECK(output.values->rank() > 0, "output '{}' is a scalar, which has no rows; {}",
-             output.key, kAdvice);
-    FL_CHECK(output.rows() == outputs[0].rows(), "output '{}' has {} rows, but '{}' has {}; {}",
-             output.key, output.rows(), outputs[0].key, outputs[0].rows(), kAdvice);
+  std::vector<Output> outputs = outputs_in(tensors, signature);
+  for (const auto& [key, value] : outputs) {
+    FL_CHECK(value.rank() > 0, "output '{}' is a scalar, which has no rows; {}", key, kAdvice);
+    FL_CHECK(value.rows() == outputs[0].value.rows(),
+             "output '{}' has {} rows, but '{}' has {}; {}", key, value.rows(), outputs[0].key,
+             outputs[0].value.rows(), kAdvice);
+    FL_CHECK(value.rows() == instances || (value.row_splits.empty() && !key.ends_with("/0")),
+             "output '{}' has {} rows for {} instances; {}", key, value.rows(), instances, kAdvice);
   }
   return outputs;
 }
@@ -126,24 +93,21 @@ void write_reply(std::string& out, std::string_view key, const Write& write) {
 
 void write_predictions(std::string& out, const Signature& signature, const TensorMap& tensors,
                        std::int64_t instances) {
-  const std::vector<Output> outputs = outputs_with_rows(signature, tensors);
-  const std::int64_t rows = outputs.empty() ? 0 : outputs[0].rows();
-  // An extension type's parts are only numbered, and may be those of a ragged tensor.
-  for (const Output& output : outputs) {
-    FL_CHECK(rows == instances || !output.key.ends_with("/0"),
-             "output '{}' has {} rows for {} instances; {}", output.key, rows, instances, kAdvice);
-  }
+  const std::vector<Output> outputs = outputs_with_rows(signature, tensors, instances);
+  const std::int64_t rows = outputs.empty() ? 0 : outputs[0].value.rows();
   write_reply(out, "predictions", [&](JsonWriter& json) {
     json.array(std::views::iota(std::int64_t{0}, rows), [&](std::int64_t row) {
-      write_each(json, outputs, [&](const Output& output) { output.write_row(json, row); });
+      write_each(json, outputs,
+                 [&](const Output& output) { output.value.write_row(json, row, output.style()); });
     });
   });
 }
 
 void write_outputs(std::string& out, const TensorMap& tensors) {
   write_reply(out, "outputs", [&](JsonWriter& json) {
-    write_each(json, dense_outputs(tensors),
-               [&](const Output& output) { write_tensor(json, *output.values, output.style()); });
+    write_each(json, outputs_in(tensors), [&](const Output& output) {
+      write_tensor(json, output.value.values, output.style());
+    });
   });
 }
 

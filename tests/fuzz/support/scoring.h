@@ -40,7 +40,7 @@ inline void score_file(std::string_view contents, RunFlags flags) {
   records::RowFile file(model, flags.read,
                         records::InputFile::open(flags.read.paths[0], flags.read));
   if (const TensorMap* tensors = file.tensors()) {
-    return records::write_tensors(model, model.run(*tensors, options), destination);
+    return records::score_tensors(model, *tensors, options, destination);
   }
   const records::Scorer scorer(model, options);
   const auto writer = records::writer_for({flags.read.keep, scorer.outputs()}, destination);

@@ -112,3 +112,29 @@ def test_no_file_is_passed_over(shop, folder, tmp_path):
 def test_the_output_replaces_no_shard(shop, folder):
     said = command("run", shop, "--input", folder, "--output", folder / "part-3.csv", status=2)
     assert "overwrite the input" in said
+
+
+@pytest.mark.parametrize("name", ["b", "b.csv", "b.json"])
+@pytest.mark.parametrize("blank", [b"\n \r\n", b"\xef\xbb\xbf", b"\xff\xfe\n\0", b'""\n,,\n'])
+def test_a_blank_shard_has_no_rows(shop, tmp_path, name, blank):
+    (tmp_path / "a.csv").write_text("unit_price,id\n1,a\n,\n")
+    (tmp_path / name).write_bytes(blank)
+    (tmp_path / "c.csv").write_text("unit_price\n2\n")
+    assert prices(shop, "--input", tmp_path) == [1, 2]
+
+
+def test_empty_rows_may_end_any_shard(tmp_path):
+    for name in ("a.csv", "b.csv"):
+        (tmp_path / name).write_text("id,words,day\n1,Oslo,2\n,,\n,,\n")
+    assert len(command("run", DEMO, "--input", tmp_path).splitlines()) == 2
+
+
+def test_a_pattern_may_spell_out_a_hidden_name(shop, tmp_path):
+    for price, name in enumerate(
+        ["a/_out/1.csv", "b/_out/2.csv", "b/_out/_3.csv", "_c/_out/4.csv"]
+    ):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"unit_price\n{price}\n")
+    (tmp_path / "d").mkdir()
+    assert prices(shop, "--input", tmp_path / "*/_out/*.csv") == [0, 1]
+    assert prices(shop, "--input", tmp_path / "b/_out/_*") == [2]

@@ -175,3 +175,78 @@ def test_rows_above_the_best_header_are_not_taken_for_a_title(score, lenient, ab
     assert "--header-line" in score(text, model=lenient, status=1).messages
     run = score(text, "--header-line", above.count("\n") + 1, model=lenient)
     assert run.column("city") == ["Rome"]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("id,city\n1,a", "city,key\nb,k"),
+        ("id,city\nx,a", "key,city\ny,b"),
+        ("id,city\n1,a", "id,fare\n2,3"),
+        ("city\na", "CITY\nb"),
+        ("city\na", "fare\n3"),
+        ("city,\na,", "City,\nb,"),
+        (",city\n,a", ",city\n,b"),
+        ("city\n" + "a\n" * 200 + "a", "id,city\n2,b"),
+    ],
+    ids=range(8),
+)
+def test_a_second_header_with_one_known_name_is_no_row(score, lenient, first, second):
+    said = score(f"{first}\n{second}\n", "--skip-bad-rows", model=lenient, status=1).messages
+    assert "--repeated-headers" in said
+
+
+@pytest.mark.parametrize(
+    "file", [",city\n0,a\n", "\ufeffid,city\n0,a\n,\n,\n", "City,id,\na,0,\n\n", ",id,city\n,0,a\n"]
+)
+def test_concatenated_files_read_like_one(score, lenient, file):
+    assert score(file * 3, model=lenient).column("city") == ["a"] * 3
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Oslo,1\ncity,fare\nRome,2\n",
+        "1,Oslo\n\ncity,fare\nRome,2\n",
+        "Oslo,NA\ncity,fare\nRome,2\n",
+        "x,Oslo\nid,city\ny,Rome\n",
+        "a,Oslo,b\ncity,fare,id,day\nRome,2,3,4\n",
+        "city\n\nOslo\n\ncity,fare\nRome,2\n",
+        "city\nbig, city\nOslo, Norway\n",
+        "Oslo\nLima\ncity\nRome\n",
+        "3\nfare\n2\n",
+        "Oslo\n" * 11 + "city,fare\nRome,2\n",
+    ],
+    ids=range(10),
+)
+def test_what_may_be_a_row_is_no_title(score, lenient, text):
+    assert "--header-line" in score(text, model=lenient, status=1).messages
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Exported,today\nSource,shop\ncity,fare\nRome,2\n",
+        "Trips, March 2024\nBy day, hour, and place\nid,city\nx,Rome\n",
+        "Year,2024,\n,Trips,\nid,city,fare\nx,Rome,2\n",
+        "Trips\ncity\nRome\n",
+        "Trips\nMarch\n\ncity\nRome\n",
+    ],
+    ids=range(5),
+)
+def test_an_ordinary_title_is_left_out(score, lenient, text):
+    assert score(text, model=lenient).column("city") == ["Rome"]
+
+
+@pytest.mark.parametrize(
+    ("row", "want"), [("1.250\t2,5", 1250), ("1,250\t2,5", 1.25), ("1,250\t2.5", 1250)]
+)
+def test_a_column_that_is_not_read_shows_the_decimal_mark(score, row, want):
+    assert score(f"unit_price\tweight\n{row}\n").column("unit_price") == [want]
+
+
+def test_a_column_that_is_not_read_can_put_a_point_in_doubt(score):
+    late = "unit_price\tweight\n1.250\t1\n" + "3\t1\n" * LONG + "3\t2,5\n"
+    for text in (late, 'unit_price,ids\n1.250,"1,2"\n'):
+        assert "--decimal-mark" in score(text, status=1).messages
+    assert score("unit_price\tnote\n1.250\t2,5\n3\tlate\n").column("unit_price") == [1.25, 3]

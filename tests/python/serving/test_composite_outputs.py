@@ -23,6 +23,9 @@ class Holder(tf.experimental.ExtensionType):
 
 FUNCTIONS = {
     "held_words": lambda x: {"y": Holder(tf.strings.split(x))},
+    "held_values": lambda x: {"y": Holder(tf.strings.split(x).values)},
+    "values": lambda x: {"y": tf.strings.split(x).values},
+    "letters_of_words": lambda x: {"y": tf.strings.bytes_split(tf.strings.split(x).values)},
     "held_lines": lambda x: {"y": Holder(x)},
     "words": lambda x: {"y": tf.strings.split(x)},
     "letters": lambda x: {"y": tf.strings.bytes_split(tf.strings.split(x))},
@@ -83,8 +86,19 @@ def test_a_sparse_output_is_not_dealt_out_as_rows(predict, lines):
 
 def test_an_extension_types_parts_are_dealt_out_only_if_they_are_rows(predict):
     assert predict("held_lines", instances=["a b", "c"]) == (200, {"predictions": ["a b", "c"]})
-    status, reply = predict("held_words", instances=["a b", "c"])
+    for lines in (["a b"], ["a b", "c"], ["a", "b c d"]):
+        wanted = [line.split() for line in lines]
+        assert predict("held_words", instances=lines) == (200, {"predictions": wanted})
+
+
+@pytest.mark.parametrize("name", ["held_values", "letters_of_words"])
+def test_a_composite_output_needs_a_row_for_each_instance(predict, name):
+    status, reply = predict(name, instances=["a b", "c"])
     assert (status, "3 rows for 2 instances" in reply["error"]) == (400, True)
+
+
+def test_a_plain_output_need_not_as_in_tensorflow_serving(predict):
+    assert predict("values", instances=["a b", "c"]) == (200, {"predictions": ["a", "b", "c"]})
 
 
 @pytest.mark.parametrize("splits", [[1, 3], [0, 2], [0, 9], [0, 9, 3], [0, -1, 3]])

@@ -76,22 +76,32 @@ every_row_reader = pytest.mark.parametrize("read", ROW_READERS.values(), ids=ROW
 
 
 @every_reader
-@pytest.mark.parametrize(
-    "ids", [np.float64([7, 12345678901234567]), np.float32([7, 17031368200])], ids=["64", "32"]
-)
-def test_ids_that_lost_digits_in_a_float_are_refused(models, read, ids):
+def test_ids_that_lost_digits_in_a_float64_are_refused(models, read):
+    with pytest.raises(InvalidArgumentError, match=r"lost its last digits|found float"):
+        read(models["int64"], np.float64([7, 12345678901234567]))
+
+
+# Written out in full, as in CSV and JSON, a float32 cannot be told from a sound number.
+@pytest.mark.parametrize("reader", sorted(READERS.keys() - {"csv", "jsonl"}))
+def test_ids_that_lost_digits_in_a_float32_are_refused(models, reader):
+    read, ids = READERS[reader], np.float32([7, 17031368200])
     with pytest.raises(InvalidArgumentError, match=r"lost its last digits|found float"):
         read(models["int64"], ids)
 
 
 @every_row_reader
 def test_ids_that_a_float_holds_are_read(models, read):
-    # The first is also how a float32 prints, but the second shows that none was involved.
-    for ids in (np.float64([17031369000, 17031368201, 2**53 - 1]), np.float32([1 - 2**24])):
+    for ids in (
+        np.float64([1704067200000]),
+        np.float64([17031369000, 2**53 - 1]),
+        np.float32([1 - 2**24]),
+    ):
         assert read(models["int64"], ids) == ids.astype(np.int64).tolist()
 
 
-@pytest.mark.parametrize("text", ["1.23457e+06", "1.6777216E+07", "12345678901234568.0"])
+@pytest.mark.parametrize(
+    "text", ["1.2345e+06", "1.23457e+06", "1.6777216E+07", "12345678901234568.0"]
+)
 def test_the_text_of_a_rounded_id_is_refused(models, text):
     for reader in ("csv", "pandas"):
         with pytest.raises(InvalidArgumentError, match="lost its last digits"):
@@ -103,6 +113,38 @@ def test_each_width_of_float_has_its_own_limit(echo):
         for column in (ids, pa.array(ids).dictionary_encode() if ids.itemsize > 2 else ids, [ids]):
             with pytest.raises(InvalidArgumentError, match=f"the {ids.dtype} .* last digits"):
                 echo("int64", None).predict(pa.table({"x": column}))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [1, np.float32(2**24)],
+        [np.float16(2048), np.float32(1)],
+        [[1.0, np.float32(2**24)]],
+        [np.float64([1]), np.float32([2**24])],
+    ],
+    ids=range(4),
+)
+def test_a_narrow_float_among_other_objects_keeps_its_limit(echo, cells):
+    frame = pd.DataFrame({"x": pd.Series(cells, dtype=object)})
+    with pytest.raises(InvalidArgumentError, match=r"column 'x': .*lost its last digits"):
+        echo("int64", None).predict(frame)
+    assert len(echo("float32", None).predict(frame)) == len(cells)
+
+
+def test_a_narrow_float_does_not_limit_its_neighbours(echo):
+    frame = pd.DataFrame({"x": pd.Series([np.float32(7), 2.0**40 + 1], dtype=object)})
+    assert echo("int64").predict(frame)["y"].tolist() == [7, 2**40 + 1]
+
+
+def test_an_integer_output_with_nulls_keeps_its_digits_in_pandas(save):
+    def build():
+        ids = tf1.sparse_placeholder(tf.int64, [None, None])
+        return {"ids": ids}, {"top": tf.math.segment_max(ids.values, ids.indices[:, 0])}
+
+    frame = pd.DataFrame({"ids": [[2**60 + 1], []]}, index=["b", "a"])
+    top = fuseline.load(save(build)).predict(frame)["top"]
+    assert (top.dtype, top["b"], top.isna().tolist()) == ("Int64", 2**60 + 1, [False, True])
 
 
 def test_a_decimal_keeps_a_long_id(echo):

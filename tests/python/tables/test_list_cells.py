@@ -15,6 +15,7 @@ from commands import command
 from fuseline.errors import InvalidArgumentError
 from oracle import tf1
 
+JSON_LINES = ["--input", "-", "--input-format", "jsonl"]
 WORDS = ["red", "it's", 'a "b", c', "é\\ \n\x7f", "[x]"]
 SPELLED = [
     ("words", json.dumps(WORDS), WORDS),
@@ -25,6 +26,15 @@ SPELLED = [
     ("words", str([word.encode() for word in WORDS]), WORDS),
     ("words", "[np.str_('red'), np.str_('blue')]", ["red", "blue"]),
     ("words", " [] ", []),
+    ("words", "{'red'}", ["red"]),
+    ("words", "{'a: b', 'c'}", ["a: b", "c"]),
+    ("words", "set()", []),
+    ("words", repr(np.array(WORDS * 9)), WORDS * 9),
+    ("words", "array([], shape=(0,), dtype=object)", []),
+    ("words", "{name}", ["{name}"]),
+    ("words", '{"a": 1, "b": 2}', ['{"a": 1, "b": 2}']),
+    ("numbers", "array([1. , 2.5], dtype=float32)", [1, 2.5]),
+    ("numbers", "{1,5}", [1, 5]),
     ("words", "[1 2]", ["1", "2"]),
     ("words", "[UNK]", ["[UNK]"]),
     ("words", "[urgent] call me, [thanks]", ["[urgent] call me, [thanks]"]),
@@ -39,6 +49,9 @@ REFUSED = [
     ("numbers", "[1,5 2,5]", "malformed JSON"),
     ("numbers", "[1 2", "JSON list"),
     ("words", "[red, shoes]", "text in quotes"),
+    ("words", "[red,shoes]", "text in quotes"),
+    ("words", "{red,shoes}", "text in quotes"),
+    ("words", "[[red,shoes],[hat]]", "text in quotes"),
     ("words", "['it''s']", "JSON list"),
     ("words", "['a', 'b' 'c']", "JSON list"),
     ("words", "[None, 'a']", "text in quotes"),
@@ -66,6 +79,8 @@ def test_text_spells_the_same_list_in_a_file_and_in_a_frame(folders, name, text,
     file = as_csv(name, text)
     flags = ["--input", "-", "--input-format", "csv"]
     assert json.loads(command("run", folders[name], *flags, stdin=file))["y"] == want
+    line = json.dumps({name: text, "id": 1})
+    assert json.loads(command("run", folders[name], *JSON_LINES, stdin=line))["y"] == want
     frame = pd.read_csv(io.StringIO(file))
     model = fuseline.load(folders[name])
     for table in (frame, frame.astype("category"), pl.DataFrame({name: [text]})):
@@ -76,6 +91,8 @@ def test_text_spells_the_same_list_in_a_file_and_in_a_frame(folders, name, text,
 def test_a_list_that_is_cut_or_unclear_is_refused_in_both(folders, name, text, words):
     flags = ["--input", "-", "--input-format", "csv"]
     assert words in command("run", folders[name], *flags, stdin=as_csv(name, text), status=1)
+    line = json.dumps({name: text})
+    assert words in command("run", folders[name], *JSON_LINES, stdin=line, status=1)
     with pytest.raises(InvalidArgumentError, match=f"row 0, column '{name}': .*{words}"):
         fuseline.load(folders[name]).predict(pd.DataFrame({name: [text]}))
 
@@ -90,8 +107,14 @@ def test_text_is_no_list_within_a_list_as_bytes_or_for_one_string(echo):
 
 def test_a_matrix_may_be_text_as_numpy_prints_it(echo):
     matrix = np.arange(6).reshape(3, 2)
-    got = echo("int32", None, 2).predict(pa.table({"x": [str(matrix)]}))
-    assert got["y"].to_pylist() == [matrix.tolist()]
+    texts = [
+        str(matrix),
+        repr(matrix),
+        str(list(matrix)),
+        "[array([0, 1]) array([2, 3]) array([4, 5])]",
+    ]
+    got = echo("int32", None, 2).predict(pa.table({"x": texts}))
+    assert got["y"].to_pylist() == [matrix.tolist()] * 4
 
 
 @pytest.mark.parametrize("order", list(itertools.permutations(range(3))), ids=str)

@@ -83,8 +83,10 @@ def test_a_line_for_each_row_only_if_the_outputs_agree(echo):
     ],
 )
 def test_other_ways_to_write_a_tensor(graph, text, shape):
-    lines = command("run", graph, "--outputs", "shape", "--input", "-", stdin=text)
-    assert [json.loads(line)["shape"] for line in lines.splitlines()] == shape
+    lines = command(
+        "run", graph, "--outputs", "shape", "--output-format", "json", "--input", "-", stdin=text
+    )
+    assert json.loads(lines)["shape"] == shape
 
 
 @pytest.mark.parametrize(

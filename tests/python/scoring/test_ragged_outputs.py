@@ -83,6 +83,8 @@ def test_ragged_fields_of_an_extension_type(model):
     want = {"y/0": [4, 0, 1], "y/others/a/0": WORDS, "y/others/b/0": LETTERS, "y/words": WORDS}
     table = pa.table({"x": LINES})
     assert fuseline.load(model, signature="parsed").predict(table).to_pydict() == want
+    outputs = fuseline.load(model, signature="parsed").run({"x": LINES})
+    assert outputs["y/words"].row_splits.numpy().tolist() == outputs["y/2"].tolist() == [0, 2, 2, 3]
     for text in (ROWS, json.dumps({"x": LINES})):
         assert rows_of(model, "parsed", text) == pa.table(want).to_pylist()
 

@@ -228,7 +228,7 @@ def test_what_may_be_a_row_is_no_title(score, lenient, text):
     [
         "Exported,today\nSource,shop\ncity,fare\nRome,2\n",
         "Trips, March 2024\nBy day, hour, and place\nid,city\nx,Rome\n",
-        "Year,2024,\n,Trips,\nid,city,fare\nx,Rome,2\n",
+        "Year,2024,\n,Trips,\nid,city,fare\n7,Rome,2\n",
         "Trips\ncity\nRome\n",
         "Trips\nMarch\n\ncity\nRome\n",
     ],

@@ -121,7 +121,7 @@ def test_each_width_of_float_has_its_own_limit(echo):
         [1, np.float32(2**24)],
         [np.float16(2048), np.float32(1)],
         [[1.0, np.float32(2**24)]],
-        [np.float64([1]), np.float32([2**24])],
+        [np.float32([2**24]), np.float64([1])],
     ],
     ids=range(4),
 )

@@ -81,7 +81,8 @@ class Tensor(_core.Holder, Operators):
         return int(self.shape[0])
 
     def __iter__(self) -> Iterator["Tensor"]:
-        return iter(_unstack(self, len(self)))
+        rows: list[Tensor] = _unstack(self, len(self))
+        return iter(rows)
 
     def __bool__(self) -> bool:
         return bool(self.numpy())

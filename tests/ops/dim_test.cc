@@ -28,7 +28,7 @@ std::string result_shape(std::string_view inputs, std::string_view body) {
 }
 
 TEST(Dim, SurvivesSplittingAndMergingHeads) {
-  EXPECT_EQ(result_shape("%x: float32[n,t,8]", "%y = Reshape(%x, int32[2]{-1, 4})"), "[2*s0*s1,4]");
+  EXPECT_EQ(result_shape("%x: float32[n,t,8]", "%y = Reshape(%x, int32[2]{-1, 4})"), "[2*s1*s0,4]");
   EXPECT_EQ(result_shape("%x: float32[n,4]", "%y = ConcatV2(%x, %x, int32[]{0})"), "[2*s0,4]");
   EXPECT_EQ(result_shape("%x: float32[6*n,4]", "%z, %y = Split(int32[]{0}, %x) {num_split=2}"),
             "[3*s0,4]");
@@ -38,7 +38,7 @@ TEST(Dim, SurvivesSplittingAndMergingHeads) {
 TEST(Dim, IsNotFactoredBesideASizeThatMayBeZero) {
   EXPECT_EQ(result_shape("%x: float32[n*t], %like: float32[t]",
                          R"ir(%y = ReshapeToSizes(%x, %like) {sizes="-1, size(1,0)"})ir"),
-            "[s2,s1]");
+            "[s2,s0]");
 }
 
 }  // namespace

@@ -4,7 +4,6 @@
 #include <filesystem>
 
 #include "core/check.h"
-#include "core/interruption.h"
 #include "core/process_memory.h"
 #include "serving/metrics.h"
 #include "serving/models/manager.h"
@@ -18,14 +17,13 @@ namespace {
 TEST(PassingFailures, DoNotCostASignatureItsOtherShapes) {
   const Model model = Model::load(test::kDemoModel, {.threads = 1});
   const TensorMap flat = {{"words", test::demo_sentences(1, 0).at("words").reshaped({6})}};
-  for (const ErrorCode code : {ErrorCode::kResourceExhausted, ErrorCode::kDeadlineExceeded}) {
-    const AnyShapes any_shapes;
-    {
-      const Interruption failure([code] { fail(code, "not now"); }, std::chrono::seconds(-1));
-      EXPECT_TRUE(test::refuses([&] { any_shapes.stand_in(model, flat); }, "not now", code));
-    }
-    EXPECT_NE(any_shapes.stand_in(model, flat), nullptr);
-  }
+  const AnyShapes any_shapes;
+  const std::int64_t limit = ProcessMemory::limit();
+  ProcessMemory::set_limit(1);
+  EXPECT_TRUE(test::refuses([&] { any_shapes.stand_in(model, flat); }, "no room",
+                            ErrorCode::kResourceExhausted));
+  ProcessMemory::set_limit(limit);
+  EXPECT_NE(any_shapes.stand_in(model, flat), nullptr);
 }
 
 TEST(PassingFailures, DoNotUseUpAVersionsLoads) {

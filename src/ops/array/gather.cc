@@ -187,7 +187,7 @@ class GatherNd : public Op {
           In(1),
           {.form = AxisMap::Form::kIndices, .target = map.label(In(0), axis), .column = axis});
     }
-    for (int axis = depth - in[0].rank(); axis < 0; ++axis) map.keep(In(0), axis, Out(), axis);
+    // The axes of a slice get no label, as the op refuses a part in which one is empty.
   }
 
   void run(Call& call) const override {

@@ -98,6 +98,7 @@ class MirrorPad : public Op {
 
   void map_axes(const OperandTypes& in, AxisMap& map) const override {
     keep_axes_without_border(in, map);
+    map.need_elements();
   }
 
   void run(Call& call) const override {

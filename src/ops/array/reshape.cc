@@ -129,14 +129,10 @@ class Squeeze : public Op {
     return only(reshaped_type(in[0], squeezed(in[0])));
   }
 
-  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
     map.copy(0);
-    if (!map.type(Out()).shape) return;
-    Ints dropped = axes_;
-    for (int axis = 0; axis < in[0].rank() && axes_.empty(); ++axis) {
-      if (in[0].dim(axis).is(1)) dropped.push_back(axis);
-    }
-    map.drop(In(0), Out(), dropped);
+    // With no axes named, a part of size 1 would lose its axis too.
+    if (!axes_.empty() && map.type(Out()).shape) map.drop(In(0), Out(), axes_);
   }
 
   void run(Call& call) const override {

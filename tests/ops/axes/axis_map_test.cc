@@ -25,7 +25,28 @@ using Tensors = std::vector<Tensor>;
 // No part of their operands gives a part of their results, or no model has needed it proved. Every
 // other op must pass PartsEqualTheWhole.
 constexpr std::string_view kWithoutLabels = R"(
-    PLACEHOLDER)";
+    BroadcastArgs Diag DiagPart DynamicPartition DynamicStitch InvertPermutation LinSpace
+    ListDiff MatrixDiagV2 Rank ScatterNd Shape ShapeN Size Sizes TensorScatterAdd
+    TensorScatterMax TensorScatterMin TensorScatterSub TensorScatterUpdate
+    TensorStridedSliceUpdate Unique UniqueV2 UniqueWithCounts UniqueWithCountsV2 UnravelIndex
+    Assert Const If Scan While Yield DenseCountSparseOutput RaggedCountSparseOutput
+    SparseCountSparseOutput EmptyTensorList TensorListConcat TensorListConcatV2
+    TensorListElementShape TensorListFromTensor TensorListGather TensorListGetItem
+    TensorListLength TensorListPopBack TensorListPushBack TensorListReserve TensorListResize
+    TensorListScatter TensorListScatterIntoExistingList TensorListScatterV2 TensorListSetItem
+    TensorListSplit TensorListStack ElementwiseChain HistogramFixedWidth L2Loss
+    ParseSingleExample ParseSingleSequenceExample RaggedGather RaggedTensorFromVariant
+    RaggedTensorToVariant RandomShuffle StatelessMultinomial StatelessRandomGetAlg
+    StatelessRandomGetKeyCounter StatelessRandomGetKeyCounterAlg StatelessRandomNormal
+    StatelessRandomNormalV2 StatelessRandomUniform StatelessRandomUniformFullInt
+    StatelessRandomUniformFullIntV2 StatelessRandomUniformInt StatelessRandomUniformIntV2
+    StatelessRandomUniformV2 StatelessTruncatedNormal StatelessTruncatedNormalV2 SegmentMax
+    SegmentMean SegmentMin SegmentProd SegmentSum SparseSegmentMean SparseSegmentSqrtN
+    SparseSegmentSum DenseToDenseSetOperation DenseToSparseSetOperation SetSize SparseAdd
+    SparseConcat SparseDenseCwiseAdd SparseDenseCwiseDiv SparseDenseCwiseMul SparseReshape
+    SparseSlice SparseSparseMaximum SparseSparseMinimum SparseSplit SparseToSparseSetOperation
+    StringFormat UnsortedSegmentJoin InitializeTableFromTextFileV2 InitializeTableV2
+    LookupTableExportV2 LookupTableImportV2 LookupTableInsertV2 LookupTableSizeV2)";
 
 Tensor words_table() {
   const Attrs attrs{{"key_dtype", DType::kString}, {"value_dtype", DType::kInt64}};
@@ -132,8 +153,13 @@ bool check_label(const ir::Node& node, const AxisMap& map, const Tensors& operan
 
 TEST(AxisMap, PartsEqualTheWhole) {
   std::mt19937 random(12);  // NOLINT(bugprone-random-generator-seed): to be replayed.
+  std::istringstream names{std::string(kWithoutLabels)};
+  const std::set<std::string> listed{std::istream_iterator<std::string>(names), {}};
   std::set<std::string> checked;
   for_each_call([&](const ir::Node& node, const AxisMap& map, const Tensors& operands) {
+    if (listed.contains(std::string(node.op_name()))) {
+      EXPECT_EQ(map.label_count(), 0);
+    }
     // Their sizes are written in an attribute. tests/passes/batching runs them in graphs.
     const bool has_recipe = node.attrs().find("sizes") != nullptr;
     for (AxisMap::Label label = 0; label < map.label_count(); ++label) {
@@ -142,8 +168,6 @@ TEST(AxisMap, PartsEqualTheWhole) {
     }
   });
 
-  std::istringstream names{std::string(kWithoutLabels)};
-  const std::set<std::string> listed{std::istream_iterator<std::string>(names), {}};
   for (const auto& [family, spec] : registered_ops()) {
     const std::string name(spec->name);
     EXPECT_NE(checked.contains(name), listed.contains(name))

@@ -98,7 +98,7 @@ TEST(Batching, FollowsSizes) {
   expect_pairs(
       {
           {R"(%rows = Reshape(%x, int32[2]{-1, 2}) %y = ReshapeToSizes(%rows, %x) {sizes="$, 2"})",
-           "-1, size(1,1)", "size(1,1), -1", "the"},
+           "-1, size(1,1)", "size(1,1), -1", "ReshapeToSizes"},
           {R"(%y = FillSizes(float32[]{1}, %x) {sizes="size(1,0), $"})", "size(1,1)", "size(1,0)",
            "FillSizes"},
           {R"(%y = BroadcastToSizes(float32[$]{...}, %x) {sizes="size(1,0), 3"})", "1,3", "4,3",
@@ -170,6 +170,14 @@ TEST(Batching, FollowsLoops) {
                 %done = GreaterEqual(%i, %lengths) %sum = AddV2(%s, %step) %next = Select(%done, $, %sum) yield %next
               })",
            "%s", "%step", "Scan"},
+          {R"ir(%some = Maximum(int32[]{1}, %longest) %count = Minimum(int32[]{4}, %some)
+              %padding = FillSizes(float32[]{$}, %x) {sizes="size(1,0), 6"}
+              %all = Scan(%count, int32[]{4}, %steps) {slice_shapes=[shape[*]], item_dtypes=[float32], item_shapes=[shape[?,6]]}
+                  (%i: int32[], %step: float32[?,6]) {
+                %done = GreaterEqual(%i, %lengths) %item = Select(%done, %padding, %step) yield %item
+              }
+              %y = Transpose(%all, int32[3]{1, 0, 2}))ir",
+           "0", "1", "Scan"},
       },
       kDense, R"ir(%batch = Sizes(%x) {scalar=true, sizes="size(0,0)"}
                  %steps = Transpose(%x, int32[3]{1, 0, 2})

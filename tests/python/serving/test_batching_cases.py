@@ -1,0 +1,39 @@
+"""Models from today's libraries, where the shared cases are beside the checkout."""
+
+import fuseline
+import numpy as np
+import pytest
+import tensorflow as tf
+from serving.cases import CONFORMANCE, read_case, saved_model_of
+from serving.test_batching import batches, batching_flags, send_together
+
+
+@pytest.mark.parametrize(
+    "folder", sorted(CONFORMANCE.glob("wider/modern_*")), ids=lambda folder: folder.name
+)
+def test_rows_sent_apart_run_as_one_batch(serve, folder, tmp_path):
+    case, runs = read_case(folder)
+    try:
+        model = fuseline.load(saved_model_of(folder), **case["load"])
+    except fuseline.errors.UnimplementedError as error:
+        pytest.skip(str(error))
+    inputs = max(
+        (run["inputs"] for run in runs if "outputs" in run),
+        key=lambda inputs: len(next(iter(inputs.values()))),
+    )
+    rows = len(next(iter(inputs.values())))
+    (tmp_path / "base").mkdir()
+    (tmp_path / "base/1").symlink_to(saved_model_of(folder))
+    parameters = f"max_batch_size {{ value: {rows} }} batch_timeout_micros {{ value: 600000000 }}"
+    server = serve(model_base_path=tmp_path / "base", **batching_flags(tmp_path, parameters))
+
+    requests = [{key: array[i : i + 1] for key, array in inputs.items()} for i in range(rows)]
+    calls = send_together(server, requests, signature=case["load"]["signature"])
+    for request, call in zip(requests, calls, strict=True):
+        for key, alone in model.run(request).items():
+            batched = tf.make_ndarray(call.result().outputs[key])
+            if alone.dtype.kind == "f":
+                np.testing.assert_allclose(batched, alone, rtol=1e-5, atol=1e-6, strict=True)
+            else:
+                np.testing.assert_array_equal(batched, alone)
+    assert batches(server).tolist() == [1, rows]

@@ -21,8 +21,8 @@ reads, calls, control flow v1 and v2, `TensorArray` and table handles. See
 def page() -> str:
     sections: dict[str, list[str]] = defaultdict(list)
     internal_ops = []
-    for family, name, aliases, internal in _core.registered_ops():
-        others = ", ".join(f"`{alias}`" for alias in aliases.split())
+    for family, name, aliases, _, internal in _core.registered_ops():
+        others = ", ".join(f"`{alias}`" for alias in aliases)
         if internal:
             internal_ops.append(f"`{name}`")
         else:

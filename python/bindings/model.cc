@@ -189,7 +189,7 @@ nb::dict run(const Model& model, const nb::dict& inputs, std::optional<Names> ou
 nb::list registered_ops() {
   nb::list list;
   for (const internal::OpListing& op : internal::registered_ops()) {
-    list.append(nb::make_tuple(op.family, op.name, op.aliases, op.is_internal));
+    list.append(nb::make_tuple(op.family, op.name, op.aliases, op.operands, op.is_internal));
   }
   return list;
 }

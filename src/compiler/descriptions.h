@@ -47,7 +47,8 @@ struct SavedFiles {
 struct OpListing {
   std::string family;
   std::string name;
-  std::string aliases;
+  std::vector<std::string> aliases;
+  std::vector<std::string> operands;  // A variadic one ends in "...".
   bool is_internal = false;
 };
 

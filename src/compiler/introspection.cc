@@ -58,8 +58,15 @@ std::string_view simd_target() { return kernels::simd_targets().front().name; }
 std::vector<OpListing> registered_ops() {
   std::vector<OpListing> listings;
   for (const auto& [family, spec] : ops::registered_ops()) {
-    listings.push_back({std::string(family), std::string(spec->name),
-                        std::string(spec->traits.aliases), spec->traits.internal});
+    OpListing& listing = listings.emplace_back(OpListing{.family = std::string(family),
+                                                         .name = std::string(spec->id.name()),
+                                                         .is_internal = spec->traits.internal});
+    for (const std::string_view alias : spec->traits.aliases) {
+      if (!alias.empty()) listing.aliases.emplace_back(alias);
+    }
+    for (const ops::OperandSpec& operand : spec->traits.operands.all()) {
+      listing.operands.push_back(std::string(operand.name) + (operand.is_variadic ? "..." : ""));
+    }
   }
   return listings;
 }

@@ -48,7 +48,7 @@ class Outliner {
 
   void add_region(const ir::Region& region, bool in_loop) {
     for (const ir::Node* node : region.nodes()) {
-      if (!node->is("Const")) add_node(*node, in_loop);
+      if (!node->is("Const"_op)) add_node(*node, in_loop);
     }
   }
 
@@ -63,18 +63,18 @@ class Outliner {
       const auto found = producers_.find(node.operand(position).value);
       if (found != producers_.end()) producers_.emplace(argument, int{found->second});
     }
-    add_region(body, in_loop || !node.is("If"));
+    add_region(body, in_loop || !node.is("If"_op));
     read.insert(read.end(), body.results().begin(), body.results().end());
   }
 
   void add_node(const ir::Node& node, bool in_loop) {
     OutlineNode drawn{.name = std::string(node.name()),
-                      .op = std::string(node.is("Scan") ? "While" : node.op_name()),
+                      .op = std::string(node.is("Scan"_op) ? "While" : node.op_name()),
                       .type = node.output_count() > 0 ? to_string(node.output()->type()) : "",
                       .is_in_loop = in_loop};
     if (node.output_count() > 1) drawn.type += fmt::format(" and {} more", node.output_count() - 1);
     ir::Operands read = node.operands();
-    if (node.is("ElementwiseChain")) {
+    if (node.is("ElementwiseChain"_op)) {
       for (const ir::Node* link : node.region(0).nodes()) {
         drawn.chained_ops.emplace_back(link->op_name());
       }

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/words.h"
 #include "eager/dispatch_table.h"
 #include "fuseline/name_scope.h"
 #include "fuseline/ragged_tensor.h"
@@ -114,11 +115,9 @@ Api::Api(std::string_view name, std::string_view parameters, detail::Target impl
       cost_(traits.cost),
       implementation_(own_target(std::move(implementation))),
       tables_(std::make_unique<Tables>()) {
-  while (!parameters.empty()) {
-    const std::string_view parameter = parameters.substr(0, parameters.find(' '));
+  for (const std::string_view parameter : words_of(parameters)) {
     if (parameter == "name") name_position_ = static_cast<int>(info_.parameters.size());
     info_.parameters.emplace_back(parameter);
-    parameters.remove_prefix(std::min(parameters.size(), parameter.size() + 1));
   }
 }
 

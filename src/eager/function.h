@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <string_view>
 
+#include "core/fixed_string.h"
 #include "eager/registry.h"
 
 // An eager function is defined by the body of its C++ function:
@@ -21,17 +22,6 @@ inline constexpr Api::Traits kBinary{.kind = ApiInfo::Kind::kBinaryElementwise};
 inline constexpr Api::Traits kGrows{.cost = Api::Cost::kResult};
 inline constexpr Api::Traits kPicksRows{.cost = Api::Cost::kPickedRows};
 inline constexpr Api::Traits kReadsNoElements{.cost = Api::Cost::kNone};
-
-// A string literal as a template argument.
-template <std::size_t kSize>
-struct FixedString {
-  // NOLINTNEXTLINE(google-explicit-constructor)
-  constexpr FixedString(const char (&literal)[kSize]) { std::copy_n(literal, kSize, text.begin()); }
-
-  constexpr std::string_view view() const { return {text.data(), kSize - 1}; }
-
-  std::array<char, kSize> text{};
-};
 
 template <FixedString kName, FixedString kParameters, auto kImplementation, Api::Traits kTraits>
 struct Registered {

@@ -34,7 +34,7 @@ EagerContext::EagerContext() : threads_(eager_threads()), context_({.threads = &
 
 const ops::OpInstance& SharedOp::make() const {
   auto made = std::make_unique<const ops::OpInstance>(
-      instantiate(name_, attrs_ != nullptr ? attrs_() : ops::Attrs()));
+      instantiate(op_, attrs_ != nullptr ? attrs_() : ops::Attrs()));
   const ops::OpInstance* earlier = nullptr;
   if (instance_.compare_exchange_strong(earlier, made.get())) return *made.release();
   return *earlier;

@@ -5,7 +5,6 @@
 #include <concepts>
 #include <cstddef>
 #include <span>
-#include <string_view>
 
 #include "core/context.h"
 #include "core/denormals.h"
@@ -36,8 +35,7 @@ class SharedOp {
  public:
   using MakeAttrs = ops::Attrs (*)();
 
-  constexpr explicit SharedOp(std::string_view name, MakeAttrs attrs = nullptr)
-      : name_(name), attrs_(attrs) {}
+  constexpr explicit SharedOp(ops::OpId op, MakeAttrs attrs = nullptr) : op_(op), attrs_(attrs) {}
 
   // NOLINTNEXTLINE(google-explicit-constructor): it stands in for the instance.
   operator const ops::OpInstance&() const {
@@ -48,7 +46,7 @@ class SharedOp {
  private:
   const ops::OpInstance& make() const;
 
-  std::string_view name_;
+  ops::OpId op_;
   MakeAttrs attrs_;
   mutable std::atomic<const ops::OpInstance*> instance_ = nullptr;
 };

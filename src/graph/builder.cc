@@ -4,13 +4,12 @@
 
 namespace fuseline::ir {
 
-Node& Builder::node(std::string_view op_name, const Operands& operands, const Attrs& attrs,
-                    Regions regions) const {
-  return graph().insert(*position_, op_name, operands, attrs, name_, std::move(regions));
+Node& Builder::node(OpId id, const Operands& operands, const Attrs& attrs, Regions regions) const {
+  return graph().insert(*position_, id, operands, attrs, name_, std::move(regions));
 }
 
-Value* Builder::op(std::string_view op_name, const Operands& operands, const Attrs& attrs) const {
-  return node(op_name, operands, attrs).output();
+Value* Builder::op(OpId id, const Operands& operands, const Attrs& attrs) const {
+  return node(id, operands, attrs).output();
 }
 
 Value* Builder::int_scalar(std::int64_t value, DType dtype) const {

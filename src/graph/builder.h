@@ -21,10 +21,10 @@ class Builder {
   // The name that new nodes give in errors and reports.
   void set_name(std::string_view name) { name_ = graph().intern(name); }
 
-  Node& node(std::string_view op_name, const Operands& operands, const Attrs& attrs = {},
+  Node& node(OpId id, const Operands& operands, const Attrs& attrs = {},
              Regions regions = {}) const;
   // The first output of a new node.
-  Value* op(std::string_view op_name, const Operands& operands, const Attrs& attrs = {}) const;
+  Value* op(OpId id, const Operands& operands, const Attrs& attrs = {}) const;
 
   Value* constant(const Tensor& value) const { return graph().constant(value); }
   // A scalar or vector constant, converted to `dtype`.

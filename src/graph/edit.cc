@@ -22,7 +22,7 @@ void append_producers(const Node& node, std::vector<Node*>& producers) {
 
 // A rule may hold a shared constant that it has not used yet, so constants are left for later.
 bool is_dead(const Node& node) {
-  return !node.is_erased() && !node.has_uses() && !node.is("Const") &&
+  return !node.is_erased() && !node.has_uses() && !node.is("Const"_op) &&
          node.purity() != ops::Purity::kEffect;
 }
 
@@ -74,7 +74,7 @@ std::int64_t erase_with_dead_operands(Node& node) {
     candidates.pop_back();
     if (next->is_erased() || (next != &node && !is_dead(*next))) continue;
     append_producers(*next, candidates);
-    erased += next->is("Const") ? 0 : 1;
+    erased += next->is("Const"_op) ? 0 : 1;
     for (int i = 0; i < next->region_count(); ++i) {
       erased += static_cast<std::int64_t>(next->region(i).all_nodes().size());
     }

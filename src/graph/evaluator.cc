@@ -17,7 +17,7 @@ class Evaluator {
       values_[argument] = std::move(arguments[argument->index()]);
     }
     for (const Node* node = &region.front(); node != &region.yield(); node = node->next()) {
-      if (node->is("Const")) continue;
+      if (node->is("Const"_op)) continue;
       std::vector<Tensor> outputs = run_node(*node);
       for (const Value* output : node->outputs()) {
         values_[output] = std::move(outputs[output->index()]);

@@ -87,6 +87,16 @@ Node* enclosing(const Node& node) {
   return node.parent() != nullptr ? node.parent()->owner() : nullptr;
 }
 
+ops::OperandRange range_of(const Node& node, OperandName name, bool is_variadic) {
+  const ops::OperandSpecs& specs = node.traits().operands;
+  const std::optional<ops::OperandRange> range = specs.locate(name, node.operand_count());
+  if (!range || specs.find(name)->is_variadic != is_variadic) {
+    fail(ErrorCode::kInternal, "{} has no {} operand '{}' to read by name", describe(node),
+         is_variadic ? "variadic" : "single", name.text());
+  }
+  return *range;
+}
+
 void append_all_nodes(const Region& region, std::vector<Node*>& nodes) {
   for (Node* node = &region.front(); node != &region.yield(); node = node->next()) {
     nodes.push_back(node);
@@ -104,6 +114,8 @@ struct Graph::Tables {
   Context names;  // For its text arena.
 };
 
+bool Use::is(OperandName name) const { return node->is_operand(index, name); }
+
 // Value
 
 Region* Value::region() const { return node_ != nullptr ? node_->parent() : argument_of_; }
@@ -112,12 +124,10 @@ void Value::set_name(std::string_view name) {
   name_ = (node_ != nullptr ? node_->graph() : argument_of_->graph()).intern(name);
 }
 
-Node* Value::made_by(std::string_view op_name) const {
-  return node_ != nullptr && node_->is(op_name) ? node_ : nullptr;
-}
+Node* Value::made_by(OpId op) const { return node_ != nullptr && node_->is(op) ? node_ : nullptr; }
 
 bool Value::set_type(Type type) {
-  if (type.constant.defined() && made_by("Const") == nullptr) type.constant = {};
+  if (type.constant.defined() && made_by("Const"_op) == nullptr) type.constant = {};
   if (type.rank() > kSymbolsPerValue) type.shape.reset();
   for (int axis = 0; axis < type.rank(); ++axis) {
     Dim& size = (*type.shape)[axis];
@@ -160,6 +170,20 @@ ops::Purity Node::purity() const {
 }
 
 void Node::set_name(std::string_view name) { name_ = graph_->intern(name); }
+
+std::span<const Operand> Node::operands(OperandName variadic) const {
+  const ops::OperandRange range = range_of(*this, variadic, /*is_variadic=*/true);
+  return std::span(operands_).subspan(range.first, range.count);
+}
+
+int Node::position_of(OperandName name) const {
+  return range_of(*this, name, /*is_variadic=*/false).first;
+}
+
+bool Node::is_operand(int index, OperandName name) const {
+  const std::optional<ops::OperandRange> range = traits().operands.locate(name, operand_count());
+  return range && index >= range->first && index < range->first + range->count;
+}
 
 Operand Node::operand(int index) const {
   FL_CHECK(index >= 0 && index < operand_count(), "expected at least {} inputs, found {}",
@@ -252,8 +276,7 @@ void Node::erase() {
 bool Node::infer() {
   Types types;
   try {
-    FL_CHECK(traits().inputs < 0 || traits().inputs == operand_count(),
-             "expected {} inputs, found {}", traits().inputs, operand_count());
+    traits().operands.check_count(operand_count());
     FL_CHECK(traits().regions == region_count(), "expected {} regions, found {}", traits().regions,
              region_count());
     types = instance_.op->infer(NodeOperandTypes(*this));
@@ -285,7 +308,7 @@ Notes& Node::notes() {
 // Region
 
 Region::Region(Graph& graph) : graph_(&graph) {
-  front_ = yield_ = &graph.new_node(ops::instantiate("Yield"));
+  front_ = yield_ = &graph.new_node(ops::instantiate("Yield"_op));
   yield_->parent_ = this;
 }
 
@@ -350,13 +373,13 @@ Value* Graph::new_value() {
   return value;
 }
 
-Node& Graph::insert(Node& position, std::string_view op_name, const Operands& operands,
-                    const Attrs& attrs, std::string_view name, Regions regions) {
+Node& Graph::insert(Node& position, OpId op, const Operands& operands, const Attrs& attrs,
+                    std::string_view name, Regions regions) {
   ops::OpInstance instance;
   try {
-    instance = ops::instantiate(op_name, attrs);
+    instance = ops::instantiate(op, attrs);
   } catch (const Error& error) {
-    rethrow_at(error, fmt::format("{} ({})", name, op_name));
+    rethrow_at(error, fmt::format("{} ({})", name, op.name()));
   }
   Node& node = new_node(std::move(instance));
   node.name_ = name.data() == position.name_.data() ? name : intern(name);
@@ -377,13 +400,13 @@ Value* Graph::constant(const Tensor& value) {
   if (const auto found = tables_->constants.find(value); found != tables_->constants.end()) {
     return found->second->output();
   }
-  Node& node = insert(root_->front(), "Const", {}, {{"value", value}});
+  Node& node = insert(root_->front(), "Const"_op, {}, {{"value", value}});
   tables_->constants.emplace(value, &node);
   return node.output();
 }
 
 void Graph::forget_constant(const Node& node) {
-  if (!node.is("Const")) return;
+  if (!node.is("Const"_op)) return;
   const auto found = tables_->constants.find(node.attrs().get<Tensor>("value"));
   if (found != tables_->constants.end() && found->second == &node) tables_->constants.erase(found);
 }

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <initializer_list>
 #include <memory>
 #include <optional>
 #include <span>
@@ -26,6 +28,8 @@ using ops::Attr;
 using ops::Attrs;
 using ops::Dim;
 using ops::Dims;
+using ops::OperandName;
+using ops::OpId;
 using ops::Type;
 using ops::Types;
 
@@ -34,6 +38,9 @@ class Node;
 class Region;
 
 struct Use {
+  // Whether it is that operand of its node.
+  bool is(OperandName name) const;
+
   Node* node;
   int index;
 };
@@ -54,8 +61,8 @@ class Value {
   std::string_view name() const { return name_; }
   void set_name(std::string_view name);
 
-  // The node that makes it, if that is an `op_name`.
-  Node* made_by(std::string_view op_name) const;
+  // The node that makes it, if that is an `op`.
+  Node* made_by(OpId op) const;
   // Null unless a Const makes it.
   const Tensor* constant() const { return type_.constant.defined() ? &type_.constant : nullptr; }
 
@@ -109,8 +116,13 @@ class Node {
   Node& operator=(const Node&) = delete;
   ~Node();
 
-  std::string_view op_name() const { return instance_.spec->name; }
-  bool is(std::string_view op_name) const { return instance_.spec->name == op_name; }
+  OpId op() const { return instance_.spec->id; }
+  bool is(OpId id) const { return op() == id; }
+  bool is_any(std::initializer_list<OpId> ids) const {
+    return std::find(ids.begin(), ids.end(), op()) != ids.end();
+  }
+  // For people, never for rules.
+  std::string_view op_name() const { return op().name(); }
   const ops::OpTraits& traits() const { return instance_.spec->traits; }
   const ops::OpInstance& instance() const { return instance_; }
   const Attrs& attrs() const { return instance_.attrs; }
@@ -125,7 +137,21 @@ class Node {
 
   int operand_count() const { return static_cast<int>(operands_.size()); }
   const Operands& operands() const { return operands_; }
+  // By the name that its op declares. These throw kInternal if the op has no such operand.
+  Operand operand(OperandName name) const { return operand(position_of(name)); }
+  std::span<const Operand> operands(OperandName variadic) const;
+  int position_of(OperandName name) const;
+  // These suit a node of any op.
+  bool has_operand(OperandName name) const { return traits().operands.find(name) != nullptr; }
+  bool is_operand(int index, OperandName name) const;
+  // The first operand, of an op that works on one tensor: "input", "x", "tensor" or "value".
+  Operand input() const { return operand(0); }
+  // By position: for the sides of arithmetic, a member of a list, and an op's typed view.
   Operand operand(int index) const;
+  Operand operand_if_any(int index) const {
+    return index != ops::kNoOperand ? operand(index) : Operand();
+  }
+  void set_operand(OperandName name, Operand operand) { set_operand(position_of(name), operand); }
   void set_operand(int index, Operand operand);
   void set_operands(const Operands& operands);
 
@@ -241,8 +267,8 @@ class Graph {
   Region& root() const { return *root_; }
 
   // Makes a node in front of `position` and infers its outputs. Builder is the handier way.
-  Node& insert(Node& position, std::string_view op_name, const Operands& operands,
-               const Attrs& attrs = {}, std::string_view name = {}, Regions regions = {});
+  Node& insert(Node& position, OpId op, const Operands& operands, const Attrs& attrs = {},
+               std::string_view name = {}, Regions regions = {});
   // The Const with this value. All lie at the top of the root. Small ones are shared by value and
   // large ones by address, so equal constants are usually one Value. Elements are never copied.
   Value* constant(const Tensor& value);

@@ -173,8 +173,8 @@ class Parser {
       region(*regions.emplace_back(std::make_unique<Region>(*graph_)));
     }
 
-    const Node& node =
-        graph_->insert(parent.yield(), op_name, operands, attrs, name, std::move(regions));
+    const Node& node = graph_->insert(parent.yield(), ops::op_named(op_name), operands, attrs, name,
+                                      std::move(regions));
     if (names.size() > node.outputs().size()) {
       in_.refuse(fmt::format("{} has only {} outputs", op_name, node.output_count()));
     }

@@ -60,7 +60,7 @@ class Printer {
 
   std::string region_text(const Region& region, int depth) {
     // The parser can work out the types of a While's arguments alone.
-    const bool typed = depth == 0 || options_.types || !region.owner()->is("While");
+    const bool typed = depth == 0 || options_.types || !region.owner()->is("While"_op);
     std::string text = "(" + joined(region.arguments(), [&](const Value* argument) {
                          const std::string name = define(argument);
                          return typed ? name + ": " + type_text(argument->type()) : name;
@@ -68,7 +68,7 @@ class Printer {
     text += ") {\n";
     const std::string indent(2 * depth + 2, ' ');
     for (const Node* node : region.nodes()) {
-      if (!node->is("Const")) text += indent + node_text(*node, depth) + '\n';
+      if (!node->is("Const"_op)) text += indent + node_text(*node, depth) + '\n';
     }
     text +=
         indent + "yield" + (region.results().empty() ? "" : " ") + operands_text(region.results());

@@ -6,7 +6,7 @@ namespace fuseline::ir {
 
 ScopeTree::ScopeTree(const Graph& graph) {
   for (const Node* node : graph.root().all_nodes()) {
-    if (!node->is("Const")) add(node->name());
+    if (!node->is("Const"_op)) add(node->name());
   }
 }
 

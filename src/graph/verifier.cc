@@ -43,8 +43,7 @@ class Verifier {
       }
       ++operands_;
     }
-    const int wanted = node.traits().inputs;
-    if (wanted >= 0 && wanted != node.operand_count())
+    if (node.traits().operands.count().value_or(node.operand_count()) != node.operand_count())
       refuse(node, "has the wrong number of operands");
   }
 

@@ -101,8 +101,8 @@ class Emitter {
       case Step::Kind::kFeeds: return feeds_;
       case Step::Kind::kCopy: return {value_of(step.inputs[0])};
       case Step::Kind::kCarried: return build_carried(*step.block);
-      case Step::Kind::kLoop: return build_control("While", step);
-      case Step::Kind::kIf: return build_control("If", step);
+      case Step::Kind::kLoop: return build_control("While"_op, step);
+      case Step::Kind::kIf: return build_control("If"_op, step);
       case Step::Kind::kCase: return build_case(step);
       case Step::Kind::kMergeIndex: return {build_merge_index(step)};
     }
@@ -125,7 +125,7 @@ class Emitter {
     return region.arguments();
   }
 
-  Values build_control(std::string_view op, const Step& step) {
+  Values build_control(ops::OpId op, const Step& step) {
     return builder_in(region_of(*step.block), step)
         .node(op, operands(step.inputs), {}, finish_blocks(step))
         .outputs();
@@ -153,20 +153,20 @@ class Emitter {
     halves.push_back(half(middle, end));
 
     const ir::Builder builder = builder_in(region, step);
-    const auto compare = [&](std::string_view op, std::int64_t bound) {
+    const auto compare = [&](ops::OpId op, std::int64_t bound) {
       return builder.op(op, {operands(step.inputs)[0], builder.int_scalar(bound)});
     };
-    ir::Value* is_in_first =
-        middle - first == 1
-            ? compare("Equal", first)
-            : builder.op("LogicalAnd", {compare("GreaterEqual", first), compare("Less", middle)});
-    return builder.node("If", {is_in_first}, {}, std::move(halves)).outputs();
+    ir::Value* is_in_first = middle - first == 1
+                                 ? compare("Equal"_op, first)
+                                 : builder.op("LogicalAnd"_op, {compare("GreaterEqual"_op, first),
+                                                                compare("Less"_op, middle)});
+    return builder.node("If"_op, {is_in_first}, {}, std::move(halves)).outputs();
   }
 
   ir::Value* build_merge_index(const Step& step) {
     const ir::Builder builder = builder_in(region_of(*step.block), step);
-    ir::Value* branch = builder.op("Cast", operands(step.inputs), {{"DstT", DType::kInt32}});
-    return builder.op("GatherV2",
+    ir::Value* branch = builder.op("Cast"_op, operands(step.inputs), {{"DstT", DType::kInt32}});
+    return builder.op("GatherV2"_op,
                       {builder.int_vector(step.merge_inputs), branch, builder.int_scalar(0)});
   }
 
@@ -197,7 +197,7 @@ class Emitter {
     if (const LowerFunction lower = find_lowering(node.op)) {
       return lower({builder, node, inputs, attrs, step.array});
     }
-    return builder.node(node.op, inputs, attrs).outputs();
+    return builder.node(ops::op_named(node.op), inputs, attrs).outputs();
   }
 
   const Values& feeds_;

@@ -14,21 +14,23 @@ ir::Operand operand(const Lowering& in, std::size_t index) {
 
 Values gather(const Lowering& in) {
   const std::int64_t batch_dims = in.node.count_attr("batch_dims");
-  return {in.builder.op("GatherV2",
+  return {in.builder.op("GatherV2"_op,
                         {operand(in, 0), operand(in, 1), in.builder.int_scalar(batch_dims)},
                         {{"batch_dims", batch_dims}})};
 }
 
-Values gather_nd(const Lowering& in) { return {in.builder.op("GatherNd", in.operands, in.attrs)}; }
+Values gather_nd(const Lowering& in) {
+  return {in.builder.op("GatherNd"_op, in.operands, in.attrs)};
+}
 Values variable_shape(const Lowering& in) {
-  return {in.builder.op("Shape", in.operands, in.attrs)};
+  return {in.builder.op("Shape"_op, in.operands, in.attrs)};
 }
 Values is_initialized(const Lowering& in) { return {in.builder.constant(Tensor::scalar(true))}; }
 
 Values parallel_concat(const Lowering& in) {
   ir::Operands operands = in.operands;
   operands.emplace_back(in.builder.int_scalar(0));
-  return {in.builder.op("ConcatV2", operands)};
+  return {in.builder.op("ConcatV2"_op, operands)};
 }
 
 // A list's element_shape operand.
@@ -49,34 +51,34 @@ ops::Attrs growth(const Lowering& in) {
 
 Values array_new(const Lowering& in) {
   ir::Value* shape = item_shape(in, in.node.shape_attr("element_shape"));
-  ir::Value* list = in.builder.op("TensorListReserve", {shape, operand(in, 0)}, item_dtype(in));
+  ir::Value* list = in.builder.op("TensorListReserve"_op, {shape, operand(in, 0)}, item_dtype(in));
   return {list, list};
 }
 
 Values array_write(const Lowering& in) {
-  return {in.builder.op("TensorListSetItem", {operand(in, 2), operand(in, 0), operand(in, 1)},
+  return {in.builder.op("TensorListSetItem"_op, {operand(in, 2), operand(in, 0), operand(in, 1)},
                         growth(in))};
 }
 
 Values array_read(const Lowering& in) {
-  return {in.builder.op("TensorListGetItem",
+  return {in.builder.op("TensorListGetItem"_op,
                         {operand(in, 1), operand(in, 0), item_shape(in, std::nullopt)},
                         item_dtype(in))};
 }
 
 Values array_scatter(const Lowering& in) {
-  return {in.builder.op("TensorListScatterIntoExistingList",
+  return {in.builder.op("TensorListScatterIntoExistingList"_op,
                         {operand(in, 2), operand(in, 1), operand(in, 0)}, growth(in))};
 }
 
 Values array_gather(const Lowering& in) {
   ir::Value* shape = item_shape(in, in.node.shape_attr("element_shape"));
-  return {
-      in.builder.op("TensorListGather", {operand(in, 1), operand(in, 0), shape}, item_dtype(in))};
+  return {in.builder.op("TensorListGather"_op, {operand(in, 1), operand(in, 0), shape},
+                        item_dtype(in))};
 }
 
 Values array_size(const Lowering& in) {
-  return {in.builder.op("TensorListLength", {operand(in, 0)})};
+  return {in.builder.op("TensorListLength"_op, {operand(in, 0)})};
 }
 
 Values array_concat(const Lowering& in) {
@@ -84,11 +86,11 @@ Values array_concat(const Lowering& in) {
   if (shape) shape->insert(shape->begin(), -1);
   const ir::Operands operands{operand(in, 0), item_shape(in, shape),
                               in.builder.int_vector({}, DType::kInt64)};
-  return in.builder.node("TensorListConcatV2", operands, item_dtype(in)).outputs();
+  return in.builder.node("TensorListConcatV2"_op, operands, item_dtype(in)).outputs();
 }
 
 Values array_split(const Lowering& in) {
-  return {in.builder.op("TensorListSplit",
+  return {in.builder.op("TensorListSplit"_op,
                         {operand(in, 0), item_shape(in, std::nullopt), operand(in, 1)})};
 }
 

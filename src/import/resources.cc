@@ -163,7 +163,7 @@ Tensor Resources::value_after(SetupWrites writes) {
     FL_CHECK(value.shape() == before.shape(), "{} ({}): expected the shape {}, found {}",
              update.name, update.op, before.shape(), value.shape());
     Context context;
-    value = Context::detach(ops::invoke(update.op.starts_with("AssignSub") ? "Sub" : "AddV2",
+    value = Context::detach(ops::invoke(update.op.starts_with("AssignSub") ? "Sub"_op : "AddV2"_op,
                                         context, {before, value})[0]);
   }
   return setup_->values_after[&last] = std::move(value);

@@ -36,9 +36,9 @@ void invoke(const OpInstance& instance, Context& context, std::span<const Tensor
   instance.op->run(call);
 }
 
-std::vector<Tensor> invoke(std::string_view name, Context& context,
-                           const std::vector<Tensor>& inputs, const Attrs& attrs) {
-  const OpInstance instance = instantiate(name, attrs);
+std::vector<Tensor> invoke(OpId op, Context& context, const std::vector<Tensor>& inputs,
+                           const Attrs& attrs) {
+  const OpInstance instance = instantiate(op, attrs);
   Types types;
   types.reserve(inputs.size());
   for (const Tensor& input : inputs) {
@@ -50,9 +50,7 @@ std::vector<Tensor> invoke(std::string_view name, Context& context,
 }
 
 Types infer(const OpInstance& instance, const Types& inputs) {
-  const int wanted = instance.spec->traits.inputs;
-  FL_CHECK(wanted < 0 || wanted == inputs.size(), "expected {} inputs, found {}", wanted,
-           inputs.size());
+  instance.spec->traits.operands.check_count(static_cast<int>(inputs.size()));
   return instance.op->infer(ListedTypes(inputs));
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <span>
-#include <string_view>
 #include <vector>
 
 #include "ops/registry.h"
@@ -14,8 +13,8 @@ void invoke(const OpInstance& instance, Context& context, std::span<const Tensor
             std::span<Tensor> outputs);
 
 // The easy way, which instantiates the op and runs its inference to count the outputs.
-std::vector<Tensor> invoke(std::string_view name, Context& context,
-                           const std::vector<Tensor>& inputs, const Attrs& attrs = {});
+std::vector<Tensor> invoke(OpId op, Context& context, const std::vector<Tensor>& inputs,
+                           const Attrs& attrs = {});
 
 // An op's inference on its own.
 Types infer(const OpInstance& instance, const Types& inputs);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <initializer_list>
 #include <memory>
@@ -8,7 +9,9 @@
 #include <type_traits>
 #include <vector>
 
+#include "ops/names.h"
 #include "ops/op.h"
+#include "ops/operand_specs.h"
 
 namespace fuseline::ops {
 
@@ -19,10 +22,9 @@ enum class Purity : std::uint8_t {
 };
 
 struct OpTraits {
-  // The number of operands; -1 when it varies.
-  int inputs = -1;
-  // Other names of the very same op, separated by spaces. Nodes carry the main name.
-  std::string_view aliases{};
+  OperandSpecs operands{};
+  // Other names of the very same op; those left over are empty. Nodes carry the main name.
+  std::array<std::string_view, 2> aliases{};
   Purity purity = Purity::kPure;
   bool commutative = false;  // Its two operands may swap.
   bool elementwise = false;  // One output, each element from the broadcast operands' elements.
@@ -31,7 +33,7 @@ struct OpTraits {
 };
 
 struct OpSpec {
-  std::string_view name;
+  OpId id;
   OpTraits traits;
   std::unique_ptr<Op> (*make)(AttrReader& attrs);
 };
@@ -39,8 +41,8 @@ struct OpSpec {
 // kArguments are passed to T's constructor after the AttrReader, so that one class can serve
 // several ops without being a template. A class without attributes needs no AttrReader parameter.
 template <typename T, auto... kArguments>
-constexpr OpSpec define(std::string_view name, OpTraits traits = {}) {
-  return {name, traits, []([[maybe_unused]] AttrReader& attrs) {
+constexpr OpSpec define(OpId id, const OpTraits& traits = {}) {
+  return {id, traits, []([[maybe_unused]] AttrReader& attrs) {
             if constexpr (std::is_constructible_v<T, AttrReader&, decltype(kArguments)...>) {
               return std::unique_ptr<Op>(new T(attrs, kArguments...));
             } else {
@@ -50,15 +52,17 @@ constexpr OpSpec define(std::string_view name, OpTraits traits = {}) {
 }
 
 // Each file of ops ends with one of these:
-//   const OpFamily kSoftmaxFamily{"nn", {define<Softmax>("Softmax", {.inputs = 1}), ...}};
+//   const OpFamily kFamily{"nn", {define<Softmax>("Softmax"_op, {.operands = {"logits"}}), ...}};
 // The family is the heading that the docs list them under.
 class OpFamily {
  public:
   OpFamily(std::string_view family, std::initializer_list<OpSpec> specs) noexcept;
 };
 
-// By name or alias. Null when there is no such op.
+// For a name or alias that comes from a file or a user. Null when there is no such op.
 const OpSpec* find_op(std::string_view name);
+// The same, but throws kUnimplemented.
+OpId op_named(std::string_view name);
 
 struct RegisteredOp {
   std::string_view family;
@@ -73,7 +77,8 @@ struct OpInstance {
   Attrs attrs;
   std::unique_ptr<Op> op;
 };
-// Throws kUnimplemented for an unknown name, and kInvalidArgument for bad attributes.
-OpInstance instantiate(std::string_view name, const Attrs& attrs = {});
+// Throws kInvalidArgument for bad attributes, and kInternal if a literal of names.h, anywhere in
+// the program, is misspelt.
+OpInstance instantiate(OpId op, const Attrs& attrs = {});
 
 }  // namespace fuseline::ops

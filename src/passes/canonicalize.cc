@@ -12,7 +12,7 @@ namespace {
 constexpr int kMostTurns = 16;
 
 std::vector<Rule> canonical_rules() {
-  std::vector<Rule> rules{{"", fold_constant}};
+  std::vector<Rule> rules{{kEveryOp, fold_constant}};
   for (const std::span<const Rule> group : {control_flow_rules(), simplification_rules()}) {
     rules.insert(rules.end(), group.begin(), group.end());
   }

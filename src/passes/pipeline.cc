@@ -73,7 +73,7 @@ bool run_pass(ir::Graph& graph, const Pass& pass) {
 
 bool needs_unfused_fallback(const ir::Graph& graph) {
   return std::ranges::any_of(graph.root().all_nodes(),
-                             [](const ir::Node* node) { return node->is("While"); });
+                             [](const ir::Node* node) { return node->is("While"_op); });
 }
 
 void optimize(ir::Graph& graph, const std::vector<std::string>& disabled) {
@@ -82,16 +82,19 @@ void optimize(ir::Graph& graph, const std::vector<std::string>& disabled) {
     return std::find(disabled.begin(), disabled.end(), pass.name) == disabled.end() &&
            run_pass(graph, pass);
   };
-  print_if_asked(graph, "import");
-  const std::span<const Pass> passes = standard_passes();
-  for (std::size_t next = 0; next < passes.size();) {
-    // Canonicalisation, which comes first, may drop such a node, or bring one to light.
-    if (next < 2 && declines_whole(graph)) break;
-    const Pass& pass = passes[next++];
-    if (!run_if_enabled(pass)) continue;
+  const auto changes_graph = [&](const Pass& pass) {
+    if (!run_if_enabled(pass)) return false;
     if (pass.name != kCanonicalize.name) run_if_enabled(kCanonicalize);
     print_if_asked(graph, pass.name);
-    if (pass.feeds_previous) next -= 2;
+    return true;
+  };
+  print_if_asked(graph, "import");
+  if (!declines_whole(graph)) {
+    for (const Pass& pass : standard_passes()) {
+      while (changes_graph(pass) && pass.feeds != nullptr) changes_graph(*pass.feeds);
+      // Canonicalisation may bring an invalid node to light.
+      if (pass.name == kCanonicalize.name && declines_whole(graph)) break;
+    }
   }
   print_if_asked(graph, "end");
 }

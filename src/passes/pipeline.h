@@ -13,8 +13,8 @@ struct Pass {
   std::string_view name;
   // Returns whether it changed the graph.
   bool (*run)(ir::Graph& graph);
-  // What it changes may give the pass before it more to do, so the two take turns.
-  bool feeds_previous = false;
+  // An earlier pass that its changes may give more to do. The two then take turns.
+  const Pass* feeds = nullptr;
 };
 
 // In the order that they run. A pass may appear more than once.

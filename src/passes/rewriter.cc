@@ -98,7 +98,7 @@ class RuleDriver {
     const auto [entry, is_new] = by_op_.try_emplace(node.instance().spec);
     if (is_new) {
       for (const Rule& rule : rules_) {
-        if (rule.root_op.empty() || node.is(rule.root_op)) entry->second.push_back(&rule);
+        if (rule.root_op == kEveryOp || rule.root_op == node.op()) entry->second.push_back(&rule);
       }
     }
     return entry->second;
@@ -140,7 +140,7 @@ bool apply_rules(ir::Graph& graph, std::span<const Rule> rules) {
     if (!driver.round()) break;
   }
   for (ir::Node* node : graph.root().all_nodes()) {
-    if (node->is("Const") && !node->has_uses()) node->erase();
+    if (node->is("Const"_op) && !node->has_uses()) node->erase();
   }
   return driver.fired();
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -26,9 +27,11 @@ class Rewriter : public ir::Builder {
   static bool decline(ir::Node& node, NearMiss why);
 };
 
+inline constexpr std::optional<ops::OpId> kEveryOp;
+
 // A rule inspects first and edits last. It returns whether it changed the graph.
 struct Rule {
-  std::string_view root_op;  // Empty: every node.
+  std::optional<ops::OpId> root_op;  // Or kEveryOp.
   bool (*apply)(ir::Node& root, Rewriter& rewriter);
 };
 

@@ -11,13 +11,14 @@
 namespace fuseline::passes {
 
 std::span<const Pass> standard_passes() {
+  static constexpr Pass kLstm{kLstmPassName, fuse_lstm_layers};
   static constexpr Pass kPasses[] = {
       {"CanonicalizePass", canonicalize},
 
       // Loops and recurrent layers.
       {"CountedLoopPass", form_scans},
-      {kLstmPassName, fuse_lstm_layers},
-      {.name = kGruPassName, .run = fuse_gru_layers, .feeds_previous = true},
+      kLstm,
+      {.name = kGruPassName, .run = fuse_gru_layers, .feeds = &kLstm},
       {"LoopHoistingPass", hoist_stateless_work},
 
       // Lookups and feature columns.

@@ -161,7 +161,7 @@ Tensor with_axes_reversed(const Tensor& tensor) {
   for (int axis = tensor.rank() - 1; axis >= 0; --axis) order.push_back(axis);
   Context context;
   return Context::detach(
-      ops::invoke("Transpose", context, {tensor, Tensor::vector<std::int32_t>(order)})[0]);
+      ops::invoke("Transpose"_op, context, {tensor, Tensor::vector<std::int32_t>(order)})[0]);
 }
 
 std::string header_for(std::string_view type, const Shape& shape) {

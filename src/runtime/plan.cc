@@ -40,7 +40,7 @@ class Planner {
   void number_variables(const ir::Region& region) {
     for (const ir::Value* argument : region.arguments()) slots_[argument] = plan_.variable_count++;
     for (const ir::Node* node : region.nodes()) {
-      if (node->is("Const")) continue;
+      if (node->is("Const"_op)) continue;
       for (const ir::Value* output : node->outputs()) slots_[output] = plan_.variable_count++;
       for (int i = 0; i < node->region_count(); ++i) number_variables(node->region(i));
     }
@@ -68,12 +68,12 @@ class Planner {
       unseen.insert(argument);
     }
     for (const ir::Node* node : nodes) {
-      if (!node->is("Const")) unseen.insert(node->outputs().begin(), node->outputs().end());
+      if (!node->is("Const"_op)) unseen.insert(node->outputs().begin(), node->outputs().end());
     }
 
     block.results = plan_inputs(region.results(), unseen, block.released);
     for (const ir::Node* node : std::views::reverse(nodes)) {
-      if (!node->is("Const")) block.steps.push_back(plan_step(*node, unseen));
+      if (!node->is("Const"_op)) block.steps.push_back(plan_step(*node, unseen));
     }
     std::reverse(block.steps.begin(), block.steps.end());
     for (const ir::Value* argument : region.arguments()) {
@@ -106,7 +106,7 @@ class Planner {
     Plan::Step step;
     step.description = ir::describe(node);
     step.name = node.name();
-    step.op_name = node.is("Scan") ? "While" : node.op_name();
+    step.op_name = node.is("Scan"_op) ? "While" : node.op_name();
     step.has_effect = node.purity() == ops::Purity::kEffect;
     const std::vector<int> packed = lower(node, step);
     step.first_output = node.output_count() > 0 ? slot_of(node.output()) : 0;
@@ -122,7 +122,7 @@ class Planner {
       if (unseen.erase(value) == 0) continue;
       step.released.push_back(slot_of(value));
       // A branch runs at most once, so it may consume what nothing reads after it.
-      if (node.is("If")) dying_inside.insert(value);
+      if (node.is("If"_op)) dying_inside.insert(value);
     }
     for (int i = 0; i < node.region_count(); ++i) {
       step.regions.push_back(plan_block(node.region(i), dying_inside));
@@ -134,7 +134,7 @@ class Planner {
   // Gives the step its op. Returns the operands that the op has packed.
   std::vector<int> lower(const ir::Node& node, Plan::Step& step) {
     try {
-      step.op = ops::instantiate(node.op_name(), node.attrs()).op;
+      step.op = ops::instantiate(node.op(), node.attrs()).op;
       if (packer_ == nullptr) return {};
       return packer_->lower(*step.op, PlannedTypes(node), node.name());
     } catch (const Error& error) {

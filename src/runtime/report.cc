@@ -10,8 +10,8 @@ Report report_on(const ir::Graph& graph) {
   std::set<std::tuple<std::string_view, std::string_view, std::string_view>> reported;
   for (const ir::Node* node : graph.root().all_nodes()) {
     // A fused elementwise chain counts as its ops, which are in its region.
-    if (node->is("Const") || node->is("ElementwiseChain")) continue;
-    ++report.op_counts[std::string(node->is("Scan") ? "While" : node->op_name())];
+    if (node->is_any({"Const"_op, "ElementwiseChain"_op})) continue;
+    ++report.op_counts[std::string(node->is("Scan"_op) ? "While" : node->op_name())];
     const ir::Notes* notes = node->notes_if_any();
     if (notes == nullptr) continue;
     report.fusions.insert(report.fusions.end(), notes->fusions.begin(), notes->fusions.end());

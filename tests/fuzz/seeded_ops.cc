@@ -15,7 +15,8 @@ TEST(OpCalls, AllHaveAnAnswerAndReachEveryOp) {
     EXPECT_EQ(interpret(program, 0), std::vector<std::string>());
   }
   for (const auto& [family, spec] : ops::registered_ops()) {
-    EXPECT_TRUE(ops_that_answered().contains(spec->name)) << "calls.txt lacks " << spec->name;
+    EXPECT_TRUE(ops_that_answered().contains(spec->id.name()))
+        << "calls.txt lacks " << spec->id.name();
   }
 }
 

@@ -103,11 +103,11 @@ TEST(Graph, SharesSmallConstantsByValueAndLargeOnesByAddress) {
 TEST(Verifier, CatchesAUseBeforeItsDefinitionWhichReorderingMends) {
   const auto graph = parse("(%x: float32[2]) { %a = Neg(%x) %b = Exp(%a) yield %b }");
   Node& first = graph->root().front();
-  first.set_operand(0, Builder(graph->root()).op("Abs", {first.operand(0)}));
+  first.set_operand(0, Builder(graph->root()).op("Abs"_op, {first.operand(0)}));
   EXPECT_TRUE(refuses([&] { verify(*graph); }, "a (Neg) reads", ErrorCode::kInternal));
   restore_order(*graph);
   verify(*graph);
-  EXPECT_TRUE(graph->root().front().is("Abs"));
+  EXPECT_TRUE(graph->root().front().is("Abs"_op));
 }
 
 TEST(Verifier, CatchesAValueThatLeavesItsRegion) {

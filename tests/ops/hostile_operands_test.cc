@@ -155,7 +155,7 @@ TEST(HostileOperands, CanBeInterruptedInsideOneLongText) {
         },
         std::chrono::nanoseconds(0));
     Context context;
-    EXPECT_TRUE(test::refuses([&] { invoke(call.first, context, call.second, utf8); },
+    EXPECT_TRUE(test::refuses([&] { invoke(op_named(call.first), context, call.second, utf8); },
                               "interrupted", kDeadlineExceeded))
         << call.first;
   }

@@ -61,7 +61,8 @@ std::unique_ptr<ir::Graph> after_pass(PassFunction pass, std::string_view text) 
 
 int count_ops(const ir::Graph& graph, std::string_view op_name) {
   int count = 0;
-  for (const ir::Node* node : graph.root().all_nodes()) count += node->is(op_name) ? 1 : 0;
+  for (const ir::Node* node : graph.root().all_nodes())
+    count += node->is(ops::op_named(op_name)) ? 1 : 0;
   return count;
 }
 

@@ -35,13 +35,14 @@ Tensor tensor(std::string_view text) {
 
 std::vector<Tensor> run_op(std::string_view name, const std::vector<Tensor>& inputs,
                            const ops::Attrs& attrs) {
+  const ops::OpId op = ops::op_named(name);
   const FlushDenormals flush;
   Context context;
-  std::vector<Tensor> outputs = ops::invoke(name, context, inputs, attrs);
+  std::vector<Tensor> outputs = ops::invoke(op, context, inputs, attrs);
   ops::Types constants;
   constants.reserve(inputs.size());
   for (const Tensor& input : inputs) constants.push_back(ops::Type::of_constant(input));
-  const ops::Types inferred = ops::infer(ops::instantiate(name, attrs), constants);
+  const ops::Types inferred = ops::infer(ops::instantiate(op, attrs), constants);
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     SCOPED_TRACE(fmt::format("output {} of {}", i, name));
     expect_inferred(inferred[i], outputs[i]);

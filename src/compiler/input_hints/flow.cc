@@ -16,22 +16,22 @@ constexpr std::size_t kMostPaths = 3;
 
 // Follows the arithmetic that shards ids, offsets them into a shared table, or takes 1 - x.
 std::optional<Path> rescaled(const ir::Node& node, int operand, Path path) {
-  if (!is_any(node, "AddV2 Sub FloorDiv")) return std::nullopt;
+  if (!node.is_any({"AddV2"_op, "Sub"_op, "FloorDiv"_op})) return std::nullopt;
   const Tensor* other = node.operand(1 - operand)->constant();
   if (other == nullptr || other->size() == 0 || !is_numeric(other->dtype())) return std::nullopt;
   if (is_floating(other->dtype())) {
     if (other->size() != 1) return std::nullopt;
-    if (node.is("Sub") && operand == 1 && to_doubles(*other)[0] == 1) {
+    if (node.is("Sub"_op) && operand == 1 && to_doubles(*other)[0] == 1) {
       path.is_complement = !path.is_complement;
     }
     return path;
   }
-  if (operand == 1 && !node.is("AddV2")) return std::nullopt;
+  if (operand == 1 && !node.is("AddV2"_op)) return std::nullopt;
   const auto [least, most] = std::ranges::minmax(to_ints(*other));
-  if (node.is("FloorDiv")) {
+  if (node.is("FloorDiv"_op)) {
     path.divisor *= least;
   } else {
-    path.offset += (node.is("Sub") ? -least : most) * path.divisor;
+    path.offset += (node.is("Sub"_op) ? -least : most) * path.divisor;
   }
   return path.divisor > 0 ? std::optional(path) : std::nullopt;
 }
@@ -51,10 +51,10 @@ const ir::AxisMap& Flow::map_of(const ir::Node& node) {
 }
 
 Values Flow::carried_to(const ir::Node& node, int operand) {
-  if (node.is("While")) return {node.region(1).argument(operand), node.output(operand)};
-  if (node.is("Yield")) {
+  if (node.is("While"_op)) return {node.region(1).argument(operand), node.output(operand)};
+  if (node.is("Yield"_op)) {
     const ir::Node* owner = node.parent()->owner();
-    return owner != nullptr && owner->is("If") ? Values{owner->output(operand)} : Values{};
+    return owner != nullptr && owner->is("If"_op) ? Values{owner->output(operand)} : Values{};
   }
   Values outputs;
   for (const int result : map_of(node)[ops::In(operand)].passes_to)
@@ -91,12 +91,12 @@ bool Flow::counts_entries(const ir::Value& source) {
     for (const auto [node, operand] : value->uses()) {
       const ir::AxisMap& map = map_of(*node);
       if (map[ops::In(operand)].part == ir::AxisMap::Part::kValues) return true;
-      if (makes_entries(map) || node->is("GatherNd")) continue;
+      if (makes_entries(map) || node->is("GatherNd"_op)) continue;
       Values next = carried_to(*node, operand);
       for (const ir::Value* output : node->outputs()) {
         // The index of each element in a Unique stands for it. An unknown rank may leave it no axis
         // map.
-        if (map.kept(operand, 0, output->index(), 0) != nullptr || node->is("Unique") ||
+        if (map.kept(operand, 0, output->index(), 0) != nullptr || node->is("Unique"_op) ||
             node->traits().elementwise) {
           next.push_back(output);
         }
@@ -104,18 +104,6 @@ bool Flow::counts_entries(const ir::Value& source) {
       for (const ir::Value* output : next) {
         if (seen.insert(output).second) pending.push_back(output);
       }
-    }
-  }
-  return false;
-}
-
-bool is_any(const ir::Node& node, std::string_view op_names) {
-  const std::string_view op = node.op_name();
-  for (std::size_t at = op_names.find(op); at != std::string_view::npos;
-       at = op_names.find(op, at + 1)) {
-    const std::size_t end = at + op.size();
-    if ((at == 0 || op_names[at - 1] == ' ') && (end == op_names.size() || op_names[end] == ' ')) {
-      return true;
     }
   }
   return false;

@@ -43,7 +43,4 @@ class Flow {
   std::unordered_map<const ir::Node*, ir::AxisMap> maps_;
 };
 
-// `op_names` are separated by spaces.
-bool is_any(const ir::Node& node, std::string_view op_names);
-
 }  // namespace fuseline::internal

@@ -35,8 +35,8 @@ bool is_asserted(const ir::Value& condition) {
     pending.pop_back();
     for (const ir::Use& use : value->uses()) {
       const ir::Node& node = *use.node;
-      if (is_any(node, "Assert If") && node.purity() == ops::Purity::kEffect) return true;
-      if (is_any(node, "All LogicalAnd") && seen.insert(&node).second) {
+      if (node.is_any({"Assert"_op, "If"_op}) && node.purity() == ops::Purity::kEffect) return true;
+      if (node.is_any({"All"_op, "LogicalAnd"_op}) && seen.insert(&node).second) {
         pending.push_back(node.output());
       }
     }
@@ -46,20 +46,23 @@ bool is_asserted(const ir::Value& condition) {
 
 // What the elements that are read here must stay below.
 std::optional<std::int64_t> bound_at(const ir::Node& node, int operand) {
-  if (operand == 1 && is_any(node, "Gather GatherV2")) {
-    const auto axis = node.is("Gather") ? node.attrs().get<std::int64_t>("batch_dims")
-                                        : node.operand(2)->type().single_int();
-    return axis ? known(node.operand(0)->type().dim(static_cast<int>(*axis))) : std::nullopt;
+  const auto is = [&](ops::OperandName name) { return node.is_operand(operand, name); };
+  if (node.is_any({"Gather"_op, "GatherV2"_op}) && is("indices"_in)) {
+    const auto axis = node.is("Gather"_op) ? node.attrs().get<std::int64_t>("batch_dims")
+                                           : node.operand("axis"_in)->type().single_int();
+    return axis ? known(node.operand("params"_in)->type().dim(static_cast<int>(*axis)))
+                : std::nullopt;
   }
-  if (operand == 1 && node.op_name().starts_with("SparseSegment")) {
-    return known(node.operand(0)->type().dim(0));
+  if (node.has_operand("segment_ids"_in) && is("indices"_in))
+    return known(node.operand("data"_in)->type().dim(0));
+  if (node.is("DynamicPartition"_op) && is("partitions"_in)) return node.output_count();
+  if (node.is("OneHot"_op) && is("indices"_in))
+    return node.operand("depth"_in)->type().single_int();
+  if (node.is_any({"DenseBincount"_op, "Bincount"_op}) && operand == 0) {
+    return node.operand("size"_in)->type().single_int();
   }
-  if (operand == 1 && node.is("DynamicPartition")) return node.output_count();
-  if (operand == 0 && is_any(node, "OneHot DenseBincount Bincount")) {
-    return node.operand(1)->type().single_int();
-  }
-  const bool is_below = node.is(operand == 0 ? "Less" : "Greater");
-  const bool is_at_most = node.is(operand == 0 ? "LessEqual" : "GreaterEqual");
+  const bool is_below = node.is(operand == 0 ? "Less"_op : "Greater"_op);
+  const bool is_at_most = node.is(operand == 0 ? "LessEqual"_op : "GreaterEqual"_op);
   if ((is_below || is_at_most) && is_asserted(*node.output())) {
     const auto bound = node.operand(1 - operand)->type().single_int();
     if (bound) return *bound + (is_at_most ? 1 : 0);
@@ -73,9 +76,11 @@ void note_numbers(const Reading& reading, InputHints& hints) {
     const std::int64_t limit = *bound * path.divisor - path.offset;
     if (limit > 0) hints.id_limit = std::min(limit, hints.id_limit.value_or(limit));
   }
-  if (node->is("Bucketize")) hints.boundaries = node->attrs().get<ops::Floats>("boundaries");
-  if (is_any(*node, "AsString FloorMod SparseCross SparseCrossHashed")) hints.is_hashed = true;
-  if (is_any(*node, "Log Log1p Sqrt Rsqrt") || (node->is("Pow") && operand == 0)) {
+  if (node->is("Bucketize"_op)) hints.boundaries = node->attrs().get<ops::Floats>("boundaries");
+  if (node->is_any({"AsString"_op, "FloorMod"_op, "SparseCross"_op, "SparseCrossHashed"_op}))
+    hints.is_hashed = true;
+  if (node->is_any({"Log"_op, "Log1p"_op, "Sqrt"_op, "Rsqrt"_op}) ||
+      (node->is("Pow"_op) && operand == 0)) {
     hints.is_positive = true;
   }
 }
@@ -95,25 +100,27 @@ Tensor some_keys(const ops::Table& table) {
 
 void note_words(const Reading& reading, InputHints& hints) {
   const auto& [node, operand, path, part] = reading;
-  if (node->is("LookupTableFindV2") && operand == 1 && !hints.vocabulary.defined()) {
-    const ops::Table* table = ops::Table::of(node->operand(0)->type());
+  if (node->is("LookupTableFindV2"_op) && node->is_operand(operand, "keys"_in) &&
+      !hints.vocabulary.defined()) {
+    const ops::Table* table = ops::Table::of(node->operand("table_handle"_in)->type());
     if (table != nullptr && table->size() > 0) hints.vocabulary = some_keys(*table);
   }
   if (operand != 0) return;
-  if (node->is("StringToNumber")) hints.spelled = node->output()->type().dtype;
+  if (node->is("StringToNumber"_op)) hints.spelled = node->output()->type().dtype;
   if (hints.separator) return;
-  if (node->op_name().starts_with("UnicodeDecode")) hints.separator = "";
-  if (is_any(*node, "StringSplit StringSplitV2")) {
-    const Tensor* given = scalar_constant(node->operand(1));
+  if (node->is_any({"UnicodeDecode"_op, "UnicodeDecodeWithOffsets"_op})) hints.separator = "";
+  if (node->is_any({"StringSplit"_op, "StringSplitV2"_op})) {
+    const Tensor* given =
+        scalar_constant(node->operand(node->is("StringSplit"_op) ? "delimiter"_in : "sep"_in));
     const std::string_view text = given != nullptr ? given->item<std::string_view>() : " ";
     // The first op takes a set of characters, and none splits into bytes.
-    hints.separator = node->is("StringSplit") ? text.substr(0, 1) : text.empty() ? " " : text;
+    hints.separator = node->is("StringSplit"_op) ? text.substr(0, 1) : text.empty() ? " " : text;
   }
 }
 
 void note_padding(const Reading& reading, DType dtype, InputHints& hints) {
   const auto& [node, operand, path, part] = reading;
-  if (!node->is("NotEqual") || path.is_shifted() || hints.padding.defined()) return;
+  if (!node->is("NotEqual"_op) || path.is_shifted() || hints.padding.defined()) return;
   const Tensor* marker = scalar_constant(node->operand(1 - operand));
   if (marker != nullptr && (marker->dtype() == DType::kString) == (dtype == DType::kString)) {
     hints.padding = marker->clone();
@@ -122,17 +129,17 @@ void note_padding(const Reading& reading, DType dtype, InputHints& hints) {
 
 // Row lengths are the differences of neighbouring splits.
 bool is_differenced(const ir::Node& node) {
-  if (!node.is("Sub")) return false;
-  const ir::Node* ends = node.operand(0)->made_by("StridedSlice");
-  const ir::Node* starts = node.operand(1)->made_by("StridedSlice");
-  return ends != nullptr && starts != nullptr && ends->operand(0) == starts->operand(0) &&
-         ends->operand(0)->type().rank() == 1 && ends->output()->type().rank() == 1;
+  if (!node.is("Sub"_op)) return false;
+  const ir::Node* ends = node.operand(0)->made_by("StridedSlice"_op);
+  const ir::Node* starts = node.operand(1)->made_by("StridedSlice"_op);
+  return ends != nullptr && starts != nullptr && ends->input() == starts->input() &&
+         ends->input()->type().rank() == 1 && ends->output()->type().rank() == 1;
 }
 
 Role role_at(const Reading& reading, DType dtype) {
   const auto& [node, operand, path, part] = reading;
   if (is_floating(dtype)) {
-    if (!node->is("RealDiv") || operand != 1) return Role::kValues;
+    if (!node->is("RealDiv"_op) || operand != 1) return Role::kValues;
     return path.is_complement ? Role::kDropRate : Role::kKeepProbability;
   }
   if (!is_integer(dtype) || path.is_shifted()) return Role::kValues;
@@ -150,12 +157,13 @@ void note_width(const Reading& reading, const ir::Value& source, InputHints& hin
   const auto depth_of = [&](const ir::Operand& matrix, std::string_view transposed) {
     return known(matrix->type().dim(reading.node->attrs().get<bool>(transposed) ? 1 : 0));
   };
-  if (node->is("SparseTensorDenseMatMul") && (operand == 0 || operand == 2)) {
-    hints.width = depth_of(node->operand(3), "adjoint_b");
+  if (node->is("SparseTensorDenseMatMul"_op) &&
+      (node->is_operand(operand, "a_indices"_in) || node->is_operand(operand, "a_shape"_in))) {
+    hints.width = depth_of(node->operand("b"_in), "adjoint_b");
   }
-  if (operand != 0 || node->operand(0).value != &source) return;
-  if (node->is("MatMul")) hints.width = depth_of(node->operand(1), "transpose_b");
-  if (is_any(*node, "Reshape ReshapeToSizes")) {
+  if (operand != 0 || node->input().value != &source) return;
+  if (node->is("MatMul"_op)) hints.width = depth_of(node->operand("b"_in), "transpose_b");
+  if (node->is_any({"Reshape"_op, "ReshapeToSizes"_op})) {
     const ir::Type& result = node->output()->type();
     ir::Dim row = 1;
     for (int axis = 1; axis < result.rank(); ++axis) row = row * result.dim(axis);
@@ -164,7 +172,7 @@ void note_width(const Reading& reading, const ir::Value& source, InputHints& hin
 }
 
 void note_records(const ir::Node& node, Flow& flow, InputHints& hints) {
-  if (node.is("DecodeCSV") && hints.fields.empty()) {
+  if (node.is("DecodeCSV"_op) && hints.fields.empty()) {
     hints.role = Role::kCsv;
     hints.separator = node.attrs().get<std::string>("field_delim");
     for (const ir::Value* column : node.outputs()) {
@@ -211,11 +219,13 @@ InputHints hints_of(const ir::Value& source, Flow& flow) {
 
 // The time-major sequence that this node walks along, if any.
 const ir::Type* sequence_at(const ir::Node& node) {
-  const bool is_second = is_any(node, "TensorListScatterIntoExistingList BlockLSTM BlockLSTMV2");
-  if (!is_second && !is_any(node, "TensorListFromTensor TensorListScatter TensorListScatterV2")) {
+  const bool is_block = node.is_any({"BlockLSTM"_op, "BlockLSTMV2"_op});
+  if (!is_block &&
+      !node.is_any({"TensorListFromTensor"_op, "TensorListScatter"_op, "TensorListScatterV2"_op,
+                    "TensorListScatterIntoExistingList"_op})) {
     return nullptr;
   }
-  const ir::Type& type = node.operand(is_second ? 1 : 0)->type();
+  const ir::Type& type = node.operand(is_block ? "x"_in : "tensor"_in)->type();
   return type.rank() >= 3 ? &type : nullptr;
 }
 
@@ -230,7 +240,7 @@ GraphHints hints_of(const ir::Graph& graph) {
     if (const ir::Type* sequence = sequence_at(*node)) {
       if (sequence->dim(1).is_symbolic()) batch_sizes.push_back(sequence->dim(1));
       steps = known(sequence->dim(0));
-    } else if (node->is("Unpack") && node->operand(0)->type().rank() == 3) {
+    } else if (node->is("Unpack"_op) && node->input()->type().rank() == 3) {
       steps = node->output_count();  // An unrolled loop.
     }
     if (steps > 1) hints.steps = std::min(*steps, hints.steps.value_or(*steps));

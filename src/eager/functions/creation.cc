@@ -7,8 +7,8 @@ namespace fuseline {
 namespace eager {
 namespace {
 
-constinit const SharedOp kFill("Fill");
-constinit const SharedOp kRange("Range");
+constinit const SharedOp kFill("Fill"_op);
+constinit const SharedOp kRange("Range"_op);
 
 Tensor filled(std::span<const std::int64_t> dims, Tensor value) {
   return apply(kFill, int_vector(dims), std::move(value));
@@ -91,7 +91,7 @@ Tensor one_hot(const Value& indices, int depth, const Value& on_value, const Val
                std::optional<int> axis, std::optional<DType> dtype) {
   const Value& given = on_value.is_none() ? off_value : on_value;
   if (!dtype) dtype = given.is_none() ? DType::kFloat32 : natural_dtype(given);
-  return apply(instantiate("OneHot", {{"axis", axis.value_or(-1)}}), to_indices(indices),
+  return apply(instantiate("OneHot"_op, {{"axis", axis.value_or(-1)}}), to_indices(indices),
                Tensor::scalar<std::int32_t>(depth),
                on_value.is_none() ? one_of(*dtype) : to_tensor(on_value, *dtype),
                off_value.is_none() ? Tensor::zeros(*dtype, {}) : to_tensor(off_value, *dtype));

@@ -10,14 +10,14 @@ namespace fuseline {
 namespace eager {
 namespace {
 
-constinit const SharedOp kAdd("AddV2");
-constinit const SharedOp kAddN("AddN");
-constinit const SharedOp kLogicalAnd("LogicalAnd");
-constinit const SharedOp kMaximum("Maximum");
-constinit const SharedOp kMinimum("Minimum");
-constinit const SharedOp kMul("Mul");
-constinit const SharedOp kNotEqual("NotEqual");
-constinit const SharedOp kRealDiv("RealDiv");
+constinit const SharedOp kAdd("AddV2"_op);
+constinit const SharedOp kAddN("AddN"_op);
+constinit const SharedOp kLogicalAnd("LogicalAnd"_op);
+constinit const SharedOp kMaximum("Maximum"_op);
+constinit const SharedOp kMinimum("Minimum"_op);
+constinit const SharedOp kMul("Mul"_op);
+constinit const SharedOp kNotEqual("NotEqual"_op);
+constinit const SharedOp kRealDiv("RealDiv"_op);
 
 Tensor apply_binary(const ops::OpInstance& op, const Value& x, const Value& y) {
   const DType dtype = common_dtype({&x, &y});
@@ -55,7 +55,7 @@ Tensor logical_xor(const Value& x, const Value& y) {
 
 Tensor leaky_relu(const Tensor& features, float alpha) {
   const bool whole = is_integer(features.dtype());
-  return apply(instantiate("LeakyRelu", {{"alpha", alpha}}),
+  return apply(instantiate("LeakyRelu"_op, {{"alpha", alpha}}),
                whole ? cast_tensor(features, DType::kFloat32) : features);
 }
 
@@ -75,7 +75,7 @@ Tensor add_n(const Value::List& inputs) {
 }
 
 template <FixedString kOp>
-constinit const SharedOp kOpNamed(kOp.view());
+constinit const SharedOp kOpNamed(ops::OpId::of<kOp>());
 
 template <FixedString kOp>
 Value run_unary(const Arguments& call) {

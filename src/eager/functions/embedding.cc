@@ -18,14 +18,14 @@ using ops::BagOptions;
 using ops::RowFormat;
 
 // Reading an op's attributes costs more than a small lookup, so each thread keeps its last few.
-const ops::OpInstance& instance_for(std::string_view op, const BagOptions& options) {
+const ops::OpInstance& instance_for(ops::OpId op, const BagOptions& options) {
   struct Recent {
     std::array<std::pair<BagOptions, ops::OpInstance>, 8> entries;
     std::size_t oldest = 0;
   };
   thread_local Recent recent;
   for (const auto& [known, instance] : recent.entries) {
-    if (instance.op && known == options && instance.spec->name == op) return instance;
+    if (instance.op && known == options && instance.spec->id == op) return instance;
   }
   auto& entry = recent.entries[recent.oldest++ % recent.entries.size()];
   entry = {options, instantiate(op, options.to_attrs())};
@@ -46,7 +46,7 @@ std::vector<Tensor> shards_of(const Value& params, std::optional<DType> dtype = 
   return to_tensors_of_own_dtypes(std::move(shards));
 }
 
-Tensor look_up(std::string_view op, BagOptions options, std::vector<Tensor> operands,
+Tensor look_up(ops::OpId op, BagOptions options, std::vector<Tensor> operands,
                const std::vector<Tensor>& shards) {
   options.shards = static_cast<int>(shards.size());
   operands.insert(operands.end(), shards.begin(), shards.end());
@@ -123,14 +123,14 @@ std::vector<Tensor> bag_operands(const Value& ids, const Value& weights, bool ke
 Tensor embedding_lookup(const Value& params, const Value& ids, std::optional<double> max_norm) {
   const std::vector<Tensor> shards = shards_of(params);
   if (shards.size() == 1 && !max_norm) return gather_rows(shards[0], to_indices(ids));
-  return look_up("EmbeddingLookup", {.max_norm = max_norm}, {to_indices(ids)}, shards);
+  return look_up("EmbeddingLookup"_op, {.max_norm = max_norm}, {to_indices(ids)}, shards);
 }
 
 Tensor embedding_lookup_sparse(const Value& params, const Value& sp_ids, const Value& sp_weights,
                                const Value& combiner, std::optional<double> max_norm) {
   BagOptions options{.combiner = combiner_of(combiner), .max_norm = max_norm};
   std::vector<Tensor> operands = bag_operands(sp_ids, sp_weights, false, options);
-  return look_up("EmbeddingBag", options, std::move(operands), shards_of(params));
+  return look_up("EmbeddingBag"_op, options, std::move(operands), shards_of(params));
 }
 
 Tensor safe_embedding_lookup_sparse(const Value& params, const Value& ids, const Value& weights,
@@ -145,7 +145,7 @@ Tensor safe_embedding_lookup_sparse(const Value& params, const Value& ids, const
   options.prune_weights = options.weighted && options.combiner != ops::Combiner::kSum;
   const std::vector<Tensor> shards =
       options.weighted ? shards_of(params, operands.back().dtype()) : shards_of(params);
-  return look_up("EmbeddingBag", options, std::move(operands), shards);
+  return look_up("EmbeddingBag"_op, options, std::move(operands), shards);
 }
 
 }  // namespace

@@ -13,10 +13,10 @@ ops::Attrs transposing() {
 }
 
 constinit const SharedOp kProducts[2][2] = {
-    {SharedOp("BatchMatMulV2", transposing<false, false>),
-     SharedOp("BatchMatMulV2", transposing<false, true>)},
-    {SharedOp("BatchMatMulV2", transposing<true, false>),
-     SharedOp("BatchMatMulV2", transposing<true, true>)},
+    {SharedOp("BatchMatMulV2"_op, transposing<false, false>),
+     SharedOp("BatchMatMulV2"_op, transposing<false, true>)},
+    {SharedOp("BatchMatMulV2"_op, transposing<true, false>),
+     SharedOp("BatchMatMulV2"_op, transposing<true, true>)},
 };
 
 // With no complex dtype an adjoint is a transpose. The other parameters are hints.

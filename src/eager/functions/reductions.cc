@@ -11,13 +11,13 @@ namespace {
 
 ops::Attrs keeping_dims() { return {{"keep_dims", true}}; }
 
-constinit const SharedOp kSegmentSum("SegmentSum");
-constinit const SharedOp kUnsortedSegmentSum("UnsortedSegmentSum");
+constinit const SharedOp kSegmentSum("SegmentSum"_op);
+constinit const SharedOp kUnsortedSegmentSum("UnsortedSegmentSum"_op);
 
 template <FixedString kOp>
 Tensor reduce(const Tensor& input, const Value& axis, bool keepdims) {
-  static constinit const SharedOp dropping(kOp.view());
-  static constinit const SharedOp keeping(kOp.view(), keeping_dims);
+  static constinit const SharedOp dropping(ops::OpId::of<kOp>());
+  static constinit const SharedOp keeping(ops::OpId::of<kOp>(), keeping_dims);
   const SharedOp& op = keepdims ? keeping : dropping;
   if (!axis.is_none()) return apply(op, input, to_indices(axis));
   ops::Ints all(input.rank());
@@ -32,12 +32,12 @@ Value reduction(const Value& input, const Value& axis, bool keepdims, std::strin
 
 template <FixedString kOp>
 Tensor arg_extreme(const Tensor& input, std::optional<std::int64_t> axis, DType output_type) {
-  return apply(instantiate(kOp.view(), {{"output_type", output_type}}), input,
+  return apply(instantiate(ops::OpId::of<kOp>(), {{"output_type", output_type}}), input,
                int_scalar(axis.value_or(0)));
 }
 
 Tensor cumsum(const Tensor& x, std::int64_t axis, bool exclusive, bool reverse) {
-  return apply(instantiate("Cumsum", {{"exclusive", exclusive}, {"reverse", reverse}}), x,
+  return apply(instantiate("Cumsum"_op, {{"exclusive", exclusive}, {"reverse", reverse}}), x,
                int_scalar(axis));
 }
 

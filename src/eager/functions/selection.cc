@@ -8,18 +8,18 @@ namespace fuseline {
 namespace eager {
 namespace {
 
-constinit const SharedOp kGather("GatherV2");
-constinit const SharedOp kGatherNd("GatherNd");
-constinit const SharedOp kSelect("SelectV2");
-constinit const SharedOp kWhere("Where");
+constinit const SharedOp kGather("GatherV2"_op);
+constinit const SharedOp kGatherNd("GatherNd"_op);
+constinit const SharedOp kSelect("SelectV2"_op);
+constinit const SharedOp kWhere("Where"_op);
 
 Tensor gather(const Tensor& params, const Value& indices, const Value& /*validate_indices*/,
               std::optional<std::int64_t> axis, std::int64_t batch_dims) {
   const Tensor at = int_scalar(axis.value_or(batch_dims));
   // Along the first axis, TensorFlow ignores `batch_dims`.
   if (batch_dims == 0 || axis == 0) return apply(kGather, params, to_indices(indices), at);
-  return apply(instantiate("GatherV2", {{"batch_dims", batch_dims}}), params, to_indices(indices),
-               at);
+  return apply(instantiate("GatherV2"_op, {{"batch_dims", batch_dims}}), params,
+               to_indices(indices), at);
 }
 
 // Joins the batch axes into one, and puts each index's batch number in front of it.
@@ -50,7 +50,8 @@ Tensor gather_nd(const Tensor& params, const Value& indices, int batch_dims,
   if (batch_dims == 0 && bad_indices_policy.empty()) {
     return apply(kGatherNd, params, to_indices(indices));
   }
-  const ops::OpInstance op = instantiate("GatherNd", {{"bad_indices_policy", bad_indices_policy}});
+  const ops::OpInstance op =
+      instantiate("GatherNd"_op, {{"bad_indices_policy", bad_indices_policy}});
   if (batch_dims == 0) return apply(op, params, to_indices(indices));
   return batch_gather_nd(op, params, to_indices(indices), batch_dims);
 }
@@ -115,11 +116,11 @@ Tensor dense_subscript(const Tensor& tensor, std::span<const Subscript> key) {
       (std::holds_alternative<NewAxis>(key[i]) ? new_axis : ellipsis) |= bit;
     }
   }
-  return apply(instantiate("StridedSlice", {{"begin_mask", open_begin},
-                                            {"end_mask", open_end},
-                                            {"ellipsis_mask", ellipsis},
-                                            {"new_axis_mask", new_axis},
-                                            {"shrink_axis_mask", shrink}}),
+  return apply(instantiate("StridedSlice"_op, {{"begin_mask", open_begin},
+                                               {"end_mask", open_end},
+                                               {"ellipsis_mask", ellipsis},
+                                               {"new_axis_mask", new_axis},
+                                               {"shrink_axis_mask", shrink}}),
                tensor, int_vector(begin), int_vector(end), int_vector(strides));
 }
 }  // namespace eager

@@ -11,12 +11,12 @@ namespace fuseline {
 namespace eager {
 namespace {
 
-constinit const SharedOp kBroadcastTo("BroadcastTo");
-constinit const SharedOp kConcat("ConcatV2");
-constinit const SharedOp kExpandDims("ExpandDims");
-constinit const SharedOp kReshape("Reshape");
-constinit const SharedOp kTile("Tile");
-constinit const SharedOp kTranspose("Transpose");
+constinit const SharedOp kBroadcastTo("BroadcastTo"_op);
+constinit const SharedOp kConcat("ConcatV2"_op);
+constinit const SharedOp kExpandDims("ExpandDims"_op);
+constinit const SharedOp kReshape("Reshape"_op);
+constinit const SharedOp kTile("Tile"_op);
+constinit const SharedOp kTranspose("Transpose"_op);
 
 Tensor shape(const Tensor& input, std::optional<DType> out_type) {
   return index_tensor(input.shape().dims(), {input.rank()}, out_type.value_or(DType::kInt32));
@@ -40,7 +40,7 @@ Tensor rearrange(const Tensor& input, const Value& integers) {
 
 Tensor squeeze(const Tensor& input, const Value& axis) {
   const ops::Ints axes = axis.is_none() ? ops::Ints() : to_int_list(axis);
-  return apply(instantiate("Squeeze", {{"squeeze_dims", axes}}), input);
+  return apply(instantiate("Squeeze"_op, {{"squeeze_dims", axes}}), input);
 }
 
 // `conjugate` changes nothing, as no dtype is complex.
@@ -68,10 +68,10 @@ Tensor stack(const Value& values, int axis) {
   if (axis == 0) items[0] = to_operand(items[0], natural_dtype(values));
   const std::vector<Tensor> inputs = to_matching_tensors(items);
   axis = to_axis(axis, inputs[0].rank() + 1);
-  return run_op<1>(instantiate("Pack", {{"axis", axis}}), inputs)[0];
+  return run_op<1>(instantiate("Pack"_op, {{"axis", axis}}), inputs)[0];
 }
 
-Value parts_of(std::string_view op, const ops::Attrs& attrs, const std::vector<Tensor>& inputs,
+Value parts_of(ops::OpId op, const ops::Attrs& attrs, const std::vector<Tensor>& inputs,
                std::int64_t count) {
   FL_CHECK(count >= 0 && count <= kMostParts, "the number of parts must be in [0, {}], found {}",
            kMostParts, count);
@@ -82,7 +82,7 @@ Value parts_of(std::string_view op, const ops::Attrs& attrs, const std::vector<T
 
 Value unstack(const Tensor& value, std::optional<std::int64_t> num, int axis) {
   const std::int64_t count = num.value_or(value.dim(to_axis(axis, value.rank())));
-  return parts_of("Unpack", {{"num", count}, {"axis", axis}}, {value}, count);
+  return parts_of("Unpack"_op, {{"num", count}, {"axis", axis}}, {value}, count);
 }
 
 Value split(const Tensor& value, const Value& num_or_size_splits, int axis,
@@ -91,10 +91,10 @@ Value split(const Tensor& value, const Value& num_or_size_splits, int axis,
   const Tensor at = Tensor::scalar<std::int32_t>(axis);
   if (sizes.rank() == 0) {
     const auto count = num_or_size_splits.as<std::int64_t>();
-    return parts_of("Split", {{"num_split", count}}, {at, value}, count);
+    return parts_of("Split"_op, {{"num_split", count}}, {at, value}, count);
   }
   const std::int64_t count = num.value_or(sizes.size());
-  return parts_of("SplitV", {{"num_split", count}}, {value, sizes, at}, count);
+  return parts_of("SplitV"_op, {{"num_split", count}}, {value, sizes, at}, count);
 }
 
 }  // namespace

@@ -10,8 +10,8 @@ namespace fuseline {
 namespace eager {
 namespace {
 
-constinit const SharedOp kSoftmax("Softmax");
-constinit const SharedOp kLogSoftmax("LogSoftmax");
+constinit const SharedOp kSoftmax("Softmax"_op);
+constinit const SharedOp kLogSoftmax("LogSoftmax"_op);
 
 // The ops work on the last axis, so another one trades places with it.
 template <const SharedOp& kOp>

@@ -133,8 +133,8 @@ RaggedParts RaggedParts::take_rows(std::span<const std::int64_t> picked) const {
   inputs.push_back(flat);
   inputs.push_back(int_vector(picked));
   std::vector<Tensor> outputs(partitions.size() + 1);
-  run_op(instantiate("RaggedGather", {{"PARAMS_RAGGED_RANK", ragged_rank()},
-                                      {"OUTPUT_RAGGED_RANK", ragged_rank()}}),
+  run_op(instantiate("RaggedGather"_op, {{"PARAMS_RAGGED_RANK", ragged_rank()},
+                                         {"OUTPUT_RAGGED_RANK", ragged_rank()}}),
          inputs, outputs);
 
   RaggedParts taken{partitions, outputs.back(), splits_dtype};

@@ -117,7 +117,7 @@ Tensor RaggedTensor::to_tensor(const Value& default_value, const PartialShape& s
   for (const RowPartition& partition : parts_->partitions) inputs.push_back(partition.splits);
   const ops::Attrs attrs{{"row_partition_types", ops::Strings(ragged_rank(), "ROW_SPLITS")},
                          {"num_row_partition_tensors", ragged_rank()}};
-  return eager::run_op<1>(ops::instantiate("RaggedTensorToTensor", attrs), inputs)[0];
+  return eager::run_op<1>(ops::instantiate("RaggedTensorToTensor"_op, attrs), inputs)[0];
 }
 
 SparseTensor RaggedTensor::to_sparse() const {
@@ -125,7 +125,7 @@ SparseTensor RaggedTensor::to_sparse() const {
   for (const RowPartition& partition : parts_->partitions) inputs.push_back(partition.splits);
   inputs.push_back(parts_->flat);
   const auto [indices, values, dense_shape] = eager::run_op<3>(
-      ops::instantiate("RaggedTensorToSparse", {{"RAGGED_RANK", ragged_rank()}}), inputs);
+      ops::instantiate("RaggedTensorToSparse"_op, {{"RAGGED_RANK", ragged_rank()}}), inputs);
   return {indices, values, dense_shape};
 }
 

@@ -20,10 +20,10 @@ struct Reduction {
   SharedOp segments;
 };
 
-constinit const Reduction kSum{reduce_sum, SharedOp("UnsortedSegmentSum")};
-constinit const Reduction kProd{reduce_prod, SharedOp("UnsortedSegmentProd")};
-constinit const Reduction kMax{reduce_max, SharedOp("UnsortedSegmentMax")};
-constinit const Reduction kMin{reduce_min, SharedOp("UnsortedSegmentMin")};
+constinit const Reduction kSum{reduce_sum, SharedOp("UnsortedSegmentSum"_op)};
+constinit const Reduction kProd{reduce_prod, SharedOp("UnsortedSegmentProd"_op)};
+constinit const Reduction kMax{reduce_max, SharedOp("UnsortedSegmentMax"_op)};
+constinit const Reduction kMin{reduce_min, SharedOp("UnsortedSegmentMin"_op)};
 
 // Lays the rows that share a target over each other, so that their i-th items meet. Turns `targets`
 // into those of the items, and returns the merged rows.

@@ -15,9 +15,9 @@ namespace fuseline {
 namespace eager {
 namespace {
 
-constinit const SharedOp kFillEmptyRows("SparseFillEmptyRows");
-constinit const SharedOp kReorder("SparseReorder");
-constinit const SharedOp kStrictReshape("SparseReshape",
+constinit const SharedOp kFillEmptyRows("SparseFillEmptyRows"_op);
+constinit const SharedOp kReorder("SparseReorder"_op);
+constinit const SharedOp kStrictReshape("SparseReshape"_op,
                                         [] { return ops::Attrs{{"strict", true}}; });
 
 // Plain lists are int64, as in TensorFlow, unless an int32 tensor or array stands beside them.
@@ -66,7 +66,7 @@ SparseTensor transpose(const SparseTensor& input, const Value& perm) {
 }
 
 Tensor to_dense(const SparseTensor& input, const Value& default_value, bool validate_indices) {
-  return apply(instantiate("SparseToDense", {{"validate_indices", validate_indices}}),
+  return apply(instantiate("SparseToDense"_op, {{"validate_indices", validate_indices}}),
                input.indices(), input.dense_shape(), input.values(),
                default_value.is_none() ? Tensor::zeros(input.dtype(), {})
                                        : to_operand(default_value, input.dtype()));
@@ -125,17 +125,18 @@ SparseTensor concat(int axis, const std::vector<SparseTensor>& inputs, bool expa
     operands[count + i] = inputs[i].values();
     operands[2 * count + i] = expand_nonconcat_dims ? expanded[i] : inputs[i].dense_shape();
   }
-  const auto [indices, values, shape] = run_op<3>(
-      instantiate("SparseConcat", {{"concat_dim", axis}, {"N", static_cast<std::int64_t>(count)}}),
-      operands);
+  const auto [indices, values, shape] =
+      run_op<3>(instantiate("SparseConcat"_op,
+                            {{"concat_dim", axis}, {"N", static_cast<std::int64_t>(count)}}),
+                operands);
   return {indices, values, shape};
 }
 
 template <FixedString kOp, FixedString kOpWithCount>
 Tensor reduce_segments(const Tensor& data, const Value& indices, const Value& ids,
                        const Value& count) {
-  static constinit const SharedOp to_last_id(kOp.view());
-  static constinit const SharedOp to_count(kOpWithCount.view());
+  static constinit const SharedOp to_last_id(ops::OpId::of<kOp>());
+  static constinit const SharedOp to_count(ops::OpId::of<kOpWithCount>());
   if (count.is_none()) return apply(to_last_id, data, to_indices(indices), to_indices(ids));
   return apply(to_count, data, to_indices(indices), to_indices(ids), to_indices(count));
 }
@@ -153,9 +154,10 @@ Tensor sparse_dense_matmul(const Value& a, const Value& b, bool adjoint_a, bool 
     return fuseline::transpose(sparse_dense_matmul(b, a, !adjoint_b, !adjoint_a));
   }
   const auto sparse = a.as<SparseTensor>();
-  return apply(
-      instantiate("SparseTensorDenseMatMul", {{"adjoint_a", adjoint_a}, {"adjoint_b", adjoint_b}}),
-      sparse.indices(), sparse.values(), sparse.dense_shape(), to_tensor_like(b, sparse.dtype()));
+  return apply(instantiate("SparseTensorDenseMatMul"_op,
+                           {{"adjoint_a", adjoint_a}, {"adjoint_b", adjoint_b}}),
+               sparse.indices(), sparse.values(), sparse.dense_shape(),
+               to_tensor_like(b, sparse.dtype()));
 }
 
 }  // namespace

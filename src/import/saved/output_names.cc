@@ -4,6 +4,8 @@
 #include <initializer_list>
 #include <unordered_map>
 
+#include "base/words.h"
+
 namespace fuseline::importer {
 namespace {
 
@@ -85,16 +87,10 @@ constexpr OutputNames kOutputNames[] = {
      "feature_list_ragged_inner_splits*feature_list_ragged_split_types"},
 };
 
-std::string_view take_word(std::string_view& words) {
-  const std::string_view word = words.substr(0, words.find(' '));
-  words.remove_prefix(std::min(word.size() + 1, words.size()));
-  return word;
-}
-
 std::unordered_map<std::string_view, std::string_view> outputs_by_op() {
   std::unordered_map<std::string_view, std::string_view> outputs;
-  for (OutputNames names : kOutputNames) {
-    while (!names.ops.empty()) outputs.emplace(take_word(names.ops), names.outputs);
+  for (const OutputNames& names : kOutputNames) {
+    for (const std::string_view op : words_of(names.ops)) outputs.emplace(op, names.outputs);
   }
   return outputs;
 }
@@ -107,8 +103,7 @@ std::optional<std::int64_t> first_output_named(const SavedNode& node, std::strin
   if (found == kOutputs.end()) return 0;
 
   std::int64_t index = 0;
-  for (std::string_view outputs = found->second; !outputs.empty();) {
-    const std::string_view output = take_word(outputs);
+  for (const std::string_view output : words_of(found->second)) {
     const std::size_t star = output.find('*');
     if (output.substr(0, star) == name) return index;
     index +=

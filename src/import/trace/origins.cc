@@ -34,7 +34,7 @@ Tensor evaluate_op(std::string_view op, const std::vector<Tensor>& inputs,
   const ir::Builder builder(graph.root());
   ir::Operands operands;
   for (const Tensor& input : inputs) operands.emplace_back(builder.constant(input));
-  graph.root().set_results({builder.op(op, operands, attrs)});
+  graph.root().set_results({builder.op(ops::op_named(op), operands, attrs)});
   Context context;
   return ir::evaluate(graph, {}, context)[0];
 }

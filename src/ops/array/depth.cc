@@ -56,11 +56,12 @@ class MoveBlocks final : public Op {
   std::int64_t area_ = 0;
 };
 
-const OpFamily kDepthFamily{"array",
-                            {
-                                define<MoveBlocks, true>("SpaceToDepth", {.inputs = 1}),
-                                define<MoveBlocks, false>("DepthToSpace", {.inputs = 1}),
-                            }};
+const OpFamily kDepthFamily{
+    "array",
+    {
+        define<MoveBlocks, true>("SpaceToDepth"_op, {.operands = {"input"}}),
+        define<MoveBlocks, false>("DepthToSpace"_op, {.operands = {"input"}}),
+    }};
 
 }  // namespace
 }  // namespace fuseline::ops

@@ -268,21 +268,29 @@ class DiagPart : public Op {
   }
 };
 
+constexpr OperandSpecs kDiagOperands{"diagonal", "k", "num_rows", "num_cols", "padding_value"};
+
 const OpFamily kDiagonalFamily{
     "array",
     {
-        define<MatrixDiag, Alignment::kLeft>("MatrixDiag", {.inputs = 1}),
-        define<MatrixDiag, Alignment::kLeft>("MatrixDiagV2", {.inputs = 5}),
-        define<MatrixDiag, Alignment::kByAttribute>("MatrixDiagV3", {.inputs = 5}),
-        define<MatrixDiagPart, Alignment::kLeft>("MatrixDiagPart", {.inputs = 1}),
-        define<MatrixDiagPart, Alignment::kLeft>("MatrixDiagPartV2", {.inputs = 3}),
-        define<MatrixDiagPart, Alignment::kByAttribute>("MatrixDiagPartV3", {.inputs = 3}),
-        define<MatrixSetDiag, Alignment::kLeft>("MatrixSetDiag", {.inputs = 2}),
-        define<MatrixSetDiag, Alignment::kLeft>("MatrixSetDiagV2", {.inputs = 3}),
-        define<MatrixSetDiag, Alignment::kByAttribute>("MatrixSetDiagV3", {.inputs = 3}),
-        define<MatrixBandPart>("MatrixBandPart", {.inputs = 3}),
-        define<Diag>("Diag", {.inputs = 1}),
-        define<DiagPart>("DiagPart", {.inputs = 1}),
+        define<MatrixDiag, Alignment::kLeft>("MatrixDiag"_op, {.operands = {"diagonal"}}),
+        define<MatrixDiag, Alignment::kLeft>("MatrixDiagV2"_op, {.operands = kDiagOperands}),
+        define<MatrixDiag, Alignment::kByAttribute>("MatrixDiagV3"_op, {.operands = kDiagOperands}),
+        define<MatrixDiagPart, Alignment::kLeft>("MatrixDiagPart"_op, {.operands = {"input"}}),
+        define<MatrixDiagPart, Alignment::kLeft>("MatrixDiagPartV2"_op,
+                                                 {.operands = {"input", "k", "padding_value"}}),
+        define<MatrixDiagPart, Alignment::kByAttribute>(
+            "MatrixDiagPartV3"_op, {.operands = {"input", "k", "padding_value"}}),
+        define<MatrixSetDiag, Alignment::kLeft>("MatrixSetDiag"_op,
+                                                {.operands = {"input", "diagonal"}}),
+        define<MatrixSetDiag, Alignment::kLeft>("MatrixSetDiagV2"_op,
+                                                {.operands = {"input", "diagonal", "k"}}),
+        define<MatrixSetDiag, Alignment::kByAttribute>("MatrixSetDiagV3"_op,
+                                                       {.operands = {"input", "diagonal", "k"}}),
+        define<MatrixBandPart>("MatrixBandPart"_op,
+                               {.operands = {"input", "num_lower", "num_upper"}}),
+        define<Diag>("Diag"_op, {.operands = {"diagonal"}}),
+        define<DiagPart>("DiagPart"_op, {.operands = {"input"}}),
     }};
 
 }  // namespace

@@ -204,15 +204,22 @@ class OneHot : public Op {
   std::int64_t axis_;
 };
 
-const OpFamily kFillFamily{"array",
-                           {
-                               define<Fill>("Fill", {.inputs = 2}),
-                               define<FillLike, 0>("ZerosLike", {.inputs = 1}),
-                               define<FillLike, 1>("OnesLike", {.inputs = 1}),
-                               define<Range>("Range", {.inputs = 3}),
-                               define<LinSpace>("LinSpace", {.inputs = 3}),
-                               define<OneHot>("OneHot", {.inputs = 4}),
-                           }};
+const OpFamily kFillFamily{
+    "array",
+    {
+        define<Fill>("Fill"_op, {.operands = {{"dims", Needs::kAtMostVector},
+                                              {"value", Needs::kAtMostVector}}}),
+        define<FillLike, 0>("ZerosLike"_op, {.operands = {"x"}}),
+        define<FillLike, 1>("OnesLike"_op, {.operands = {"x"}}),
+        define<Range>("Range"_op, {.operands = {{"start", Needs::kAtMostVector},
+                                                {"limit", Needs::kAtMostVector},
+                                                {"delta", Needs::kAtMostVector}}}),
+        define<LinSpace>("LinSpace"_op, {.operands = {"start", "stop", "num"}}),
+        define<OneHot>("OneHot"_op, {.operands = {"indices",
+                                                  {"depth", Needs::kScalar},
+                                                  {"on_value", Needs::kScalar},
+                                                  {"off_value", Needs::kScalar}}}),
+    }};
 
 }  // namespace
 }  // namespace fuseline::ops

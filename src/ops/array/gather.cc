@@ -254,10 +254,13 @@ class UnravelIndex : public Op {
 const OpFamily kGatherFamily{
     "array",
     {
-        define<Gather>("GatherV2", {.inputs = 3}),
-        define<Gather>("Gather", {.inputs = 2, .aliases = "ResourceGather"}),
-        define<UnravelIndex>("UnravelIndex", {.inputs = 2}),
-        define<GatherNd>("GatherNd", {.inputs = 2, .aliases = "ResourceGatherNd"}),
+        define<Gather>("GatherV2"_op,
+                       {.operands = {"params", "indices", {"axis", Needs::kScalar}}}),
+        define<Gather>("Gather"_op,
+                       {.operands = {"params", "indices"}, .aliases = {"ResourceGather"}}),
+        define<UnravelIndex>("UnravelIndex"_op, {.operands = {"indices", "dims"}}),
+        define<GatherNd>("GatherNd"_op,
+                         {.operands = {"params", "indices"}, .aliases = {"ResourceGatherNd"}}),
     }};
 
 }  // namespace

@@ -56,7 +56,10 @@ class GatherTree final : public Op {
 };
 
 const OpFamily kGatherTreeFamily{
-    "array", {define<GatherTree>("GatherTree", {.inputs = 4, .aliases = "Addons>GatherTree"})}};
+    "array",
+    {define<GatherTree>("GatherTree"_op, {.operands = {"step_ids", "parent_ids",
+                                                       "max_sequence_lengths", "end_token"},
+                                          .aliases = {"Addons>GatherTree"}})}};
 
 }  // namespace
 }  // namespace fuseline::ops

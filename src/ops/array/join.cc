@@ -305,15 +305,19 @@ class SplitV : public Op {
   int count_;
 };
 
-const OpFamily kJoinFamily{"array",
-                           {
-                               define<Pack>("Pack"),
-                               define<Concat, AxisOperand::kLast>("ConcatV2"),
-                               define<Concat, AxisOperand::kFirst>("Concat"),
-                               define<Unpack>("Unpack", {.inputs = 1}),
-                               define<Split>("Split", {.inputs = 2}),
-                               define<SplitV>("SplitV", {.inputs = 3}),
-                           }};
+const OpFamily kJoinFamily{
+    "array",
+    {
+        define<Pack>("Pack"_op, {.operands = {variadic("values")}}),
+        define<Concat, AxisOperand::kLast>("ConcatV2"_op,
+                                           {.operands = {variadic("values"), "axis"}}),
+        define<Concat, AxisOperand::kFirst>("Concat"_op,
+                                            {.operands = {"concat_dim", variadic("values")}}),
+        define<Unpack>("Unpack"_op, {.operands = {"value"}}),
+        define<Split>("Split"_op, {.operands = {{"split_dim", Needs::kScalar}, "value"}}),
+        define<SplitV>("SplitV"_op,
+                       {.operands = {"value", {"size_splits", Needs::kVector}, "split_dim"}}),
+    }};
 
 }  // namespace
 }  // namespace fuseline::ops

@@ -241,14 +241,16 @@ class BatchToSpace : public Op {
   }
 };
 
-const OpFamily kPadFamily{"array",
-                          {
-                              define<Pad>("Pad", {.inputs = 2}),
-                              define<Pad>("PadV2", {.inputs = 3}),
-                              define<MirrorPad>("MirrorPad", {.inputs = 2}),
-                              define<SpaceToBatch>("SpaceToBatchND", {.inputs = 3}),
-                              define<BatchToSpace>("BatchToSpaceND", {.inputs = 3}),
-                          }};
+const OpFamily kPadFamily{
+    "array",
+    {
+        define<Pad>("Pad"_op, {.operands = {"input", "paddings"}}),
+        define<Pad>("PadV2"_op, {.operands = {"input", "paddings", "constant_values"}}),
+        define<MirrorPad>("MirrorPad"_op, {.operands = {"input", "paddings"}}),
+        define<SpaceToBatch>("SpaceToBatchND"_op,
+                             {.operands = {"input", "block_shape", "paddings"}}),
+        define<BatchToSpace>("BatchToSpaceND"_op, {.operands = {"input", "block_shape", "crops"}}),
+    }};
 
 }  // namespace
 }  // namespace fuseline::ops

@@ -185,9 +185,11 @@ class DynamicStitch : public Op {
 const OpFamily kPartitionFamily{
     "array",
     {
-        define<Where>("Where", {.inputs = 1}),
-        define<DynamicPartition>("DynamicPartition", {.inputs = 2}),
-        define<DynamicStitch>("DynamicStitch", {.aliases = "ParallelDynamicStitch"}),
+        define<Where>("Where"_op, {.operands = {"input"}}),
+        define<DynamicPartition>("DynamicPartition"_op, {.operands = {"data", "partitions"}}),
+        define<DynamicStitch>("DynamicStitch"_op,
+                              {.operands = {variadic("indices"), variadic("data")},
+                               .aliases = {"ParallelDynamicStitch"}}),
     }};
 
 }  // namespace

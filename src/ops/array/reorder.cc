@@ -273,14 +273,17 @@ class Roll : public Op {
 const OpFamily kReorderFamily{
     "array",
     {
-        define<Transpose>("Transpose", {.inputs = 2, .aliases = "ConjugateTranspose"}),
-        define<InvertPermutation>("InvertPermutation", {.inputs = 1}),
-        define<Tile>("Tile", {.inputs = 2}),
-        define<BroadcastTo>("BroadcastTo", {.inputs = 2}),
-        define<Reverse, ReversedAxes::kListed>("ReverseV2", {.inputs = 2}),
-        define<Reverse, ReversedAxes::kFlagged>("Reverse", {.inputs = 2}),
-        define<ReverseSequence>("ReverseSequence", {.inputs = 2}),
-        define<Roll>("Roll", {.inputs = 3}),
+        define<Transpose>("Transpose"_op, {.operands = {"x", {"perm", Needs::kOnePerAxis}},
+                                           .aliases = {"ConjugateTranspose"}}),
+        define<InvertPermutation>("InvertPermutation"_op, {.operands = {"x"}}),
+        define<Tile>("Tile"_op, {.operands = {"input", {"multiples", Needs::kOnePerAxis}}}),
+        define<BroadcastTo>("BroadcastTo"_op,
+                            {.operands = {"input", {"shape", Needs::kAtMostVector}}}),
+        define<Reverse, ReversedAxes::kListed>("ReverseV2"_op,
+                                               {.operands = {"tensor", {"axis", Needs::kVector}}}),
+        define<Reverse, ReversedAxes::kFlagged>("Reverse"_op, {.operands = {"tensor", "dims"}}),
+        define<ReverseSequence>("ReverseSequence"_op, {.operands = {"input", "seq_lengths"}}),
+        define<Roll>("Roll"_op, {.operands = {"input", "shift", "axis"}}),
     }};
 
 }  // namespace

@@ -214,13 +214,14 @@ class Bitcast : public Op {
   DType dtype_;
 };
 
-const OpFamily kReshapeFamily{"array",
-                              {
-                                  define<Reshape>("Reshape", {.inputs = 2}),
-                                  define<ExpandDims>("ExpandDims", {.inputs = 2}),
-                                  define<Squeeze>("Squeeze", {.inputs = 1}),
-                                  define<Bitcast>("Bitcast", {.inputs = 1}),
-                              }};
+const OpFamily kReshapeFamily{
+    "array",
+    {
+        define<Reshape>("Reshape"_op, {.operands = {"tensor", {"shape", Needs::kAtMostVector}}}),
+        define<ExpandDims>("ExpandDims"_op, {.operands = {"input", "dim"}}),
+        define<Squeeze>("Squeeze"_op, {.operands = {"input"}}),
+        define<Bitcast>("Bitcast"_op, {.operands = {"input"}}),
+    }};
 
 }  // namespace
 

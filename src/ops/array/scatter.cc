@@ -124,15 +124,22 @@ class TensorScatter : public ScatterOp {
   }
 };
 
+constexpr OperandSpecs kTensorScatterOperands{"tensor", "indices", "updates"};
+
 const OpFamily kScatterFamily{
     "array",
     {
-        define<ScatterNd>("ScatterNd", {.inputs = 3}),
-        define<TensorScatter, Combine::kReplace>("TensorScatterUpdate", {.inputs = 3}),
-        define<TensorScatter, Combine::kAdd>("TensorScatterAdd", {.inputs = 3}),
-        define<TensorScatter, Combine::kSubtract>("TensorScatterSub", {.inputs = 3}),
-        define<TensorScatter, Combine::kMin>("TensorScatterMin", {.inputs = 3}),
-        define<TensorScatter, Combine::kMax>("TensorScatterMax", {.inputs = 3}),
+        define<ScatterNd>("ScatterNd"_op, {.operands = {"indices", "updates", "shape"}}),
+        define<TensorScatter, Combine::kReplace>("TensorScatterUpdate"_op,
+                                                 {.operands = kTensorScatterOperands}),
+        define<TensorScatter, Combine::kAdd>("TensorScatterAdd"_op,
+                                             {.operands = kTensorScatterOperands}),
+        define<TensorScatter, Combine::kSubtract>("TensorScatterSub"_op,
+                                                  {.operands = kTensorScatterOperands}),
+        define<TensorScatter, Combine::kMin>("TensorScatterMin"_op,
+                                             {.operands = kTensorScatterOperands}),
+        define<TensorScatter, Combine::kMax>("TensorScatterMax"_op,
+                                             {.operands = kTensorScatterOperands}),
     }};
 
 }  // namespace

@@ -154,15 +154,16 @@ class BroadcastArgs : public Op {
   }
 };
 
-const OpFamily kShapeFamily{"array",
-                            {
-                                define<ShapeOf>("Shape", {.inputs = 1}),
-                                define<ShapeOf>("ShapeN"),
-                                define<Size>("Size", {.inputs = 1}),
-                                define<Rank>("Rank", {.inputs = 1}),
-                                define<EnsureShape>("EnsureShape", {.inputs = 1}),
-                                define<BroadcastArgs>("BroadcastArgs", {.inputs = 2}),
-                            }};
+const OpFamily kShapeFamily{
+    "array",
+    {
+        define<ShapeOf>("Shape"_op, {.operands = {"input"}}),
+        define<ShapeOf>("ShapeN"_op, {.operands = {variadic("input")}}),
+        define<Size>("Size"_op, {.operands = {"input"}}),
+        define<Rank>("Rank"_op, {.operands = {"input"}}),
+        define<EnsureShape>("EnsureShape"_op, {.operands = {"input"}}),
+        define<BroadcastArgs>("BroadcastArgs"_op, {.operands = {"s0", "s1"}}),
+    }};
 
 }  // namespace
 }  // namespace fuseline::ops

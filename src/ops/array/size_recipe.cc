@@ -149,11 +149,15 @@ class RepeatBySizes : public RecipeOp {
 const OpFamily kSizeRecipeFamily{
     "array",
     {
-        define<Sizes>("Sizes", {.internal = true}),
-        define<ReshapeToSizes>("ReshapeToSizes", {.internal = true}),
-        define<RepeatBySizes, Repeat::kFill>("FillSizes", {.internal = true}),
-        define<RepeatBySizes, Repeat::kBroadcast>("BroadcastToSizes", {.internal = true}),
-        define<RepeatBySizes, Repeat::kTile>("TileBySizes", {.internal = true}),
+        define<Sizes>("Sizes"_op, {.operands = {variadic("sources")}, .internal = true}),
+        define<ReshapeToSizes>("ReshapeToSizes"_op,
+                               {.operands = {"tensor", variadic("sources")}, .internal = true}),
+        define<RepeatBySizes, Repeat::kFill>(
+            "FillSizes"_op, {.operands = {"value", variadic("sources")}, .internal = true}),
+        define<RepeatBySizes, Repeat::kBroadcast>(
+            "BroadcastToSizes"_op, {.operands = {"input", variadic("sources")}, .internal = true}),
+        define<RepeatBySizes, Repeat::kTile>(
+            "TileBySizes"_op, {.operands = {"input", variadic("sources")}, .internal = true}),
     }};
 
 }  // namespace

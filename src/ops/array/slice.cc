@@ -296,9 +296,15 @@ class Slice : public Op {
 const OpFamily kSliceFamily{
     "array",
     {
-        define<Slice>("Slice", {.inputs = 3}),
-        define<StridedSlice>("StridedSlice", {.inputs = 4}),
-        define<StridedSliceUpdate>("TensorStridedSliceUpdate", {.inputs = 5}),
+        define<Slice>(
+            "Slice"_op,
+            {.operands = {"input", {"begin", Needs::kOnePerAxis}, {"size", Needs::kOnePerAxis}}}),
+        define<StridedSlice>("StridedSlice"_op, {.operands = {"input",
+                                                              {"begin", Needs::kVector},
+                                                              {"end", Needs::kVector},
+                                                              {"strides", Needs::kVector}}}),
+        define<StridedSliceUpdate>("TensorStridedSliceUpdate"_op,
+                                   {.operands = {"input", "begin", "end", "strides", "value"}}),
     }};
 
 }  // namespace

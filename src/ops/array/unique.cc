@@ -178,14 +178,15 @@ class ListDiff : public Op {
   DType index_dtype_;
 };
 
-const OpFamily kUniqueFamily{"array",
-                             {
-                                 define<Unique, Counts::kWithout>("Unique", {.inputs = 1}),
-                                 define<Unique, Counts::kWithout>("UniqueV2", {.inputs = 2}),
-                                 define<Unique, Counts::kWith>("UniqueWithCounts", {.inputs = 1}),
-                                 define<Unique, Counts::kWith>("UniqueWithCountsV2", {.inputs = 2}),
-                                 define<ListDiff>("ListDiff", {.inputs = 2}),
-                             }};
+const OpFamily kUniqueFamily{
+    "array",
+    {
+        define<Unique, Counts::kWithout>("Unique"_op, {.operands = {"x"}}),
+        define<Unique, Counts::kWithout>("UniqueV2"_op, {.operands = {"x", "axis"}}),
+        define<Unique, Counts::kWith>("UniqueWithCounts"_op, {.operands = {"x"}}),
+        define<Unique, Counts::kWith>("UniqueWithCountsV2"_op, {.operands = {"x", "axis"}}),
+        define<ListDiff>("ListDiff"_op, {.operands = {"x", "y"}}),
+    }};
 
 }  // namespace
 }  // namespace fuseline::ops

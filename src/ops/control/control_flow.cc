@@ -91,8 +91,9 @@ class If final : public Op {
 const OpFamily kControlFlowFamily{
     "control",
     {
-        define<While>("While", {.internal = true, .regions = 2}),
-        define<If>("If", {.inputs = 1, .internal = true, .regions = 2}),
+        define<While>("While"_op,
+                      {.operands = {variadic("initial")}, .internal = true, .regions = 2}),
+        define<If>("If"_op, {.operands = {"cond"}, .internal = true, .regions = 2}),
     }};
 
 }  // namespace

@@ -78,13 +78,15 @@ class Assert final : public Op {
   std::int64_t summarize_;
 };
 
-const OpFamily kValuesFamily{"control",
-                             {
-                                 define<Const>("Const", {.inputs = 0}),
-                                 define<Identity>("Identity", {.inputs = 1}),
-                                 define<Yield>("Yield", {.internal = true}),
-                                 define<Assert>("Assert", {.purity = Purity::kEffect}),
-                             }};
+const OpFamily kValuesFamily{
+    "control",
+    {
+        define<Const>("Const"_op),
+        define<Identity>("Identity"_op, {.operands = {"input"}}),
+        define<Yield>("Yield"_op, {.operands = {variadic("results")}, .internal = true}),
+        define<Assert>("Assert"_op,
+                       {.operands = {"condition", variadic("data")}, .purity = Purity::kEffect}),
+    }};
 
 }  // namespace
 }  // namespace fuseline::ops

@@ -61,7 +61,8 @@ class EmbeddingBagGroup final : public Op {
       return {parts[0]};
     }
     if (options_.join == Join::kConcat) parts.push_back(Type::of_constant(Tensor::scalar(-1)));
-    return ops::infer(instantiate(options_.join == Join::kConcat ? "ConcatV2" : "AddN"), parts);
+    return ops::infer(instantiate(options_.join == Join::kConcat ? "ConcatV2"_op : "AddN"_op),
+                      parts);
   }
 
   void map_axes(const OperandTypes& in, AxisMap& map) const override {
@@ -154,14 +155,14 @@ class EmbeddingBagGroup final : public Op {
     for (std::size_t i = 0; i < operands_.size(); ++i) parts.push_back(run_part(call, i));
     if (options_.join == Join::kAdd) {
       for (std::size_t i = 1; i < parts.size(); ++i) {
-        parts[0] = invoke("AddV2", call.context(), {parts[0], parts[i]})[0];
+        parts[0] = invoke("AddV2"_op, call.context(), {parts[0], parts[i]})[0];
       }
       call.output() = parts[0];
     } else if (options_.join == Join::kAddN) {
-      call.output() = invoke("AddN", call.context(), parts)[0];
+      call.output() = invoke("AddN"_op, call.context(), parts)[0];
     } else {
       parts.push_back(Tensor::scalar(-1));
-      call.output() = invoke("ConcatV2", call.context(), parts)[0];
+      call.output() = invoke("ConcatV2"_op, call.context(), parts)[0];
     }
   }
 
@@ -187,7 +188,9 @@ class EmbeddingBagGroup final : public Op {
 };
 
 const OpFamily kBagGroupFamily{
-    "embedding", {define<EmbeddingBagGroup>("EmbeddingBagGroup", {.internal = true})}};
+    "embedding",
+    {define<EmbeddingBagGroup>("EmbeddingBagGroup"_op,
+                               {.operands = {variadic("parts")}, .internal = true})}};
 
 }  // namespace
 }  // namespace fuseline::ops

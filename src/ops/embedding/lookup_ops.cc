@@ -55,11 +55,15 @@ class EmbeddingLookup final : public Op {
   BagOptions options_;
 };
 
-const OpFamily kLookupFamily{"embedding",
-                             {
-                                 define<EmbeddingBag>("EmbeddingBag", {.internal = true}),
-                                 define<EmbeddingLookup>("EmbeddingLookup", {.internal = true}),
-                             }};
+const OpFamily kLookupFamily{
+    "embedding",
+    {
+        define<EmbeddingBag>("EmbeddingBag"_op,
+                             {.operands = {"ids", "rows", variadic("optional"), variadic("shards")},
+                              .internal = true}),
+        define<EmbeddingLookup>("EmbeddingLookup"_op,
+                                {.operands = {"ids", variadic("shards")}, .internal = true}),
+    }};
 
 }  // namespace
 }  // namespace fuseline::ops

@@ -38,7 +38,8 @@ class Bucketize final : public Op {
   Floats boundaries_;
 };
 
-const OpFamily kBucketizeFamily{"features", {define<Bucketize>("Bucketize", {.inputs = 1})}};
+const OpFamily kBucketizeFamily{"features",
+                                {define<Bucketize>("Bucketize"_op, {.operands = {"input"}})}};
 
 }  // namespace
 }  // namespace fuseline::ops

@@ -199,10 +199,16 @@ class ExpectBounds final : public Op {
 
 const OpFamily kColumnIdsFamily{
     "features",
-    {define<ExpectBounds>("ExpectBounds", {.purity = Purity::kEffect, .internal = true}),
-     define<HashIds>("HashIds", {.internal = true}),
-     define<VocabularyIds>("VocabularyIds", {.internal = true}),
-     define<IdentityIds>("IdentityIds", {.internal = true})}};
+    {define<ExpectBounds>("ExpectBounds"_op, {.operands = {"values", variadic("other_columns")},
+                                              .purity = Purity::kEffect,
+                                              .internal = true}),
+     define<HashIds>("HashIds"_op,
+                     {.operands = {"values", variadic("other_columns")}, .internal = true}),
+     define<VocabularyIds>(
+         "VocabularyIds"_op,
+         {.operands = {"table", "keys", variadic("other_columns")}, .internal = true}),
+     define<IdentityIds>("IdentityIds"_op,
+                         {.operands = {"values", variadic("other_columns")}, .internal = true})}};
 
 }  // namespace
 }  // namespace fuseline::ops

@@ -156,10 +156,14 @@ class NumericValues final : public Op {
   Floats scales_;
 };
 
-const OpFamily kColumnMatricesFamily{"features",
-                                     {define<PaddedRows>("PaddedRows", {.internal = true}),
-                                      define<MultiHot>("MultiHot", {.internal = true}),
-                                      define<NumericValues>("NumericValues", {.internal = true})}};
+const OpFamily kColumnMatricesFamily{
+    "features",
+    {define<PaddedRows>("PaddedRows"_op,
+                        {.operands = {"values", "limits", "padding", variadic("other_columns")},
+                         .internal = true}),
+     define<MultiHot>("MultiHot"_op, {.operands = {variadic("columns")}, .internal = true}),
+     define<NumericValues>("NumericValues"_op,
+                           {.operands = {"x", variadic("other_columns")}, .internal = true})}};
 
 }  // namespace
 }  // namespace fuseline::ops

@@ -2,9 +2,9 @@
 
 #include <array>
 #include <cstdint>
-#include <string_view>
 #include <vector>
 
+#include "ops/names.h"
 #include "ops/op.h"
 
 // The ops that FeatureColumnPass makes. Each serves any number of columns, and each of its
@@ -37,9 +37,10 @@
 //       Refuses a value outside [least, most], in the name of the assertion that it stands for.
 namespace fuseline::ops {
 
-inline constexpr std::array<std::string_view, 11> kColumnOps{
-    "HashIds",    "VocabularyIds", "IdentityIds",   "BucketIds",       "PresentValues", "CrossIds",
-    "PaddedRows", "MultiHot",      "NumericValues", "SequenceLengths", "ExpectBounds"};
+inline constexpr std::array kColumnOps{"HashIds"_op,         "VocabularyIds"_op, "IdentityIds"_op,
+                                       "BucketIds"_op,       "PresentValues"_op, "CrossIds"_op,
+                                       "PaddedRows"_op,      "MultiHot"_op,      "NumericValues"_op,
+                                       "SequenceLengths"_op, "ExpectBounds"_op};
 
 // Reads integer lists that have an entry for each column, as a row of entries for each column.
 template <typename... Names>

@@ -253,11 +253,17 @@ class SequenceLengths final : public Op {
   Ints divisors_;
 };
 
-const OpFamily kColumnRowsFamily{"features",
-                                 {define<SequenceLengths>("SequenceLengths", {.internal = true}),
-                                  define<BucketIds>("BucketIds", {.internal = true}),
-                                  define<PresentValues>("PresentValues", {.internal = true}),
-                                  define<CrossIds>("CrossIds", {.internal = true})}};
+const OpFamily kColumnRowsFamily{
+    "features",
+    {define<SequenceLengths>(
+         "SequenceLengths"_op,
+         {.operands = {"indices", "dense_shape", variadic("other_columns")}, .internal = true}),
+     define<BucketIds>("BucketIds"_op,
+                       {.operands = {"x", variadic("other_columns")}, .internal = true}),
+     define<PresentValues>(
+         "PresentValues"_op,
+         {.operands = {"x", "blank", variadic("other_columns")}, .internal = true}),
+     define<CrossIds>("CrossIds"_op, {.operands = {variadic("columns")}, .internal = true})}};
 
 }  // namespace
 }  // namespace fuseline::ops

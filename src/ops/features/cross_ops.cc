@@ -263,8 +263,20 @@ class RaggedCross final : public Op {
 
 const OpFamily kCrossFamily{
     "features",
-    {define<SparseCross>("SparseCross"), define<SparseCrossV2>("SparseCrossV2"),
-     define<SparseCrossHashed>("SparseCrossHashed"), define<RaggedCross>("RaggedCross")}};
+    {define<SparseCross>("SparseCross"_op,
+                         {.operands = {variadic("indices"), variadic("values"), variadic("shapes"),
+                                       variadic("dense_inputs")}}),
+     define<SparseCrossV2>("SparseCrossV2"_op,
+                           {.operands = {variadic("indices"), variadic("values"),
+                                         variadic("shapes"), variadic("dense_inputs"), "sep"}}),
+     define<SparseCrossHashed>(
+         "SparseCrossHashed"_op,
+         {.operands = {variadic("indices"), variadic("values"), variadic("shapes"),
+                       variadic("dense_inputs"), "num_buckets", "strong_hash", "salt"}}),
+     define<RaggedCross>("RaggedCross"_op,
+                         {.operands = {variadic("ragged_values"), variadic("ragged_row_splits"),
+                                       variadic("sparse_indices"), variadic("sparse_values"),
+                                       variadic("sparse_shape"), variadic("dense_inputs")}})}};
 
 }  // namespace
 }  // namespace fuseline::ops

@@ -108,10 +108,12 @@ class Fingerprint final : public Op {
 
 const OpFamily kHashingFamily{
     "features",
-    {define<StringToHashBucket, Hash::kFarm>("StringToHashBucketFast", {.inputs = 1}),
-     define<StringToHashBucket, Hash::kMurmur>("StringToHashBucket", {.inputs = 1}),
-     define<StringToHashBucket, Hash::kSalted>("StringToHashBucketStrong", {.inputs = 1}),
-     define<Fingerprint>("Fingerprint", {.inputs = 2})}};
+    {define<StringToHashBucket, Hash::kFarm>("StringToHashBucketFast"_op, {.operands = {"input"}}),
+     define<StringToHashBucket, Hash::kMurmur>("StringToHashBucket"_op,
+                                               {.operands = {"string_tensor"}}),
+     define<StringToHashBucket, Hash::kSalted>("StringToHashBucketStrong"_op,
+                                               {.operands = {"input"}}),
+     define<Fingerprint>("Fingerprint"_op, {.operands = {"data", "method"}})}};
 
 }  // namespace
 

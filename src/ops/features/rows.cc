@@ -74,9 +74,11 @@ class ExpectRows final : public Op {
 
 const OpFamily kRowsFamily{
     "features",
-    {define<RowCoordinates>("RowCoordinates", {.inputs = 1, .internal = true}),
-     define<RowExtent>("RowExtent", {.inputs = 1, .internal = true}),
-     define<ExpectRows>("ExpectRows", {.purity = Purity::kEffect, .internal = true})}};
+    {define<RowCoordinates>("RowCoordinates"_op, {.operands = {"limits"}, .internal = true}),
+     define<RowExtent>("RowExtent"_op, {.operands = {"limits"}, .internal = true}),
+     define<ExpectRows>(
+         "ExpectRows"_op,
+         {.operands = {variadic("batches")}, .purity = Purity::kEffect, .internal = true})}};
 
 }  // namespace
 

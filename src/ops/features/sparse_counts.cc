@@ -85,9 +85,13 @@ class CountSparseOutput final : public Op {
 
 const OpFamily kSparseCountsFamily{
     "features",
-    {define<CountSparseOutput, CountedForm::kDense>("DenseCountSparseOutput", {.inputs = 2}),
-     define<CountSparseOutput, CountedForm::kSparse>("SparseCountSparseOutput", {.inputs = 4}),
-     define<CountSparseOutput, CountedForm::kRagged>("RaggedCountSparseOutput", {.inputs = 3})}};
+    {define<CountSparseOutput, CountedForm::kDense>("DenseCountSparseOutput"_op,
+                                                    {.operands = {"values", "weights"}}),
+     define<CountSparseOutput, CountedForm::kSparse>(
+         "SparseCountSparseOutput"_op,
+         {.operands = {"indices", "values", "dense_shape", "weights"}}),
+     define<CountSparseOutput, CountedForm::kRagged>(
+         "RaggedCountSparseOutput"_op, {.operands = {"splits", "values", "weights"}})}};
 
 }  // namespace
 }  // namespace fuseline::ops

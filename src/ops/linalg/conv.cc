@@ -282,9 +282,11 @@ class ConvBackpropInput final : public Op {
 
 const OpFamily kConvFamily{
     "convolution",
-    {define<Conv, 2>("Conv2D", {.inputs = 2}), define<Conv, 3>("Conv3D", {.inputs = 2}),
-     define<DepthwiseConv>("DepthwiseConv2dNative", {.inputs = 2}),
-     define<ConvBackpropInput>("Conv2DBackpropInput", {.inputs = 3})}};
+    {define<Conv, 2>("Conv2D"_op, {.operands = {"input", "filter"}}),
+     define<Conv, 3>("Conv3D"_op, {.operands = {"input", "filter"}}),
+     define<DepthwiseConv>("DepthwiseConv2dNative"_op, {.operands = {"input", "filter"}}),
+     define<ConvBackpropInput>("Conv2DBackpropInput"_op,
+                               {.operands = {"input_sizes", "filter", "out_backprop"}})}};
 
 }  // namespace
 }  // namespace fuseline::ops

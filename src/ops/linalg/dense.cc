@@ -55,7 +55,8 @@ void write_terms(const Tensor& addend, const float* bias, Tensor& y) {
 
 class Dense final : public Op {
  public:
-  explicit Dense(AttrReader& attrs) : options_(DenseOptions::read(attrs)) {}
+  explicit Dense(AttrReader& attrs)
+      : options_(DenseOptions::read(attrs)), at_(options_.positions()) {}
 
   Types infer(const OperandTypes& in) const override {
     if (in[0].dtype != DType::kFloat32) refuse_unsupported(in[0].dtype);
@@ -67,11 +68,11 @@ class Dense final : public Op {
 
   void map_axes(const OperandTypes& in, AxisMap& map) const override {
     map.keep_leading(In(0), Out(), in[0].rank() - 1);
-    if (options_.has_addend) map.broadcast(In(options_.addend_position()), Out(), /*skipped=*/1);
+    if (options_.has_addend) map.broadcast(In(at_.addend), Out(), /*skipped=*/1);
     if (options_.has_residual) {
-      map.keep_leading(In(options_.residual_position()), Out(), in[0].rank() - 1);
+      map.keep_leading(In(at_.residual), Out(), in[0].rank() - 1);
     }
-    if (options_.has_mask) map.use(in.size() - 1, AxisMap::Use::kNothing);
+    if (options_.has_mask) map.use(options_.mask_position(in.size()), AxisMap::Use::kNothing);
   }
 
   void lower(const OperandTypes& in, WeightPacker& packer) override {
@@ -123,12 +124,12 @@ class Dense final : public Op {
                                .activation = options_.activation,
                                .alpha = options_.alpha};
     if (options_.has_scale) {
-      const Tensor& scale = call[options_.scale_position()];
+      const Tensor& scale = call[at_.scale];
       expect_shape(scale, {columns}, "the scale");
       epilogue.scale = scale.data<float>().data();
     }
     if (options_.has_residual) {
-      const Tensor& residual = call[options_.residual_position()];
+      const Tensor& residual = call[at_.residual];
       expect_shape(residual, y.shape(), "the residual");
       epilogue.residual = {residual.data<float>().data(), columns};
     }
@@ -140,11 +141,11 @@ class Dense final : public Op {
     const std::int64_t columns = y.shape().back();
     const float* bias = nullptr;
     if (options_.has_bias) {
-      expect_shape(call[2], {columns}, "the bias");
-      bias = call[2].data<float>().data();
+      expect_shape(call[at_.bias], {columns}, "the bias");
+      bias = call[at_.bias].data<float>().data();
     }
     if (!options_.has_addend) return {bias, 0};
-    const Tensor& addend = call[options_.addend_position()];
+    const Tensor& addend = call[at_.addend];
     FL_CHECK(broadcasts_to(addend.shape(), y.shape()),
              "a term of shape {} cannot be added to a product of shape {}", addend.shape(),
              y.shape());
@@ -155,10 +156,13 @@ class Dense final : public Op {
   }
 
   DenseOptions options_;
+  DensePositions at_;
   ProductOperand w_;
 };
 
-const OpFamily kDenseFamily{"linear algebra", {define<Dense>("Dense", {.internal = true})}};
+const OpFamily kDenseFamily{
+    "linear algebra",
+    {define<Dense>("Dense"_op, {.operands = {"x", "w", variadic("terms")}, .internal = true})}};
 
 }  // namespace
 }  // namespace fuseline::ops

@@ -2,8 +2,17 @@
 
 #include "kernels/activation.h"
 #include "ops/attrs.h"
+#include "ops/operand_specs.h"
 
 namespace fuseline::ops {
+
+// Where the optional operands of a Dense are, or kNoOperand.
+struct DensePositions {
+  int bias;
+  int addend;
+  int scale;
+  int residual;
+};
 
 // The attributes of Dense(x, w, [bias], [addend], [scale], [residual], [mask]), an op of ours in
 // float32:
@@ -24,9 +33,12 @@ struct DenseOptions {
   bool has_mask = false;
   bool skipped_flag = false;  // The flag of the rows that nothing reads.
 
-  int addend_position() const { return has_bias ? 3 : 2; }
-  int scale_position() const { return addend_position() + int{has_addend}; }
-  int residual_position() const { return scale_position() + int{has_scale}; }
+  DensePositions positions() const {
+    OperandCounter at(2);
+    return {at.next(has_bias), at.next(has_addend), at.next(has_scale), at.next(has_residual)};
+  }
+  // The mask comes last, in RepeatedDense too, so a pass can add one to either.
+  int mask_position(int operands) const { return has_mask ? operands - 1 : kNoOperand; }
 
   // The attributes have the names of these fields.
   static DenseOptions read(AttrReader& attrs);

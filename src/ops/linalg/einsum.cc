@@ -250,7 +250,8 @@ class Einsum final : public Op {
   ProductOperand b_;
 };
 
-const OpFamily kEinsumFamily{"linear algebra", {define<Einsum>("Einsum")}};
+const OpFamily kEinsumFamily{"linear algebra",
+                             {define<Einsum>("Einsum"_op, {.operands = {variadic("inputs")}})}};
 
 }  // namespace
 }  // namespace fuseline::ops

@@ -14,7 +14,7 @@ constexpr std::int64_t kCopyCost = 4;
 // Empty unless there is a flag for each row.
 std::span<const bool> row_flags(const Call& call, const DenseOptions& options, std::int64_t rows) {
   if (!options.has_mask) return {};
-  const auto flags = call[call.size() - 1].data<bool>();
+  const auto flags = call[options.mask_position(call.size())].data<bool>();
   return std::ssize(flags) == rows ? flags : std::span<const bool>();
 }
 

@@ -88,13 +88,13 @@ class MatMul final : public Op {
 
 const OpFamily kMatmulFamily{
     "linear algebra",
-    {define<MatMul, Batching::kNone>("MatMul", {.inputs = 2}),
+    {define<MatMul, Batching::kNone>("MatMul"_op, {.operands = {"a", "b"}}),
      // Its operands are dense, in float32 or bfloat16: "sparse" is a hint that they have many
      // zeros.
-     define<MatMul, Batching::kNone, DType::kFloat32>("SparseMatMul", {.inputs = 2}),
-     define<MatMul, Batching::kEqual>("BatchMatMul", {.inputs = 2}),
-     define<MatMul, Batching::kBroadcast>("BatchMatMulV2",
-                                          {.inputs = 2, .aliases = "BatchMatMulV3"})}};
+     define<MatMul, Batching::kNone, DType::kFloat32>("SparseMatMul"_op, {.operands = {"a", "b"}}),
+     define<MatMul, Batching::kEqual>("BatchMatMul"_op, {.operands = {"x", "y"}}),
+     define<MatMul, Batching::kBroadcast>("BatchMatMulV2"_op,
+                                          {.operands = {"x", "y"}, .aliases = {"BatchMatMulV3"}})}};
 
 }  // namespace
 }  // namespace fuseline::ops

@@ -49,41 +49,41 @@ class RepeatedDense final : public Op {
   Types infer(const OperandTypes& in) const override {
     if (in[0].dtype != DType::kFloat32) refuse_unsupported(in[0].dtype);
     if (in[0].rank() < 2) return {Type(DType::kFloat32)};
-    const int parts = part_count(in.size());
+    const Positions at = positions(in.size());
     Dims shape = *in[0].shape;
-    for (int i = 1; i < parts; ++i) {
+    for (int i = 1; i < at.parts; ++i) {
       if (in[i].rank() != in[0].rank()) continue;
       for (int axis = 0; axis + 1 < in[0].rank(); ++axis) {
         shape[axis] = merge(shape[axis], in[i].dim(axis));
       }
     }
-    shape.back() = in[parts].dim(1);
+    shape.back() = in[at.repeated_w].dim(1);
     return {Type(DType::kFloat32, shape)};
   }
 
   void map_axes(const OperandTypes& in, AxisMap& map) const override {
-    for (int i = 0; i < part_count(in.size()); ++i)
+    for (int i = 0; i < positions(in.size()).parts; ++i)
       map.keep_leading(In(i), Out(), in[0].rank() - 2);
-    if (options_.has_mask) map.use(in.size() - 1, AxisMap::Use::kNothing);
+    if (options_.has_mask) map.use(options_.mask_position(in.size()), AxisMap::Use::kNothing);
   }
 
   void lower(const OperandTypes& in, WeightPacker& packer) override {
-    const int parts = part_count(in.size());
-    repeated_w_.lower_matrix(in, parts, packer);
-    varying_w_.lower_matrix(in, parts + 1, packer);
+    const Positions at = positions(in.size());
+    repeated_w_.lower_matrix(in, at.repeated_w, packer);
+    varying_w_.lower_matrix(in, at.varying_w, packer);
   }
 
   void run(Call& call) const override {
-    const int parts = part_count(call.size());
-    Shape shape = leading_shape(call, parts);
+    const Positions at = positions(call.size());
+    Shape shape = leading_shape(call, at.parts);
     const Parts repeated{call, 0, repeated_};
-    const Parts varying{call, repeated_, parts};
-    expect_rank(call[parts], 2, "the weights");
-    const std::int64_t columns = call[parts].dim(1);
+    const Parts varying{call, repeated_, at.parts};
+    expect_rank(call[at.repeated_w], 2, "the weights");
+    const std::int64_t columns = call[at.repeated_w].dim(1);
     const std::int64_t repeated_width = repeated.width();
-    expect_shape(call[parts], {repeated_width, columns}, "the repeated inputs' weights");
-    expect_shape(call[parts + 1], {varying.width(), columns}, "the other inputs' weights");
-    if (options_.has_bias) expect_shape(call[parts + 2], {columns}, "the bias");
+    expect_shape(call[at.repeated_w], {repeated_width, columns}, "the repeated inputs' weights");
+    expect_shape(call[at.varying_w], {varying.width(), columns}, "the other inputs' weights");
+    if (options_.has_bias) expect_shape(call[at.bias], {columns}, "the bias");
     const std::int64_t repeats = shape.back();
     shape.push_back(columns);
     Tensor& y = call.allocate(0, DType::kFloat32, std::move(shape));
@@ -102,12 +102,12 @@ class RepeatedDense final : public Op {
         context,
         {.rows = groups,
          .a = first_rows,
-         .epilogue = {.bias = {options_.has_bias ? call[parts + 2].data<float>().data() : nullptr,
+         .epilogue = {.bias = {options_.has_bias ? call[at.bias].data<float>().data() : nullptr,
                                0}},
          .c = share_rows},
-        repeated_w_.matrix(call[parts], scratch));
+        repeated_w_.matrix(call[at.repeated_w], scratch));
 
-    const kernels::PackedWeights& w = varying_w_.matrix(call[parts + 1], scratch);
+    const kernels::PackedWeights& w = varying_w_.matrix(call[at.varying_w], scratch);
     const auto gather = [&](std::span<const std::int64_t> chosen, kernels::MutableRows inputs,
                             kernels::MutableRows sums) {
       for (std::int64_t i = 0; i < std::ssize(chosen); ++i) {
@@ -120,11 +120,19 @@ class RepeatedDense final : public Op {
   }
 
  private:
-  int part_count(int operands) const {
-    const int parts = operands - (options_.has_bias ? 3 : 2) - (options_.has_mask ? 1 : 0);
+  struct Positions {
+    int parts;  // How many.
+    int repeated_w;
+    int varying_w;
+    int bias;
+  };
+
+  Positions positions(int operands) const {
+    const int parts = operands - 2 - int{options_.has_bias} - int{options_.has_mask};
     FL_CHECK(repeated_ > 0 && repeated_ < parts,
              "expected some of the {} inputs to be repeated, found {}", parts, repeated_);
-    return parts;
+    OperandCounter at(parts);
+    return {parts, at.next(), at.next(), at.next(options_.has_bias)};
   }
 
   // The sizes but the last, which all parts must share.
@@ -149,8 +157,11 @@ class RepeatedDense final : public Op {
   ProductOperand varying_w_;
 };
 
-const OpFamily kRepeatedDenseFamily{"linear algebra",
-                                    {define<RepeatedDense>("RepeatedDense", {.internal = true})}};
+const OpFamily kRepeatedDenseFamily{
+    "linear algebra",
+    {define<RepeatedDense>("RepeatedDense"_op, {.operands = {variadic("parts"), "repeated_w",
+                                                             "varying_w", variadic("terms")},
+                                                .internal = true})}};
 
 }  // namespace
 }  // namespace fuseline::ops

@@ -253,15 +253,20 @@ class Concat final : public Op {
 const OpFamily kBulkFamily{
     "lists",
     {
-        define<FromTensor>("TensorListFromTensor", {.inputs = 2}),
-        define<Scatter>("TensorListScatter", {.inputs = 3}),
-        define<Scatter>("TensorListScatterV2", {.inputs = 4}),
-        define<ScatterInto>("TensorListScatterIntoExistingList", {.inputs = 3}),
-        define<Split>("TensorListSplit", {.inputs = 3}),
-        define<Stack>("TensorListStack", {.inputs = 2}),
-        define<Gather>("TensorListGather", {.inputs = 3}),
-        define<Concat, true>("TensorListConcat", {.inputs = 1}),
-        define<Concat, false>("TensorListConcatV2", {.inputs = 3}),
+        define<FromTensor>("TensorListFromTensor"_op, {.operands = {"tensor", "element_shape"}}),
+        define<Scatter>("TensorListScatter"_op,
+                        {.operands = {"tensor", "indices", "element_shape"}}),
+        define<Scatter>("TensorListScatterV2"_op,
+                        {.operands = {"tensor", "indices", "element_shape", "num_elements"}}),
+        define<ScatterInto>("TensorListScatterIntoExistingList"_op,
+                            {.operands = {"input_handle", "tensor", "indices"}}),
+        define<Split>("TensorListSplit"_op, {.operands = {"tensor", "element_shape", "lengths"}}),
+        define<Stack>("TensorListStack"_op, {.operands = {"input_handle", "element_shape"}}),
+        define<Gather>("TensorListGather"_op,
+                       {.operands = {"input_handle", "indices", "element_shape"}}),
+        define<Concat, true>("TensorListConcat"_op, {.operands = {"input_handle"}}),
+        define<Concat, false>("TensorListConcatV2"_op,
+                              {.operands = {"input_handle", "element_shape", "leading_dims"}}),
     }};
 
 }  // namespace

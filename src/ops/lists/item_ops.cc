@@ -191,18 +191,20 @@ class ElementShape final : public Op {
   DType dtype_;
 };
 
-const OpFamily kItemFamily{"lists",
-                           {
-                               define<Reserve>("TensorListReserve", {.inputs = 2}),
-                               define<Empty>("EmptyTensorList", {.inputs = 2}),
-                               define<GetItem>("TensorListGetItem", {.inputs = 3}),
-                               define<SetItem>("TensorListSetItem", {.inputs = 3}),
-                               define<PushBack>("TensorListPushBack", {.inputs = 2}),
-                               define<PopBack>("TensorListPopBack", {.inputs = 2}),
-                               define<Resize>("TensorListResize", {.inputs = 2}),
-                               define<Length>("TensorListLength", {.inputs = 1}),
-                               define<ElementShape>("TensorListElementShape", {.inputs = 1}),
-                           }};
+const OpFamily kItemFamily{
+    "lists",
+    {
+        define<Reserve>("TensorListReserve"_op, {.operands = {"element_shape", "num_elements"}}),
+        define<Empty>("EmptyTensorList"_op, {.operands = {"element_shape", "max_num_elements"}}),
+        define<GetItem>("TensorListGetItem"_op,
+                        {.operands = {"input_handle", "index", "element_shape"}}),
+        define<SetItem>("TensorListSetItem"_op, {.operands = {"input_handle", "index", "item"}}),
+        define<PushBack>("TensorListPushBack"_op, {.operands = {"input_handle", "tensor"}}),
+        define<PopBack>("TensorListPopBack"_op, {.operands = {"input_handle", "element_shape"}}),
+        define<Resize>("TensorListResize"_op, {.operands = {"input_handle", "size"}}),
+        define<Length>("TensorListLength"_op, {.operands = {"input_handle"}}),
+        define<ElementShape>("TensorListElementShape"_op, {.operands = {"input_handle"}}),
+    }};
 
 }  // namespace
 }  // namespace fuseline::ops

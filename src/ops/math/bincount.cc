@@ -133,11 +133,17 @@ class Histogram final : public Op {
 const OpFamily kBincountFamily{
     "math",
     {
-        define<Bincount, CountedForm::kFlat>("Bincount", {.inputs = 3}),
-        define<Bincount, CountedForm::kDense>("DenseBincount", {.inputs = 3}),
-        define<Bincount, CountedForm::kRagged>("RaggedBincount", {.inputs = 4}),
-        define<Bincount, CountedForm::kSparse>("SparseBincount", {.inputs = 5}),
-        define<Histogram>("HistogramFixedWidth", {.inputs = 3}),
+        define<Bincount, CountedForm::kFlat>("Bincount"_op,
+                                             {.operands = {"arr", "size", "weights"}}),
+        define<Bincount, CountedForm::kDense>("DenseBincount"_op,
+                                              {.operands = {"input", "size", "weights"}}),
+        define<Bincount, CountedForm::kRagged>(
+            "RaggedBincount"_op, {.operands = {"splits", "values", "size", "weights"}}),
+        define<Bincount, CountedForm::kSparse>(
+            "SparseBincount"_op,
+            {.operands = {"indices", "values", "dense_shape", "size", "weights"}}),
+        define<Histogram>("HistogramFixedWidth"_op,
+                          {.operands = {"values", "value_range", "nbins"}}),
     }};
 
 }  // namespace

@@ -21,12 +21,12 @@ constexpr auto kRightShift =
 
 const OpFamily kBitwiseFamily{"math",
                               {
-                                  define_elementwise<kBitwiseAnd>("BitwiseAnd", kCommutative),
-                                  define_elementwise<kBitwiseOr>("BitwiseOr", kCommutative),
-                                  define_elementwise<kBitwiseXor>("BitwiseXor", kCommutative),
-                                  define_elementwise<kInvert>("Invert"),
-                                  define_elementwise<kLeftShift>("LeftShift"),
-                                  define_elementwise<kRightShift>("RightShift"),
+                                  define_elementwise<kBitwiseAnd>("BitwiseAnd"_op, kCommutative),
+                                  define_elementwise<kBitwiseOr>("BitwiseOr"_op, kCommutative),
+                                  define_elementwise<kBitwiseXor>("BitwiseXor"_op, kCommutative),
+                                  define_elementwise<kInvert>("Invert"_op),
+                                  define_elementwise<kLeftShift>("LeftShift"_op),
+                                  define_elementwise<kRightShift>("RightShift"_op),
                               }};
 
 }  // namespace

@@ -138,7 +138,8 @@ class Cast final : public Op {
   bool truncate_;
 };
 
-const OpFamily kCastFamily{"math", {define<Cast>("Cast", {.inputs = 1, .elementwise = true})}};
+const OpFamily kCastFamily{"math",
+                           {define<Cast>("Cast"_op, {.operands = {"x"}, .elementwise = true})}};
 
 }  // namespace
 

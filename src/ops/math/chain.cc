@@ -211,7 +211,9 @@ class ElementwiseChain final : public Op {
 };
 
 const OpFamily kChainFamily{
-    "math", {define<ElementwiseChain>("ElementwiseChain", {.internal = true, .regions = 1})}};
+    "math",
+    {define<ElementwiseChain>("ElementwiseChain"_op,
+                              {.operands = {variadic("inputs")}, .internal = true, .regions = 1})}};
 
 }  // namespace
 

@@ -41,7 +41,8 @@ class CheckNumerics final : public Op {
 const OpFamily kCheckNumericsFamily{
     "math",
     {define<CheckNumerics>(
-        "CheckNumerics", {.inputs = 1, .aliases = "CheckNumericsV2", .purity = Purity::kEffect})}};
+        "CheckNumerics"_op,
+        {.operands = {"tensor"}, .aliases = {"CheckNumericsV2"}, .purity = Purity::kEffect})}};
 
 }  // namespace
 }  // namespace fuseline::ops

@@ -119,16 +119,16 @@ class ApproximateEqual final : public ElementwiseOp {
 const OpFamily kComparisonsFamily{
     "math",
     {
-        define<ApproximateEqual>("ApproximateEqual", {.inputs = 2}),
-        define_elementwise<kEqual, Equality>("Equal", kCommutative),
-        define_elementwise<kGreater>("Greater"),
-        define_elementwise<kGreaterEqual>("GreaterEqual"),
-        define_elementwise<kLess>("Less"),
-        define_elementwise<kLessEqual>("LessEqual"),
-        define_elementwise<kAnd>("LogicalAnd", kCommutative),
-        define_elementwise<kNot>("LogicalNot"),
-        define_elementwise<kOr>("LogicalOr", kCommutative),
-        define_elementwise<kNotEqual, Equality>("NotEqual", kCommutative),
+        define<ApproximateEqual>("ApproximateEqual"_op, {.operands = {"x", "y"}}),
+        define_elementwise<kEqual, Equality>("Equal"_op, kCommutative),
+        define_elementwise<kGreater>("Greater"_op),
+        define_elementwise<kGreaterEqual>("GreaterEqual"_op),
+        define_elementwise<kLess>("Less"_op),
+        define_elementwise<kLessEqual>("LessEqual"_op),
+        define_elementwise<kAnd>("LogicalAnd"_op, kCommutative),
+        define_elementwise<kNot>("LogicalNot"_op),
+        define_elementwise<kOr>("LogicalOr"_op, kCommutative),
+        define_elementwise<kNotEqual, Equality>("NotEqual"_op, kCommutative),
     }};
 
 }  // namespace

@@ -92,9 +92,10 @@ class Cumulative final : public Op {
 const OpFamily kCumulativeFamily{
     "math",
     {
-        define<Cumulative, Accumulation::kProduct>("Cumprod", {.inputs = 2}),
-        define<Cumulative, Accumulation::kSum>("Cumsum", {.inputs = 2}),
-        define<Cumulative, Accumulation::kLogSumExp>("CumulativeLogsumexp", {.inputs = 2}),
+        define<Cumulative, Accumulation::kProduct>("Cumprod"_op, {.operands = {"x", "axis"}}),
+        define<Cumulative, Accumulation::kSum>("Cumsum"_op, {.operands = {"x", "axis"}}),
+        define<Cumulative, Accumulation::kLogSumExp>("CumulativeLogsumexp"_op,
+                                                     {.operands = {"x", "axis"}}),
     }};
 
 }  // namespace

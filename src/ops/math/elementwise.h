@@ -103,11 +103,14 @@ class ElementwiseOp : public Op {
 
 inline constexpr OpTraits kCommutative{.commutative = true};
 
+// The operands are x, or x and y, unless the traits name them.
 template <const ElementFunction& kFunction, typename T = ElementwiseOp>
-constexpr OpSpec define_elementwise(std::string_view name, OpTraits traits = {}) {
-  traits.inputs = kFunction.operands;
+constexpr OpSpec define_elementwise(OpId id, OpTraits traits = {}) {
+  if (traits.operands.all().empty()) {
+    traits.operands = kFunction.operands == 1 ? OperandSpecs{"x"} : OperandSpecs{"x", "y"};
+  }
   traits.elementwise = true;
-  return define<T, &kFunction>(name, traits);
+  return define<T, &kFunction>(id, traits);
 }
 
 // Room for a result: an input of that dtype and size that nothing else reads, or else new memory.

@@ -368,12 +368,10 @@ class GeneratorState final : public Op {
 };
 
 template <Distribution kDistribution, Seeding kSeeding>
-constexpr OpSpec define_random(std::string_view name) {
-  constexpr std::array kSeedOperands{0, 1, 3};
-  const int bounds = kDistribution == Distribution::kInteger ? 2 : 0;
+constexpr OpSpec define_random(OpId id, const OperandSpecs& operands) {
   return define<Random, kDistribution, kSeeding>(
-      name, {.inputs = 1 + kSeedOperands[static_cast<int>(kSeeding)] + bounds,
-             .purity = kSeeding == Seeding::kStateful ? Purity::kRandom : Purity::kPure});
+      id, {.operands = operands,
+           .purity = kSeeding == Seeding::kStateful ? Purity::kRandom : Purity::kPure});
 }
 
 using enum Distribution;
@@ -382,26 +380,37 @@ using enum Seeding;
 const OpFamily kRandomFamily{
     "random",
     {
-        define<Multinomial, kStateful>("Multinomial", {.inputs = 2, .purity = Purity::kRandom}),
-        define<Multinomial, kSeed>("StatelessMultinomial", {.inputs = 3}),
-        define<Shuffle>("RandomShuffle", {.inputs = 1, .purity = Purity::kRandom}),
-        define_random<kNormal, kStateful>("RandomStandardNormal"),
-        define_random<kUniform, kStateful>("RandomUniform"),
-        define_random<kInteger, kStateful>("RandomUniformInt"),
-        define_random<kTruncatedNormal, kStateful>("TruncatedNormal"),
-        define_random<kNormal, kSeed>("StatelessRandomNormal"),
-        define_random<kUniform, kSeed>("StatelessRandomUniform"),
-        define_random<kInteger, kSeed>("StatelessRandomUniformInt"),
-        define_random<kBits, kSeed>("StatelessRandomUniformFullInt"),
-        define_random<kTruncatedNormal, kSeed>("StatelessTruncatedNormal"),
-        define_random<kNormal, kKeyAndCounter>("StatelessRandomNormalV2"),
-        define_random<kUniform, kKeyAndCounter>("StatelessRandomUniformV2"),
-        define_random<kInteger, kKeyAndCounter>("StatelessRandomUniformIntV2"),
-        define_random<kBits, kKeyAndCounter>("StatelessRandomUniformFullIntV2"),
-        define_random<kTruncatedNormal, kKeyAndCounter>("StatelessTruncatedNormalV2"),
-        define<GeneratorState, false, true>("StatelessRandomGetAlg", {.inputs = 0}),
-        define<GeneratorState, true, false>("StatelessRandomGetKeyCounter", {.inputs = 1}),
-        define<GeneratorState, true, true>("StatelessRandomGetKeyCounterAlg", {.inputs = 1}),
+        define<Multinomial, kStateful>(
+            "Multinomial"_op, {.operands = {"logits", "num_samples"}, .purity = Purity::kRandom}),
+        define<Multinomial, kSeed>("StatelessMultinomial"_op,
+                                   {.operands = {"logits", "num_samples", "seed"}}),
+        define<Shuffle>("RandomShuffle"_op, {.operands = {"value"}, .purity = Purity::kRandom}),
+        define_random<kNormal, kStateful>("RandomStandardNormal"_op, {"shape"}),
+        define_random<kUniform, kStateful>("RandomUniform"_op, {"shape"}),
+        define_random<kInteger, kStateful>("RandomUniformInt"_op, {"shape", "minval", "maxval"}),
+        define_random<kTruncatedNormal, kStateful>("TruncatedNormal"_op, {"shape"}),
+        define_random<kNormal, kSeed>("StatelessRandomNormal"_op, {"shape", "seed"}),
+        define_random<kUniform, kSeed>("StatelessRandomUniform"_op, {"shape", "seed"}),
+        define_random<kInteger, kSeed>("StatelessRandomUniformInt"_op,
+                                       {"shape", "seed", "minval", "maxval"}),
+        define_random<kBits, kSeed>("StatelessRandomUniformFullInt"_op, {"shape", "seed"}),
+        define_random<kTruncatedNormal, kSeed>("StatelessTruncatedNormal"_op, {"shape", "seed"}),
+        define_random<kNormal, kKeyAndCounter>("StatelessRandomNormalV2"_op,
+                                               {"shape", "key", "counter", "alg"}),
+        define_random<kUniform, kKeyAndCounter>("StatelessRandomUniformV2"_op,
+                                                {"shape", "key", "counter", "alg"}),
+        define_random<kInteger, kKeyAndCounter>(
+            "StatelessRandomUniformIntV2"_op,
+            {"shape", "key", "counter", "alg", "minval", "maxval"}),
+        define_random<kBits, kKeyAndCounter>("StatelessRandomUniformFullIntV2"_op,
+                                             {"shape", "key", "counter", "alg"}),
+        define_random<kTruncatedNormal, kKeyAndCounter>("StatelessTruncatedNormalV2"_op,
+                                                        {"shape", "key", "counter", "alg"}),
+        define<GeneratorState, false, true>("StatelessRandomGetAlg"_op),
+        define<GeneratorState, true, false>("StatelessRandomGetKeyCounter"_op,
+                                            {.operands = {"seed"}}),
+        define<GeneratorState, true, true>("StatelessRandomGetKeyCounterAlg"_op,
+                                           {.operands = {"seed"}}),
     }};
 
 }  // namespace

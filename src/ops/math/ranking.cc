@@ -341,19 +341,20 @@ class SearchSorted final : public Op {
   DType out_type_;
 };
 
-const OpFamily kRankingFamily{"math",
-                              {
-                                  define<ApproxTopK>("ApproxTopK", {.inputs = 1}),
-                                  define<ArgReduction, true>("ArgMax", {.inputs = 2}),
-                                  define<ArgReduction, false>("ArgMin", {.inputs = 2}),
-                                  define<InTopK, false>("InTopK", {.inputs = 2}),
-                                  define<InTopK, true>("InTopKV2", {.inputs = 3}),
-                                  define<SearchSorted, false>("LowerBound", {.inputs = 2}),
-                                  define<NthElement>("NthElement", {.inputs = 2}),
-                                  define<TopK, false>("TopK", {.inputs = 1}),
-                                  define<TopK, true>("TopKV2", {.inputs = 2}),
-                                  define<SearchSorted, true>("UpperBound", {.inputs = 2}),
-                              }};
+const OpFamily kRankingFamily{
+    "math",
+    {
+        define<ApproxTopK>("ApproxTopK"_op, {.operands = {"input"}}),
+        define<ArgReduction, true>("ArgMax"_op, {.operands = {"input", "dimension"}}),
+        define<ArgReduction, false>("ArgMin"_op, {.operands = {"input", "dimension"}}),
+        define<InTopK, false>("InTopK"_op, {.operands = {"predictions", "targets"}}),
+        define<InTopK, true>("InTopKV2"_op, {.operands = {"predictions", "targets", "k"}}),
+        define<SearchSorted, false>("LowerBound"_op, {.operands = {"sorted_inputs", "values"}}),
+        define<NthElement>("NthElement"_op, {.operands = {"input", "n"}}),
+        define<TopK, false>("TopK"_op, {.operands = {"input"}}),
+        define<TopK, true>("TopKV2"_op, {.operands = {"input", "k"}}),
+        define<SearchSorted, true>("UpperBound"_op, {.operands = {"sorted_inputs", "values"}}),
+    }};
 
 }  // namespace
 }  // namespace fuseline::ops

@@ -223,17 +223,20 @@ class Reduction final : public Op {
   bool keep_dims_;
 };
 
-const OpFamily kReductionsFamily{"math",
-                                 {
-                                     define<Reduction, Kind::kAll>("All", {.inputs = 2}),
-                                     define<Reduction, Kind::kAny>("Any", {.inputs = 2}),
-                                     define<Reduction, Kind::kNorm>("EuclideanNorm", {.inputs = 2}),
-                                     define<Reduction, Kind::kMax>("Max", {.inputs = 2}),
-                                     define<Reduction, Kind::kMean>("Mean", {.inputs = 2}),
-                                     define<Reduction, Kind::kMin>("Min", {.inputs = 2}),
-                                     define<Reduction, Kind::kProd>("Prod", {.inputs = 2}),
-                                     define<Reduction, Kind::kSum>("Sum", {.inputs = 2}),
-                                 }};
+constexpr OperandSpecs kReductionOperands{"input", {"reduction_indices", Needs::kAxes}};
+
+const OpFamily kReductionsFamily{
+    "math",
+    {
+        define<Reduction, Kind::kAll>("All"_op, {.operands = kReductionOperands}),
+        define<Reduction, Kind::kAny>("Any"_op, {.operands = kReductionOperands}),
+        define<Reduction, Kind::kNorm>("EuclideanNorm"_op, {.operands = kReductionOperands}),
+        define<Reduction, Kind::kMax>("Max"_op, {.operands = kReductionOperands}),
+        define<Reduction, Kind::kMean>("Mean"_op, {.operands = kReductionOperands}),
+        define<Reduction, Kind::kMin>("Min"_op, {.operands = kReductionOperands}),
+        define<Reduction, Kind::kProd>("Prod"_op, {.operands = kReductionOperands}),
+        define<Reduction, Kind::kSum>("Sum"_op, {.operands = kReductionOperands}),
+    }};
 
 }  // namespace
 }  // namespace fuseline::ops

@@ -97,11 +97,12 @@ class SelectV2 final : public Op {
   void run(Call& call) const override { select(call, call[0]); }
 };
 
-const OpFamily kSelectFamily{"math",
-                             {
-                                 define<Select>("Select", {.inputs = 3}),
-                                 define<SelectV2>("SelectV2", {.inputs = 3, .elementwise = true}),
-                             }};
+const OpFamily kSelectFamily{
+    "math",
+    {
+        define<Select>("Select"_op, {.operands = {"condition", "t", "e"}}),
+        define<SelectV2>("SelectV2"_op, {.operands = {"condition", "t", "e"}, .elementwise = true}),
+    }};
 
 }  // namespace
 }  // namespace fuseline::ops

@@ -81,14 +81,15 @@ class BiasAdd final : public ElementwiseOp {
 const OpFamily kActivationsFamily{
     "neural networks",
     {
-        define<BiasAdd>("BiasAdd", {.inputs = 2, .aliases = "BiasAddV1"}),
-        define_elementwise<kElu>("Elu"),
-        define<LeakyRelu>("LeakyRelu", {.inputs = 1, .elementwise = true}),
-        define_elementwise<kRelu>("Relu"),
-        define_elementwise<kRelu6>("Relu6"),
-        define_elementwise<kSelu>("Selu"),
-        define_elementwise<kSoftplus>("Softplus"),
-        define_elementwise<kSoftsign>("Softsign"),
+        define<BiasAdd>("BiasAdd"_op, {.operands = {"value", {"bias", Needs::kVector}},
+                                       .aliases = {"BiasAddV1"}}),
+        define_elementwise<kElu>("Elu"_op, {.operands = {"features"}}),
+        define<LeakyRelu>("LeakyRelu"_op, {.operands = {"features"}, .elementwise = true}),
+        define_elementwise<kRelu>("Relu"_op, {.operands = {"features"}}),
+        define_elementwise<kRelu6>("Relu6"_op, {.operands = {"features"}}),
+        define_elementwise<kSelu>("Selu"_op, {.operands = {"features"}}),
+        define_elementwise<kSoftplus>("Softplus"_op, {.operands = {"features"}}),
+        define_elementwise<kSoftsign>("Softsign"_op, {.operands = {"features"}}),
     }};
 
 }  // namespace

@@ -279,11 +279,13 @@ class BeamSearchDecoder final : public Op {
   int paths_;
 };
 
-const OpFamily kCtcFamily{"neural networks",
-                          {
-                              define<BeamSearchDecoder>("CTCBeamSearchDecoder", {.inputs = 2}),
-                              define<GreedyDecoder>("CTCGreedyDecoder", {.inputs = 2}),
-                          }};
+const OpFamily kCtcFamily{
+    "neural networks",
+    {
+        define<BeamSearchDecoder>("CTCBeamSearchDecoder"_op,
+                                  {.operands = {"inputs", "sequence_length"}}),
+        define<GreedyDecoder>("CTCGreedyDecoder"_op, {.operands = {"inputs", "sequence_length"}}),
+    }};
 
 }  // namespace
 }  // namespace fuseline::ops

@@ -212,11 +212,13 @@ class L2Loss final : public Op {
 const OpFamily kNormalizationFamily{
     "neural networks",
     {
-        define<BatchNormWithGlobalNormalization>("BatchNormWithGlobalNormalization", {.inputs = 5}),
-        define<FusedBatchNorm>("FusedBatchNormV3",
-                               {.inputs = 5, .aliases = "FusedBatchNorm FusedBatchNormV2"}),
-        define<L2Loss>("L2Loss", {.inputs = 1}),
-        define<LayerNorm>("LayerNorm", {.inputs = 3, .internal = true}),
+        define<BatchNormWithGlobalNormalization>("BatchNormWithGlobalNormalization"_op,
+                                                 {.operands = {"t", "m", "v", "beta", "gamma"}}),
+        define<FusedBatchNorm>("FusedBatchNormV3"_op,
+                               {.operands = {"x", "scale", "offset", "mean", "variance"},
+                                .aliases = {"FusedBatchNorm", "FusedBatchNormV2"}}),
+        define<L2Loss>("L2Loss"_op, {.operands = {"t"}}),
+        define<LayerNorm>("LayerNorm"_op, {.operands = {"x", "scale", "offset"}, .internal = true}),
     }};
 
 }  // namespace

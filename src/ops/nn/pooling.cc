@@ -168,11 +168,12 @@ class Pool final : public Op {
 const OpFamily kPoolingFamily{
     "neural networks",
     {
-        define<Pool, Reducer::kSum, 4, false>("AvgPool", {.inputs = 1}),
-        define<Pool, Reducer::kSum, 5, false>("AvgPool3D", {.inputs = 1}),
-        define<Pool, Reducer::kMaximum, 4, false>("MaxPool", {.inputs = 1}),
-        define<Pool, Reducer::kMaximum, 5, false>("MaxPool3D", {.inputs = 1}),
-        define<Pool, Reducer::kMaximum, 4, true>("MaxPoolV2", {.inputs = 3}),
+        define<Pool, Reducer::kSum, 4, false>("AvgPool"_op, {.operands = {"value"}}),
+        define<Pool, Reducer::kSum, 5, false>("AvgPool3D"_op, {.operands = {"input"}}),
+        define<Pool, Reducer::kMaximum, 4, false>("MaxPool"_op, {.operands = {"input"}}),
+        define<Pool, Reducer::kMaximum, 5, false>("MaxPool3D"_op, {.operands = {"input"}}),
+        define<Pool, Reducer::kMaximum, 4, true>("MaxPoolV2"_op,
+                                                 {.operands = {"input", "ksize", "strides"}}),
     }};
 
 }  // namespace

@@ -144,10 +144,12 @@ class CrossEntropy final : public Op {
 const OpFamily kSoftmaxFamily{
     "neural networks",
     {
-        define<Softmax, true>("LogSoftmax", {.inputs = 1}),
-        define<Softmax, false>("Softmax", {.inputs = 1}),
-        define<CrossEntropy, false>("SoftmaxCrossEntropyWithLogits", {.inputs = 2}),
-        define<CrossEntropy, true>("SparseSoftmaxCrossEntropyWithLogits", {.inputs = 2}),
+        define<Softmax, true>("LogSoftmax"_op, {.operands = {"logits"}}),
+        define<Softmax, false>("Softmax"_op, {.operands = {"logits"}}),
+        define<CrossEntropy, false>("SoftmaxCrossEntropyWithLogits"_op,
+                                    {.operands = {"features", "labels"}}),
+        define<CrossEntropy, true>("SparseSoftmaxCrossEntropyWithLogits"_op,
+                                   {.operands = {"features", "labels"}}),
     }};
 
 }  // namespace

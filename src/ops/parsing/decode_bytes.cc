@@ -114,11 +114,12 @@ class EncodeBase64 final : public Op {
   bool pads_;
 };
 
-const OpFamily kDecodeBytesFamily{"parsing",
-                                  {define<DecodeRaw, false>("DecodeRaw", {.inputs = 1}),
-                                   define<DecodeRaw, true>("DecodePaddedRaw", {.inputs = 2}),
-                                   define<DecodeBase64>("DecodeBase64", {.inputs = 1}),
-                                   define<EncodeBase64>("EncodeBase64", {.inputs = 1})}};
+const OpFamily kDecodeBytesFamily{
+    "parsing",
+    {define<DecodeRaw, false>("DecodeRaw"_op, {.operands = {"bytes"}}),
+     define<DecodeRaw, true>("DecodePaddedRaw"_op, {.operands = {"input_bytes", "fixed_length"}}),
+     define<DecodeBase64>("DecodeBase64"_op, {.operands = {"input"}}),
+     define<EncodeBase64>("EncodeBase64"_op, {.operands = {"input"}})}};
 
 }  // namespace
 }  // namespace fuseline::ops

@@ -122,7 +122,9 @@ class DecodeCsv final : public Op {
   Ints selected_;
 };
 
-const OpFamily kDecodeCsvFamily{"parsing", {define<DecodeCsv>("DecodeCSV")}};
+const OpFamily kDecodeCsvFamily{
+    "parsing",
+    {define<DecodeCsv>("DecodeCSV"_op, {.operands = {"records", variadic("record_defaults")}})}};
 
 }  // namespace
 }  // namespace fuseline::ops

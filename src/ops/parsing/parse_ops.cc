@@ -216,12 +216,29 @@ RecordSchema single_sequence_example(AttrReader& attrs) {
 
 const OpFamily kParseFamily{
     "parsing",
-    {define<RecordParser, example>("ParseExample"),
-     define<RecordParser, example_v2>("ParseExampleV2"),
-     define<RecordParser, single_example>("ParseSingleExample"),
-     define<RecordParser, sequence_example>("ParseSequenceExample"),
-     define<RecordParser, sequence_example_v2>("ParseSequenceExampleV2"),
-     define<RecordParser, single_sequence_example>("ParseSingleSequenceExample")}};
+    {define<RecordParser, example>(
+         "ParseExample"_op, {.operands = {"serialized", "names", variadic("sparse_keys"),
+                                          variadic("dense_keys"), variadic("dense_defaults")}}),
+     define<RecordParser, example_v2>(
+         "ParseExampleV2"_op, {.operands = {"serialized", "names", "sparse_keys", "dense_keys",
+                                            "ragged_keys", variadic("dense_defaults")}}),
+     define<RecordParser, single_example>("ParseSingleExample"_op,
+                                          {.operands = {"serialized", variadic("dense_defaults")}}),
+     define<RecordParser, sequence_example>(
+         "ParseSequenceExample"_op,
+         {.operands = {"serialized", "debug_name", variadic("context_dense_defaults")}}),
+     define<RecordParser, sequence_example_v2>(
+         "ParseSequenceExampleV2"_op,
+         {.operands = {"serialized", "debug_name", "context_sparse_keys", "context_dense_keys",
+                       "context_ragged_keys", "feature_list_sparse_keys", "feature_list_dense_keys",
+                       "feature_list_ragged_keys", "feature_list_dense_missing_assumed_empty",
+                       variadic("context_dense_defaults")}}),
+     define<RecordParser, single_sequence_example>(
+         "ParseSingleSequenceExample"_op,
+         {.operands = {"serialized", "feature_list_dense_missing_assumed_empty",
+                       variadic("context_sparse_keys"), variadic("context_dense_keys"),
+                       variadic("feature_list_sparse_keys"), variadic("feature_list_dense_keys"),
+                       variadic("context_dense_defaults"), "debug_name"}})}};
 
 }  // namespace
 }  // namespace fuseline::ops

@@ -209,12 +209,16 @@ class RaggedRange : public Op {
   DType splits_dtype_;
 };
 
-const OpFamily kRaggedFamily{"ragged",
-                             {
-                                 define<RaggedTensorToSparse>("RaggedTensorToSparse"),
-                                 define<RaggedGather>("RaggedGather"),
-                                 define<RaggedRange>("RaggedRange", {.inputs = 3}),
-                             }};
+const OpFamily kRaggedFamily{
+    "ragged",
+    {
+        define<RaggedTensorToSparse>(
+            "RaggedTensorToSparse"_op,
+            {.operands = {variadic("rt_nested_splits"), "rt_dense_values"}}),
+        define<RaggedGather>("RaggedGather"_op, {.operands = {variadic("params_nested_splits"),
+                                                              "params_dense_values", "indices"}}),
+        define<RaggedRange>("RaggedRange"_op, {.operands = {"starts", "limits", "deltas"}}),
+    }};
 
 }  // namespace
 }  // namespace fuseline::ops

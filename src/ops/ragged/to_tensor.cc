@@ -190,7 +190,11 @@ class RaggedTensorToTensor : public Op {
   std::vector<bool> is_row_ids_;
 };
 
-const OpFamily kToTensorFamily{"ragged", {define<RaggedTensorToTensor>("RaggedTensorToTensor")}};
+const OpFamily kToTensorFamily{
+    "ragged",
+    {define<RaggedTensorToTensor>(
+        "RaggedTensorToTensor"_op,
+        {.operands = {"shape", "values", "default_value", variadic("row_partition_tensors")}})}};
 
 }  // namespace
 }  // namespace fuseline::ops

@@ -148,7 +148,7 @@ class RaggedTensorFromVariant final : public Op {
       result.values = context.allocate(dtype_, {0});
     } else {
       if (depth_ > 0) parts.push_back(Tensor::scalar<std::int32_t>(0));
-      result.values = invoke(depth_ > 0 ? "ConcatV2" : "Pack", context, parts)[0];
+      result.values = invoke(depth_ > 0 ? "ConcatV2"_op : "Pack"_op, context, parts)[0];
     }
     return result;
   }
@@ -161,8 +161,11 @@ class RaggedTensorFromVariant final : public Op {
 const OpFamily kVariantFamily{
     "ragged",
     {
-        define<RaggedTensorToVariant>("RaggedTensorToVariant"),
-        define<RaggedTensorFromVariant>("RaggedTensorFromVariant", {.inputs = 1}),
+        define<RaggedTensorToVariant>(
+            "RaggedTensorToVariant"_op,
+            {.operands = {variadic("rt_nested_splits"), "rt_dense_values"}}),
+        define<RaggedTensorFromVariant>("RaggedTensorFromVariant"_op,
+                                        {.operands = {"encoded_ragged"}}),
     }};
 
 }  // namespace

@@ -274,12 +274,18 @@ class GruBlockCell final : public Op {
   ProductOperand candidate_weights_;
 };
 
+constexpr OperandSpecs kBlockLstmOperands{"seq_len_max", "x",   "cs_prev", "h_prev", "w",
+                                          "wci",         "wcf", "wco",     "b"};
+
 const OpFamily kBlockCellsFamily{
     "recurrent",
-    {define<BlockLstm, LstmForm::kCell>("LSTMBlockCell", {.inputs = 8}),
-     define<BlockLstm, LstmForm::kSequence>("BlockLSTM", {.inputs = 9}),
-     define<BlockLstm, LstmForm::kSequenceV2>("BlockLSTMV2", {.inputs = 9}),
-     define<GruBlockCell>("GRUBlockCell", {.inputs = 6})}};
+    {define<BlockLstm, LstmForm::kCell>(
+         "LSTMBlockCell"_op,
+         {.operands = {"x", "cs_prev", "h_prev", "w", "wci", "wcf", "wco", "b"}}),
+     define<BlockLstm, LstmForm::kSequence>("BlockLSTM"_op, {.operands = kBlockLstmOperands}),
+     define<BlockLstm, LstmForm::kSequenceV2>("BlockLSTMV2"_op, {.operands = kBlockLstmOperands}),
+     define<GruBlockCell>("GRUBlockCell"_op,
+                          {.operands = {"x", "h_prev", "w_ru", "w_c", "b_ru", "b_c"}})}};
 
 }  // namespace
 }  // namespace fuseline::ops

@@ -17,15 +17,8 @@ class DynamicLstm final : public RecurrentLayer {
 
  private:
   explicit DynamicLstm(const LstmOptions& options)
-      : RecurrentLayer(options, kind_of(options)), options_(options) {}
-
-  static CellKind kind_of(const LstmOptions& options) {
-    return {.gates = 4,
-            .has_c = true,
-            .has_initial_c = options.has_initial_c,
-            .extra_weights = int{options.has_peepholes} + int{options.has_projection},
-            .is_projected = options.has_projection};
-  }
+      : RecurrentLayer(options, options.positions(), {.gates = 4, .has_c = true}),
+        options_(options) {}
 
   std::unique_ptr<kernels::Cell> make_cell(std::span<const Tensor> weights) const override {
     kernels::LstmWeights cell{
@@ -54,15 +47,8 @@ class DynamicGru final : public RecurrentLayer {
 
  private:
   explicit DynamicGru(const GruOptions& options)
-      : RecurrentLayer(options, kind_of(options)), options_(options) {}
-
-  static CellKind kind_of(const GruOptions& options) {
-    return {.gates = 3,
-            .has_c = false,
-            .has_initial_c = false,
-            .extra_weights = int{options.has_recurrent_bias},
-            .is_projected = false};
-  }
+      : RecurrentLayer(options, options.positions(), {.gates = 3, .has_c = false}),
+        options_(options) {}
 
   std::unique_ptr<kernels::Cell> make_cell(std::span<const Tensor> weights) const override {
     kernels::GruWeights cell{
@@ -81,9 +67,12 @@ class DynamicGru final : public RecurrentLayer {
   GruOptions options_;
 };
 
-const OpFamily kDynamicRnnFamily{"recurrent",
-                                 {define<DynamicLstm>("DynamicLSTM", {.internal = true}),
-                                  define<DynamicGru>("DynamicGRU", {.internal = true})}};
+const OpFamily kDynamicRnnFamily{
+    "recurrent",
+    {define<DynamicLstm>("DynamicLSTM"_op,
+                         {.operands = {"x", "w", "b", variadic("optional")}, .internal = true}),
+     define<DynamicGru>("DynamicGRU"_op,
+                        {.operands = {"x", "w", "b", variadic("optional")}, .internal = true})}};
 
 }  // namespace
 }  // namespace fuseline::ops

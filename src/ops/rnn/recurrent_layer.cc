@@ -25,16 +25,13 @@ Shape batch_and_steps(const kernels::Sequences& sequences, bool time_major) {
 
 }  // namespace
 
-RecurrentLayer::RecurrentLayer(const SequenceOptions& options, const CellKind& kind)
-    : options_(options), kind_(kind) {
-  int next = 3;
-  const auto place = [&](bool is_present) { return is_present ? next++ : -1; };
-  at_ = {.lengths = place(options.has_lengths),
-         .mask = place(options.has_mask),
-         .initial_h = place(options.has_initial_h),
-         .initial_c = place(kind_.has_initial_c),
-         .weights = {1, 2}};
-  for (int i = 0; i < kind_.extra_weights; ++i) at_.weights.push_back(next++);
+RecurrentLayer::RecurrentLayer(const SequenceOptions& options, const RecurrentPositions& at,
+                               const CellKind& kind)
+    : options_(options),
+      kind_(kind),
+      at_(at),
+      weights_at_{at.w, at.b, at.peepholes, at.projection, at.recurrent_bias} {
+  std::erase(weights_at_, kNoOperand);
 }
 
 Types RecurrentLayer::infer(const OperandTypes& in) const {
@@ -44,7 +41,7 @@ Types RecurrentLayer::infer(const OperandTypes& in) const {
   const Dim steps = x.dim(options_.time_major ? 0 : 1);
   const Dim columns = in[1].dim(1);
   const Dim units = columns.is_known() ? Dim(columns.value() / kind_.gates) : Dim();
-  const Dim width = kind_.is_projected ? in[at_.weights.back()].dim(1) : units;
+  const Dim width = at_.projection >= 0 ? in[at_.projection].dim(1) : units;
   const Type h(x.dtype, Dims{batch, width});
   Types types{Type(x.dtype, options_.output_time_major ? Dims{steps, batch, width}
                                                        : Dims{batch, steps, width}),
@@ -76,7 +73,7 @@ void RecurrentLayer::map_axes(const OperandTypes& /*in*/, AxisMap& map) const {
 
 void RecurrentLayer::lower(const OperandTypes& in, WeightPacker& packer) {
   std::vector<Tensor> weights;
-  for (const int position : at_.weights) {
+  for (const int position : weights_at_) {
     if (!in[position].constant.defined()) return;
     weights.push_back(in[position].constant);
   }
@@ -88,7 +85,7 @@ void RecurrentLayer::lower(const OperandTypes& in, WeightPacker& packer) {
     return;
   }
   for (kernels::SharedWeights* packed : cell_->packed_weights()) packer.adopt(*packed);
-  for (const int position : at_.weights) packer.release(position);
+  for (const int position : weights_at_) packer.release(position);
 }
 
 void RecurrentLayer::run(Call& call) const {
@@ -96,8 +93,8 @@ void RecurrentLayer::run(Call& call) const {
   std::unique_ptr<kernels::Cell> cell_for_this_call;
   if (cell == nullptr) {
     std::vector<Tensor> weights;
-    weights.reserve(at_.weights.size());
-    for (const int position : at_.weights) weights.push_back(call[position]);
+    weights.reserve(weights_at_.size());
+    for (const int position : weights_at_) weights.push_back(call[position]);
     cell_for_this_call = checked_cell(weights);
     cell = cell_for_this_call.get();
   }
@@ -141,7 +138,7 @@ std::unique_ptr<kernels::Cell> RecurrentLayer::checked_cell(std::span<const Tens
            w.shape());
   expect_shape(weights[1], {w.dim(1)}, "the bias");
   std::int64_t h_width = w.dim(1) / kind_.gates;
-  if (kind_.is_projected) {
+  if (at_.projection >= 0) {
     const Tensor& projection = weights.back();
     FL_CHECK(projection.rank() == 2 && projection.dim(0) == h_width && projection.dim(1) > 0,
              "the projection must be a matrix of {} rows, but its shape is {}", h_width,

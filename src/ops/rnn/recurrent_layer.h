@@ -21,26 +21,16 @@ class RecurrentLayer : public Op {
   struct CellKind {
     int gates;
     bool has_c;
-    bool has_initial_c;
-    int extra_weights;  // The operands after the initial state.
-    bool is_projected;  // By the last of them.
   };
 
-  RecurrentLayer(const SequenceOptions& options, const CellKind& kind);
+  RecurrentLayer(const SequenceOptions& options, const RecurrentPositions& at,
+                 const CellKind& kind);
 
-  // `weights` has w, b and the extra weights. w and b have been checked.
+  // `weights` has w, b and the operands after the initial state.
+  // w and b have been checked.
   virtual std::unique_ptr<kernels::Cell> make_cell(std::span<const Tensor> weights) const = 0;
 
  private:
-  // -1 for an operand that is absent.
-  struct Positions {
-    int lengths;
-    int mask;
-    int initial_h;
-    int initial_c;
-    std::vector<int> weights;
-  };
-
   std::unique_ptr<kernels::Cell> checked_cell(std::span<const Tensor> weights) const;
   Tensor checked_lengths(const Tensor& lengths, const kernels::Sequences& sequences) const;
   kernels::BySequence<const bool> checked_mask(const Tensor& mask,
@@ -51,7 +41,8 @@ class RecurrentLayer : public Op {
 
   SequenceOptions options_;
   CellKind kind_;
-  Positions at_;
+  RecurrentPositions at_;
+  std::vector<int> weights_at_;          // Those that make_cell() takes.
   std::unique_ptr<kernels::Cell> cell_;  // If the weights are constant.
 };
 

@@ -83,7 +83,25 @@ Attrs write_fields(Options options) {
 LstmOptions LstmOptions::read(AttrReader& attrs) { return read_fields<LstmOptions>(attrs); }
 Attrs LstmOptions::to_attrs() const { return write_fields(*this); }
 
+RecurrentPositions LstmOptions::positions() const {
+  OperandCounter at(3);
+  return {.lengths = at.next(has_lengths),
+          .mask = at.next(has_mask),
+          .initial_h = at.next(has_initial_h),
+          .initial_c = at.next(has_initial_c),
+          .peepholes = at.next(has_peepholes),
+          .projection = at.next(has_projection)};
+}
+
 GruOptions GruOptions::read(AttrReader& attrs) { return read_fields<GruOptions>(attrs); }
 Attrs GruOptions::to_attrs() const { return write_fields(*this); }
+
+RecurrentPositions GruOptions::positions() const {
+  OperandCounter at(3);
+  return {.lengths = at.next(has_lengths),
+          .mask = at.next(has_mask),
+          .initial_h = at.next(has_initial_h),
+          .recurrent_bias = at.next(has_recurrent_bias)};
+}
 
 }  // namespace fuseline::ops

@@ -5,6 +5,7 @@
 
 #include "kernels/activation.h"
 #include "ops/attrs.h"
+#include "ops/operand_specs.h"
 
 // The operands and attributes of DynamicLSTM and DynamicGRU, which run one layer in one direction,
 // in float32. B is the batch, T the steps, I the input's width, H the units, and P the width of the
@@ -23,6 +24,20 @@ enum RecurrentOutput : std::uint8_t {
   kFinalH,      // [B, P]
   kLastOutput,  // [B, P]: kOutputH at T - 1, or at 0 in reverse. Zeros when T is 0.
   kFinalC,      // [B, H], from DynamicLSTM only.
+};
+
+// Where a layer's operands are, or kNoOperand.
+struct RecurrentPositions {
+  int x = 0;
+  int w = 1;
+  int b = 2;
+  int lengths = kNoOperand;
+  int mask = kNoOperand;
+  int initial_h = kNoOperand;
+  int initial_c = kNoOperand;
+  int peepholes = kNoOperand;
+  int projection = kNoOperand;
+  int recurrent_bias = kNoOperand;
 };
 
 // How each row walks through time:
@@ -73,6 +88,7 @@ struct LstmOptions : SequenceOptions {
 
   static LstmOptions read(AttrReader& attrs);
   Attrs to_attrs() const;
+  RecurrentPositions positions() const;
 };
 
 // w is [I + H, 3H], and b and recurrent_bias are [3H], with the gates in GRUCell's order:
@@ -89,6 +105,7 @@ struct GruOptions : SequenceOptions {
 
   static GruOptions read(AttrReader& attrs);
   Attrs to_attrs() const;
+  RecurrentPositions positions() const;
 };
 
 }  // namespace fuseline::ops

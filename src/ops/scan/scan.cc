@@ -202,7 +202,12 @@ class Scan final : public Op {
   int states_;
 };
 
-const OpFamily kScanFamily{"control", {define<Scan>("Scan", {.internal = true, .regions = 1})}};
+const OpFamily kScanFamily{
+    "control",
+    {define<Scan>("Scan"_op,
+                  {.operands = {"steps", "length", variadic("states"), variadic("sequences")},
+                   .internal = true,
+                   .regions = 1})}};
 
 }  // namespace
 }  // namespace fuseline::ops

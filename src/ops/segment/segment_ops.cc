@@ -134,27 +134,35 @@ class SparseSegment final : public Op {
 
 using enum SegmentReduction;
 
+constexpr OperandSpecs kSegmentOperands{"data", "segment_ids"};
+constexpr OperandSpecs kUnsortedOperands{"data", "segment_ids", "num_segments"};
+constexpr OperandSpecs kSparseSegmentOperands{"data", "indices", "segment_ids"};
+constexpr OperandSpecs kCountedSegmentOperands{"data", "indices", "segment_ids", "num_segments"};
+
 const OpFamily kSegmentFamily{
     "segment",
     {
-        define<Segment, kSum>("SegmentSum", {.inputs = 2}),
-        define<Segment, kMean>("SegmentMean", {.inputs = 2}),
-        define<Segment, kProd>("SegmentProd", {.inputs = 2}),
-        define<Segment, kMax>("SegmentMax", {.inputs = 2}),
-        define<Segment, kMin>("SegmentMin", {.inputs = 2}),
-        define<UnsortedSegment, kSum>("UnsortedSegmentSum", {.inputs = 3}),
-        define<UnsortedSegment, kProd>("UnsortedSegmentProd", {.inputs = 3}),
-        define<UnsortedSegment, kMax>("UnsortedSegmentMax", {.inputs = 3}),
-        define<UnsortedSegment, kMin>("UnsortedSegmentMin", {.inputs = 3}),
-        define<SparseSegment, Combiner::kSum, false>("SparseSegmentSum", {.inputs = 3}),
-        define<SparseSegment, Combiner::kMean, false>("SparseSegmentMean", {.inputs = 3}),
-        define<SparseSegment, Combiner::kSqrtN, false>("SparseSegmentSqrtN", {.inputs = 3}),
-        define<SparseSegment, Combiner::kSum, true>("SparseSegmentSumWithNumSegments",
-                                                    {.inputs = 4}),
-        define<SparseSegment, Combiner::kMean, true>("SparseSegmentMeanWithNumSegments",
-                                                     {.inputs = 4}),
-        define<SparseSegment, Combiner::kSqrtN, true>("SparseSegmentSqrtNWithNumSegments",
-                                                      {.inputs = 4}),
+        define<Segment, kSum>("SegmentSum"_op, {.operands = kSegmentOperands}),
+        define<Segment, kMean>("SegmentMean"_op, {.operands = kSegmentOperands}),
+        define<Segment, kProd>("SegmentProd"_op, {.operands = kSegmentOperands}),
+        define<Segment, kMax>("SegmentMax"_op, {.operands = kSegmentOperands}),
+        define<Segment, kMin>("SegmentMin"_op, {.operands = kSegmentOperands}),
+        define<UnsortedSegment, kSum>("UnsortedSegmentSum"_op, {.operands = kUnsortedOperands}),
+        define<UnsortedSegment, kProd>("UnsortedSegmentProd"_op, {.operands = kUnsortedOperands}),
+        define<UnsortedSegment, kMax>("UnsortedSegmentMax"_op, {.operands = kUnsortedOperands}),
+        define<UnsortedSegment, kMin>("UnsortedSegmentMin"_op, {.operands = kUnsortedOperands}),
+        define<SparseSegment, Combiner::kSum, false>("SparseSegmentSum"_op,
+                                                     {.operands = kSparseSegmentOperands}),
+        define<SparseSegment, Combiner::kMean, false>("SparseSegmentMean"_op,
+                                                      {.operands = kSparseSegmentOperands}),
+        define<SparseSegment, Combiner::kSqrtN, false>("SparseSegmentSqrtN"_op,
+                                                       {.operands = kSparseSegmentOperands}),
+        define<SparseSegment, Combiner::kSum, true>("SparseSegmentSumWithNumSegments"_op,
+                                                    {.operands = kCountedSegmentOperands}),
+        define<SparseSegment, Combiner::kMean, true>("SparseSegmentMeanWithNumSegments"_op,
+                                                     {.operands = kCountedSegmentOperands}),
+        define<SparseSegment, Combiner::kSqrtN, true>("SparseSegmentSqrtNWithNumSegments"_op,
+                                                      {.operands = kCountedSegmentOperands}),
     }};
 
 }  // namespace

@@ -74,7 +74,7 @@ class SparseAdd : public Op {
   void run(Call& call) const override {
     expect_rank(call[6], 0, "thresh");
     auto [sum, term, is_shared] = align(call);
-    sum.values = invoke("AddV2", call.context(), {sum.values, term})[0];
+    sum.values = invoke("AddV2"_op, call.context(), {sum.values, term})[0];
     const double threshold = to_doubles(call[6])[0];
     const std::vector<double> values = to_doubles(sum.values);
     Ints kept;
@@ -88,7 +88,7 @@ class SparseAdd : public Op {
 // Gives indices and values. The dense shape is that of its operands.
 class SparseExtreme : public Op {
  public:
-  explicit SparseExtreme(bool largest) : dense_op_(largest ? "Maximum" : "Minimum") {}
+  explicit SparseExtreme(bool largest) : dense_op_(largest ? "Maximum"_op : "Minimum"_op) {}
 
   Types infer(const OperandTypes& in) const override {
     Types results = coo_types({}, in[0].dim(1), in[1].layout());
@@ -105,7 +105,7 @@ class SparseExtreme : public Op {
   }
 
  private:
-  std::string_view dense_op_;
+  OpId dense_op_;
 };
 
 class SparseTensorDenseAdd : public Op {
@@ -137,7 +137,8 @@ enum class Arithmetic : std::uint8_t { kAdd, kMultiply, kDivide };
 class SparseDenseCwise : public Op {
  public:
   explicit SparseDenseCwise(Arithmetic arithmetic)
-      : dense_op_(instantiate(std::array{"AddV2", "Mul", "Div"}[static_cast<int>(arithmetic)])) {}
+      : dense_op_(instantiate(
+            std::array{"AddV2"_op, "Mul"_op, "RealDiv"_op}[static_cast<int>(arithmetic)])) {}
 
   Types infer(const OperandTypes& in) const override {
     return only(Type::vector(in[1].dtype, merge(in[1].dim(0), in[0].dim(0))));
@@ -249,17 +250,28 @@ class SparseTensorDenseMatMul : public Op {
   bool transposes_b_;
 };
 
+constexpr OperandSpecs kTwoSparseOperands{"a_indices", "a_values", "a_shape",
+                                          "b_indices", "b_values", "b_shape"};
+constexpr OperandSpecs kCwiseOperands{"sp_indices", "sp_values", "sp_shape", "dense"};
+
 const OpFamily kArithmeticFamily{
     "sparse",
     {
-        define<SparseAdd>("SparseAdd", {.inputs = 7}),
-        define<SparseExtreme, true>("SparseSparseMaximum", {.inputs = 6}),
-        define<SparseExtreme, false>("SparseSparseMinimum", {.inputs = 6}),
-        define<SparseTensorDenseAdd>("SparseTensorDenseAdd", {.inputs = 4}),
-        define<SparseDenseCwise, Arithmetic::kAdd>("SparseDenseCwiseAdd", {.inputs = 4}),
-        define<SparseDenseCwise, Arithmetic::kMultiply>("SparseDenseCwiseMul", {.inputs = 4}),
-        define<SparseDenseCwise, Arithmetic::kDivide>("SparseDenseCwiseDiv", {.inputs = 4}),
-        define<SparseTensorDenseMatMul>("SparseTensorDenseMatMul", {.inputs = 4}),
+        define<SparseAdd>("SparseAdd"_op,
+                          {.operands = {"a_indices", "a_values", "a_shape", "b_indices", "b_values",
+                                        "b_shape", "thresh"}}),
+        define<SparseExtreme, true>("SparseSparseMaximum"_op, {.operands = kTwoSparseOperands}),
+        define<SparseExtreme, false>("SparseSparseMinimum"_op, {.operands = kTwoSparseOperands}),
+        define<SparseTensorDenseAdd>("SparseTensorDenseAdd"_op,
+                                     {.operands = {"a_indices", "a_values", "a_shape", "b"}}),
+        define<SparseDenseCwise, Arithmetic::kAdd>("SparseDenseCwiseAdd"_op,
+                                                   {.operands = kCwiseOperands}),
+        define<SparseDenseCwise, Arithmetic::kMultiply>("SparseDenseCwiseMul"_op,
+                                                        {.operands = kCwiseOperands}),
+        define<SparseDenseCwise, Arithmetic::kDivide>("SparseDenseCwiseDiv"_op,
+                                                      {.operands = kCwiseOperands}),
+        define<SparseTensorDenseMatMul>("SparseTensorDenseMatMul"_op,
+                                        {.operands = {"a_indices", "a_values", "a_shape", "b"}}),
     }};
 
 }  // namespace

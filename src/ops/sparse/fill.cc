@@ -164,11 +164,21 @@ class FillEmptyRows : public Op {
 const OpFamily kFillFamily{
     "sparse",
     {
-        define<SparseToDense>("SparseToDense", {.inputs = 4}),
-        define<FillEmptyRows, Rows::kCoordinates>("SparseFillEmptyRows", {.inputs = 4}),
+        define<SparseToDense>("SparseToDense"_op, {.operands = {"sparse_indices", "output_shape",
+                                                                "sparse_values", "default_value"}}),
+        define<FillEmptyRows, Rows::kCoordinates>("SparseFillEmptyRows"_op,
+                                                  {.operands = {{"indices", Needs::kMatrix},
+                                                                {"values", Needs::kVector},
+                                                                {"dense_shape", Needs::kVector},
+                                                                "default_value"}}),
     }};
 const OpFamily kRaggedFamily{
-    "ragged", {define<FillEmptyRows, Rows::kRowIds>("RaggedFillEmptyRows", {.inputs = 4})}};
+    "ragged",
+    {define<FillEmptyRows, Rows::kRowIds>("RaggedFillEmptyRows"_op,
+                                          {.operands = {{"value_rowids", Needs::kVector},
+                                                        {"values", Needs::kVector},
+                                                        {"nrows", Needs::kScalar},
+                                                        "default_value"}})}};
 
 }  // namespace
 }  // namespace fuseline::ops

@@ -183,13 +183,19 @@ class SparseSplit : public Op {
   int count_;
 };
 
-const OpFamily kRearrangeFamily{"sparse",
-                                {
-                                    define<SparseReorder>("SparseReorder", {.inputs = 3}),
-                                    define<SparseConcat>("SparseConcat"),
-                                    define<SparseSlice>("SparseSlice", {.inputs = 5}),
-                                    define<SparseSplit>("SparseSplit", {.inputs = 4}),
-                                }};
+const OpFamily kRearrangeFamily{
+    "sparse",
+    {
+        define<SparseReorder>("SparseReorder"_op,
+                              {.operands = {"input_indices", "input_values", "input_shape"}}),
+        define<SparseConcat>(
+            "SparseConcat"_op,
+            {.operands = {variadic("indices"), variadic("values"), variadic("shapes")}}),
+        define<SparseSlice>("SparseSlice"_op,
+                            {.operands = {"indices", "values", "shape", "start", "size"}}),
+        define<SparseSplit>("SparseSplit"_op,
+                            {.operands = {"split_dim", "indices", "values", "shape"}}),
+    }};
 
 }  // namespace
 }  // namespace fuseline::ops

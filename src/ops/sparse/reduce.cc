@@ -149,16 +149,22 @@ class SparseSoftmax : public Op {
   }
 };
 
+constexpr OperandSpecs kSparseReduceOperands{"input_indices", "input_values", "input_shape",
+                                             "reduction_axes"};
+
 const OpFamily kReduceFamily{
     "sparse",
     {
-        define<SparseReduce, Combine::kAdd, Result::kDense>("SparseReduceSum", {.inputs = 4}),
-        define<SparseReduce, Combine::kMax, Result::kDense>("SparseReduceMax", {.inputs = 4}),
-        define<SparseReduce, Combine::kAdd, Result::kSparse>("SparseReduceSumSparse",
-                                                             {.inputs = 4}),
-        define<SparseReduce, Combine::kMax, Result::kSparse>("SparseReduceMaxSparse",
-                                                             {.inputs = 4}),
-        define<SparseSoftmax>("SparseSoftmax", {.inputs = 3}),
+        define<SparseReduce, Combine::kAdd, Result::kDense>("SparseReduceSum"_op,
+                                                            {.operands = kSparseReduceOperands}),
+        define<SparseReduce, Combine::kMax, Result::kDense>("SparseReduceMax"_op,
+                                                            {.operands = kSparseReduceOperands}),
+        define<SparseReduce, Combine::kAdd, Result::kSparse>("SparseReduceSumSparse"_op,
+                                                             {.operands = kSparseReduceOperands}),
+        define<SparseReduce, Combine::kMax, Result::kSparse>("SparseReduceMaxSparse"_op,
+                                                             {.operands = kSparseReduceOperands}),
+        define<SparseSoftmax>("SparseSoftmax"_op,
+                              {.operands = {"sp_indices", "sp_values", "sp_shape"}}),
     }};
 
 }  // namespace

@@ -176,10 +176,16 @@ using enum Storage;
 const OpFamily kSetsFamily{
     "sparse",
     {
-        define<SetOperation, kDense, kDense>("DenseToDenseSetOperation", {.inputs = 2}),
-        define<SetOperation, kDense, kSparse>("DenseToSparseSetOperation", {.inputs = 4}),
-        define<SetOperation, kSparse, kSparse>("SparseToSparseSetOperation", {.inputs = 6}),
-        define<SetSize>("SetSize", {.inputs = 3}),
+        define<SetOperation, kDense, kDense>("DenseToDenseSetOperation"_op,
+                                             {.operands = {"set1", "set2"}}),
+        define<SetOperation, kDense, kSparse>(
+            "DenseToSparseSetOperation"_op,
+            {.operands = {"set1", "set2_indices", "set2_values", "set2_shape"}}),
+        define<SetOperation, kSparse, kSparse>(
+            "SparseToSparseSetOperation"_op,
+            {.operands = {"set1_indices", "set1_values", "set1_shape", "set2_indices",
+                          "set2_values", "set2_shape"}}),
+        define<SetSize>("SetSize"_op, {.operands = {"set_indices", "set_values", "set_shape"}}),
     }};
 
 }  // namespace

@@ -103,8 +103,11 @@ class SparseReshape : public Op {
   bool is_strict_;
 };
 
-const OpFamily kSparseReshapeFamily{"sparse",
-                                    {define<SparseReshape>("SparseReshape", {.inputs = 3})}};
+const OpFamily kSparseReshapeFamily{
+    "sparse",
+    {define<SparseReshape>("SparseReshape"_op, {.operands = {"input_indices",
+                                                             {"input_shape", Needs::kVector},
+                                                             {"new_shape", Needs::kVector}}})}};
 
 }  // namespace
 }  // namespace fuseline::ops

@@ -91,7 +91,8 @@ class StringFormat final : public Op {
   std::int64_t edge_items_;
 };
 
-const OpFamily kFormatFamily{"strings", {define<StringFormat>("StringFormat")}};
+const OpFamily kFormatFamily{
+    "strings", {define<StringFormat>("StringFormat"_op, {.operands = {variadic("inputs")}})}};
 
 }  // namespace
 }  // namespace fuseline::ops

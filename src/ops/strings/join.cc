@@ -187,8 +187,10 @@ class UnsortedSegmentJoin final : public Op {
 
 const OpFamily kJoinFamily{
     "strings",
-    {define<StringJoin>("StringJoin"), define<ReduceJoin>("ReduceJoin", {.inputs = 2}),
-     define<UnsortedSegmentJoin>("UnsortedSegmentJoin", {.inputs = 3})}};
+    {define<StringJoin>("StringJoin"_op, {.operands = {variadic("inputs")}}),
+     define<ReduceJoin>("ReduceJoin"_op, {.operands = {"inputs", "reduction_indices"}}),
+     define<UnsortedSegmentJoin>("UnsortedSegmentJoin"_op,
+                                 {.operands = {"inputs", "segment_ids", "num_segments"}})}};
 
 }  // namespace
 }  // namespace fuseline::ops

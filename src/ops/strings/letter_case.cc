@@ -125,9 +125,10 @@ class ChangeCase final : public Op {
   bool is_unicode_;
 };
 
-const OpFamily kLetterCaseFamily{"strings",
-                                 {define<ChangeCase, Case::kLower>("StringLower", {.inputs = 1}),
-                                  define<ChangeCase, Case::kUpper>("StringUpper", {.inputs = 1})}};
+const OpFamily kLetterCaseFamily{
+    "strings",
+    {define<ChangeCase, Case::kLower>("StringLower"_op, {.operands = {"input"}}),
+     define<ChangeCase, Case::kUpper>("StringUpper"_op, {.operands = {"input"}})}};
 
 }  // namespace
 }  // namespace fuseline::ops

@@ -89,7 +89,8 @@ class StringNGrams final : public Op {
   bool preserve_short_;
 };
 
-const OpFamily kNGramsFamily{"strings", {define<StringNGrams>("StringNGrams", {.inputs = 2})}};
+const OpFamily kNGramsFamily{
+    "strings", {define<StringNGrams>("StringNGrams"_op, {.operands = {"data", "data_splits"}})}};
 
 }  // namespace
 }  // namespace fuseline::ops

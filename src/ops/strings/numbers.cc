@@ -152,9 +152,10 @@ class AsString final : public Op {
   std::string float_format_;
 };
 
-const OpFamily kNumbersFamily{"strings",
-                              {define<AsString>("AsString", {.inputs = 1}),
-                               define<StringToNumber>("StringToNumber", {.inputs = 1})}};
+const OpFamily kNumbersFamily{
+    "strings",
+    {define<AsString>("AsString"_op, {.operands = {"input"}}),
+     define<StringToNumber>("StringToNumber"_op, {.operands = {"string_tensor"}})}};
 
 }  // namespace
 

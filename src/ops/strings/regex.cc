@@ -154,10 +154,11 @@ class Replace final : public RegexOp {
 
 const OpFamily kRegexFamily{
     "strings",
-    {define<FullMatch, Source::kAttributes>("StaticRegexFullMatch", {.inputs = 1}),
-     define<FullMatch, Source::kOperands>("RegexFullMatch", {.inputs = 2}),
-     define<Replace, Source::kAttributes>("StaticRegexReplace", {.inputs = 1}),
-     define<Replace, Source::kOperands>("RegexReplace", {.inputs = 3})}};
+    {define<FullMatch, Source::kAttributes>("StaticRegexFullMatch"_op, {.operands = {"input"}}),
+     define<FullMatch, Source::kOperands>("RegexFullMatch"_op, {.operands = {"input", "pattern"}}),
+     define<Replace, Source::kAttributes>("StaticRegexReplace"_op, {.operands = {"input"}}),
+     define<Replace, Source::kOperands>("RegexReplace"_op,
+                                        {.operands = {"input", "pattern", "rewrite"}})}};
 
 }  // namespace
 }  // namespace fuseline::ops

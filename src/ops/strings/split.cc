@@ -141,9 +141,10 @@ class StringSplitV2 final : public Splitter {
   std::int64_t most_cuts_;
 };
 
-const OpFamily kSplitFamily{"strings",
-                            {define<StringSplit>("StringSplit", {.inputs = 2}),
-                             define<StringSplitV2>("StringSplitV2", {.inputs = 2})}};
+const OpFamily kSplitFamily{
+    "strings",
+    {define<StringSplit>("StringSplit"_op, {.operands = {"input", "delimiter"}}),
+     define<StringSplitV2>("StringSplitV2"_op, {.operands = {"input", "sep"}})}};
 
 }  // namespace
 }  // namespace fuseline::ops

@@ -119,8 +119,9 @@ class Substr final : public Op {
 
 const OpFamily kSubstringsFamily{
     "strings",
-    {define<StringLength>("StringLength", {.inputs = 1}),
-     define<StringStrip>("StringStrip", {.inputs = 1}), define<Substr>("Substr", {.inputs = 3})}};
+    {define<StringLength>("StringLength"_op, {.operands = {"input"}}),
+     define<StringStrip>("StringStrip"_op, {.operands = {"input"}}),
+     define<Substr>("Substr"_op, {.operands = {"input", "pos", "len"}})}};
 
 }  // namespace
 }  // namespace fuseline::ops

@@ -201,10 +201,10 @@ class UnicodeTranscode final : public Op {
 
 const OpFamily kUnicodeFamily{
     "strings",
-    {define<UnicodeDecode, false>("UnicodeDecode", {.inputs = 1}),
-     define<UnicodeDecode, true>("UnicodeDecodeWithOffsets", {.inputs = 1}),
-     define<UnicodeEncode>("UnicodeEncode", {.inputs = 2}),
-     define<UnicodeTranscode>("UnicodeTranscode", {.inputs = 1})}};
+    {define<UnicodeDecode, false>("UnicodeDecode"_op, {.operands = {"input"}}),
+     define<UnicodeDecode, true>("UnicodeDecodeWithOffsets"_op, {.operands = {"input"}}),
+     define<UnicodeEncode>("UnicodeEncode"_op, {.operands = {"input_values", "input_splits"}}),
+     define<UnicodeTranscode>("UnicodeTranscode"_op, {.operands = {"input"}})}};
 
 }  // namespace
 }  // namespace fuseline::ops

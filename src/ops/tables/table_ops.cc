@@ -232,20 +232,29 @@ class Export final : public Op {
   DType values_;
 };
 
-constexpr OpTraits filling(int inputs, std::string_view alias) {
-  return {.inputs = inputs, .aliases = alias, .purity = Purity::kEffect};
+constexpr OpTraits filling(const OperandSpecs& operands, std::string_view alias) {
+  return {.operands = operands, .aliases = {alias}, .purity = Purity::kEffect};
 }
 
 const OpFamily kTableFamily{
     "tables",
-    {define<FillTable, &Table::initialize>("InitializeTableV2", filling(3, "InitializeTable")),
-     define<FillTable, &Table::import>("LookupTableImportV2", filling(3, "LookupTableImport")),
-     define<FillTable, &Table::insert>("LookupTableInsertV2", filling(3, "LookupTableInsert")),
-     define<InitializeFromTextFile>("InitializeTableFromTextFileV2",
-                                    filling(2, "InitializeTableFromTextFile")),
-     define<Find>("LookupTableFindV2", {.inputs = 3, .aliases = "LookupTableFind"}),
-     define<Size>("LookupTableSizeV2", {.inputs = 1, .aliases = "LookupTableSize"}),
-     define<Export>("LookupTableExportV2", {.inputs = 1, .aliases = "LookupTableExport"})}};
+    {define<FillTable, &Table::initialize>(
+         "InitializeTableV2"_op, filling({"table_handle", "keys", "values"}, "InitializeTable")),
+     define<FillTable, &Table::import>(
+         "LookupTableImportV2"_op,
+         filling({"table_handle", "keys", "values"}, "LookupTableImport")),
+     define<FillTable, &Table::insert>(
+         "LookupTableInsertV2"_op,
+         filling({"table_handle", "keys", "values"}, "LookupTableInsert")),
+     define<InitializeFromTextFile>(
+         "InitializeTableFromTextFileV2"_op,
+         filling({"table_handle", "filename"}, "InitializeTableFromTextFile")),
+     define<Find>("LookupTableFindV2"_op, {.operands = {"table_handle", "keys", "default_value"},
+                                           .aliases = {"LookupTableFind"}}),
+     define<Size>("LookupTableSizeV2"_op,
+                  {.operands = {"table_handle"}, .aliases = {"LookupTableSize"}}),
+     define<Export>("LookupTableExportV2"_op,
+                    {.operands = {"table_handle"}, .aliases = {"LookupTableExport"}})}};
 
 }  // namespace
 }  // namespace fuseline::ops

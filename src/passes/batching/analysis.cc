@@ -4,7 +4,6 @@
 
 #include "ops/invoke.h"
 #include "passes/batching/rules.h"
-#include "passes/loops/op_classes.h"
 
 namespace fuseline::passes::batching {
 namespace {
@@ -17,7 +16,7 @@ constexpr std::int64_t kMostVisits = 1 << 21;
 // DeepCTR and others write Squeeze(lengths) for a column. With one row that is a scalar.
 Outcome squeeze_column(const Site& site) {
   const auto is_one = [](ir::Dim size) { return size.is(1); };
-  if (!site.node.is("Squeeze") || site.out[0].shape || !site[0].is_plain()) return std::nullopt;
+  if (!site.node.is("Squeeze"_op) || site.out[0].shape || !site[0].is_plain()) return std::nullopt;
   const ir::Type& column = site[0].type;
   if (!site.node.attrs().get<ops::Ints>("squeeze_dims").empty() ||
       column.dim(0) != Symbols::rows() ||
@@ -34,9 +33,9 @@ Outcome squeeze_column(const Site& site) {
 bool takes_squeezed(const Site& site, int operand) {
   const ir::Node& node = site.node;
   if (node.traits().elementwise || site.use(operand) == ops::AxisMap::Use::kNothing) return true;
-  if (site[operand].is(Kind::kSizes)) return node.is("All");
-  return operand == 0 &&
-         is_one_of(node, {"Shape", "Reshape", "Select", "BroadcastTo", "BroadcastToSizes"});
+  if (site[operand].is(Kind::kSizes)) return node.is("All"_op);
+  return operand == 0 && node.is_any({"Shape"_op, "Reshape"_op, "Select"_op, "BroadcastTo"_op,
+                                      "BroadcastToSizes"_op});
 }
 
 Outcome apply_rules(const Site& site) {
@@ -110,7 +109,8 @@ void Analysis::visit(ir::Node& node) {
 }
 
 std::optional<Dependences> Analysis::follow_op(const ir::Node& node) {
-  if (node.is("Const")) return Dependences{{.kind = Kind::kShared, .type = node.output()->type()}};
+  if (node.is("Const"_op))
+    return Dependences{{.kind = Kind::kShared, .type = node.output()->type()}};
   std::vector<const Dependence*> in;
   std::vector<const ir::Type*> operand_types;
   ir::Types types;

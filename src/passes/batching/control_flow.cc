@@ -45,7 +45,7 @@ bool extra_steps_are_idle(const ScanLoop& loop) {
     const std::optional<MaskedChoice> choice = as_masked_choice(loop, value.value);
     if (!choice || !choice->mask.lengths) return nullptr;
     const ir::Value* lengths = choice->mask.lengths.value;
-    if (const ir::Node* squeeze = lengths->made_by("Squeeze")) lengths = squeeze->operand(0).value;
+    if (const ir::Node* squeeze = lengths->made_by("Squeeze"_op)) lengths = squeeze->input().value;
     const bool is_idle = runs_past_lengths(loop.steps, scalar_dim(loop.length.value), lengths);
     return is_idle ? choice->skipped.value : nullptr;
   };
@@ -63,15 +63,15 @@ bool extra_steps_are_idle(const ScanLoop& loop) {
 }  // namespace
 
 Outcome Analysis::follow_regions(ir::Node& node) {
-  if (node.is("If")) return follow_if(node);
-  if (node.is("While")) return follow_while(node);
-  if (node.is("Scan")) return follow_scan(node);
-  if (node.is("ElementwiseChain")) return walk(node.region(0), of(node.operands()));
+  if (node.is("If"_op)) return follow_if(node);
+  if (node.is("While"_op)) return follow_while(node);
+  if (node.is("Scan"_op)) return follow_scan(node);
+  if (node.is("ElementwiseChain"_op)) return walk(node.region(0), of(node.operands()));
   return std::nullopt;
 }
 
 Outcome Analysis::follow_if(const ir::Node& node) {
-  const Dependence& condition = (*this)[node.operand(0).value];
+  const Dependence& condition = (*this)[node.operand("cond"_in).value];
   if (!condition.is(Kind::kShared)) return std::nullopt;
   // Such as a test for an empty batch.
   const ops::IntRange range = condition.type.range;

@@ -56,7 +56,7 @@ std::optional<Numbering> in_columns(Numbering numbering, std::int64_t first, std
 }
 
 Outcome take_columns_of_indices(const Site& site) {
-  const int operand = site.node.is("Split") ? 1 : 0;
+  const int operand = site.node.is("Split"_op) ? site.node.position_of("value"_in) : 0;
   const Dependence& indices = site[operand];
   if (!indices.numbering || indices.numbering->column == kEveryColumn) return std::nullopt;
   const int rank = indices.type.rank();
@@ -66,8 +66,9 @@ Outcome take_columns_of_indices(const Site& site) {
   }
   const bool is_by_column =
       indices.type.dim(-1).is(site.node.output_count()) &&
-      (site.node.is("Unpack") ? is_last(site.node.attrs().get<std::int64_t>("axis"), rank)
-                              : site.node.is("Split") && is_last(site[0].type.single_int(), rank));
+      (site.node.is("Unpack"_op)
+           ? is_last(site.node.attrs().get<std::int64_t>("axis"), rank)
+           : site.node.is("Split"_op) && is_last(site[0].type.single_int(), rank));
   Outcome results = is_by_column ? renumbered(site, operand + 1, std::nullopt) : std::nullopt;
   for (int i = 0; results && i < std::ssize(*results); ++i) {
     (*results)[i].numbering = in_columns(*indices.numbering, i, 1);
@@ -77,7 +78,7 @@ Outcome take_columns_of_indices(const Site& site) {
 
 // Only one column may be numbered.
 Outcome join_columns_of_indices(const Site& site) {
-  const bool stacks = site.node.is("Pack");
+  const bool stacks = site.node.is("Pack"_op);
   const int parts = site.size() - (stacks ? 0 : 1);
   const auto axis =
       stacks ? site.node.attrs().get<std::int64_t>("axis") : site[parts].type.single_int();
@@ -104,7 +105,7 @@ Outcome count_rows_with_entries(const Site& site) {
   const Dependence& row_ids = site[1];
   if (!has_form(row_ids, Form::kPositions) || !ones.is_plain() || ones.rows != row_ids.rows ||
       ones.rows != ops::Factor{.size = ones.rows.size} || ones.type.rank() != 1 ||
-      simplify::uniform_value(*site.node.operand(0).value) != 1.0) {
+      simplify::uniform_value(*site.node.operand("data"_in).value) != 1.0) {
     return std::nullopt;
   }
   const Numbering lengths{Form::kLengths, ones.rows.size, row_ids.numbering->of, kEveryColumn,
@@ -164,15 +165,15 @@ Outcome follow_numbering(const Site& site) {
   const DType dtype = site.out[0].dtype;
   if (dtype != DType::kInt32 && dtype != DType::kInt64) return std::nullopt;
 
-  if (node.is("Cast")) {
+  if (node.is("Cast"_op)) {
     return site[0].padding ? std::nullopt : same_rows(site, site[0], site[0].numbering->form);
   }
-  if (node.is("SegmentSum")) return count_rows_with_entries(site);
-  if (node.is("Cumsum")) return limits_from_lengths(site);
-  if (node.is("Sub")) return subtract_positions(site);
-  if (node.is("GatherV2") && site[0].is(Kind::kOffsets)) return starts_from_splits(site);
-  if (node.is("ConcatV2") && site.out[0].rank() == 1) return splits_from_limits(site);
-  if (node.is("ConcatV2") || node.is("Pack")) return join_columns_of_indices(site);
+  if (node.is("SegmentSum"_op)) return count_rows_with_entries(site);
+  if (node.is("Cumsum"_op)) return limits_from_lengths(site);
+  if (node.is("Sub"_op)) return subtract_positions(site);
+  if (node.is("GatherV2"_op) && site[0].is(Kind::kOffsets)) return starts_from_splits(site);
+  if (node.is("ConcatV2"_op) && site.out[0].rank() == 1) return splits_from_limits(site);
+  if (node.is_any({"ConcatV2"_op, "Pack"_op})) return join_columns_of_indices(site);
   return take_columns_of_indices(site);
 }
 

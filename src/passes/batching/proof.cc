@@ -32,10 +32,10 @@ void add_guard_result(ir::Region& root, const std::vector<batching::Guard>& guar
   const ir::Builder builder(root);
   ir::Value* holds = nullptr;
   for (const auto [mask, axis] : guards) {
-    ir::Value* has_step = builder.op("Any", {mask, builder.int_scalar(axis)});
-    ir::Value* flat = builder.op("Reshape", {has_step, builder.int_vector({-1})});
-    ir::Value* own = builder.op("All", {flat, builder.int_scalar(0)});
-    holds = holds == nullptr ? own : builder.op("LogicalAnd", {holds, own});
+    ir::Value* has_step = builder.op("Any"_op, {mask, builder.int_scalar(axis)});
+    ir::Value* flat = builder.op("Reshape"_op, {has_step, builder.int_vector({-1})});
+    ir::Value* own = builder.op("All"_op, {flat, builder.int_scalar(0)});
+    holds = holds == nullptr ? own : builder.op("LogicalAnd"_op, {holds, own});
   }
   ir::Operands results = root.results();
   results.emplace_back(holds);

@@ -4,7 +4,6 @@
 
 #include "ops/inference.h"
 #include "passes/batching/rules.h"
-#include "passes/loops/op_classes.h"
 
 namespace fuseline::passes::batching {
 namespace {
@@ -29,14 +28,14 @@ Dependence sizes_at(const Site& site, int result) {
   ops::IntRange& range = sizes.type.range;
   const bool is_decided = range.min == range.max;
   if (std::ranges::any_of(site.in, &Dependence::may_be_squeezed)) {
-    if (!site.node.is("All")) sizes.may_be_squeezed = sizes.hides_sizes = true;
-    if (site.node.is("All")) sizes.kind = range.min == 1 ? Kind::kShared : Kind::kMixed;
+    if (!site.node.is("All"_op)) sizes.may_be_squeezed = sizes.hides_sizes = true;
+    if (site.node.is("All"_op)) sizes.kind = range.min == 1 ? Kind::kShared : Kind::kMixed;
     return sizes;
   }
 
   const ir::Dims elements = *ops::elements_or_unknown(sizes.type);
   // Inference follows every element through these, so what is unknown was unknown before.
-  const bool only_joins = is_one_of(site.node, {"Pack", "ConcatV2"}) &&
+  const bool only_joins = site.node.is_any({"Pack"_op, "ConcatV2"_op}) &&
                           std::ranges::none_of(site.in, &Dependence::hides_sizes);
   sizes.hides_sizes = !only_joins && std::ranges::count(elements, ir::Dim()) > 0;
   const auto is_shared = [&](ir::Dim size) {
@@ -57,11 +56,12 @@ Outcome follow_check(const Site& site) {
   const auto holds_in_each = [](const Dependence* condition) {
     return condition->is(Kind::kShared) || condition->is(Kind::kEvery);
   };
-  if (node.is("Assert")) return holds_in_each(site.in[0]) ? Outcome(Dependences()) : std::nullopt;
-  const bool is_every = node.is("All")
-                            ? site[0].is(Kind::kRows) || site[0].is(Kind::kEvery)
-                            : node.is("LogicalAnd") && std::ranges::all_of(site.in, holds_in_each);
-  if (!is_every || site.out[0].rank() != 0 || (node.is("All") && !site[1].is(Kind::kShared)))
+  if (node.is("Assert"_op))
+    return holds_in_each(site.in[0]) ? Outcome(Dependences()) : std::nullopt;
+  const bool is_every =
+      node.is("All"_op) ? site[0].is(Kind::kRows) || site[0].is(Kind::kEvery)
+                        : node.is("LogicalAnd"_op) && std::ranges::all_of(site.in, holds_in_each);
+  if (!is_every || site.out[0].rank() != 0 || (node.is("All"_op) && !site[1].is(Kind::kShared)))
     return std::nullopt;
   return Dependences{{.kind = Kind::kEvery, .type = site.out[0].layout()}};
 }
@@ -70,7 +70,7 @@ Outcome follow_check(const Site& site) {
 
 Outcome follow_sizes(const Site& site) {
   // Such as the width of a sparse tensor, which few of its readers look at.
-  if (site.node.is("Max") && site[0].is_plain() && is_few_integers(site.out[0]) &&
+  if (site.node.is("Max"_op) && site[0].is_plain() && is_few_integers(site.out[0]) &&
       site.out[0].rank() == 0) {
     return Dependences{{.kind = Kind::kSizes, .type = site.out[0].layout(), .hides_sizes = true}};
   }

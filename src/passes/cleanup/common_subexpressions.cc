@@ -34,8 +34,8 @@ struct SameComputation {
 
 // A repeated assertion is as redundant as a repeated sum.
 bool is_mergeable(const ir::Node& node) {
-  if (node.region_count() > 0 || node.is("Const")) return false;
-  return node.traits().purity == ops::Purity::kPure || node.is("Assert");
+  if (node.region_count() > 0 || node.is("Const"_op)) return false;
+  return node.traits().purity == ops::Purity::kPure || node.is("Assert"_op);
 }
 
 class Merger {

@@ -18,8 +18,8 @@ constexpr std::size_t kMostFoldedBytes = std::size_t{256} << 20U;
 // Whether `value` is, or is about to become, the table of a lookup.
 bool is_looked_up(const ir::Value& value) {
   return std::any_of(value.uses().begin(), value.uses().end(), [](const ir::Use& use) {
-    const std::string_view reader = use.node->op_name();
-    return use.index == 0 && (reader.starts_with("Gather") || reader.starts_with("SparseSegment"));
+    return use.is("params"_in) || (use.is("data"_in) && use.node->has_operand("indices"_in) &&
+                                   use.node->has_operand("segment_ids"_in));
   });
 }
 
@@ -48,7 +48,7 @@ std::optional<std::vector<Tensor>> evaluate_within_budget(const ir::Node& node,
 }  // namespace
 
 bool fold_constant(ir::Node& node, Rewriter& rewriter) {
-  if (node.is("Const")) {
+  if (node.is("Const"_op)) {
     // One that was built by hand joins the shared ones.
     ir::Value* shared = rewriter.constant(*node.output()->constant());
     if (shared == node.output()) return false;
@@ -66,9 +66,9 @@ bool fold_constant(ir::Node& node, Rewriter& rewriter) {
     // Lists are filled in place, which a shared constant would prevent.
     if (size_of(output->type().dtype) == 0) return false;
     // A lookup reads narrow rows itself, at half the memory.
-    if (node.is("Cast") && is_looked_up(*output) &&
-        size_of(output->type().dtype) > size_of(node.operand(0)->type().dtype) &&
-        is_floating(node.operand(0)->type().dtype)) {
+    if (node.is("Cast"_op) && is_looked_up(*output) &&
+        size_of(output->type().dtype) > size_of(node.input()->type().dtype) &&
+        is_floating(node.input()->type().dtype)) {
       return false;
     }
   }

@@ -21,12 +21,12 @@ constexpr int kCondition = 0;
 constexpr int kBody = 1;
 
 bool drop_identity(Node& node, Rewriter& /*rewriter*/) {
-  Rewriter::replace(node, {node.operand(0)});
+  Rewriter::replace(node, {node.input()});
   return true;
 }
 
 bool inline_decided_branch(Node& node, Rewriter& /*rewriter*/) {
-  const ir::Type& condition = node.operand(0)->type();
+  const ir::Type& condition = node.operand("cond"_in)->type();
   bool holds = false;
   if (condition.constant.defined() && size_of(condition.dtype) != 0) {
     holds = ops::condition_holds(condition.constant);
@@ -69,7 +69,7 @@ void rebuild(Node& node, const Operands& operands, const std::vector<bool>& kept
     }
     fresh.set_results(ir::inline_region(node.region(i), arguments, fresh.yield()));
   }
-  Node& trimmed = rewriter.node(node.op_name(), operands, node.attrs(), std::move(regions));
+  Node& trimmed = rewriter.node(node.op(), operands, node.attrs(), std::move(regions));
   if (node.notes_if_any() != nullptr) trimmed.notes() = node.notes();
   Operands replacements(node.output_count());
   for (int i = 0, next = 0; i < node.output_count(); ++i) {
@@ -169,10 +169,10 @@ bool trim_loop_variables(Node& node, Rewriter& rewriter) {
 }
 
 constexpr std::array<Rule, 4> kRules{{
-    {"Identity", drop_identity},
-    {"If", inline_decided_branch},
-    {"If", trim_branch_results},
-    {"While", trim_loop_variables},
+    {"Identity"_op, drop_identity},
+    {"If"_op, inline_decided_branch},
+    {"If"_op, trim_branch_results},
+    {"While"_op, trim_loop_variables},
 }};
 
 }  // namespace

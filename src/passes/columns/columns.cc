@@ -10,39 +10,39 @@ namespace fuseline::passes {
 bool fuse_feature_columns(ir::Graph& graph) {
   using namespace columns;
   static constexpr std::array kIdRules{
-      Rule{"StringToHashBucketFast", fuse_hash},
-      Rule{"LookupTableFindV2", fuse_vocabulary},
-      Rule{"Select", absorb_oov_buckets},
-      Rule{"SelectV2", absorb_oov_buckets},
-      Rule{"Select", fuse_identity},
-      Rule{"SelectV2", fuse_identity},
-      Rule{"AddV2", fuse_bucket_ids},
-      Rule{"Reshape", fuse_bucket_ids},
-      Rule{"SparseReshape", drop_sequence_reshape},
-      Rule{"ConcatV2", fuse_sequence_length},
+      Rule{"StringToHashBucketFast"_op, fuse_hash},
+      Rule{"LookupTableFindV2"_op, fuse_vocabulary},
+      Rule{"Select"_op, absorb_oov_buckets},
+      Rule{"SelectV2"_op, absorb_oov_buckets},
+      Rule{"Select"_op, fuse_identity},
+      Rule{"SelectV2"_op, fuse_identity},
+      Rule{"AddV2"_op, fuse_bucket_ids},
+      Rule{"Reshape"_op, fuse_bucket_ids},
+      Rule{"SparseReshape"_op, drop_sequence_reshape},
+      Rule{"ConcatV2"_op, fuse_sequence_length},
   };
   // These come second, since a new source of values has new symbols, which hides equal sizes.
   static constexpr std::array kRowRules{
-      Rule{"ParseExample", feed_columns_from_parser},
-      Rule{"ParseExampleV2", feed_columns_from_parser},
-      Rule{"ParseSequenceExample", feed_columns_from_parser},
-      Rule{"ParseSequenceExampleV2", feed_columns_from_parser},
-      Rule{"GatherNd", fuse_present_values},
-      Rule{"SparseCross", fuse_cross},
-      Rule{"EmbeddingBag", move_bag_onto_limits},
-      Rule{"Sum", fuse_indicator},
-      Rule{"Reshape", fuse_bucket_indicator},
-      Rule{"ScatterNd", fuse_weighted_indicator},
-      Rule{"Assert", fuse_id_guard},
-      Rule{"If", fuse_id_guard},
-      Rule{"AddN", join_numeric_weights},
+      Rule{"ParseExample"_op, feed_columns_from_parser},
+      Rule{"ParseExampleV2"_op, feed_columns_from_parser},
+      Rule{"ParseSequenceExample"_op, feed_columns_from_parser},
+      Rule{"ParseSequenceExampleV2"_op, feed_columns_from_parser},
+      Rule{"GatherNd"_op, fuse_present_values},
+      Rule{"SparseCross"_op, fuse_cross},
+      Rule{"EmbeddingBag"_op, move_bag_onto_limits},
+      Rule{"Sum"_op, fuse_indicator},
+      Rule{"Reshape"_op, fuse_bucket_indicator},
+      Rule{"ScatterNd"_op, fuse_weighted_indicator},
+      Rule{"Assert"_op, fuse_id_guard},
+      Rule{"If"_op, fuse_id_guard},
+      Rule{"AddN"_op, join_numeric_weights},
   };
   // These take what no larger pattern did.
   static constexpr std::array kLastRules{
-      Rule{"SparseToDense", fuse_padding},
-      Rule{"Cast", fuse_numeric},
-      Rule{"Sub", fuse_numeric},
-      Rule{"RealDiv", fuse_numeric},
+      Rule{"SparseToDense"_op, fuse_padding},
+      Rule{"Cast"_op, fuse_numeric},
+      Rule{"Sub"_op, fuse_numeric},
+      Rule{"RealDiv"_op, fuse_numeric},
   };
   bool changed = drop_reshapes_that_keep_rows(graph);
   if (changed) ir::restore_order(graph);

@@ -12,10 +12,10 @@ using Layout = ops::FeatureRequest::Layout;
 // TensorFlow writes a default as a Reshape of a constant, which an unoptimised graph still has.
 Tensor value_at_load(const ir::Value& value) {
   if (const Tensor* constant = value.constant()) return *constant;
-  const ir::Node* reshape = value.made_by("Reshape");
+  const ir::Node* reshape = value.made_by("Reshape"_op);
   const auto shape = value.type().static_shape();
   if (reshape == nullptr || !shape) return {};
-  const Tensor flat = value_at_load(*reshape->operand(0).value);
+  const Tensor flat = value_at_load(*reshape->input().value);
   return flat.defined() && flat.size() == shape->element_count() ? flat.reshaped(*shape) : Tensor();
 }
 

@@ -12,8 +12,7 @@ namespace {
 using Group = std::vector<ir::Node*>;
 
 bool is_column_op(const ir::Node& node) {
-  return std::find(ops::kColumnOps.begin(), ops::kColumnOps.end(), node.op_name()) !=
-         ops::kColumnOps.end();
+  return std::ranges::count(ops::kColumnOps, node.op()) > 0;
 }
 
 // A node's level is the most column ops on any path to it. Those of one level cannot depend on each
@@ -63,7 +62,7 @@ void join(const Group& group) {
   for (const ir::Node* node : group)
     operands.insert(operands.end(), node->operands().begin(), node->operands().end());
   const ir::Node& joined =
-      ir::Builder(*group.front()).node(group.front()->op_name(), operands, joined_attrs(group));
+      ir::Builder(*group.front()).node(group.front()->op(), operands, joined_attrs(group));
   int next = 0;
   for (ir::Node* node : group) {
     for (ir::Value* output : node->outputs()) output->replace_uses_with(joined.output(next++));

@@ -9,11 +9,11 @@ using ops::Ints;
 
 // The Assert that `node` is, or that is all it does, in a branch that is taken only to fail.
 const ir::Node* assertion_of(const ir::Node& node) {
-  if (!node.is("If")) return &node;
+  if (!node.is("If"_op)) return &node;
   const std::vector<ir::Node*> otherwise = node.region(1).nodes();
   const bool only_asserts = node.output_count() == 0 && node.region(0).nodes().empty() &&
-                            otherwise.size() == 1 && otherwise[0]->is("Assert") &&
-                            otherwise[0]->operand(0) == node.operand(0);
+                            otherwise.size() == 1 && otherwise[0]->is("Assert"_op) &&
+                            otherwise[0]->operand("condition"_in) == node.operand("cond"_in);
   return only_asserts ? otherwise[0] : nullptr;
 }
 
@@ -22,9 +22,9 @@ std::optional<ops::IntRange> bounds_of(const ir::Node& comparison) {
   const auto bound = scalar_int(comparison.operand(1));
   ops::IntRange bounds;
   if (!bound || *bound == bounds.min) return {};
-  if (comparison.is("Less")) {
+  if (comparison.is("Less"_op)) {
     bounds.max = *bound - 1;
-  } else if (comparison.is("GreaterEqual")) {
+  } else if (comparison.is("GreaterEqual"_op)) {
     bounds.min = *bound;
   } else {
     return {};
@@ -37,9 +37,10 @@ std::optional<ops::IntRange> bounds_of(const ir::Node& comparison) {
 // TensorFlow 1 asserts each bound of an identity column that has no default.
 bool fuse_id_guard(ir::Node& guard, Rewriter& rewriter) {
   static const ir::Pattern holds_for_all =
-      op("All", {any("test"), ints({0})}).with("keep_dims", false);
+      op("All"_op, {any("test"), ints({0})}).with("keep_dims", false);
   const ir::Node* assertion = assertion_of(guard);
-  const ir::Match found = match(guard.operand(0), holds_for_all);
+  const ir::Match found =
+      match(guard.operand(guard.is("If"_op) ? "cond"_in : "condition"_in), holds_for_all);
   if (assertion == nullptr || !found || guard.parent()->owner() != nullptr ||
       found.node("test") == nullptr)
     return false;
@@ -49,7 +50,7 @@ bool fuse_id_guard(ir::Node& guard, Rewriter& rewriter) {
   if (ids->type().rank() != 1 || !is_index_type(ids->type().dtype) || !is_feature(ids))
     return false;
 
-  rewriter.node("ExpectBounds", {ids},
+  rewriter.node("ExpectBounds"_op, {ids},
                 {{"least", Ints{bounds->min}},
                  {"most", Ints{bounds->max}},
                  {"guard", ops::Strings{std::string(assertion->name())}}});

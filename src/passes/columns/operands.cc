@@ -20,23 +20,23 @@ bool spells(ir::Operand vector, const ir::Dims& sizes) {
 
 ir::Operand before_exact_casts(ir::Operand value) {
   using Narrow = std::numeric_limits<std::int32_t>;
-  while (const ir::Node* cast = value->made_by("Cast")) {
-    const ir::Type& from = cast->operand(0)->type();
+  while (const ir::Node* cast = value->made_by("Cast"_op)) {
+    const ir::Type& from = cast->input()->type();
     const bool fits = value->type().dtype == DType::kInt64 ||
                       (from.range.min >= Narrow::min() && from.range.max <= Narrow::max());
     if (!is_index_type(from.dtype) || !is_index_type(value->type().dtype) || !fits) break;
-    value = cast->operand(0);
+    value = cast->input();
   }
   return value;
 }
 
 bool is_feature(ir::Operand value) {
   while (value->node() != nullptr && simplify::is_reshape(*value->node())) {
-    value = value->node()->operand(0);
+    value = value->node()->input();
   }
   const ir::Node* node = value->node();
   if (node == nullptr) return value->region()->owner() == nullptr;
-  return node->is("PresentValues") || node->is("PaddedRows") ||
+  return node->is_any({"PresentValues"_op, "PaddedRows"_op}) ||
          dynamic_cast<const ops::RecordParser*>(node->instance().op.get()) != nullptr;
 }
 

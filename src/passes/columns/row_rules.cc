@@ -28,9 +28,10 @@ std::unordered_map<std::int64_t, ir::Value*> batch_sources(const ir::Region& roo
 
 // The number of rows, if `node` reshapes a sparse matrix to [rows, -1].
 std::optional<ir::Dim> rows_kept_by(const ir::Node& node) {
-  if (!node.is("SparseReshape") || !node.operand(0)->type().dim(1).is(2)) return {};
-  const ir::Type& from = node.operand(1)->type();
-  const auto& to = node.operand(2)->type().elements;
+  if (!node.is("SparseReshape"_op) || !node.operand("input_indices"_in)->type().dim(1).is(2))
+    return {};
+  const ir::Type& from = node.operand("input_shape"_in)->type();
+  const auto& to = node.operand("new_shape"_in)->type().elements;
   if (!from.elements || from.elements->size() != 2 || !to || to->size() != 2 || !(*to)[1].is(-1) ||
       !provably_equal((*to)[0], (*from.elements)[0])) {
     return {};
@@ -47,7 +48,7 @@ std::optional<ir::Dim> rows_kept_by(const ir::Node& node) {
 // rows, and one check for all columns keeps that refusal.
 bool drop_reshapes_that_keep_rows(ir::Graph& graph) {
   std::vector<ir::Node*> reshapes = graph.root().nodes();
-  std::erase_if(reshapes, [](const ir::Node* node) { return !node->is("SparseReshape"); });
+  std::erase_if(reshapes, [](const ir::Node* node) { return !node->is("SparseReshape"_op); });
   if (reshapes.empty()) return false;
 
   auto sources = batch_sources(graph.root());
@@ -62,7 +63,7 @@ bool drop_reshapes_that_keep_rows(ir::Graph& graph) {
       const auto source = is_one_symbol(*rows) ? sources.find(rows->symbols()[0]) : sources.end();
       if (source == sources.end()) continue;
       if (source->second != nullptr) checked.emplace_back(std::exchange(source->second, nullptr));
-      if (check == nullptr) check = &ir::Builder(*reshape).node("ExpectRows", {});
+      if (check == nullptr) check = &ir::Builder(*reshape).node("ExpectRows"_op, {});
     }
     // Dead nodes stay for now, since one of them may be a source.
     for (ir::Value* output : reshape->outputs())
@@ -86,13 +87,14 @@ bool feed_columns_from_parser(ir::Node& node, Rewriter& rewriter) {
   for (const ops::FeatureRequest& feature : sparse) {
     const auto uses = node.output(feature.values_output)->uses();
     const bool is_only_hashed = feature.dtype == DType::kString && uses.size() == 1 &&
-                                uses[0].node->is("HashIds") && uses[0].node->operand_count() == 1;
+                                uses[0].node->is("HashIds"_op) &&
+                                uses[0].node->operand_count() == 1;
     buckets.push_back(is_only_hashed ? setting(*uses[0].node, "buckets") : 0);
     if (is_only_hashed) hashes.emplace_back(uses[0].node, feature.values_output);
   }
 
   const ir::Node& parser =
-      rewriter.node(node.op_name(), node.operands(), node.attrs().with("column_buckets", buckets));
+      rewriter.node(node.op(), node.operands(), node.attrs().with("column_buckets", buckets));
   for (const auto& [hash, output] : hashes) {
     hash->output()->replace_uses_with(parser.output(output));
     hash->erase();
@@ -103,9 +105,10 @@ bool feed_columns_from_parser(ir::Node& node, Rewriter& rewriter) {
 
 // A dense input becomes sparse by leaving out its blanks: "" or -1.
 bool fuse_present_values(ir::Node& gather, Rewriter& rewriter) {
-  const auto masked = as_masked_matrix(gather.operand(1));
-  if (!masked || masked->matrix != gather.operand(0)) return false;
-  Rewriter::replace(gather.output(), rewriter.op("PresentValues", {masked->matrix, masked->blank}));
+  const auto masked = as_masked_matrix(gather.operand("indices"_in));
+  if (!masked || masked->matrix != gather.operand("params"_in)) return false;
+  Rewriter::replace(gather.output(),
+                    rewriter.op("PresentValues"_op, {masked->matrix, masked->blank}));
   return true;
 }
 
@@ -132,13 +135,13 @@ bool fuse_cross(ir::Node& cross, Rewriter& rewriter) {
   Ints is_dense(sparse_count, 0);
   is_dense.resize(sparse_count + dense_count, 1);
   const ir::Node& fused =
-      rewriter.node("CrossIds", inputs,
+      rewriter.node("CrossIds"_op, inputs,
                     {{"input_count", Ints{sparse_count + dense_count}},
                      {"is_dense", is_dense},
                      {"buckets", Ints{cross.attrs().get<std::int64_t>("num_buckets")}},
                      {"key", Ints{cross.attrs().get<std::int64_t>("hash_key")}}});
-  Rewriter::replace(cross, {rewriter.op("RowCoordinates", {fused.output(1)}), fused.output(0),
-                            rewriter.op("RowExtent", {fused.output(1)})});
+  Rewriter::replace(cross, {rewriter.op("RowCoordinates"_op, {fused.output(1)}), fused.output(0),
+                            rewriter.op("RowExtent"_op, {fused.output(1)})});
   return true;
 }
 
@@ -146,9 +149,8 @@ bool move_bag_onto_limits(ir::Node& bag, Rewriter& rewriter) {
   using ops::BagOptions;
   BagOptions options = BagOptions::from(bag.attrs());
   if (!options.has_extent()) return false;
-  const ir::Operand ids = before_exact_casts(bag.operand(BagOptions::kIds));
-  const auto rows =
-      SparseRows::of(bag.operand(BagOptions::kRows), ids, bag.operand(BagOptions::kExtent));
+  const ir::Operand ids = before_exact_casts(bag.operand("ids"_in));
+  const auto rows = SparseRows::of(bag.operand("rows"_in), ids, bag.operand(BagOptions::kExtent));
   if (!rows) return false;
 
   ir::Operands operands{ids, rows->limits(rewriter)};
@@ -156,7 +158,7 @@ bool move_bag_onto_limits(ir::Node& bag, Rewriter& rewriter) {
                   bag.operands().end());
   options.rows = ops::RowFormat::kLimits;
   if (ids->type().range.min >= 0) options.prune_ids = false;
-  ir::Node& moved = rewriter.node(bag.op_name(), operands, options.to_attrs());
+  ir::Node& moved = rewriter.node(bag.op(), operands, options.to_attrs());
   moved.notes() = std::move(bag.notes());
   Rewriter::replace(bag.output(), moved.output());
   return true;

@@ -28,15 +28,15 @@ ir::Operand shape_of_parsed_list(ir::Operand indices) {
 ir::Operand source_of_entry(ir::Operand part, std::int64_t index) {
   const ir::Node* node = part->node();
   const auto taken = node != nullptr ? simplify::part_taken(*node) : std::nullopt;
-  const bool matches = taken && taken->axis == node->operand(0)->type().rank() - 1 &&
+  const bool matches = taken && taken->axis == node->input()->type().rank() - 1 &&
                        taken->begin == index && taken->count == 1;
-  return matches ? node->operand(0) : ir::Operand();
+  return matches ? node->input() : ir::Operand();
 }
 
 // A record is under 2 GiB, so int32 holds the sizes of whatever is parsed from it.
 ir::Operand before_index_cast(ir::Operand value) {
-  const ir::Node* cast = value ? value->made_by("Cast") : nullptr;
-  return cast != nullptr && is_index_type(value->type().dtype) ? cast->operand(0) : value;
+  const ir::Node* cast = value ? value->made_by("Cast"_op) : nullptr;
+  return cast != nullptr && is_index_type(value->type().dtype) ? cast->input() : value;
 }
 
 bool is_bound_to(const ir::Value& value, std::int64_t element) {
@@ -48,30 +48,30 @@ bool is_bound_to(const ir::Value& value, std::int64_t element) {
 // A categorical sequence column flattens all axes after the steps, of which there is only one.
 bool drop_sequence_reshape(ir::Node& reshape, Rewriter& /*rewriter*/) {
   static const ir::Pattern same_sizes =
-      op("Pack", {any("rows"), any("steps"), op("Prod", {any("values"), ints({0})})});
-  const ir::Operand shape = reshape.operand(1);
-  const ir::Match found = match(before_index_cast(reshape.operand(2)), same_sizes);
-  if (!found || shape_of_parsed_list(reshape.operand(0)) != shape ||
+      op("Pack"_op, {any("rows"), any("steps"), op("Prod"_op, {any("values"), ints({0})})});
+  const ir::Operand shape = reshape.operand("input_shape"_in);
+  const ir::Match found = match(before_index_cast(reshape.operand("new_shape"_in)), same_sizes);
+  if (!found || shape_of_parsed_list(reshape.operand("input_indices"_in)) != shape ||
       !spells(found["rows"], {shape->type().elements->front()}) ||
       before_index_cast(source_of_entry(found["steps"], 1)) != shape ||
       before_index_cast(source_of_entry(found["values"], 2)) != shape) {
     return false;
   }
-  Rewriter::replace(reshape, {reshape.operand(0), shape});
+  Rewriter::replace(reshape, {reshape.operand("input_indices"_in), shape});
   return true;
 }
 
 // Each row's last step with a value, then zeros for the empty rows at the end of the batch.
 bool fuse_sequence_length(ir::Node& concat, Rewriter& rewriter) {
   static const ir::Pattern ones =
-      any("ones").where([](const ir::Value& v) { return is_bound_to(v, 1); });
+      any("ones").where([](const ir::Value& v) { return is_bound_to(v, 1); }, "ones");
   static const ir::Pattern last_steps =
-      op("SegmentMax", {op("AddV2", {any("steps"), ones}), any("rows")}).as("last");
-  static const ir::Pattern exact = op("Cast", {last_steps}).with("DstT", DType::kFloat64);
+      op("SegmentMax"_op, {any("steps") + ones, any("rows")}).as("last");
+  static const ir::Pattern exact = op("Cast"_op, {last_steps}).with("DstT", DType::kFloat64);
   static const ir::Pattern lengths =
-      op("ConcatV2",
-         {op("Cast", {op("Ceil", {either({op("RealDiv", {exact, constant("divisor")}), exact})})}),
-          op("Fill", {op("Sub", {any("batch"), any("counted")}), ints({0})}), ints({0})});
+      op("ConcatV2"_op,
+         {op("Cast"_op, {op("Ceil"_op, {either({exact / constant("divisor"), exact})})}),
+          op("Fill"_op, {any("batch") - any("counted"), ints({0})}), ints({0})});
   const ir::Match found = match(concat.output(), lengths);
   if (!found || concat.output()->type().dtype != DType::kInt64) return false;
   const ir::Operand indices = source_of_entry(found["steps"], 1);
@@ -91,7 +91,7 @@ bool fuse_sequence_length(ir::Node& concat, Rewriter& rewriter) {
       divisor != static_cast<std::int64_t>(divisor))
     return false;
   Rewriter::replace(concat.output(),
-                    rewriter.op("SequenceLengths", {indices, shape},
+                    rewriter.op("SequenceLengths"_op, {indices, shape},
                                 {{"divisor", ops::Ints{static_cast<std::int64_t>(divisor)}}}));
   return true;
 }

@@ -16,7 +16,7 @@ bool counts_rows(ir::Operand value, ir::Dim rows) {
   value = simplify::before_reshapes(value);
   if (const Tensor* constant = value->constant())
     return rows.is(constant->size()) && repeats_positions(value, 1, constant->size());
-  static const ir::Pattern range = op("Range", {ints({0}), any("rows"), ints({1})});
+  static const ir::Pattern range = op("Range"_op, {ints({0}), any("rows"), ints({1})});
   const ir::Match found = match(value, range);
   return found && spells(found["rows"], {rows});
 }
@@ -24,10 +24,10 @@ bool counts_rows(ir::Operand value, ir::Dim rows) {
 // Whether `row_ids` has each of `rows` in turn, `width` times over.
 bool repeats_rows(ir::Operand row_ids, ir::Dim rows, std::int64_t width) {
   row_ids = simplify::before_reshapes(row_ids);
-  const ir::Node* tile = row_ids->made_by("Tile");
+  const ir::Node* tile = row_ids->made_by("Tile"_op);
   if (tile == nullptr) return width == 1 && counts_rows(row_ids, rows);
-  return spells(tile->operand(1), {1, width}) && tile->operand(0)->type().dim(1).is(1) &&
-         counts_rows(tile->operand(0), rows);
+  return spells(tile->operand("multiples"_in), {1, width}) && tile->input()->type().dim(1).is(1) &&
+         counts_rows(tile->input(), rows);
 }
 
 // Whether `indices` names every element of a [rows, width] matrix, in order.
@@ -41,8 +41,8 @@ bool covers_matrix(ir::Operand indices, ir::Dim rows, std::int64_t width) {
     return true;
   }
   static const ir::Pattern pairs = maybe(
-      "Cast",
-      op("Transpose", {op("Pack", {any("rows"), any("positions")}).with("axis", 0), ints({1, 0})}));
+      "Cast"_op, op("Transpose"_op, {op("Pack"_op, {any("rows"), any("positions")}).with("axis", 0),
+                                     ints({1, 0})}));
   const ir::Match found = match(indices, pairs);
   return found && repeats_rows(found["rows"], rows, width) &&
          repeats_positions(found["positions"], rows, width);
@@ -61,7 +61,7 @@ const ops::FeatureRequest* parsed_feature(ir::Operand indices) {
 
 std::optional<MaskedMatrix> as_masked_matrix(ir::Operand indices) {
   static const ir::Pattern present =
-      op("Where", {op("NotEqual", {any("matrix"), constant("blank")})});
+      op("Where"_op, {op("NotEqual"_op, {any("matrix"), constant("blank")})});
   const ir::Match found = match(indices, present);
   if (!found || found["matrix"]->type().rank() != 2 || found["blank"]->type().rank() != 0)
     return {};
@@ -76,8 +76,9 @@ std::optional<MaskedMatrix> as_masked_matrix(ir::Operand indices) {
 }
 
 bool repeats_positions(ir::Operand positions, ir::Dim rows, std::int64_t width) {
-  if (const ir::Node* tile = positions->made_by("Tile")) {
-    return spells(tile->operand(1), {rows}) && repeats_positions(tile->operand(0), 1, width);
+  if (const ir::Node* tile = positions->made_by("Tile"_op)) {
+    return spells(tile->operand("multiples"_in), {rows}) &&
+           repeats_positions(tile->input(), 1, width);
   }
   const Tensor* constant = positions->constant();
   if (constant == nullptr || !is_integer(constant->dtype()) || !(rows * width).is(constant->size()))
@@ -92,7 +93,7 @@ bool repeats_positions(ir::Operand positions, ir::Dim rows, std::int64_t width) 
 std::optional<SparseRows> SparseRows::of(ir::Operand indices, ir::Operand values) {
   const ir::Node* source = indices->node();
   if (source == nullptr || values->type().rank() != 1) return {};
-  const ir::Node* buckets = before_exact_casts(values)->made_by("BucketIds");
+  const ir::Node* buckets = before_exact_casts(values)->made_by("BucketIds"_op);
   SparseRows rows;
   if (const auto masked = as_masked_matrix(indices)) {
     rows.masked_ = *masked;
@@ -100,10 +101,10 @@ std::optional<SparseRows> SparseRows::of(ir::Operand indices, ir::Operand values
   } else if (const ops::FeatureRequest* feature = parsed_feature(indices)) {
     rows.limits_ = source->output(feature->limits_output);
     rows.parsed_shape_ = source->output(feature->extra_output);
-  } else if (source->is("RowCoordinates")) {
-    rows.limits_ = source->operand(0);
+  } else if (source->is("RowCoordinates"_op)) {
+    rows.limits_ = source->operand("limits"_in);
   } else if (buckets != nullptr && buckets->operand_count() == 1) {
-    const ir::Type& x = buckets->operand(0)->type();
+    const ir::Type& x = buckets->input()->type();
     if (!x.dim(1).is_known() || !covers_matrix(indices, x.dim(0), x.dim(1).value())) return {};
     rows.limits_ = buckets->output(1);
     rows.full_shape_ = *x.shape;
@@ -120,15 +121,15 @@ std::optional<SparseRows> SparseRows::of(ir::Operand indices, ir::Operand values
 }
 
 bool SparseRows::has_shape(ir::Operand dense_shape) const {
-  if (const ir::Node* extent = dense_shape->made_by("RowExtent"))
-    return extent->operand(0) == limits_;
+  if (const ir::Node* extent = dense_shape->made_by("RowExtent"_op))
+    return extent->operand("limits"_in) == limits_;
   return dense_shape == parsed_shape_ || (!full_shape_.empty() && spells(dense_shape, full_shape_));
 }
 
 ir::Operand SparseRows::limits(const ir::Builder& builder) const {
   // Canonicalisation merges this node with the one that gives the values.
   return limits_ ? limits_
-                 : builder.node("PresentValues", {masked_.matrix, masked_.blank}).output(1);
+                 : builder.node("PresentValues"_op, {masked_.matrix, masked_.blank}).output(1);
 }
 
 }  // namespace fuseline::passes::columns

@@ -18,10 +18,10 @@ constexpr double kLargestSmallShift = 16;
 // Which operand is the constant, if the node is a step of an affine function of the other.
 std::optional<int> constant_side(const ir::Node* node) {
   if (node == nullptr || node->operand_count() != 2) return std::nullopt;
-  const bool either_side = node->is("Mul") || node->is("AddV2") || node->is("Sub");
+  const bool either_side = node->is_any({"Mul"_op, "AddV2"_op, "Sub"_op});
   const bool is_bias =
-      node->is("BiasAdd") && node->attrs().get<std::string>("data_format") == "NHWC";
-  if (!either_side && !is_bias && !node->is("RealDiv")) return std::nullopt;
+      node->is("BiasAdd"_op) && node->attrs().get<std::string>("data_format") == "NHWC";
+  if (!either_side && !is_bias && !node->is("RealDiv"_op)) return std::nullopt;
   if (node->output()->type().dtype != DType::kFloat32) return std::nullopt;
   if (node->operand(1)->constant() != nullptr) return 1;
   return either_side && node->operand(0)->constant() != nullptr ? std::optional(0) : std::nullopt;
@@ -108,16 +108,16 @@ std::optional<ChannelAffine> affine_ending_in(const ir::Value& value, int axes) 
     if (channels_of(input->type(), axes) != channels) break;
     const std::vector<double> numbers = spread_over(constant, *channels, input->type().rank());
     if (numbers.empty()) break;
-    if (step->is("BiasAdd") &&
+    if (step->is("BiasAdd"_op) &&
         (input->type().rank() < 2 || constant.shape() != Shape{channels->back()}))
       break;
 
-    const bool is_sub = step->is("Sub");
+    const bool is_sub = step->is("Sub"_op);
     for (std::size_t c = 0; c < count; ++c) {
       const double number = numbers[c];
-      if (step->is("Mul")) {
+      if (step->is("Mul"_op)) {
         affine.scale[c] *= number;
-      } else if (step->is("RealDiv")) {
+      } else if (step->is("RealDiv"_op)) {
         affine.scale[c] /= number;
       } else {
         affine.shift[c] += affine.scale[c] * (is_sub && side == 1 ? -number : number);
@@ -135,9 +135,9 @@ std::optional<ChannelAffine> affine_ending_in(const ir::Value& value, int axes) 
   return affine;
 }
 
-ir::Node* sole_producer(const ir::Value& value, std::string_view op_name, const ir::Node& reader) {
+ir::Node* sole_producer(const ir::Value& value, ops::OpId op, const ir::Node& reader) {
   const bool is_sole = value.uses().size() == 1 && value.region() == reader.parent();
-  return is_sole ? value.made_by(op_name) : nullptr;
+  return is_sole ? value.made_by(op) : nullptr;
 }
 
 Tensor scaled_channels(const Tensor& values, const std::vector<double>& scale) {

@@ -37,83 +37,82 @@ Tensor constant_channels(const ir::Operand& term, std::int64_t width, double neu
 }
 
 bool is_channels_last_convolution(const ir::Node* node) {
-  return node != nullptr &&
-         (node->is("Conv2D") || node->is("Conv3D") || node->is("DepthwiseConv2dNative")) &&
+  return node != nullptr && node->is_any({"Conv2D"_op, "Conv3D"_op, "DepthwiseConv2dNative"_op}) &&
          node->attrs().get<std::string>("data_format").ends_with('C');
 }
 
 // A one-dimensional convolution is a Conv2D and a Squeeze.
 const ir::Value* through_squeeze(const ir::Value* value) {
-  const ir::Node* squeeze = value->made_by("Squeeze");
-  return squeeze != nullptr ? squeeze->operand(0).value : value;
+  const ir::Node* squeeze = value->made_by("Squeeze"_op);
+  return squeeze != nullptr ? squeeze->input().value : value;
 }
 
 // tf.contrib's layer reshapes a matrix to rank 4 around the op. Gives the matrix, and the value
 // that has its shape again; without such reshapes, the op's own input and result.
 std::pair<ir::Operand, ir::Value*> outside_reshapes(const ir::Node& norm) {
-  const ir::Node* before = norm.operand(0)->made_by("Reshape");
+  const ir::Node* before = norm.input()->made_by("Reshape"_op);
   const std::span<const ir::Use> uses = norm.output()->uses();
-  if (before != nullptr && uses.size() == 1 && uses[0].node->is("Reshape")) {
-    const ir::Type& matrix = before->operand(0)->type();
+  if (before != nullptr && uses.size() == 1 && uses[0].node->is("Reshape"_op)) {
+    const ir::Type& matrix = before->input()->type();
     if (simplify::keeps_every_element(*before) &&
         provably_same_shape(matrix, uses[0].node->output()->type()) &&
-        provably_equal(matrix.dim(-1), norm.operand(0)->type().dim(-1))) {
-      return {before->operand(0), uses[0].node->output()};
+        provably_equal(matrix.dim(-1), norm.input()->type().dim(-1))) {
+      return {before->input(), uses[0].node->output()};
     }
   }
-  return {norm.operand(0), norm.output()};
+  return {norm.input(), norm.output()};
 }
 
 }  // namespace
 
 bool expand_batch_norm(ir::Node& root, Rewriter& rewriter) {
   const ir::Attrs& attrs = root.attrs();
-  const bool is_fused = root.is("FusedBatchNormV3");
+  const bool is_fused = root.is("FusedBatchNormV3"_op);
   if (is_fused ? attrs.get<bool>("is_training") : !attrs.get<bool>("scale_after_normalization")) {
     return false;
   }
   for (int k = 1; k < root.output_count(); ++k) {
     if (!root.output(k)->uses().empty()) return false;
   }
-  const ir::Type& x = root.operand(0)->type();
+  const ir::Type& x = root.input()->type();
   const bool channels_first = is_fused && !attrs.get<std::string>("data_format").ends_with('C');
   const ir::Dim channels = x.dim(channels_first ? 1 : -1);
   const bool has_rank = x.rank() == 4 || (is_fused && x.rank() == 5);
   if (x.dtype != DType::kFloat32 || !has_rank || !channels.is_known()) return false;
-  for (int k = 1; k <= 4; ++k) {
-    const Tensor* parameter = root.operand(k)->constant();
+  for (const ir::Operand& operand : std::span(root.operands()).subspan(1)) {
+    const Tensor* parameter = operand->constant();
     if (parameter == nullptr || parameter->shape() != Shape{channels.value()}) return false;
   }
 
-  const auto parameter = [&](int of_fused, int of_global) {
+  const auto parameter = [&](ops::OperandName of_fused, ops::OperandName of_global) {
     return to_doubles(*root.operand(is_fused ? of_fused : of_global)->constant());
   };
-  const std::vector<double> offset = parameter(2, 3);
-  const std::vector<double> mean = parameter(3, 1);
-  const std::vector<double> variance = parameter(4, 2);
+  const std::vector<double> offset = parameter("offset"_in, "beta"_in);
+  const std::vector<double> mean = parameter("mean"_in, "m"_in);
+  const std::vector<double> variance = parameter("variance"_in, "v"_in);
   const float epsilon = attrs.get<float>(is_fused ? "epsilon" : "variance_epsilon");
   const auto [input, result] =
-      channels_first ? std::pair(root.operand(0), root.output()) : outside_reshapes(root);
-  ChannelAffine affine{input, parameter(1, 4), offset};
+      channels_first ? std::pair(root.input(), root.output()) : outside_reshapes(root);
+  ChannelAffine affine{input, parameter("scale"_in, "gamma"_in), offset};
   for (std::size_t c = 0; c < offset.size(); ++c) {
     affine.scale[c] /= std::sqrt(variance[c] + epsilon);
     affine.shift[c] -= mean[c] * affine.scale[c];
   }
 
   const Shape shape = ops::channel_shape(channels.value(), x.rank(), channels_first);
-  const auto apply = [&](std::string_view op, ir::Operand y, const std::vector<double>& numbers) {
+  const auto apply = [&](ops::OpId op, ir::Operand y, const std::vector<double>& numbers) {
     return rewriter.op(op, {y, rewriter.constant(float_vector(numbers).reshaped(shape))});
   };
   const bool centres_first = !affine.has_small_shift();
-  const ir::Operand centred = centres_first ? apply("Sub", affine.input, mean) : affine.input;
-  Rewriter::replace(result, apply("AddV2", apply("Mul", centred, affine.scale),
+  const ir::Operand centred = centres_first ? apply("Sub"_op, affine.input, mean) : affine.input;
+  Rewriter::replace(result, apply("AddV2"_op, apply("Mul"_op, centred, affine.scale),
                                   centres_first ? offset : affine.shift));
   return true;
 }
 
 bool fold_into_previous_dense(ir::Node& root, Rewriter& rewriter) {
   const ir::Value* source = affine_source(*root.output());
-  if (source == nullptr || source->made_by("Dense") == nullptr) return false;
+  if (source == nullptr || source->made_by("Dense"_op) == nullptr) return false;
   const std::optional<ChannelAffine> affine = affine_ending_in(*root.output());
   if (!affine) return false;
   std::optional<DenseLayer> layer = DenseLayer::linear_before(*affine->input.value, root);
@@ -136,7 +135,7 @@ bool fold_into_previous_convolution(ir::Node& root, Rewriter& rewriter) {
   const std::optional<ChannelAffine> affine = affine_ending_in(*root.output());
   if (!affine || affine->input.value != source) return false;
   if (!affine->scales() && affine->node_count == 1) return false;  // Only the bias is left.
-  const ir::Operand filter = convolution->operand(1);
+  const ir::Operand filter = convolution->operand("filter"_in);
   if (source->uses().size() > 1 || convolved->uses().size() > 1 || !may_rewrite(filter) ||
       convolution->parent() != root.parent() ||
       !convolved->type().dim(-1).is(static_cast<std::int64_t>(affine->scale.size()))) {
@@ -146,10 +145,10 @@ bool fold_into_previous_convolution(ir::Node& root, Rewriter& rewriter) {
   rewriter.set_name(convolution->name());
   ir::Value* scaled = rewriter.constant(scaled_channels(*filter->constant(), affine->scale));
   ir::Value* y =
-      rewriter.op(convolution->op_name(), {convolution->operand(0), scaled}, convolution->attrs());
-  if (source != convolved) y = rewriter.op("Squeeze", {y}, source->node()->attrs());
+      rewriter.op(convolution->op(), {convolution->input(), scaled}, convolution->attrs());
+  if (source != convolved) y = rewriter.op("Squeeze"_op, {y}, source->node()->attrs());
   if (affine->shifts())
-    y = rewriter.op("AddV2", {y, rewriter.constant(float_vector(affine->shift))});
+    y = rewriter.op("AddV2"_op, {y, rewriter.constant(float_vector(affine->shift))});
   Rewriter::replace(root.output(), y);
   return true;
 }

@@ -20,28 +20,33 @@ bool is_float32(const ir::Operand& operand) { return operand->type().dtype == DT
 // than that, so an op that demands more must be known to get it.
 std::optional<FloatFunction> function_of(const ir::Node& node) {
   if (node.output_count() != 1) return std::nullopt;
-  const auto type = [&](int k) -> const ir::Type& { return node.operand(k)->type(); };
-  if (node.is("Cast")) {
-    const bool is_mask = type(0).dtype == DType::kBool && is_float32(node.output());
+  const auto type = [&](ops::OperandName name) -> const ir::Type& {
+    return node.operand(name)->type();
+  };
+  if (node.is("Cast"_op)) {
+    const bool is_mask = node.input()->type().dtype == DType::kBool && is_float32(node.output());
     return is_mask ? std::optional(FloatFunction::kCopy) : std::nullopt;
   }
-  if (node.is("Select") || node.is("SelectV2")) {
+  if (node.is_any({"Select"_op, "SelectV2"_op})) {
     // A scalar condition picks a whole tensor, which costs nothing as it is.
-    const bool fits = type(0).rank() > 0 && is_float32(node.output()) &&
-                      (node.is("SelectV2") || (provably_same_shape(type(0), type(1)) &&
-                                               provably_same_shape(type(1), type(2))));
+    const bool fits =
+        type("condition"_in).rank() > 0 && is_float32(node.output()) &&
+        (node.is("SelectV2"_op) || (provably_same_shape(type("condition"_in), type("t"_in)) &&
+                                    provably_same_shape(type("t"_in), type("e"_in))));
     return fits ? std::optional(FloatFunction::kSelect) : std::nullopt;
   }
   const auto* op = dynamic_cast<const ops::ElementwiseOp*>(node.instance().op.get());
-  if (op == nullptr || !is_float32(node.operand(0))) return std::nullopt;
+  if (op == nullptr || !is_float32(node.input())) return std::nullopt;
   bool fits = node.traits().elementwise;
-  if (node.is("BiasAdd")) {
-    fits = node.attrs().get<std::string>("data_format") == "NHWC" && type(0).rank() >= 2 &&
-           type(1).rank() == 1 && provably_equal(type(1).dim(0), type(0).dim(-1));
-  } else if (node.is("AddN")) {
-    fits = node.operand_count() == 2 && provably_same_shape(type(0), type(1));
-  } else if (node.is("ClipByValue")) {
-    fits = type(1).rank() == 0 && type(2).rank() == 0;
+  if (node.is("BiasAdd"_op)) {
+    fits = node.attrs().get<std::string>("data_format") == "NHWC" && type("value"_in).rank() >= 2 &&
+           type("bias"_in).rank() == 1 &&
+           provably_equal(type("bias"_in).dim(0), type("value"_in).dim(-1));
+  } else if (node.is("AddN"_op)) {
+    fits = node.operand_count() == 2 &&
+           provably_same_shape(node.operand(0)->type(), node.operand(1)->type());
+  } else if (node.is("ClipByValue"_op)) {
+    fits = type("clip_value_min"_in).rank() == 0 && type("clip_value_max"_in).rank() == 0;
   }
   return fits ? op->function().vector : std::nullopt;
 }
@@ -74,11 +79,9 @@ std::optional<Columns> columns_of(const ir::Value& value) {
   const ir::Type& type = value.type();
   if (node == nullptr || type.dtype != DType::kFloat32 || !type.dim(-1).is_known())
     return std::nullopt;
-  const auto operand_type = [&](int k) -> const ir::Type& { return node->operand(k)->type(); };
-  const bool is_split = node->is("Split");
-  if (is_split || node->is("SplitV")) {
-    const ir::Operand source = node->operand(is_split ? 1 : 0);
-    const std::optional<std::int64_t> axis = operand_type(is_split ? 0 : 2).single_int();
+  if (node->is_any({"Split"_op, "SplitV"_op})) {
+    const ir::Operand source = node->operand("value"_in);
+    const std::optional<std::int64_t> axis = node->operand("split_dim"_in)->type().single_int();
     if (axis != -1 && axis != type.rank() - 1) return std::nullopt;
     ir::Dim first = 0;
     ir::Dim total = 0;
@@ -91,13 +94,14 @@ std::optional<Columns> columns_of(const ir::Value& value) {
   }
 
   const std::optional<ops::ResolvedSlice> slice = simplify::resolved_slice(*node);
-  if (!slice || slice->only_axis() != type.rank() - 1 || operand_type(0).rank() != type.rank()) {
+  if (!slice || slice->only_axis() != type.rank() - 1 ||
+      node->input()->type().rank() != type.rank()) {
     return std::nullopt;
   }
   const ops::AxisSlice& last = slice->axes.back();
-  if (!operand_type(0).dim(-1).is_known() || !last.begin.is_known() || !last.step.is(1))
+  if (!node->input()->type().dim(-1).is_known() || !last.begin.is_known() || !last.step.is(1))
     return std::nullopt;
-  return Columns{node->operand(0), last.begin.value(), type.dim(-1).value()};
+  return Columns{node->input(), last.begin.value(), type.dim(-1).value()};
 }
 
 // Nodes whose values are read only among themselves, but for that of the first, which runs last.
@@ -164,10 +168,10 @@ class ChainWriter {
       step.sources.push_back(source.number);
       operands.emplace_back(source.value);
     }
-    if (node.is("LeakyRelu")) {
+    if (node.is("LeakyRelu"_op)) {
       step.sources.push_back(read(builder_.float_scalar(node.attrs().get<float>("alpha"))).number);
     }
-    written_[node.output()] = {builder_.op(node.op_name(), operands, node.attrs()), add_step(step)};
+    written_[node.output()] = {builder_.op(node.op(), operands, node.attrs()), add_step(step)};
   }
 
   void replace(ir::Node& last) && {
@@ -178,7 +182,7 @@ class ChainWriter {
     region_->set_results({written_.at(last.output()).value});
     ir::Regions regions;
     regions.push_back(std::move(region_));
-    ir::Node& chain = ir::Builder(last).node("ElementwiseChain", operands_, program_.to_attrs(),
+    ir::Node& chain = ir::Builder(last).node("ElementwiseChain"_op, operands_, program_.to_attrs(),
                                              std::move(regions));
     Rewriter::replace(last.output(), chain.output());
   }
@@ -208,8 +212,8 @@ class ChainWriter {
       begin.back() = columns->first;
       size.back() = columns->count;
       written.value =
-          builder_.op("Slice", {written.value, builder_.int_vector(begin, DType::kInt64),
-                                builder_.int_vector(size, DType::kInt64)});
+          builder_.op("Slice"_op, {written.value, builder_.int_vector(begin, DType::kInt64),
+                                   builder_.int_vector(size, DType::kInt64)});
     }
     program_.inputs.push_back(input);
     if (operand->type().dtype == DType::kBool)
@@ -248,7 +252,7 @@ bool fuse_elementwise_chains(ir::Graph& graph) {
   // Readers go first, so that each chain is written from the types that it was found with.
   for (const Chain& chain : find_chains(graph)) {
     const ir::Node* owner = chain.nodes[0]->parent()->owner();
-    if ((owner != nullptr && owner->is("ElementwiseChain")) || !is_worth_fusing(chain)) continue;
+    if ((owner != nullptr && owner->is("ElementwiseChain"_op)) || !is_worth_fusing(chain)) continue;
     ChainWriter writer(graph);
     for (std::size_t i = chain.nodes.size(); i > 0; --i) writer.add(*chain.nodes[i - 1]);
     std::move(writer).replace(*chain.nodes[0]);

@@ -6,20 +6,20 @@ namespace fuseline::passes {
 
 DenseLayer DenseLayer::of(const ir::Node& dense) {
   const auto options = ops::DenseOptions::of(dense.attrs());
-  return {
-      .x = dense.operand(0),
-      .w = dense.operand(1),
-      .bias = options.has_bias ? dense.operand(2) : ir::Operand(),
-      .addend = options.has_addend ? dense.operand(options.addend_position()) : ir::Operand(),
-      .scale = options.has_scale ? dense.operand(options.scale_position()) : ir::Operand(),
-      .residual = options.has_residual ? dense.operand(options.residual_position()) : ir::Operand(),
-      .activation = options.activation,
-      .alpha = options.alpha,
-      .name = dense.name()};
+  const ops::DensePositions at = options.positions();
+  return {.x = dense.operand("x"_in),
+          .w = dense.operand("w"_in),
+          .bias = dense.operand_if_any(at.bias),
+          .addend = dense.operand_if_any(at.addend),
+          .scale = dense.operand_if_any(at.scale),
+          .residual = dense.operand_if_any(at.residual),
+          .activation = options.activation,
+          .alpha = options.alpha,
+          .name = dense.name()};
 }
 
 std::optional<DenseLayer> DenseLayer::before(const ir::Value& value, const ir::Node& reader) {
-  const ir::Node* dense = sole_producer(value, "Dense", reader);
+  const ir::Node* dense = sole_producer(value, "Dense"_op, reader);
   return dense != nullptr ? std::optional(of(*dense)) : std::nullopt;
 }
 
@@ -42,7 +42,7 @@ bool DenseLayer::replace(ir::Node& root, Rewriter& rewriter) const {
                                   .alpha = alpha};
   // Errors are about the product's operands, so they name the product.
   rewriter.set_name(name);
-  Rewriter::replace(root.output(), rewriter.op("Dense", operands, options.to_attrs()));
+  Rewriter::replace(root.output(), rewriter.op("Dense"_op, operands, options.to_attrs()));
   return true;
 }
 

@@ -18,38 +18,42 @@ using kernels::Activation;
 constexpr std::int64_t kLargestTransposed = std::int64_t{1} << 20U;
 
 bool start_from_product(ir::Node& root, Rewriter& rewriter) {
-  const bool is_plain = root.is("MatMul");
-  DenseLayer layer{.x = root.operand(0), .w = root.operand(1), .name = root.name()};
+  const bool is_plain = root.is("MatMul"_op);
+  DenseLayer layer{.x = root.operand(is_plain ? "a"_in : "x"_in),
+                   .w = root.operand(is_plain ? "b"_in : "y"_in),
+                   .name = root.name()};
   const int rank = layer.x->type().rank();
   if (layer.x->type().dtype != DType::kFloat32 || layer.w->type().dtype != DType::kFloat32 ||
       layer.w->type().rank() != 2 || root.attrs().get<bool>(is_plain ? "transpose_a" : "adj_x")) {
     return false;
   }
-  if (root.is("BatchMatMulV2") ? rank == 0 || rank == 1 : rank != 2 && rank != -1) return false;
+  if (root.is("BatchMatMulV2"_op) ? rank == 0 || rank == 1 : rank != 2 && rank != -1) return false;
 
   if (root.attrs().get<bool>(is_plain ? "transpose_b" : "adj_y")) {
     const Tensor* w = layer.w->constant();
     if (w == nullptr || w->size() > kLargestTransposed) return false;
     Context context;
-    layer.w = rewriter.constant(ops::invoke("Transpose", context, {*w, Tensor::vector({1, 0})})[0]);
+    layer.w =
+        rewriter.constant(ops::invoke("Transpose"_op, context, {*w, Tensor::vector({1, 0})})[0]);
   }
   // Dense takes any rank, where this product refuses all but one.
-  if (rank == -1 && !root.is("BatchMatMulV2")) {
-    layer.x = rewriter.op("EnsureShape", {layer.x}, {{"shape", PartialShape(ops::Ints{-1, -1})}});
+  if (rank == -1 && !root.is("BatchMatMulV2"_op)) {
+    layer.x =
+        rewriter.op("EnsureShape"_op, {layer.x}, {{"shape", PartialShape(ops::Ints{-1, -1})}});
   }
   return layer.replace(root, rewriter);
 }
 
 // Tensordot flattens the leading axes before its product, and restores them after it.
 bool absorb_reshapes(ir::Node& root, Rewriter& rewriter) {
-  const ir::Node* dense = sole_producer(*root.operand(0).value, "Dense", root);
+  const ir::Node* dense = sole_producer(*root.input().value, "Dense"_op, root);
   if (dense == nullptr) return false;
   DenseLayer layer = DenseLayer::of(*dense);
-  const ir::Node* flatten = layer.x->made_by("Reshape");
+  const ir::Node* flatten = layer.x->made_by("Reshape"_op);
   if (flatten == nullptr || layer.addend || layer.residual ||
       !simplify::keeps_every_element(*flatten))
     return false;
-  const ir::Type& whole = flatten->operand(0)->type();
+  const ir::Type& whole = flatten->input()->type();
   const ir::Type& flat = layer.x->type();
   const ir::Type& result = root.output()->type();
   if (whole.rank() < 2 || flat.rank() != 2 || result.rank() != whole.rank()) return false;
@@ -59,10 +63,10 @@ bool absorb_reshapes(ir::Node& root, Rewriter& rewriter) {
   int unproved = 0;
   for (int axis = 0; axis + 1 < whole.rank(); ++axis) {
     if (provably_equal(whole.dim(axis), result.dim(axis))) continue;
-    const std::optional<ir::Dims>& spelled = root.operand(1)->type().elements;
+    const std::optional<ir::Dims>& spelled = root.operand("shape"_in)->type().elements;
     if (!spelled || !(*spelled)[axis].is(-1) || ++unproved > 1) return false;
   }
-  layer.x = flatten->operand(0);
+  layer.x = flatten->input();
   return layer.replace(root, rewriter);
 }
 
@@ -72,7 +76,7 @@ bool is_bias_for(const ir::Type& term, const ir::Type& product) {
 
 // A term that is added to the product: a bias, another product, or a skip connection.
 bool absorb_term(ir::Node& root, Rewriter& rewriter) {
-  const bool is_bias_add = root.is("BiasAdd");
+  const bool is_bias_add = root.is("BiasAdd"_op);
   for (int side = 0; side < (is_bias_add ? 1 : 2); ++side) {
     std::optional<DenseLayer> layer = DenseLayer::linear_before(*root.operand(side).value, root);
     if (!layer) continue;
@@ -110,7 +114,7 @@ bool absorb_residual(ir::Node& root, Rewriter& rewriter) {
 
 template <Activation kActivation>
 bool absorb_activation(ir::Node& root, Rewriter& rewriter) {
-  std::optional<DenseLayer> layer = DenseLayer::linear_before(*root.operand(0).value, root);
+  std::optional<DenseLayer> layer = DenseLayer::linear_before(*root.input().value, root);
   if (!layer) return false;
   layer->activation = kActivation;
   if (kActivation == Activation::kLeakyRelu) layer->alpha = root.attrs().get<float>("alpha");
@@ -120,9 +124,8 @@ bool absorb_activation(ir::Node& root, Rewriter& rewriter) {
 // max(x, slope * x)
 bool absorb_leaky_maximum(ir::Node& root, Rewriter& rewriter) {
   using namespace ir::patterns;
-  static const ir::Pattern sum = op("Dense").as("sum");
-  static const ir::Pattern leaky_relu =
-      op("Maximum", {sum, op("Mul", {sum, constant("slope")}).as("inner")});
+  static const ir::Pattern sum = op("Dense"_op).as("sum");
+  static const ir::Pattern leaky_relu = maximum(sum, (sum * constant("slope")).as("inner"));
   const ir::Match found = ir::match(root.output(), leaky_relu);
   if (!found || found["sum"]->uses().size() != 2 || found["inner"]->uses().size() != 1)
     return false;
@@ -141,31 +144,31 @@ bool absorb_leaky_maximum(ir::Node& root, Rewriter& rewriter) {
 bool fuse_dense_layers(ir::Graph& graph) {
   static const std::vector<Rule> rules = [] {
     std::vector<Rule> all{
-        {"MatMul", start_from_product},
-        {"BatchMatMul", start_from_product},
-        {"BatchMatMulV2", start_from_product},
-        {"Reshape", absorb_reshapes},
-        {"BiasAdd", absorb_term},
-        {"AddV2", absorb_term},
-        {"Relu", absorb_activation<Activation::kRelu>},
-        {"Relu6", absorb_activation<Activation::kRelu6>},
-        {"LeakyRelu", absorb_activation<Activation::kLeakyRelu>},
-        {"Elu", absorb_activation<Activation::kElu>},
-        {"Selu", absorb_activation<Activation::kSelu>},
-        {"Sigmoid", absorb_activation<Activation::kSigmoid>},
-        {"Tanh", absorb_activation<Activation::kTanh>},
-        {"Mul", absorb_gated_activation},
-        {"RealDiv", absorb_gated_activation},
-        {"Maximum", absorb_leaky_maximum},
-        {"FusedBatchNormV3", expand_batch_norm},
-        {"BatchNormWithGlobalNormalization", expand_batch_norm},
-        {"Dense", fold_into_next_dense},
+        {"MatMul"_op, start_from_product},
+        {"BatchMatMul"_op, start_from_product},
+        {"BatchMatMulV2"_op, start_from_product},
+        {"Reshape"_op, absorb_reshapes},
+        {"BiasAdd"_op, absorb_term},
+        {"AddV2"_op, absorb_term},
+        {"Relu"_op, absorb_activation<Activation::kRelu>},
+        {"Relu6"_op, absorb_activation<Activation::kRelu6>},
+        {"LeakyRelu"_op, absorb_activation<Activation::kLeakyRelu>},
+        {"Elu"_op, absorb_activation<Activation::kElu>},
+        {"Selu"_op, absorb_activation<Activation::kSelu>},
+        {"Sigmoid"_op, absorb_activation<Activation::kSigmoid>},
+        {"Tanh"_op, absorb_activation<Activation::kTanh>},
+        {"Mul"_op, absorb_gated_activation},
+        {"RealDiv"_op, absorb_gated_activation},
+        {"Maximum"_op, absorb_leaky_maximum},
+        {"FusedBatchNormV3"_op, expand_batch_norm},
+        {"BatchNormWithGlobalNormalization"_op, expand_batch_norm},
+        {"Dense"_op, fold_into_next_dense},
     };
-    for (const std::string_view step : {"AddV2", "BiasAdd", "Mul", "RealDiv", "Sub"}) {
+    for (const ops::OpId step : {"AddV2"_op, "BiasAdd"_op, "Mul"_op, "RealDiv"_op, "Sub"_op}) {
       all.push_back({step, fold_into_previous_dense});
       all.push_back({step, fold_into_previous_convolution});
     }
-    all.push_back({"AddV2", absorb_residual});
+    all.push_back({"AddV2"_op, absorb_residual});
     return all;
   }();
   return apply_rules(graph, rules);

@@ -24,7 +24,7 @@ using GatedTerms = std::vector<GatedTerm>;  // Their sum. None, for what cannot 
 constexpr int kMostExpansionSteps = 32;
 
 bool is_gate_op(const ir::Node& node) {
-  return node.is("Sigmoid") || node.is("Tanh") || node.is("Erf") || node.is("Erfc");
+  return node.is_any({"Sigmoid"_op, "Tanh"_op, "Erf"_op, "Erfc"_op});
 }
 
 GatedTerms multiplied_out(const GatedTerms& a, const GatedTerms& b) {
@@ -63,25 +63,24 @@ class GatedExpansion {
       return {{constant->item<float>()}};
     }
     nodes_.push_back(node);
-    if (x_ == nullptr && node->is("Dense")) x_ = node;
+    if (x_ == nullptr && node->is("Dense"_op)) x_ = node;
     if (node == x_) return {{1, 1}};
     if (is_gate_op(*node)) return {{1, 0, node}};
-    if (node->is("Neg")) return multiplied_out(terms_of(*node->operand(0).value), {{-1}});
-    if (node->is("Square")) return raised(terms_of(*node->operand(0).value), 2);
-    if (!node->is("Mul") && !node->is("AddV2") && !node->is("RealDiv") && !node->is("Pow"))
-      return {};
+    if (node->is("Neg"_op)) return multiplied_out(terms_of(*node->input().value), {{-1}});
+    if (node->is("Square"_op)) return raised(terms_of(*node->input().value), 2);
+    if (!node->is_any({"Mul"_op, "AddV2"_op, "RealDiv"_op, "Pow"_op})) return {};
 
     GatedTerms a = terms_of(*node->operand(0).value);
     const GatedTerms b = a.empty() ? a : terms_of(*node->operand(1).value);
     if (b.empty()) return {};
-    if (node->is("Mul")) return multiplied_out(a, b);
-    if (node->is("AddV2")) {
+    if (node->is("Mul"_op)) return multiplied_out(a, b);
+    if (node->is("AddV2"_op)) {
       a.insert(a.end(), b.begin(), b.end());
       return a;
     }
     if (node->operand(1)->constant() == nullptr) return {};
     const double number = b[0].coefficient;
-    return node->is("Pow") ? raised(a, number) : multiplied_out(a, {{1 / number}});
+    return node->is("Pow"_op) ? raised(a, number) : multiplied_out(a, {{1 / number}});
   }
 
   // The Dense, if what was expanded lies beside `root` and is read by nothing else.
@@ -112,14 +111,14 @@ std::optional<kernels::Activation> gated_activation(const GatedTerms& outer, con
   using enum kernels::Activation;
   constexpr double kRootHalf = 1 / std::numbers::sqrt2;
   constexpr double kSlope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  const auto is = [&](std::string_view op, const GatedTerms& outside, const GatedTerms& inside) {
+  const auto is = [&](ops::OpId op, const GatedTerms& outside, const GatedTerms& inside) {
     return gate->is(op) && has_terms(outer, outside) && has_terms(inner, inside);
   };
   const GatedTerms half_x_one_plus_gate{{0.5, 1}, {0.5, 1, gate}};
-  if (is("Sigmoid", {{1, 1, gate}}, {{1, 1}})) return kSwish;
-  if (is("Erfc", {{0.5, 1, gate}}, {{-kRootHalf, 1}})) return kGelu;
-  if (is("Erf", half_x_one_plus_gate, {{kRootHalf, 1}})) return kGelu;
-  if (is("Tanh", half_x_one_plus_gate, {{kSlope, 1}, {0.044715 * kSlope, 3}})) return kGeluTanh;
+  if (is("Sigmoid"_op, {{1, 1, gate}}, {{1, 1}})) return kSwish;
+  if (is("Erfc"_op, {{0.5, 1, gate}}, {{-kRootHalf, 1}})) return kGelu;
+  if (is("Erf"_op, half_x_one_plus_gate, {{kRootHalf, 1}})) return kGelu;
+  if (is("Tanh"_op, half_x_one_plus_gate, {{kSlope, 1}, {0.044715 * kSlope, 3}})) return kGeluTanh;
   return std::nullopt;
 }
 
@@ -132,7 +131,7 @@ bool absorb_gated_activation(ir::Node& root, Rewriter& rewriter) {
   const auto gated = std::ranges::find_if(outer, [](const GatedTerm& term) { return term.gate; });
   if (gated == outer.end()) return false;
   const std::optional<kernels::Activation> activation =
-      gated_activation(outer, gated->gate, expansion.terms_of(*gated->gate->operand(0).value));
+      gated_activation(outer, gated->gate, expansion.terms_of(*gated->gate->input().value));
   const ir::Node* dense = activation ? expansion.private_x(root) : nullptr;
   if (dense == nullptr) return false;
   DenseLayer layer = DenseLayer::of(*dense);

@@ -18,7 +18,7 @@ using ir::Pattern;
 
 // How many axes a reduction takes, if they are the last ones, and otherwise 0.
 int trailing_axis_count(const ir::Node& reduction, int rank) {
-  ops::Ints axes = to_ints(*reduction.operand(1)->constant());
+  ops::Ints axes = to_ints(*reduction.operand("reduction_indices"_in)->constant());
   for (std::int64_t& axis : axes) axis += axis < 0 ? rank : 0;
   std::sort(axes.begin(), axes.end());
   const int count = static_cast<int>(axes.size());
@@ -41,41 +41,38 @@ bool replace_with_layer_norm(ir::Node& root, Rewriter& rewriter, ir::Operand x, 
   if (!scale.defined() || !offset.defined()) return false;
   Rewriter::replace(
       root.output(),
-      rewriter.op("LayerNorm", {x, rewriter.constant(scale), rewriter.constant(offset)},
+      rewriter.op("LayerNorm"_op, {x, rewriter.constant(scale), rewriter.constant(offset)},
                   {{"epsilon", epsilon}}));
   return true;
 }
 
-Pattern mean_of(const Pattern& x) { return op("Mean", {x, constant()}).with("keep_dims", true); }
+Pattern mean_of(const Pattern& x) { return op("Mean"_op, {x, constant()}).with("keep_dims", true); }
 
-Pattern square_of(const Pattern& x) {
-  return either({op("Square", {x}), op("Mul", {x, x}), op("Pow", {x, number(2)})});
-}
+Pattern square_of(const Pattern& x) { return either({square(x), x * x, pow(x, 2)}); }
 
 // Binds x, mean, spread (the variance's reduction), epsilon, and perhaps drift, scale and offset.
 Pattern spelled_with_moments() {
   const Pattern x = any("x");
   const Pattern mean = mean_of(x).as("mean");
-  const Pattern centred = op("Sub", {x, mean});
-  const Pattern squares = either({op("SquaredDifference", {x, mean}), square_of(centred)});
+  const Pattern centred = x - mean;
+  const Pattern squares = either({op("SquaredDifference"_op, {x, mean}), square_of(centred)});
   // Keras 3 subtracts the squared mean from the mean square, in newer versions after centring.
   const Pattern raw_variance =
-      either({op("Sub", {mean_of(square_of(x)).as("spread"), square_of(mean)}),
-              op("Sub", {mean_of(squares).as("spread"), square_of(mean_of(centred).as("drift"))})});
-  const Pattern variance = either(
-      {mean_of(squares).as("spread"), raw_variance, op("Maximum", {raw_variance, number(0)})});
-  const Pattern padded = op("AddV2", {variance, constant("epsilon")});
-  const Pattern deviation = either({op("Sqrt", {padded}), op("Pow", {padded, number(0.5)})});
-  const Pattern inverse = either({op("Rsqrt", {padded}), op("Reciprocal", {deviation})});
-  const Pattern factor = either({inverse, op("Mul", {inverse, constant("scale")})}).as("factor");
+      either({mean_of(square_of(x)).as("spread") - square_of(mean),
+              mean_of(squares).as("spread") - square_of(mean_of(centred).as("drift"))});
+  const Pattern variance =
+      either({mean_of(squares).as("spread"), raw_variance, maximum(raw_variance, 0)});
+  const Pattern padded = variance + constant("epsilon");
+  const Pattern deviation = either({sqrt(padded), pow(padded, 0.5)});
+  const Pattern inverse = either({rsqrt(padded), op("Reciprocal"_op, {deviation})});
+  const Pattern factor = either({inverse, inverse * constant("scale")}).as("factor");
 
   // tf.nn.batch_normalization: x * factor + (offset - mean * factor)
-  const Pattern negated = op("Mul", {op("Neg", {mean}), any("factor")});
-  const Pattern shift = either({op("Sub", {constant("offset"), op("Mul", {mean, any("factor")})}),
-                                negated, op("AddV2", {negated, constant("offset")})});
-  const Pattern scaled = either({centred, op("Mul", {centred, constant("scale")})});
-  return either({op("AddV2", {op("Mul", {x, factor}), shift}), op("Mul", {centred, factor}),
-                 op("RealDiv", {scaled, deviation})});
+  const Pattern negated = -mean * any("factor");
+  const Pattern shift =
+      either({constant("offset") - mean * any("factor"), negated, negated + constant("offset")});
+  const Pattern scaled = either({centred, centred * constant("scale")});
+  return either({x * factor + shift, centred * factor, scaled / deviation});
 }
 
 bool fuse_moments(ir::Node& root, Rewriter& rewriter) {
@@ -102,13 +99,13 @@ bool fuse_moments(ir::Node& root, Rewriter& rewriter) {
 // in training mode.
 bool fuse_batch_norm_of_rows(ir::Node& root, Rewriter& rewriter) {
   static const Pattern pattern =
-      op("Reshape", {op("FusedBatchNormV3", {op("Reshape", {any("x"), any()}).as("rows"),
-                                             any("ones"), any("zeros"), any(), any()})
-                         .with("is_training", true)
-                         .with("exponential_avg_factor", 1.0F)
-                         .with("data_format", "NCHW")
-                         .as("normalized"),
-                     any()});
+      op("Reshape"_op, {op("FusedBatchNormV3"_op, {op("Reshape"_op, {any("x"), any()}).as("rows"),
+                                                   any("ones"), any("zeros"), any(), any()})
+                            .with("is_training", true)
+                            .with("exponential_avg_factor", 1.0F)
+                            .with("data_format", "NCHW")
+                            .as("normalized"),
+                        any()});
   const ir::Match found = ir::match(root.output(), pattern);
   if (!found) return false;
   const ir::Type& x = found["x"]->type();
@@ -135,15 +132,15 @@ bool fuse_batch_norm_of_rows(ir::Node& root, Rewriter& rewriter) {
 
 bool absorb_scale_and_offset(ir::Node& root, Rewriter& rewriter) {
   const ir::Value* source = affine_source(*root.output());
-  const ir::Node* norm = source != nullptr ? sole_producer(*source, "LayerNorm", root) : nullptr;
+  const ir::Node* norm = source != nullptr ? sole_producer(*source, "LayerNorm"_op, root) : nullptr;
   if (norm == nullptr) return false;
-  const Tensor* scale = norm->operand(1)->constant();
-  const Tensor* offset = norm->operand(2)->constant();
+  const Tensor* scale = norm->operand("scale"_in)->constant();
+  const Tensor* offset = norm->operand("offset"_in)->constant();
   if (scale == nullptr || offset == nullptr) return false;
   const std::optional<ChannelAffine> affine = affine_ending_in(*root.output(), scale->rank());
   if (!affine || affine->input.value != source) return false;
   return replace_with_layer_norm(
-      root, rewriter, norm->operand(0), scaled_channels(*scale, affine->scale),
+      root, rewriter, norm->input(), scaled_channels(*scale, affine->scale),
       mapped_channels(*offset, *affine), norm->attrs().get<float>("epsilon"));
 }
 
@@ -151,13 +148,13 @@ bool absorb_scale_and_offset(ir::Node& root, Rewriter& rewriter) {
 
 bool fuse_layer_norms(ir::Graph& graph) {
   static constexpr Rule kRules[] = {
-      {"AddV2", fuse_moments},
-      {"Mul", fuse_moments},
-      {"RealDiv", fuse_moments},
-      {"Reshape", fuse_batch_norm_of_rows},
-      {"AddV2", absorb_scale_and_offset},
-      {"BiasAdd", absorb_scale_and_offset},
-      {"Mul", absorb_scale_and_offset},
+      {"AddV2"_op, fuse_moments},
+      {"Mul"_op, fuse_moments},
+      {"RealDiv"_op, fuse_moments},
+      {"Reshape"_op, fuse_batch_norm_of_rows},
+      {"AddV2"_op, absorb_scale_and_offset},
+      {"BiasAdd"_op, absorb_scale_and_offset},
+      {"Mul"_op, absorb_scale_and_offset},
   };
   return apply_rules(graph, kRules);
 }

@@ -58,14 +58,14 @@ std::optional<Liveness> through_op(Liveness live, const ir::AxisMap& map, int op
 }
 
 std::optional<Liveness> liveness_of_branch(const ir::Node& select, int branch) {
-  ir::Value* mask = select.operand(0).value;
+  ir::Value* mask = select.operand("condition"_in).value;
   const ir::Type& flags = mask->type();
   const ir::Type& result = select.output()->type();
   const bool has_flag_for_each_row =
-      select.is("Select")
+      select.is("Select"_op)
           ? flags.rank() == 1 && result.rank() == 2
           : agree_on_axes(flags, result, 1, result.rank() - 1) && flags.dim(-1).is(1);
-  Liveness live{.mask = mask, .skipped_flag = branch == 2, .run = 1};
+  Liveness live{.mask = mask, .skipped_flag = select.is_operand(branch, "e"_in), .run = 1};
   if (!agree_on_axes(flags, result, 1, result.rank())) {
     if (!has_flag_for_each_row || !result.dim(-1).is_known()) return {};
     live.run = result.dim(-1).value();
@@ -80,7 +80,7 @@ class MaskSpreader {
     for (ir::Node* node = region.yield().previous(); node != nullptr; node = node->previous()) {
       for (int i = 0; i < node->region_count(); ++i) spread_in(node->region(i));
       for (const ir::Value* output : node->outputs()) note_liveness_of(*output);
-      if (!node->is("Dense") && !node->is("RepeatedDense")) continue;
+      if (!node->is_any({"Dense"_op, "RepeatedDense"_op})) continue;
       const std::optional<Liveness> live = liveness_of(node->output());
       if (live && node->output()->type().dim(-1).is(live->run) &&
           live->mask->region()->contains(node) && !node->attrs().get<bool>("has_mask")) {
@@ -110,8 +110,8 @@ class MaskSpreader {
 
   std::optional<Liveness> liveness_of(ir::Use use) const {
     const ir::Node& node = *use.node;
-    if (node.is("Scan")) return liveness_of_sequence(use);
-    if (node.is("Select") || node.is("SelectV2")) return liveness_of_branch(node, use.index);
+    if (node.is("Scan"_op)) return liveness_of_sequence(use);
+    if (node.is_any({"Select"_op, "SelectV2"_op})) return liveness_of_branch(node, use.index);
     std::optional<Liveness> shared;
     for (const ir::Value* output : node.outputs()) {
       if (output->uses().empty()) continue;
@@ -133,14 +133,12 @@ class MaskSpreader {
   // What each step needs of its slice by a slice of a mask, the loop needs by the whole mask.
   std::optional<Liveness> liveness_of_sequence(ir::Use use) const {
     const ScanLoop loop(*use.node);
-    const std::int64_t position =
-        use.index - use.node->operand_count() + std::ssize(loop.sequences);
-    if (position < 0) return {};
-    const ScanLoop::Sequence& sequence = loop.sequences[position];
-    std::optional<Liveness> live = liveness_of(sequence.slice);
+    const ScanLoop::Sequence* sequence = loop.sequence_at(use.index);
+    if (sequence == nullptr) return {};
+    std::optional<Liveness> live = liveness_of(sequence->slice);
     const ScanLoop::Sequence* masks = live ? loop.sequence_of(live->mask) : nullptr;
     if (masks == nullptr || live->is_over_steps ||
-        !provably_equal(masks->whole->type().dim(0), sequence.whole->type().dim(0))) {
+        !provably_equal(masks->whole->type().dim(0), sequence->whole->type().dim(0))) {
       return {};
     }
     live->mask = masks->whole.value;
@@ -162,7 +160,7 @@ bool skip_masked_rows(ir::Graph& graph) {
     operands.emplace_back(live.mask);
     const ir::Attrs attrs =
         layer->attrs().with("has_mask", true).with("skipped_flag", live.skipped_flag);
-    layer->output()->replace_uses_with(ir::Builder(*layer).op(layer->op_name(), operands, attrs));
+    layer->output()->replace_uses_with(ir::Builder(*layer).op(layer->op(), operands, attrs));
     layer->erase();
   }
   return !spreader.layers().empty();

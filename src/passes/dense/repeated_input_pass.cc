@@ -10,11 +10,11 @@ namespace {
 
 // reshape(tile(query, [1, T]), [-1, T, width]), which is how attention units spell it.
 bool is_unfolded_tile(const ir::Value& part) {
-  const ir::Node* reshape = part.made_by("Reshape");
-  const ir::Node* tile = reshape != nullptr ? reshape->operand(0)->made_by("Tile") : nullptr;
+  const ir::Node* reshape = part.made_by("Reshape"_op);
+  const ir::Node* tile = reshape != nullptr ? reshape->input()->made_by("Tile"_op) : nullptr;
   if (tile == nullptr) return false;
-  const ir::Type& query = tile->operand(0)->type();
-  const std::optional<ir::Dims>& multiples = tile->operand(1)->type().elements;
+  const ir::Type& query = tile->input()->type();
+  const std::optional<ir::Dims>& multiples = tile->operand("multiples"_in)->type().elements;
   return query.rank() >= 1 && multiples && !multiples->empty() &&
          provably_equal(query.dim(-1), part.type().dim(-1)) &&
          provably_equal(multiples->back(), part.type().dim(-2));
@@ -23,10 +23,10 @@ bool is_unfolded_tile(const ir::Value& part) {
 // Whether `part` is the same all along its second axis from the end.
 bool is_repeated(const ir::Value& part) {
   if (part.type().dim(-2).is(1)) return false;
-  const ir::Node* spread = part.made_by("Tile");
-  if (spread == nullptr) spread = part.made_by("BroadcastTo");
+  const ir::Node* spread = part.made_by("Tile"_op);
+  if (spread == nullptr) spread = part.made_by("BroadcastTo"_op);
   if (spread == nullptr) return is_unfolded_tile(part);
-  const ir::Type& source = spread->operand(0)->type();
+  const ir::Type& source = spread->input()->type();
   return source.rank() >= 0 && (source.rank() < 2 || source.dim(-2).is(1));
 }
 
@@ -45,28 +45,28 @@ struct Share {
 
 // A Reshape to [-1, width] that only `dense` reads and that keeps the last axis, or null.
 const ir::Node* flattening_before(const ir::Node& dense) {
-  const ir::Node* reshape = sole_producer(*dense.operand(0).value, "Reshape", dense);
+  const ir::Node* reshape = sole_producer(*dense.input().value, "Reshape"_op, dense);
   if (reshape == nullptr) return nullptr;
-  const std::optional<ir::Dims>& sizes = reshape->operand(1)->type().elements;
+  const std::optional<ir::Dims>& sizes = reshape->operand("shape"_in)->type().elements;
   const bool flattens = sizes && sizes->size() == 2 && sizes->front().is(-1) &&
-                        provably_equal(sizes->back(), reshape->operand(0)->type().dim(-1));
+                        provably_equal(sizes->back(), reshape->input()->type().dim(-1));
   return flattens ? reshape : nullptr;
 }
 
 bool share_repeated_parts(ir::Node& root, Rewriter& rewriter) {
   const ir::Node* flatten = flattening_before(root);
   const ir::Node& reader = flatten != nullptr ? *flatten : root;
-  const ir::Node* concat = sole_producer(*reader.operand(0).value, "ConcatV2", reader);
+  const ir::Node* concat = sole_producer(*reader.input().value, "ConcatV2"_op, reader);
   if (concat == nullptr) return false;
   const DenseLayer layer = DenseLayer::of(root);
   const Tensor* w = layer.w->constant();
   const ir::Type& joined = concat->output()->type();
-  const std::optional<std::int64_t> axis = concat->operands().back()->type().single_int();
+  const std::optional<std::int64_t> axis = concat->operand("axis"_in)->type().single_int();
   if (layer.addend || w == nullptr || w->rank() != 2 || w->size() == 0 || joined.rank() < 2 ||
       !joined.dim(-1).is(w->dim(0)) || (axis != -1 && axis != joined.rank() - 1)) {
     return false;
   }
-  const auto parts = std::span(concat->operands()).first(concat->operands().size() - 1);
+  const std::span<const ir::Operand> parts = concat->operands("values"_in);
   const auto fits = [&](const ir::Operand& part) {
     return part->type().rank() == joined.rank() && part->type().dim(-1).is_known();
   };
@@ -96,11 +96,12 @@ bool share_repeated_parts(ir::Node& root, Rewriter& rewriter) {
   if (layer.bias) operands.push_back(layer.bias);
   ops::Attrs attrs = root.attrs().with("has_scale", false).with("has_residual", false);
   attrs.set("repeated", count);
-  ir::Operand y = rewriter.op("RepeatedDense", operands, attrs);
+  ir::Operand y = rewriter.op("RepeatedDense"_op, operands, attrs);
   if (flatten != nullptr) {
-    y = rewriter.op("Reshape", {y, rewriter.constant(Tensor::vector<std::int64_t>({-1, columns}))});
+    y = rewriter.op("Reshape"_op,
+                    {y, rewriter.constant(Tensor::vector<std::int64_t>({-1, columns}))});
   }
-  if (layer.residual) y = rewriter.op("AddV2", {y, layer.residual});
+  if (layer.residual) y = rewriter.op("AddV2"_op, {y, layer.residual});
   Rewriter::replace(root.output(), y);
   return true;
 }
@@ -108,7 +109,7 @@ bool share_repeated_parts(ir::Node& root, Rewriter& rewriter) {
 }  // namespace
 
 bool share_repeated_inputs(ir::Graph& graph) {
-  static constexpr Rule kRules[] = {{"Dense", share_repeated_parts}};
+  static constexpr Rule kRules[] = {{"Dense"_op, share_repeated_parts}};
   return apply_rules(graph, kRules);
 }
 

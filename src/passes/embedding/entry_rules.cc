@@ -16,11 +16,11 @@ using namespace ir::patterns;
 // The op converts weights to the dtype of its sums. Pruning sees them before any cast, so a cast
 // that may round one to 0 stays.
 void absorb_weight_cast(Lookup& lookup) {
-  const Node* cast = lookup.weights ? lookup.weights->made_by("Cast") : nullptr;
+  const Node* cast = lookup.weights ? lookup.weights->made_by("Cast"_op) : nullptr;
   if (cast == nullptr) return;
-  const DType from = cast->operand(0)->type().dtype;
+  const DType from = cast->input()->type().dtype;
   const DType to = lookup.weights->type().dtype;
-  if (is_floating(from) && size_of(from) < size_of(to)) lookup.weights = cast->operand(0);
+  if (is_floating(from) && size_of(from) < size_of(to)) lookup.weights = cast->input();
 }
 
 void absorb_first_column(Lookup& lookup) {
@@ -40,21 +40,21 @@ struct Filled {
 
 // TensorFlow 1.1 lists the rows that no entry names, appends an entry for each, and sorts.
 std::optional<Filled> match_old_fill(const Node& reorder) {
-  static const Pattern empty = op("ListDiff", {any("all_rows"), any("used_rows")}).as("empty");
-  static const Pattern indices =
-      op("ConcatV2",
-         {any("rows"),
-          op("ConcatV2", {op("Reshape", {empty, any()}).as("column"), any("zeros"), ints({1})}),
-          ints({0})});
+  static const Pattern empty = op("ListDiff"_op, {any("all_rows"), any("used_rows")}).as("empty");
+  static const Pattern indices = op(
+      "ConcatV2"_op,
+      {any("rows"),
+       op("ConcatV2"_op, {op("Reshape"_op, {empty, any()}).as("column"), any("zeros"), ints({1})}),
+       ints({0})});
   static const Pattern values =
-      op("ConcatV2", {any("values"), op("Fill", {any(), any("filler")}), ints({0})});
-  const Match found = match(reorder.operand(0), indices);
-  const Match filled = match(reorder.operand(1), values);
+      op("ConcatV2"_op, {any("values"), op("Fill"_op, {any(), any("filler")}), ints({0})});
+  const Match found = match(reorder.operand("input_indices"_in), indices);
+  const Match filled = match(reorder.operand("input_values"_in), values);
   if (!found || !filled || !as_column(found["column"], 2) || !is_filled_with(found["zeros"], 0) ||
       as_first_column(found["used_rows"]) != found["rows"]) {
     return std::nullopt;
   }
-  const Operand extent = reorder.operand(2);
+  const Operand extent = reorder.operand("input_shape"_in);
   const Size row_count = first_size_in(extent.value);
   const Operand limit = as_count_up_to(found["all_rows"]);
   if (limit ? first_size_in(limit.value) != row_count
@@ -68,14 +68,15 @@ std::optional<Filled> match_old_fill(const Node& reorder) {
 std::optional<Filled> match_fill(Operand values) {
   const Node* node = values->node();
   if (node == nullptr || values->index() != 1) return std::nullopt;
-  if (node->is("SparseReorder")) return match_old_fill(*node);
-  if (!node->is("SparseFillEmptyRows") && !node->is("RaggedFillEmptyRows")) return std::nullopt;
-  return Filled{node,
-                node->output(0),
-                node->operand(0),
-                node->operand(1),
-                node->operand(2),
-                node->operand(3)};
+  if (node->is("SparseReorder"_op)) return match_old_fill(*node);
+  const bool is_ragged = node->is("RaggedFillEmptyRows"_op);
+  if (!is_ragged && !node->is("SparseFillEmptyRows"_op)) return std::nullopt;
+  return Filled{.empty_row_finder = node,
+                .filled_rows = node->output(0),
+                .rows = node->operand(is_ragged ? "value_rowids"_in : "indices"_in),
+                .values = node->operand("values"_in),
+                .extent = node->operand(is_ragged ? "nrows"_in : "dense_shape"_in),
+                .filler = node->operand("default_value"_in)};
 }
 
 void absorb_fill(Lookup& lookup) {
@@ -106,9 +107,9 @@ void absorb_fill(Lookup& lookup) {
   lookup.options.default_id = *default_id;
 }
 
-// The x in `x <op_name> 0`.
-Operand compared_with_zero(Operand mask, std::string_view op_name) {
-  const Node* compare = mask->made_by(op_name);
+// The x in `comparison(x, 0)`.
+Operand compared_with_zero(Operand mask, ops::OpId comparison) {
+  const Node* compare = mask->made_by(comparison);
   return compare != nullptr && as_number(compare->operand(1)) == 0 ? as_vector(compare->operand(0))
                                                                    : Operand();
 }
@@ -117,8 +118,8 @@ Operand compared_with_zero(Operand mask, std::string_view op_name) {
 // weights together, and later versions test the ids together with ones of the weights' shape.
 bool add_test(Operand mask, Operand ids, Operand weights, ops::BagOptions& options) {
   const auto add_one = [&](Operand test) {
-    const bool of_ids = compared_with_zero(test, "GreaterEqual") == ids;
-    const bool of_weights = weights && compared_with_zero(test, "Greater") == weights;
+    const bool of_ids = compared_with_zero(test, "GreaterEqual"_op) == ids;
+    const bool of_weights = weights && compared_with_zero(test, "Greater"_op) == weights;
     options.prune_ids |= of_ids;
     options.prune_weights |= of_weights;
     return of_ids || of_weights;
@@ -129,7 +130,7 @@ bool add_test(Operand mask, Operand ids, Operand weights, ops::BagOptions& optio
     };
     return add_one(term) || (is_filled_with(term, 1) && (fits(ids) || fits(weights)));
   };
-  const Node* both = mask->made_by("LogicalAnd");
+  const Node* both = mask->made_by("LogicalAnd"_op);
   if (both == nullptr) {
     return add_one(mask) ||
            (is_filled_with(mask, 1) && provably_same_shape(mask->type(), ids->type()));
@@ -163,15 +164,15 @@ bool absorb_pruning(Lookup& lookup) {
 
 // Whether a SparseReshape asks for [product of the leading sizes, last size].
 bool flattens_leading_axes(const Node& reshape) {
-  const ir::Value* dense_shape = reshape.operand(1).value;
+  const ir::Value* dense_shape = reshape.operand("input_shape"_in).value;
   if (const auto sizes = sizes_in(dense_shape); sizes && !sizes->empty()) {
-    return sizes_in(reshape.operand(2).value) ==
+    return sizes_in(reshape.operand("new_shape"_in).value) ==
            Sizes{product(*sizes, sizes->size() - 1), sizes->back()};
   }
   // A sparse placeholder has no rank unless it is given one.
   static const Pattern any_rank =
-      op("Pack", {op("Prod", {any("leading"), ints({0})}), any("last")});
-  const Match found = match(reshape.operand(2), any_rank);
+      op("Pack"_op, {op("Prod"_op, {any("leading"), ints({0})}), any("last")});
+  const Match found = match(reshape.operand("new_shape"_in), any_rank);
   const Gathered last = found ? as_gather(found["last"]) : Gathered();
   return last && last.source.value == dense_shape &&
          is_last_position_in(last.positions, dense_shape) &&
@@ -179,14 +180,14 @@ bool flattens_leading_axes(const Node& reshape) {
 }
 
 void absorb_sparse_reshape(Lookup& lookup) {
-  const Node* reshape = lookup.rows->made_by("SparseReshape");
+  const Node* reshape = lookup.rows->made_by("SparseReshape"_op);
   if (reshape == nullptr || lookup.options.rows != RowFormat::kRowIds ||
       lookup.rows->index() != 0 || lookup.row_count != first_size_in(reshape->output(1)) ||
       !flattens_leading_axes(*reshape)) {
     return;
   }
-  lookup.rows = reshape->operand(0);
-  lookup.extent = reshape->operand(1);
+  lookup.rows = reshape->operand("input_indices"_in);
+  lookup.extent = reshape->operand("input_shape"_in);
   lookup.options.rows =
       lookup.extent->type().dim(0).is(2) ? RowFormat::kSparse : RowFormat::kSparseFlat;
 }
@@ -206,11 +207,12 @@ void absorb_entry_wrappers(Lookup& lookup) {
 bool marks_filled_rows(const Lookup& lookup, Operand flags) {
   const Node* finder = lookup.empty_row_finder;
   if (finder == nullptr) return false;
-  if (!finder->is("ListDiff")) return flags.value == finder->output(2);
-  const Node* dense = flags->made_by("SparseToDense");
-  return dense != nullptr && dense->operand(0).value == finder->output(0) &&
-         sizes_in(dense->operand(1).value) == Sizes{*lookup.row_count} &&
-         as_number(dense->operand(2)) == 1 && as_number(dense->operand(3)) == 0;
+  if (!finder->is("ListDiff"_op)) return flags.value == finder->output(2);
+  const Node* dense = flags->made_by("SparseToDense"_op);
+  return dense != nullptr && dense->operand("sparse_indices"_in).value == finder->output(0) &&
+         sizes_in(dense->operand("output_shape"_in).value) == Sizes{*lookup.row_count} &&
+         as_number(dense->operand("sparse_values"_in)) == 1 &&
+         as_number(dense->operand("default_value"_in)) == 0;
 }
 
 }  // namespace fuseline::passes::embedding

@@ -37,19 +37,19 @@ std::optional<Join> join_of(const Node& node) {
   if (node.output_count() != 1) return std::nullopt;
   const Type& type = node.output()->type();
   if (!is_floating(type.dtype) || type.rank() < 1) return std::nullopt;
-  if (node.is("Pack") && stacks_rows(node)) return Join::kConcat;
-  if (node.is("AddN")) return Join::kAddN;
-  if (node.is("AddV2") && !broadcasts(node.operand(0)->type(), node.operand(1)->type()))
+  if (node.is("Pack"_op) && stacks_rows(node)) return Join::kConcat;
+  if (node.is("AddN"_op)) return Join::kAddN;
+  if (node.is("AddV2"_op) && !broadcasts(node.operand(0)->type(), node.operand(1)->type()))
     return Join::kAdd;
-  if (node.is("ConcatV2")) {
-    const auto axis = node.operands().back()->type().single_int();
+  if (node.is("ConcatV2"_op)) {
+    const auto axis = node.operand("axis"_in)->type().single_int();
     if (axis == -1 || axis == type.rank() - 1) return Join::kConcat;
   }
   return std::nullopt;
 }
 
 std::span<const Operand> parts_of(const Node& join) {
-  return std::span(join.operands()).first(join.operand_count() - (join.is("ConcatV2") ? 1 : 0));
+  return join.is("ConcatV2"_op) ? join.operands("values"_in) : join.operands();
 }
 
 // The node that makes `part`, if nothing but `reader` needs it.
@@ -61,7 +61,8 @@ Node* private_maker(Operand part, const Node& reader) {
 }
 
 bool is_groupable_bag(const Node& node) {
-  return node.is("EmbeddingBag") && node.operands().back()->type().rank() == 2;
+  return node.is("EmbeddingBag"_op) &&
+         node.operand(ops::BagOptions::from(node.attrs()).first_shard())->type().rank() == 2;
 }
 
 class Grouper {
@@ -98,7 +99,7 @@ class Grouper {
     if (maker == nullptr || maker->id() >= std::ssize(bags_under_) || bags_under_[maker->id()] == 0)
       return nullptr;
     if (is_groupable_bag(*maker)) return maker;
-    return !maker->is("Pack") && join_of(*maker) == kind ? maker : nullptr;
+    return !maker->is("Pack"_op) && join_of(*maker) == kind ? maker : nullptr;
   }
 
   void group(Node& root) const {
@@ -125,13 +126,13 @@ class Grouper {
       }
     }
     const Rewriter rewriter(root);
-    Node& joined = rewriter.node("EmbeddingBagGroup", operands, options.to_attrs());
+    Node& joined = rewriter.node("EmbeddingBagGroup"_op, operands, options.to_attrs());
     joined.notes().fusions = std::move(records);
     ir::Value* result = joined.output();
-    if (root.is("Pack")) {
+    if (root.is("Pack"_op)) {
       const std::int64_t width = root.output()->type().dim(2).value();
-      result =
-          rewriter.op("Reshape", {result, rewriter.int_vector({-1, root.operand_count(), width})});
+      result = rewriter.op("Reshape"_op,
+                           {result, rewriter.int_vector({-1, root.operand_count(), width})});
     }
     Rewriter::replace(root.output(), result);
   }

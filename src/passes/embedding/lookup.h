@@ -49,9 +49,12 @@ struct Lookup {
 TableRead trace_table_read(ir::Operand source, ir::Operand positions);
 // What `rows` reads. Absent unless it is a gather of rows.
 std::optional<TableRead> trace_table_rows(ir::Operand rows);
+// If `rows` is nearly a clip or a sharded read: where it departs from one. Otherwise empty.
+std::string why_not_table_rows(ir::Operand rows);
 
 // shard_rules.cc: partition, gather from each shard, stitch.
 std::optional<TableRead> match_sharded_read(ir::Operand rows);
+std::string why_not_sharded(ir::Operand rows);
 
 // entry_rules.cc: what happens to the ids, their rows and their weights on the way to the core.
 void absorb_entry_wrappers(Lookup& lookup);

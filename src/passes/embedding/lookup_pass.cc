@@ -59,14 +59,15 @@ void redirect_shape_readers(Value* step, Value* result) {
 void redirect_row_count_readers(const Lookup& lookup, Value* result) {
   const Node* fill = lookup.empty_row_finder;
   const bool keeps_rows = result->type().rank() == lookup.core->output()->type().rank();
-  if (fill == nullptr || fill->is("ListDiff") || fill->parent() != result->region() || !keeps_rows)
+  if (fill == nullptr || fill->is("ListDiff"_op) || fill->parent() != result->region() ||
+      !keeps_rows)
     return;
   for (const Operand& shard : lookup.shards) {
     if (shard->constant() == nullptr) return;
   }
   const auto readers = fill->output(2)->uses();
   for (const ir::Use& use : std::vector(readers.begin(), readers.end())) {
-    if (use.node->is("Sizes")) use.node->set_operand(use.index, result);
+    if (use.node->is("Sizes"_op)) use.node->set_operand(use.index, result);
   }
 }
 
@@ -75,7 +76,7 @@ void fuse(Lookup& lookup, Node& last) {
   Fusion record = record_of(lookup, last);
   Rewriter rewriter(last);
   rewriter.set_name(record.scope);
-  Node& bag = rewriter.node("EmbeddingBag", operands_of(lookup), lookup.options.to_attrs());
+  Node& bag = rewriter.node("EmbeddingBag"_op, operands_of(lookup), lookup.options.to_attrs());
   if (!lookup.left_out.empty()) {
     Rewriter::decline(bag, {record.pass_name, record.scope, "fused in part: " + lookup.left_out});
   }
@@ -88,14 +89,14 @@ void fuse(Lookup& lookup, Node& last) {
 // A dense embedding_lookup over shards, which pools nothing.
 bool fuse_sharded_gather(Node& node) {
   const auto read =
-      node.is("DynamicStitch") ? embedding::match_sharded_read(node.output()) : std::nullopt;
+      node.is("DynamicStitch"_op) ? embedding::match_sharded_read(node.output()) : std::nullopt;
   if (!read) return false;
   ir::Operands operands{read->ids};
   operands.insert(operands.end(), read->shards.begin(), read->shards.end());
   const ops::BagOptions options{.shards = static_cast<int>(read->shards.size()),
                                 .partition = read->partition};
   Rewriter::replace(node.output(),
-                    Rewriter(node).op("EmbeddingLookup", operands, options.to_attrs()));
+                    Rewriter(node).op("EmbeddingLookup"_op, operands, options.to_attrs()));
   return true;
 }
 

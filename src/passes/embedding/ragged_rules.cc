@@ -15,26 +15,25 @@ using namespace ir::patterns;
 // The splits in splits[1:] - splits[:-1].
 Operand as_row_lengths(Operand lengths) {
   const auto slice = [](const Pattern& begin, const Pattern& end, int begin_mask, int end_mask) {
-    return op("StridedSlice", {any("splits"), begin, end, ints({1})})
+    return op("StridedSlice"_op, {any("splits"), begin, end, ints({1})})
         .with("begin_mask", begin_mask)
         .with("end_mask", end_mask)
         .with("ellipsis_mask", 0)
         .with("new_axis_mask", 0)
         .with("shrink_axis_mask", 0);
   };
-  static const Pattern pattern =
-      op("Sub", {slice(ints({1}), any(), 0, 1), slice(any(), ints({-1}), 1, 0)});
+  static const Pattern pattern = slice(ints({1}), any(), 0, 1) - slice(any(), ints({-1}), 1, 0);
   const Match found = match(before_index_casts(lengths), pattern);
   return found && found["splits"]->type().rank() == 1 ? found["splits"] : Operand();
 }
 
 // Whether `bound` is the largest of `lengths`, kept from being negative.
 bool is_longest_of(Operand bound, Operand lengths) {
-  static const Pattern at_least_zero = op("Maximum", {number(0), any("x")});
+  static const Pattern at_least_zero = maximum(0, any("x"));
   while (const Match found = match(bound, at_least_zero)) bound = found["x"];
-  const Node* largest = bound->made_by("Max");
-  return largest != nullptr && largest->operand(0) == lengths &&
-         largest->operand(1)->type().ints() && bound->type().rank() == 0;
+  const Node* largest = bound->made_by("Max"_op);
+  return largest != nullptr && largest->input() == lengths &&
+         largest->operand("reduction_indices"_in)->type().ints() && bound->type().rank() == 0;
 }
 
 // Whether `numbers` is a column that counts the rows of `splits`.
@@ -54,20 +53,20 @@ Operand match_repeated_row_numbers(Operand row_ids) {
   const Gathered picked = as_gather(before_index_casts(row_ids));
   const Operand mask = picked ? as_true_positions(picked.positions) : Operand();
   if (!mask || picked.source->type().rank() != 1) return {};
-  const Node* tile = before_reshapes(picked.source)->made_by("Tile");
-  const Node* less = before_reshapes(mask)->made_by("Less");
+  const Node* tile = before_reshapes(picked.source)->made_by("Tile"_op);
+  const Node* less = before_reshapes(mask)->made_by("Less"_op);
   if (tile == nullptr || less == nullptr) return {};
 
-  const Operand numbers = tile->operand(0);
+  const Operand numbers = tile->input();
   const Operand longest = as_count_up_to(less->operand(0));
   Operand lengths = as_column(before_index_casts(less->operand(1)), 2);
   if (!longest || !lengths || !is_longest_of(longest, lengths) ||
-      sizes_in(tile->operand(1).value) != Sizes{1, first_size_in(longest.value)}) {
+      sizes_in(tile->operand("multiples"_in).value) != Sizes{1, first_size_in(longest.value)}) {
     return {};
   }
-  if (const Node* spread = lengths->made_by("BroadcastTo")) {
+  if (const Node* spread = lengths->made_by("BroadcastTo"_op)) {
     if (!provably_equal(lengths->type().dim(0), numbers->type().dim(0))) return {};
-    lengths = spread->operand(0);
+    lengths = spread->input();
   }
   const Operand splits = as_row_lengths(lengths);
   return splits && numbers_rows_of(numbers, splits) ? splits : Operand();
@@ -80,20 +79,28 @@ void use_splits(Lookup& lookup, Operand splits) {
   lookup.extent = {};
 }
 
+// The splits of the ragged tensor that `convert` reads, if that is a matrix.
+Operand matrix_splits(const Node* convert) {
+  if (convert == nullptr) return {};
+  const std::span<const Operand> splits = convert->operands("rt_nested_splits"_in);
+  return splits.size() == 1 && convert->operand("rt_dense_values"_in)->type().rank() == 1
+             ? splits[0]
+             : Operand();
+}
+
 // A ragged matrix that was turned into a sparse one on its way here.
 void absorb_ragged_to_sparse(Lookup& lookup) {
-  const Node* convert = lookup.rows->made_by("RaggedTensorToSparse");
-  if (convert == nullptr || lookup.rows->index() != 0 || convert->operand_count() != 2 ||
-      convert->operand(1)->type().rank() != 1 ||
+  const Node* convert = lookup.rows->made_by("RaggedTensorToSparse"_op);
+  const Operand splits = matrix_splits(convert);
+  if (!splits || lookup.rows->index() != 0 ||
       (lookup.extent && lookup.extent.value != convert->output(2))) {
     return;
   }
-  use_splits(lookup, convert->operand(0));
+  use_splits(lookup, splits);
   const auto unconvert = [&](Operand& values) {
-    const Node* own = values ? values->made_by("RaggedTensorToSparse") : nullptr;
-    if (own != nullptr && values->index() == 1 && own->operand_count() == 2 &&
-        own->operand(0) == convert->operand(0) && own->operand(1)->type().rank() == 1) {
-      values = own->operand(1);
+    const Node* own = values ? values->made_by("RaggedTensorToSparse"_op) : nullptr;
+    if (matrix_splits(own) == splits && values->index() == 1) {
+      values = own->operand("rt_dense_values"_in);
     }
   };
   unconvert(lookup.ids);

@@ -18,8 +18,8 @@ std::optional<double> number_or(const Match& found, std::string_view name, doubl
 
 // shard = id % n and place = id // n. Returns the ids.
 Operand match_mod(Operand shard, Operand place, int shards) {
-  const Node* remainder = shard->made_by("FloorMod");
-  const Node* quotient = place->made_by("FloorDiv");
+  const Node* remainder = shard->made_by("FloorMod"_op);
+  const Node* quotient = place->made_by("FloorDiv"_op);
   if (remainder == nullptr || quotient == nullptr ||
       remainder->operands() != quotient->operands() || as_number(remainder->operand(1)) != shards) {
     return {};
@@ -31,25 +31,28 @@ Operand match_mod(Operand shard, Operand place, int shards) {
 Pattern div_place_pattern() {
   const Pattern ids = any("ids");
   const Pattern larger = constant("larger");
-  const Pattern shifted = either({op("Sub", {ids, constant("shift")}), ids}).as("shifted");
+  const Pattern shifted = either({ids - constant("shift"), ids}).as("shifted");
   const Pattern shard =
-      op("Maximum", {op("FloorDiv", {ids, larger}),
-                     either({op("FloorDiv", {shifted, constant("divisor")}), shifted})})
+      maximum(op("FloorDiv"_op, {ids, larger}),
+              either({op("FloorDiv"_op, {shifted, constant("divisor")}), shifted}))
           .as("shard");
-  const Pattern is_larger = op("Less", {shard, constant("extras")});
-  const Pattern in_larger = op("FloorMod", {ids, larger});
-  const Pattern in_smaller = op("FloorMod", {any("shifted"), constant("each")});
+  const Pattern is_larger = op("Less"_op, {shard, constant("extras")});
+  const Pattern in_larger = op("FloorMod"_op, {ids, larger});
+  const Pattern in_smaller = op("FloorMod"_op, {any("shifted"), constant("each")});
   // TensorFlow 1.1 chooses by multiplying with 0 and 1.
-  const Pattern flag = op("Cast", {is_larger});
-  return either({op("Select", {is_larger, in_larger, in_smaller}),
-                 op("SelectV2", {is_larger, in_larger, in_smaller}),
-                 op("AddV2", {op("Mul", {flag, in_larger}),
-                              op("Mul", {op("Sub", {number(1), flag}), in_smaller})})});
+  const Pattern flag = op("Cast"_op, {is_larger});
+  return either({op("Select"_op, {is_larger, in_larger, in_smaller}),
+                 op("SelectV2"_op, {is_larger, in_larger, in_smaller}),
+                 flag * in_larger + (1 - flag) * in_smaller});
+}
+
+const Pattern& div_place() {
+  static const Pattern pattern = div_place_pattern();
+  return pattern;
 }
 
 Operand match_div(Operand shard, Operand place, const ir::Operands& shards) {
-  static const Pattern pattern = div_place_pattern();
-  const Match found = match(place, pattern);
+  const Match found = match(place, div_place());
   ir::Dim total = 0;
   for (const Operand& table : shards) total = total + table->type().dim(0);
   if (!found || found["shard"] != shard || !total.is_known()) return {};
@@ -64,14 +67,20 @@ Operand match_div(Operand shard, Operand place, const ir::Operands& shards) {
 
 // The stitched rows are reshaped to the shape that they already have.
 const Node* as_stitch(Operand rows) {
-  const Node* reshape = rows->made_by("Reshape");
-  if (reshape == nullptr) return rows->made_by("DynamicStitch");
-  const ir::Type& stitched = reshape->operand(0)->type();
+  const Node* reshape = rows->made_by("Reshape"_op);
+  if (reshape == nullptr) return rows->made_by("DynamicStitch"_op);
+  const ir::Type& stitched = reshape->input()->type();
   if (stitched.rank() < 1 || stitched.rank() != rows->type().rank()) return nullptr;
   for (int axis = 1; axis < stitched.rank(); ++axis) {
     if (!provably_equal(stitched.dim(axis), rows->type().dim(axis))) return nullptr;
   }
-  return reshape->operand(0)->made_by("DynamicStitch");
+  return reshape->input()->made_by("DynamicStitch"_op);
+}
+
+// The partition that gives each id's place in its shard.
+const Node* places_read_by(const Node& stitch) {
+  const Gathered first = as_gather(stitch.operand(stitch.operand_count() / 2));
+  return first ? first.positions->made_by("DynamicPartition"_op) : nullptr;
 }
 
 }  // namespace
@@ -80,12 +89,12 @@ std::optional<TableRead> match_sharded_read(Operand rows) {
   const Node* stitch = as_stitch(rows);
   if (stitch == nullptr) return std::nullopt;
   const int count = stitch->operand_count() / 2;
-  const Gathered first = as_gather(stitch->operand(count));
-  const Node* entries = stitch->operand(0)->made_by("DynamicPartition");
-  const Node* places = first ? first.positions->made_by("DynamicPartition") : nullptr;
+  const Node* entries = stitch->operand(0)->made_by("DynamicPartition"_op);
+  const Node* places = places_read_by(*stitch);
   if (entries == nullptr || places == nullptr || entries->output_count() != count ||
-      places->output_count() != count || entries->operand(1) != places->operand(1) ||
-      !as_count_up_to(entries->operand(0))) {
+      places->output_count() != count ||
+      entries->operand("partitions"_in) != places->operand("partitions"_in) ||
+      !as_count_up_to(entries->operand("data"_in))) {
     return std::nullopt;
   }
 
@@ -98,13 +107,13 @@ std::optional<TableRead> match_sharded_read(Operand rows) {
     }
     read.shards.push_back(part.source);
   }
-  const Operand shard = before_index_casts(places->operand(1));
-  read.ids = match_div(shard, places->operand(0), read.shards);
+  const Operand shard = before_index_casts(places->operand("partitions"_in));
+  read.ids = match_div(shard, places->operand("data"_in), read.shards);
   if (!read.ids) {
     read.partition = ops::Partition::kMod;
-    read.ids = match_mod(shard, places->operand(0), count);
+    read.ids = match_mod(shard, places->operand("data"_in), count);
   }
-  if (!read.ids || !provably_same_shape(read.ids->type(), entries->operand(0)->type())) {
+  if (!read.ids || !provably_same_shape(read.ids->type(), entries->operand("data"_in)->type())) {
     return std::nullopt;
   }
   const Node& last = *rows->node();
@@ -112,6 +121,15 @@ std::optional<TableRead> match_sharded_read(Operand rows) {
                                    provably_equal(rows->type().dim(0), read.ids->type().dim(0));
   if (!has_row_for_each_id) return std::nullopt;
   return read;
+}
+
+std::string why_not_sharded(Operand rows) {
+  const Node* stitch = as_stitch(rows);
+  const Node* places = stitch != nullptr ? places_read_by(*stitch) : nullptr;
+  if (places == nullptr) return {};
+  const std::optional<ir::Miss> miss = why_not(places->operand("data"_in), div_place());
+  return miss && miss->ops_matched > 1 ? "the ids are not dealt to shards by div: " + miss->reason
+                                       : "";
 }
 
 }  // namespace fuseline::passes::embedding

@@ -16,10 +16,10 @@ using namespace ir::patterns;
 
 // The 16-bit floats that `value` is the float32 form of.
 Operand before_widening(Operand value) {
-  const Node* cast = value->made_by("Cast");
+  const Node* cast = value->made_by("Cast"_op);
   if (cast == nullptr || value->type().dtype != DType::kFloat32) return {};
-  const DType source = cast->operand(0)->type().dtype;
-  return source == DType::kFloat16 || source == DType::kBFloat16 ? cast->operand(0) : Operand();
+  const DType source = cast->input()->type().dtype;
+  return source == DType::kFloat16 || source == DType::kBFloat16 ? cast->input() : Operand();
 }
 
 bool is_all_ones(const ir::Value& value) { return simplify::uniform_value(value) == 1; }
@@ -27,22 +27,23 @@ bool is_all_ones(const ir::Value& value) { return simplify::uniform_value(value)
 // clip_by_norm, as TensorFlow 1.1 writes it, as 1.5 does, and as 1.12 and later do.
 Pattern clip_pattern() {
   const Pattern rows = any("rows");
-  const Pattern squares =
-      op("Sum", {either({op("Mul", {rows, rows}), op("Square", {rows})}), constant("axes")})
-          .with("keep_dims", true)
-          .as("squares");
+  const Pattern squares = op("Sum"_op, {either({rows * rows, square(rows)}), constant("axes")})
+                              .with("keep_dims", true)
+                              .as("squares");
   const auto select = [](const Pattern& a, const Pattern& b) {
-    const Pattern positive = op("Greater", {any("squares"), number(0)});
-    return either({op("Select", {positive, a, b}), op("SelectV2", {positive, a, b})});
+    const Pattern positive = op("Greater"_op, {any("squares"), 0});
+    return either({op("Select"_op, {positive, a, b}), op("SelectV2"_op, {positive, a, b})});
   };
-  const Pattern ones = any("ones").where(is_all_ones);
-  const Pattern norm =
-      either({op("Sqrt", {squares}), select(op("Sqrt", {select(squares, ones)}), squares)});
-  const Pattern scaled = either({op("Mul", {rows, constant("scale")}), rows});
-  const Pattern divisor = op("Maximum", {norm, constant("limit")});
-  return either(
-      {op("RealDiv", {scaled, divisor}),
-       op("Mul", {scaled, op("Minimum", {op("Rsqrt", {squares}), constant("reciprocal")})})});
+  const Pattern ones = any("ones").where(is_all_ones, "ones");
+  const Pattern norm = either({sqrt(squares), select(sqrt(select(squares, ones)), squares)});
+  const Pattern scaled = either({rows * constant("scale"), rows});
+  const Pattern divisor = maximum(norm, constant("limit"));
+  return either({scaled / divisor, scaled * minimum(rsqrt(squares), constant("reciprocal"))});
+}
+
+const Pattern& clip_by_norm() {
+  static const Pattern pattern = clip_pattern();
+  return pattern;
 }
 
 bool are_item_axes(Operand axes, int rank) {
@@ -60,8 +61,7 @@ struct Clip {
 };
 
 std::optional<Clip> match_clip(Operand value) {
-  static const Pattern pattern = clip_pattern();
-  const Match found = match(value, pattern);
+  const Match found = match(value, clip_by_norm());
   if (!found || !are_item_axes(found["axes"], found["rows"]->type().rank()) ||
       value->type().rank() != found["rows"]->type().rank()) {
     return std::nullopt;
@@ -79,11 +79,11 @@ std::optional<Clip> match_clip(Operand value) {
 
 // Reading the distinct ids, and then each entry's place among them, reads each entry's id.
 std::optional<TableRead> read_through_unique(Operand source, Operand positions) {
-  const Node* unique = positions->made_by("Unique");
+  const Node* unique = positions->made_by("Unique"_op);
   if (unique == nullptr || positions->index() != 1) return std::nullopt;
   std::optional<TableRead> read = trace_table_rows(source);
   if (!read || as_vector(read->ids).value != unique->output(0)) return std::nullopt;
-  read->ids = unique->operand(0);
+  read->ids = unique->input();
   return read;
 }
 
@@ -112,6 +112,15 @@ std::optional<TableRead> trace_table_rows(Operand rows) {
   if (clip) read->max_norm = clip->max_norm;
   if (narrow) read->widened = true;
   return read;
+}
+
+std::string why_not_table_rows(Operand rows) {
+  // Any scaling starts as a clip does. One that also takes a maximum or a minimum is meant as one.
+  constexpr int kOpsOfAClip = 3;
+  const std::optional<ir::Miss> miss = why_not(rows, clip_by_norm());
+  if (miss && miss->ops_matched >= kOpsOfAClip)
+    return "the rows are not clipped to a constant max_norm: " + miss->reason;
+  return why_not_sharded(rows);
 }
 
 }  // namespace fuseline::passes::embedding

@@ -29,15 +29,13 @@ std::optional<ColumnSlice> as_column_slice(const ir::Value* value) {
   const ir::Node* node = value->node();
   if (node == nullptr || matrix_width(value) < 0) return std::nullopt;
   std::optional<ColumnSlice> slice;
-  if (node->is("Split")) {
-    slice = split_output(value, node->operand(1), node->operand(0).value);
-  } else if (node->is("SplitV")) {
-    slice = split_output(value, node->operand(0), node->operand(2).value);
+  if (node->is_any({"Split"_op, "SplitV"_op})) {
+    slice = split_output(value, node->operand("value"_in), node->operand("split_dim"_in).value);
   } else if (const auto resolved = simplify::resolved_slice(*node);
              resolved && resolved->only_axis() == 1) {
     const ops::AxisSlice& axis = resolved->axes[1];
     if (axis.begin.is_known() && axis.step.is(1)) {
-      slice = ColumnSlice{node->operand(0), axis.begin.value(), matrix_width(value)};
+      slice = ColumnSlice{node->input(), axis.begin.value(), matrix_width(value)};
     }
   }
   const bool fits =
@@ -46,12 +44,13 @@ std::optional<ColumnSlice> as_column_slice(const ir::Value* value) {
 }
 
 ir::Operands column_parts(ir::Operand value) {
-  const ir::Node* concat = value->made_by("ConcatV2");
+  const ir::Node* concat = value->made_by("ConcatV2"_op);
   if (concat == nullptr || value->type().rank() != 2 ||
-      !is_last_axis(concat->operands().back().value, 2)) {
+      !is_last_axis(concat->operand("axis"_in).value, 2)) {
     return {value};
   }
-  return {concat->operands().begin(), concat->operands().end() - 1};
+  const std::span<const ir::Operand> parts = concat->operands("values"_in);
+  return {parts.begin(), parts.end()};
 }
 
 ir::Value* take_columns(const ir::Builder& builder, ir::Operand whole, std::int64_t first,
@@ -61,18 +60,18 @@ ir::Value* take_columns(const ir::Builder& builder, ir::Operand whole, std::int6
   ops::Ints size(begin.size(), -1);
   begin.push_back(first);
   size.push_back(count);
-  return builder.op("Slice", {whole, builder.int_vector(begin), builder.int_vector(size)});
+  return builder.op("Slice"_op, {whole, builder.int_vector(begin), builder.int_vector(size)});
 }
 
 ir::Operand join_columns(const ir::Builder& builder, ir::Operands parts) {
   if (parts.size() == 1) return parts[0];
   parts.emplace_back(builder.int_scalar(-1));
-  return builder.op("ConcatV2", parts);
+  return builder.op("ConcatV2"_op, parts);
 }
 
 ir::Value* sizes_of(const ir::Builder& builder, ir::Operand tensor, const ops::Ints& axes) {
-  return builder.op(
-      "GatherV2", {builder.op("Shape", {tensor}), builder.int_vector(axes), builder.int_scalar(0)});
+  return builder.op("GatherV2"_op, {builder.op("Shape"_op, {tensor}), builder.int_vector(axes),
+                                    builder.int_scalar(0)});
 }
 
 }  // namespace fuseline::passes

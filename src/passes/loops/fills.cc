@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/tensor_values.h"
-#include "passes/loops/op_classes.h"
 
 namespace fuseline::passes {
 namespace {
@@ -21,15 +20,16 @@ bool holds_only(const Tensor& constant, double number) {
 bool is_filled_with(const ir::Value* value, double number) {
   while (const ir::Node* node = value->node()) {
     if (value->constant() != nullptr) return holds_only(*value->constant(), number);
-    if (node->is("ZerosLike")) return number == 0;
-    if (node->is("OnesLike")) return number == 1;
-    if (node->is("Fill") || node->is("Split")) {
-      value = node->operand(1).value;
-    } else if (is_one_of(*node, {"Tile", "Reshape", "ExpandDims", "Squeeze", "BroadcastTo",
-                                 "Transpose", "Slice", "StridedSlice", "FillSizes", "TileBySizes",
-                                 "ReshapeToSizes", "BroadcastToSizes"}) ||
-               (number == 0 && node->is("Sum"))) {
-      value = node->operand(0).value;
+    if (node->is("ZerosLike"_op)) return number == 0;
+    if (node->is("OnesLike"_op)) return number == 1;
+    if (node->is_any({"Fill"_op, "Split"_op})) {
+      value = node->operand("value"_in).value;
+    } else if (node->is_any({"Tile"_op, "Reshape"_op, "ExpandDims"_op, "Squeeze"_op,
+                             "BroadcastTo"_op, "Transpose"_op, "Slice"_op, "StridedSlice"_op,
+                             "FillSizes"_op, "TileBySizes"_op, "ReshapeToSizes"_op,
+                             "BroadcastToSizes"_op}) ||
+               (number == 0 && node->is("Sum"_op))) {
+      value = node->input().value;
     } else {
       break;
     }

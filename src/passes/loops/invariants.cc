@@ -35,23 +35,25 @@ bool spells_sizes(const ir::Type& sizes) {
 // A loop may take no step, so work that could be refused must stay inside it.
 bool cannot_fail(const ir::Node& node) {
   if (node.output_count() == 0 || node.operand_count() == 0) return false;
-  const ir::Type& input = node.operand(0)->type();
+  const ir::Type& input = node.input()->type();
   const ir::Type& result = node.output()->type();
   if (reads_only_shape(node)) return true;
   if (is_total_elementwise(node)) return surely_broadcast(node);
-  if (node.is("Fill")) return spells_sizes(input);
-  if (node.is("MatMul")) {
+  if (node.is("Fill"_op)) return spells_sizes(input);
+  if (node.is("MatMul"_op)) {
     return provably_equal(
         input.dim(node.attrs().get<bool>("transpose_a") ? 0 : 1),
-        node.operand(1)->type().dim(node.attrs().get<bool>("transpose_b") ? 1 : 0));
+        node.operand("b"_in)->type().dim(node.attrs().get<bool>("transpose_b") ? 1 : 0));
   }
-  if (node.is("BiasAdd")) return provably_equal(input.dim(-1), node.operand(1)->type().dim(0));
-  if (node.is("Tile")) return result.rank() >= 0 && spells_sizes(node.operand(1)->type());
-  if (is_one_of(node, {"ExpandDims", "Transpose", "Sum", "Max", "Min", "Mean"})) {
+  if (node.is("BiasAdd"_op))
+    return provably_equal(input.dim(-1), node.operand("bias"_in)->type().dim(0));
+  if (node.is("Tile"_op))
+    return result.rank() >= 0 && spells_sizes(node.operand("multiples"_in)->type());
+  if (node.is_any({"ExpandDims"_op, "Transpose"_op, "Sum"_op, "Max"_op, "Min"_op, "Mean"_op})) {
     return input.rank() >= 0 && result.rank() >= 0 && has_constant_tail(node);
   }
   // Shape arithmetic: inference followed it element by element.
-  return is_one_of(node, {"StridedSlice", "Pack", "ConcatV2", "Reshape"}) &&
+  return node.is_any({"StridedSlice"_op, "Pack"_op, "ConcatV2"_op, "Reshape"_op}) &&
          result.elements.has_value();
 }
 
@@ -72,8 +74,8 @@ bool hoist_from(ir::Region& region, bool surely_runs) {
 }  // namespace
 
 bool hoist_invariants(ir::Node& loop, Rewriter& /*rewriter*/) {
-  if (loop.is("Scan")) {
-    const ir::Dim steps = scalar_dim(loop.operand(0).value);
+  if (loop.is("Scan"_op)) {
+    const ir::Dim steps = scalar_dim(loop.operand("steps"_in).value);
     return hoist_from(loop.region(0), steps.is_known() && steps.value() > 0);
   }
   const bool changed_condition = hoist_from(loop.region(0), true);

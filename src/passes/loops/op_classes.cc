@@ -1,24 +1,19 @@
 #include "passes/loops/op_classes.h"
 
-#include <algorithm>
-
 namespace fuseline::passes {
 
-bool is_one_of(const ir::Node& node, std::initializer_list<std::string_view> op_names) {
-  return std::find(op_names.begin(), op_names.end(), node.op_name()) != op_names.end();
-}
-
 bool is_total_elementwise(const ir::Node& node) {
-  if (is_one_of(node, {"Cast", "SelectV2"})) return true;
+  if (node.is_any({"Cast"_op, "SelectV2"_op})) return true;
   if (!node.traits().elementwise || node.purity() != ops::Purity::kPure ||
-      is_one_of(node, {"Select", "BiasAdd", "AddN", "ClipByValue"})) {
+      node.is_any({"Select"_op, "BiasAdd"_op, "AddN"_op, "ClipByValue"_op})) {
     return false;
   }
-  const DType dtype = node.operand(0)->type().dtype;
+  const DType dtype = node.input()->type().dtype;
   if (is_floating(dtype) || dtype == DType::kBool) return true;
   // Integer division and powers refuse some values.
-  return is_one_of(node, {"AddV2", "Sub", "Mul", "Neg", "Minimum", "Maximum", "Less", "LessEqual",
-                          "Greater", "GreaterEqual", "Equal", "NotEqual"});
+  return node.is_any({"AddV2"_op, "Sub"_op, "Mul"_op, "Neg"_op, "Minimum"_op, "Maximum"_op,
+                      "Less"_op, "LessEqual"_op, "Greater"_op, "GreaterEqual"_op, "Equal"_op,
+                      "NotEqual"_op});
 }
 
 bool is_last_axis(const ir::Value* axis, int rank) {

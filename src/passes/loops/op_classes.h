@@ -1,14 +1,9 @@
 #pragma once
 
-#include <initializer_list>
-#include <string_view>
-
 #include "graph/graph.h"
 
 // Kinds of node, as far as moving them across a loop's steps is concerned.
 namespace fuseline::passes {
-
-bool is_one_of(const ir::Node& node, std::initializer_list<std::string_view> op_names);
 
 // Elementwise under broadcasting, and no element can make it fail.
 bool is_total_elementwise(const ir::Node& node);

@@ -15,8 +15,8 @@ using namespace ir::patterns;
 bool is_vector(const ir::Value* value) {
   const auto needs_vector = [value](const ir::Use& use) {
     return use.node->parent() == value->region() &&
-           ((use.node->is("Fill") && use.index == 0) ||
-            (use.node->is("ConcatV2") && use.index + 1 < use.node->operand_count() &&
+           ((use.node->is("Fill"_op) && use.is("dims"_in)) ||
+            (use.node->is("ConcatV2"_op) && use.is("values"_in) &&
              use.node->output()->type().rank() == 1));
   };
   return value->type().rank() == 1 ||
@@ -25,38 +25,38 @@ bool is_vector(const ir::Value* value) {
 
 // Graphs go back and forth between the rate and the probability of keeping.
 ir::Value* before_complements(ir::Value* rate) {
-  static const ir::Pattern complement = op("Sub", {number(1), any("x")});
+  static const ir::Pattern complement = 1 - any("x");
   while (const ir::Match found = match(rate, complement)) rate = found["x"].value;
   return rate;
 }
 
 bool is_divisor(const ir::Value* rate) {
   return std::any_of(rate->uses().begin(), rate->uses().end(), [](const ir::Use& use) {
-    return use.index == 1 &&
-           (use.node->is("RealDiv") || (use.node->is("Sub") && is_divisor(use.node->output())));
+    return use.index == 1 && (use.node->is("RealDiv"_op) ||
+                              (use.node->is("Sub"_op) && is_divisor(use.node->output())));
   });
 }
 
 }  // namespace
 
 bool flatten_full_max(ir::Node& max, Rewriter& rewriter) {
-  const ir::Value* limit = range_limit(max.operand(1).value);
-  const ir::Node* rank = limit != nullptr ? limit->made_by("Rank") : nullptr;
-  if (rank == nullptr || rank->operand(0) != max.operand(0) || max.attrs().get<bool>("keep_dims")) {
+  const ir::Value* limit = range_limit(max.operand("reduction_indices"_in).value);
+  const ir::Node* rank = limit != nullptr ? limit->made_by("Rank"_op) : nullptr;
+  if (rank == nullptr || rank->input() != max.input() || max.attrs().get<bool>("keep_dims")) {
     return false;
   }
-  ir::Value* flat = rewriter.op("Reshape", {max.operand(0), rewriter.int_vector({-1})});
-  Rewriter::replace(max.output(), rewriter.op("Max", {flat, rewriter.int_vector({0})}));
+  ir::Value* flat = rewriter.op("Reshape"_op, {max.input(), rewriter.int_vector({-1})});
+  Rewriter::replace(max.output(), rewriter.op("Max"_op, {flat, rewriter.int_vector({0})}));
   return true;
 }
 
 bool make_batch_size_scalar(ir::Node& wrapper, Rewriter& rewriter) {
   if (!is_vector(wrapper.output())) return false;
-  const int count = wrapper.is("Pack") ? wrapper.operand_count() : 1;
+  const int count = wrapper.is("Pack"_op) ? wrapper.operand_count() : 1;
   for (int i = 0; i < count; ++i) {
     const ir::Type& type = wrapper.operand(i)->type();
     if (type.rank() >= 0 || !is_integer(type.dtype)) continue;
-    wrapper.set_operand(i, rewriter.op("EnsureShape", {wrapper.operand(i)},
+    wrapper.set_operand(i, rewriter.op("EnsureShape"_op, {wrapper.operand(i)},
                                        {{"shape", PartialShape(std::in_place)}}));
     return true;
   }
@@ -65,10 +65,9 @@ bool make_batch_size_scalar(ir::Node& wrapper, Rewriter& rewriter) {
 
 bool make_dropout_rate_scalar(ir::Node& mask, Rewriter& /*rewriter*/) {
   static const ir::Pattern kept = [] {
-    const ir::Pattern noise =
-        either({op("RandomUniform"), op("AddV2", {op("RandomUniform"), number(0)})});
-    return either({op("Floor", {op("AddV2", {noise, any("rate")})}),
-                   op("GreaterEqual", {noise, any("rate")})});
+    const ir::Pattern noise = either({op("RandomUniform"_op), op("RandomUniform"_op) + 0});
+    return either(
+        {op("Floor"_op, {noise + any("rate")}), op("GreaterEqual"_op, {noise, any("rate")})});
   }();
   const ir::Match found = match(mask.output(), kept);
   if (!found) return false;
@@ -82,7 +81,7 @@ bool make_dropout_rate_scalar(ir::Node& mask, Rewriter& /*rewriter*/) {
   // A rate that is fed as [1.0] works as well as 1.0 does.
   ir::Builder builder(root.front());
   builder.set_name(rate->name().substr(0, rate->name().find(':')));
-  ir::Value* scalar = builder.op("Reshape", {rate, builder.int_vector({})});
+  ir::Value* scalar = builder.op("Reshape"_op, {rate, builder.int_vector({})});
   for (const ir::Use& use : uses) {
     if (use.node->traits().elementwise) use.node->set_operand(use.index, scalar);
   }

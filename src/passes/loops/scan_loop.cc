@@ -23,8 +23,8 @@ bool ScanLoop::Item::surely_fits() const {
 ScanLoop::ScanLoop(ir::Node& scan) : ScanLoop(scan, scan.region(0)) {
   ops::AttrReader attrs(scan.attrs());
   const ops::ScanLayout layout = ops::ScanLayout::read(attrs);
-  steps = scan.operand(0);
-  length = scan.operand(1);
+  steps = scan.operand("steps"_in);
+  length = scan.operand("length"_in);
   step = body_->argument(0);
 
   const int state_count = static_cast<int>(layout.states);
@@ -54,6 +54,11 @@ const ScanLoop::Sequence* ScanLoop::sequence_of(const ir::Value* value) const {
     if (sequence.slice == value) return &sequence;
   }
   return nullptr;
+}
+
+const ScanLoop::Sequence* ScanLoop::sequence_at(int operand) const {
+  const std::int64_t index = operand - ops::ScanLayout::kFirstState - std::ssize(states);
+  return index >= 0 ? &sequences[index] : nullptr;
 }
 
 std::vector<const ir::Value*> ScanLoop::needed_values(
@@ -183,7 +188,7 @@ ir::Node& ScanLoop::build_scan() {
 
   ir::Regions regions;
   regions.push_back(std::move(region));
-  return ir::Builder(*node_).node("Scan", operands, layout.to_attrs(), std::move(regions));
+  return ir::Builder(*node_).node("Scan"_op, operands, layout.to_attrs(), std::move(regions));
 }
 
 std::optional<PartialShape> merged_item_shape(const ir::Value* spelled, const PartialShape& known) {

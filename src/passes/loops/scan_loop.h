@@ -44,6 +44,8 @@ class ScanLoop {
   // Null unless `value` is the current value of a state, or the slice of a sequence.
   const State* state_of(const ir::Value* value) const;
   const Sequence* sequence_of(const ir::Value* value) const;
+  // Null unless this operand of the Scan is a sequence.
+  const Sequence* sequence_at(int operand) const;
 
   // The values that the effects in the body and `roots` depend on, short of what lies behind
   // `stops`. Each comes once.

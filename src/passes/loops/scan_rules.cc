@@ -19,7 +19,7 @@ class PackedState {
     ir::Operand joined = state_.next;
     if (const std::optional<MaskedChoice> choice = as_masked_choice(loop_, joined.value)) {
       select_ = joined->node();
-      const ir::Type& condition = select_->operand(0)->type();
+      const ir::Type& condition = select_->operand("condition"_in)->type();
       if (choice->skipped.value != state_.current ||
           (condition.rank() == 2 && !condition.dim(1).is(1))) {
         return false;
@@ -98,10 +98,10 @@ class PackedState {
 
   ir::Value* masked(ir::Operand part, ir::Value* current) const {
     ir::Operands operands = select_->operands();
-    for (const int side : {1, 2}) {
+    for (const int side : {select_->position_of("t"_in), select_->position_of("e"_in)}) {
       operands[side] = operands[side].value == state_.current ? current : part;
     }
-    return ir::Builder(*select_).op(select_->op_name(), operands);
+    return ir::Builder(*select_).op(select_->op(), operands);
   }
 
   ScanLoop& loop_;
@@ -128,7 +128,8 @@ bool unpack_state(ir::Node& scan, Rewriter& rewriter) {
 bool fold_step_bounds(ir::Node& scan, Rewriter& rewriter) {
   const ScanLoop loop(scan);
   for (const ir::Use& use : loop.step->uses()) {
-    if (!(use.node->is("Less") && use.index == 0) && !(use.node->is("Greater") && use.index == 1)) {
+    if (!(use.node->is("Less"_op) && use.index == 0) &&
+        !(use.node->is("Greater"_op) && use.index == 1)) {
       continue;
     }
     for (const ir::Operand& bound : step_bounds({loop.steps})) {

@@ -17,22 +17,22 @@ struct Share {
 
   ir::Value* multiply(const ir::Builder& builder, std::int64_t columns) const {
     const Tensor matrix = Tensor::from<float>(weights, {std::ssize(weights) / columns, columns});
-    return builder.op("MatMul", {join_columns(builder, parts), builder.constant(matrix)});
+    return builder.op("MatMul"_op, {join_columns(builder, parts), builder.constant(matrix)});
   }
 };
 
 bool separate_product(ir::Node& product, const WholeSequences& sequences) {
-  const Tensor* weights = product.is("MatMul") ? product.operand(1)->constant() : nullptr;
+  const Tensor* weights = product.is("MatMul"_op) ? product.operand("b"_in)->constant() : nullptr;
   if (weights == nullptr || weights->dtype() != DType::kFloat32 || weights->rank() != 2 ||
       weights->size() == 0 || product.attrs().get<bool>("transpose_a") ||
       product.attrs().get<bool>("transpose_b") ||
-      matrix_width(product.operand(0).value) != weights->dim(0)) {
+      matrix_width(product.operand("a"_in).value) != weights->dim(0)) {
     return false;
   }
   Share stateless;
   Share stateful;
   const float* row = weights->data<float>().data();
-  for (const ir::Operand& part : column_parts(product.operand(0))) {
+  for (const ir::Operand& part : column_parts(product.operand("a"_in))) {
     const std::int64_t width = matrix_width(part.value);
     if (width < 0) return false;
     Share& share = sequences.can_lift(part.value) ? stateless : stateful;
@@ -48,20 +48,20 @@ bool separate_product(ir::Node& product, const WholeSequences& sequences) {
   // Like the concatenation, AddN refuses batches of different sizes.
   const bool same_batch = provably_same_shape(from_state->type(), from_input->type());
   Rewriter::replace(product.output(),
-                    builder.op(same_batch ? "AddV2" : "AddN", {from_state, from_input}));
+                    builder.op(same_batch ? "AddV2"_op : "AddN"_op, {from_state, from_input}));
   return true;
 }
 
 // (stateful + stateless) + bias becomes stateful + (stateless + bias).
 bool regroup_bias(ir::Node& outer, const WholeSequences& sequences) {
-  if (!outer.is("BiasAdd") && !outer.is("AddV2")) return false;
+  if (!outer.is_any({"BiasAdd"_op, "AddV2"_op})) return false;
   const int side = outer.operand(1)->constant() != nullptr ? 0 : 1;
   const ir::Operand bias = outer.operand(1 - side);
   const ir::Node* inner = outer.operand(side)->node();
   const std::int64_t width = matrix_width(outer.output());
   if (bias->constant() == nullptr || bias->type().dtype != DType::kFloat32 ||
       bias->type().rank() != 1 || !bias->type().dim(0).is(width) || inner == nullptr ||
-      !(inner->is("AddV2") || inner->is("AddN")) || inner->operand_count() != 2 ||
+      !inner->is_any({"AddV2"_op, "AddN"_op}) || inner->operand_count() != 2 ||
       inner->output()->uses().size() != 1) {
     return false;
   }
@@ -72,9 +72,9 @@ bool regroup_bias(ir::Node& outer, const WholeSequences& sequences) {
     return false;
   }
   const ir::Builder builder(outer);
-  ir::Value* biased = builder.op("BiasAdd", {inner->operand(stateless), bias});
+  ir::Value* biased = builder.op("BiasAdd"_op, {inner->operand(stateless), bias});
   Rewriter::replace(outer.output(),
-                    builder.op(inner->op_name(), {inner->operand(1 - stateless), biased}));
+                    builder.op(inner->op(), {inner->operand(1 - stateless), biased}));
   return true;
 }
 
@@ -92,8 +92,8 @@ void refuse_empty_sequence(const ir::Builder& builder, ir::Operand row_count) {
   const ir::Dim rows = scalar_dim(row_count.value);
   if (rows.is_known() && rows.value() > 0) return;
   const Tensor message = Tensor::scalar<std::string_view>("expected at least one step, found none");
-  builder.node("Assert", {builder.op("Greater", {row_count, builder.int_scalar(0)}),
-                          builder.constant(message)});
+  builder.node("Assert"_op, {builder.op("Greater"_op, {row_count, builder.int_scalar(0)}),
+                             builder.constant(message)});
 }
 
 }  // namespace

@@ -20,8 +20,8 @@ struct RowCondition {
 
 std::optional<RowCondition> compared_lengths(const ScanLoop& loop, const ir::Node& comparison) {
   // Each is true when its first operand is below the second, or the reverse, or their negation.
-  const bool step_is_first = comparison.is("Less") || comparison.is("GreaterEqual");
-  if (!step_is_first && !comparison.is("Greater") && !comparison.is("LessEqual")) {
+  const bool step_is_first = comparison.is_any({"Less"_op, "GreaterEqual"_op});
+  if (!step_is_first && !comparison.is_any({"Greater"_op, "LessEqual"_op})) {
     return std::nullopt;
   }
   const ir::Operand lengths = comparison.operand(step_is_first ? 1 : 0);
@@ -29,8 +29,7 @@ std::optional<RowCondition> compared_lengths(const ScanLoop& loop, const ir::Nod
       !loop.is_invariant(lengths.value)) {
     return std::nullopt;
   }
-  return RowCondition{{.lengths = lengths},
-                      comparison.is("GreaterEqual") || comparison.is("LessEqual")};
+  return RowCondition{{.lengths = lengths}, comparison.is_any({"GreaterEqual"_op, "LessEqual"_op})};
 }
 
 bool is_column(const ir::Type& type) { return type.rank() == 2 && type.dim(1).is(1); }
@@ -39,13 +38,13 @@ bool is_column(const ir::Type& type) { return type.rank() == 2 && type.dim(1).is
 std::optional<RowCondition> row_condition(const ScanLoop& loop, ir::Value* value, int rank) {
   bool is_negated = false;
   while (const ir::Node* node = value->node()) {
-    if (node->is("LogicalNot")) {
+    if (node->is("LogicalNot"_op)) {
       is_negated = !is_negated;
-    } else if (rank == 2 && node->is("Tile")) {
-      const auto& multiples = node->operand(1)->type().elements;
+    } else if (rank == 2 && node->is("Tile"_op)) {
+      const auto& multiples = node->operand("multiples"_in)->type().elements;
       if (!multiples || multiples->size() != 2 || !multiples->front().is(1)) return std::nullopt;
     } else if (is_column(value->type()) && simplify::keeps_every_element(*node) &&
-               node->operand(0)->type().rank() == 1) {
+               node->input()->type().rank() == 1) {
       rank = 1;
     } else {
       std::optional<RowCondition> found = rank == 1 ? compared_lengths(loop, *node) : std::nullopt;
@@ -53,7 +52,7 @@ std::optional<RowCondition> row_condition(const ScanLoop& loop, ir::Value* value
       found->is_negated ^= is_negated;
       return found;
     }
-    value = node->operand(0).value;
+    value = node->input().value;
   }
   const bool has_one_per_row = rank == 1 ? value->type().rank() == 1 : is_column(value->type());
   if (!has_one_per_row) return std::nullopt;
@@ -61,11 +60,11 @@ std::optional<RowCondition> row_condition(const ScanLoop& loop, ir::Value* value
 }
 
 std::optional<RowCondition> selected_rows(const ScanLoop& loop, const ir::Node* select) {
-  if (select == nullptr || !(select->is("Select") || select->is("SelectV2"))) return std::nullopt;
-  ir::Value* condition = select->operand(0).value;
+  if (select == nullptr || !select->is_any({"Select"_op, "SelectV2"_op})) return std::nullopt;
+  ir::Value* condition = select->operand("condition"_in).value;
   const int rank = condition->type().rank();
   // Only the first Select lines a vector up with the rows.
-  if (rank != 2 && !(select->is("Select") && (rank == 1 || rank == -1))) return std::nullopt;
+  if (rank != 2 && !(select->is("Select"_op) && (rank == 1 || rank == -1))) return std::nullopt;
   return row_condition(loop, condition, rank == 2 ? 2 : 1);
 }
 
@@ -75,7 +74,7 @@ bool holds_state_where(const ScanLoop& loop, const ir::Value* flags, bool flag) 
     const ir::Node* select = state.next->node();
     const std::optional<RowCondition> rows = selected_rows(loop, select);
     return rows && rows->mask.flags == flags &&
-           select->operand(flag == rows->is_negated ? 2 : 1).value == state.current;
+           select->operand(flag == rows->is_negated ? "e"_in : "t"_in).value == state.current;
   });
 }
 
@@ -96,12 +95,12 @@ std::optional<MaskedChoice> as_masked_choice(const ScanLoop& loop, const ir::Val
   if (!rows || (!rows->mask.lengths && loop.sequence_of(rows->mask.flags) == nullptr)) {
     return std::nullopt;
   }
-  const MaskedChoice choice{rows->mask, select->operand(rows->is_negated ? 2 : 1),
-                            select->operand(rows->is_negated ? 1 : 2)};
+  const MaskedChoice choice{rows->mask, select->operand(rows->is_negated ? "e"_in : "t"_in),
+                            select->operand(rows->is_negated ? "t"_in : "e"_in)};
   const std::int64_t width = matrix_width(choice.taken.value);
-  const ir::Type& condition = select->operand(0)->type();
+  const ir::Type& condition = select->operand("condition"_in)->type();
   const bool fits = condition.rank() != 2 || condition.dim(1).is(width) ||
-                    (condition.dim(1).is(1) && select->is("SelectV2"));
+                    (condition.dim(1).is(1) && select->is("SelectV2"_op));
   return width >= 0 && fits ? std::optional(choice) : std::nullopt;
 }
 
@@ -116,10 +115,10 @@ bool compute_masks_ahead(ir::Node& scan, Rewriter& rewriter) {
     WholeSequences sequences(loop);
     if ((flags->node() == nullptr && !is_inverted) || !sequences.can_lift(flags)) continue;
     ir::Operand whole = sequences.lift(flags);
-    if (is_inverted) whole = rewriter.op("LogicalNot", {whole});
+    if (is_inverted) whole = rewriter.op("LogicalNot"_op, {whole});
     ir::Value* slice = loop.add_sequence(whole);
-    loop.replace(flags,
-                 is_inverted ? ir::Builder(loop.body().front()).op("LogicalNot", {slice}) : slice);
+    loop.replace(
+        flags, is_inverted ? ir::Builder(loop.body().front()).op("LogicalNot"_op, {slice}) : slice);
     loop.commit();
     return true;
   }

@@ -11,8 +11,8 @@ constexpr int kDeepestBound = 8;
 
 // Keras takes the maximum of what is often a scalar already.
 ir::Operand without_trivial_max(ir::Operand scalar) {
-  const ir::Node* max = scalar->made_by("Max");
-  return max != nullptr && max->operand(0)->type().rank() == 0 ? max->operand(0) : scalar;
+  const ir::Node* max = scalar->made_by("Max"_op);
+  return max != nullptr && max->input()->type().rank() == 0 ? max->input() : scalar;
 }
 
 // Whether `bound` passes the test, or is the maximum of something that does.
@@ -20,7 +20,7 @@ template <typename Test>
 bool is_at_least(ir::Operand bound, const Test& test, int depth = 0) {
   bound = without_trivial_max(bound);
   if (test(bound.value)) return true;
-  const ir::Node* maximum = bound->made_by("Maximum");
+  const ir::Node* maximum = bound->made_by("Maximum"_op);
   return maximum != nullptr && depth < kDeepestBound &&
          (is_at_least(maximum->operand(0), test, depth + 1) ||
           is_at_least(maximum->operand(1), test, depth + 1));
@@ -37,7 +37,7 @@ bool is_never_below(ir::Operand bound, const ir::Value* other) {
 
 void add_bounds(ir::Operand steps, int depth, ir::Operands& bounds) {
   steps = without_trivial_max(steps);
-  if (const ir::Node* minimum = steps->made_by("Minimum");
+  if (const ir::Node* minimum = steps->made_by("Minimum"_op);
       minimum != nullptr && depth < kDeepestBound) {
     add_bounds(minimum->operand(0), depth + 1, bounds);
     add_bounds(minimum->operand(1), depth + 1, bounds);
@@ -62,10 +62,10 @@ bool provably_same_scalar(const ir::Value* a, const ir::Value* b) {
 }
 
 const ir::Value* range_limit(const ir::Value* indices) {
-  const ir::Node* range = indices->made_by("Range");
-  const bool counts_up = range != nullptr && scalar_dim(range->operand(0).value).is(0) &&
-                         scalar_dim(range->operand(2).value).is(1);
-  return counts_up ? range->operand(1).value : nullptr;
+  const ir::Node* range = indices->made_by("Range"_op);
+  const bool counts_up = range != nullptr && scalar_dim(range->operand("start"_in).value).is(0) &&
+                         scalar_dim(range->operand("delta"_in).value).is(1);
+  return counts_up ? range->operand("limit"_in).value : nullptr;
 }
 
 bool counts_up_to(const ir::Value* indices, ir::Dim count) {
@@ -100,11 +100,10 @@ bool runs_to_end(ir::Operand steps, ir::Dim rows) {
 bool runs_past_lengths(ir::Operand steps, ir::Dim rows, const ir::Value* lengths) {
   const auto is_longest = [lengths](const ir::Value* part) {
     if (part->type().range.min >= lengths->type().range.max) return true;
-    const ir::Node* max = part->made_by("Max");
-    if (max == nullptr || !max->operand(1)->type().ints()) return false;
-    const ir::Node* flat = max->operand(0)->made_by("Reshape");
-    return max->operand(0).value == lengths ||
-           (flat != nullptr && flat->operand(0).value == lengths);
+    const ir::Node* max = part->made_by("Max"_op);
+    if (max == nullptr || !max->operand("reduction_indices"_in)->type().ints()) return false;
+    const ir::Node* flat = max->input()->made_by("Reshape"_op);
+    return max->input().value == lengths || (flat != nullptr && flat->input().value == lengths);
   };
   bool is_within_rows = false;
   for (const ir::Operand& bound : step_bounds({steps})) {

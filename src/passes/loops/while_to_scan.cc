@@ -12,7 +12,7 @@ namespace {
 bool is_counter(const ir::Node& loop, int index) {
   const ir::Value* initial = loop.operand(index).value;
   const ir::Value* current = loop.region(1).argument(index);
-  const ir::Node* add = loop.region(1).results()[index]->made_by("AddV2");
+  const ir::Node* add = loop.region(1).results()[index]->made_by("AddV2"_op);
   if (initial->type().dtype != DType::kInt32 || !scalar_dim(initial).is(0) || add == nullptr) {
     return false;
   }
@@ -25,13 +25,13 @@ bool add_counter_bounds(const ir::Node& loop, const ir::Value* condition, ir::Op
   constexpr std::size_t kMostBounds = 16;
   const ir::Node* node = condition->node();
   if (node == nullptr || bounds.size() > kMostBounds) return false;
-  if (node->is("LogicalAnd")) {
+  if (node->is("LogicalAnd"_op)) {
     return add_counter_bounds(loop, node->operand(0).value, bounds) &&
            add_counter_bounds(loop, node->operand(1).value, bounds);
   }
-  if (!node->is("Less") && !node->is("Greater")) return false;
-  const ir::Operand counter = node->operand(node->is("Less") ? 0 : 1);
-  const ir::Operand bound = node->operand(node->is("Less") ? 1 : 0);
+  if (!node->is_any({"Less"_op, "Greater"_op})) return false;
+  const ir::Operand counter = node->operand(node->is("Less"_op) ? 0 : 1);
+  const ir::Operand bound = node->operand(node->is("Less"_op) ? 1 : 0);
   bounds.push_back(bound);
   return counter->node() == nullptr && counter->region() == &loop.region(0) &&
          is_counter(loop, counter->index()) && !loop.region(0).contains(bound.value) &&
@@ -54,18 +54,20 @@ bool is_counter_value(const ir::Node& loop, const ir::Value* value) {
 
 std::optional<WrittenList> match_write(const ir::Node& loop, const ir::Node& start,
                                        const ir::Node& write) {
-  WrittenList list{.item = write.operands().back(), .item_shape = {}, .length = {}};
-  const ir::Dim size = scalar_dim(start.operand(1).value);
-  if (write.is("TensorListPushBack")) {
-    return start.is("EmptyTensorList") && size.is(-1) ? std::optional(list) : std::nullopt;
-  }
-  if (!write.is("TensorListSetItem") || !start.is("TensorListReserve")) return std::nullopt;
-  const ir::Value* index = write.operand(1).value;
+  const bool pushes = write.is("TensorListPushBack"_op) && start.is("EmptyTensorList"_op);
+  if (!pushes && !(write.is("TensorListSetItem"_op) && start.is("TensorListReserve"_op)))
+    return std::nullopt;
+  WrittenList list{
+      .item = write.operand(pushes ? "tensor"_in : "item"_in), .item_shape = {}, .length = {}};
+  const ir::Dim size =
+      scalar_dim(start.operand(pushes ? "max_num_elements"_in : "num_elements"_in).value);
+  if (pushes) return size.is(-1) ? std::optional(list) : std::nullopt;
+  const ir::Value* index = write.operand("index"_in).value;
   list.last_only = size.is(1) && scalar_dim(index).is(0);
   if (list.last_only) return list;
   if (!is_counter_value(loop, index)) return std::nullopt;
   if (!write.attrs().get<bool>("resize_if_index_out_of_bounds")) {
-    list.length = start.operand(1);
+    list.length = start.operand("num_elements"_in);
   } else if (!size.is(0)) {
     return std::nullopt;
   }
@@ -74,7 +76,8 @@ std::optional<WrittenList> match_write(const ir::Node& loop, const ir::Node& sta
 
 // Whether `read` is list[counter - 1], which is how older Keras takes the last output.
 bool reads_last_write(const ir::Node& loop, const ir::Node& read) {
-  const ir::Node* index = read.is("TensorListGetItem") ? read.operand(1)->made_by("Sub") : nullptr;
+  const ir::Node* index =
+      read.is("TensorListGetItem"_op) ? read.operand("index"_in)->made_by("Sub"_op) : nullptr;
   return index != nullptr && index->operand(0)->node() == &loop &&
          is_counter(loop, index->operand(0)->index()) && scalar_dim(index->operand(1).value).is(1);
 }
@@ -84,9 +87,9 @@ std::optional<WrittenList> match_written_list(const ir::Node& loop, int index,
   const ir::Node* start = loop.operand(index)->node();
   const ir::Value* current = loop.region(1).argument(index);
   const ir::Operand next = loop.region(1).results()[index];
-  if (start == nullptr || !(start->is("TensorListReserve") || start->is("EmptyTensorList")) ||
+  if (start == nullptr || !start->is_any({"TensorListReserve"_op, "EmptyTensorList"_op}) ||
       current->uses().size() != 1 || current->uses()[0].node != next->node() ||
-      current->uses()[0].index != 0 || next->uses().size() != 1) {
+      !current->uses()[0].is("input_handle"_in) || next->uses().size() != 1) {
     return std::nullopt;
   }
   std::optional<WrittenList> list = match_write(loop, *start, *next->node());
@@ -97,20 +100,21 @@ std::optional<WrittenList> match_written_list(const ir::Node& loop, int index,
       list->length && std::any_of(bounds.begin(), bounds.end(), [&](const ir::Operand& bound) {
         return provably_same_scalar(bound.value, list->length.value);
       });
-  std::optional<PartialShape> shape = merged_item_shape(start->operand(0).value, std::nullopt);
+  std::optional<PartialShape> shape =
+      merged_item_shape(start->operand("element_shape"_in).value, std::nullopt);
   for (const ir::Use& use : loop.output(index)->uses()) {
     if (has_room && reads_last_write(loop, *use.node) &&
         use.node->output()->type().dtype == dtype) {
       continue;
     }
-    if (!shape || !use.node->is("TensorListStack")) return std::nullopt;
+    if (!shape || !use.node->is("TensorListStack"_op)) return std::nullopt;
     const auto count = use.node->attrs().get<std::int64_t>("num_elements");
     if (use.node->attrs().get<DType>("element_dtype") != dtype ||
-        (count >= 0 && !(start->is("TensorListReserve") && (list->length || list->last_only) &&
-                         scalar_dim(start->operand(1).value).is(count)))) {
+        (count >= 0 && !(start->is("TensorListReserve"_op) && (list->length || list->last_only) &&
+                         scalar_dim(start->operand("num_elements"_in).value).is(count)))) {
       return std::nullopt;
     }
-    shape = merged_item_shape(use.node->operand(1).value, *shape);
+    shape = merged_item_shape(use.node->operand("element_shape"_in).value, *shape);
   }
   if (!shape || loop.output(index)->uses().empty()) return std::nullopt;
   list->item_shape = *shape;
@@ -125,7 +129,7 @@ class ScanMaker {
   void make(const ir::Operands& bounds) {
     scan_.steps = bounds[0];
     for (std::size_t i = 1; i < bounds.size(); ++i) {
-      scan_.steps = rewriter_.op("Minimum", {scan_.steps, bounds[i]});
+      scan_.steps = rewriter_.op("Minimum"_op, {scan_.steps, bounds[i]});
     }
     std::vector<int> counters;
     for (int i = 0; i < loop_.output_count(); ++i) {
@@ -157,7 +161,7 @@ class ScanMaker {
     if (!taken_) {
       taken_ = scalar_dim(scan_.steps.value).is_symbolic()
                    ? scan_.steps
-                   : rewriter_.op("Maximum", {scan_.steps, rewriter_.int_scalar(0)});
+                   : rewriter_.op("Maximum"_op, {scan_.steps, rewriter_.int_scalar(0)});
     }
     return taken_;
   }
@@ -173,7 +177,7 @@ class ScanMaker {
 
     for (const ir::Use& use : loop_.output(index)->uses()) {
       ir::Value* output = use.node->output();
-      if (use.node->is("TensorListStack")) {
+      if (use.node->is("TensorListStack"_op)) {
         scan_.items.push_back({list->item, list->item_shape, list->last_only, output});
       } else {
         // With its shape left dynamic, the item is refused when there is no step, as the read is.
@@ -189,12 +193,12 @@ class ScanMaker {
   static void take_only_row(const ir::Node& read) {
     const ir::Builder builder(*read.next());
     ir::Node& row =
-        builder.node("StridedSlice",
+        builder.node("StridedSlice"_op,
                      {builder.constant(Tensor::zeros(read.output()->type().dtype, {1})),
                       builder.int_vector({0}), builder.int_vector({1}), builder.int_vector({1})},
                      {{"shrink_axis_mask", 1}});
     read.output()->replace_uses_with(row.output());
-    row.set_operand(0, read.output());
+    row.set_operand("input"_in, read.output());
   }
 
   ir::Node& loop_;

@@ -18,7 +18,7 @@ constexpr std::int64_t kWidestLifted = 8192;
 constexpr std::size_t kMostLifted = 1024;
 
 bool is_plain_product(const ir::Node& node) {
-  return node.is("MatMul") && node.output()->type().dtype == DType::kFloat32 &&
+  return node.is("MatMul"_op) && node.output()->type().dtype == DType::kFloat32 &&
          !node.attrs().get<bool>("transpose_a") && !node.attrs().get<bool>("transpose_b");
 }
 
@@ -27,7 +27,7 @@ ir::Value* as_column_of(const ir::Builder& builder, ir::Operand flags, ir::Opera
   ir::Operands sizes{sizes_of(builder, matrices, {matrices->type().rank() - 2}),
                      builder.int_vector({1})};
   if (flags->type().rank() == 2) sizes.insert(sizes.begin(), sizes_of(builder, flags, {0}));
-  return builder.op("Reshape", {flags, join_columns(builder, sizes)});
+  return builder.op("Reshape"_op, {flags, join_columns(builder, sizes)});
 }
 
 // The axes that an operand of the node names, once there is another in front.
@@ -81,9 +81,12 @@ bool WholeSequences::can_lift_outputs(const ir::Node& node) const {
     return false;
   }
   if (is_total_elementwise(node)) return true;
-  if (node.is("Select")) return provably_same_shape(operands[1]->type(), operands[2]->type());
-  if (is_plain_product(node)) return operands[0]->type().rank() == 2 && !varies(operands[1]);
-  if (node.is("BiasAdd")) return operands[0]->type().rank() == 2 && !varies(operands[1]);
+  if (node.is("Select"_op))
+    return provably_same_shape(node.operand("t"_in)->type(), node.operand("e"_in)->type());
+  if (is_plain_product(node))
+    return node.operand("a"_in)->type().rank() == 2 && !varies(node.operand("b"_in));
+  if (node.is("BiasAdd"_op))
+    return node.input()->type().rank() == 2 && !varies(node.operand("bias"_in));
   if (const ir::AxisMap map = ir::axis_map_of(node); map.takes_leading_axes()) {
     for (int i = 0; i < node.operand_count(); ++i) {
       const bool names_axes = map[ops::In(i)].use == ir::AxisMap::Use::kAxes;
@@ -122,7 +125,7 @@ ir::Operand WholeSequences::lift(ir::Operand value) {
   if (const auto found = lifted_.find(value.value); found != lifted_.end()) return found->second;
   const ir::Operand whole =
       value.value == loop_.step
-          ? builder_.op("Range", {builder_.int_scalar(0), row_count(), builder_.int_scalar(1)})
+          ? builder_.op("Range"_op, {builder_.int_scalar(0), row_count(), builder_.int_scalar(1)})
           : lift_output(*value.value);
   return lifted_[value.value] = whole;
 }
@@ -131,7 +134,7 @@ ir::Operand WholeSequences::lift(ir::Operand value) {
 ir::Operand WholeSequences::lift_to_rank(ir::Operand value, int rank) {
   ir::Operand whole = lift(value);
   for (int has = value->type().rank(); has < rank && can_lift(value.value); ++has) {
-    whole = builder_.op("ExpandDims", {whole, builder_.int_scalar(1)});
+    whole = builder_.op("ExpandDims"_op, {whole, builder_.int_scalar(1)});
   }
   return whole;
 }
@@ -139,16 +142,16 @@ ir::Operand WholeSequences::lift_to_rank(ir::Operand value, int rank) {
 ir::Operand WholeSequences::lift_output(const ir::Value& value) {
   const ir::Node& node = *value.node();
   const int rank = value.type().rank();
-  std::string_view op_name = node.op_name();
+  ops::OpId op = node.op();
   ir::Attrs attrs = node.attrs();
   ir::Operands operands;
 
-  const ir::Node* product = node.is("BiasAdd") ? node.operand(0)->node() : &node;
+  const ir::Node* product = node.is("BiasAdd"_op) ? node.input()->node() : &node;
   if (product != nullptr && is_plain_product(*product)) {
-    op_name = "Dense";
+    op = "Dense"_op;
     attrs = ops::DenseOptions{.has_bias = product != &node}.to_attrs();
-    operands = {lift(product->operand(0)), product->operand(1)};
-    if (product != &node) operands.push_back(node.operand(1));
+    operands = {lift(product->operand("a"_in)), product->operand("b"_in)};
+    if (product != &node) operands.push_back(node.operand("bias"_in));
   } else if (const std::optional<ColumnSlice> slice = as_column_slice(&value)) {
     return take_columns(builder_, lift(slice->whole), slice->first, slice->count);
   } else if (const ir::AxisMap map = ir::axis_map_of(node); map.takes_leading_axes()) {
@@ -156,21 +159,21 @@ ir::Operand WholeSequences::lift_output(const ir::Value& value) {
       const bool names_axes = map[ops::In(i)].use == ir::AxisMap::Use::kAxes;
       operands.push_back(names_axes ? moved_up(builder_, node, i) : lift(node.operand(i)));
     }
-  } else if (node.is("Select")) {
-    op_name = "SelectV2";
-    const int condition_rank = node.operand(0)->type().rank();
-    operands = {lift_to_rank(node.operand(0), condition_rank == 1 ? 1 : rank),
-                lift(node.operand(1)), lift(node.operand(2))};
+  } else if (node.is("Select"_op)) {
+    op = "SelectV2"_op;
+    const int condition_rank = node.operand("condition"_in)->type().rank();
+    operands = {lift_to_rank(node.operand("condition"_in), condition_rank == 1 ? 1 : rank),
+                lift(node.operand("t"_in)), lift(node.operand("e"_in))};
     if (condition_rank == 1 && rank == 2) {
       operands[0] = as_column_of(builder_, operands[0], operands[1]);
     }
   } else {
-    if (node.is("BiasAdd")) attrs = {};  // A matrix has its channels last in either format.
+    if (node.is("BiasAdd"_op)) attrs = {};  // A matrix has its channels last in either format.
     for (const ir::Operand& operand : node.operands()) {
       operands.push_back(lift_to_rank(operand, rank));
     }
   }
-  ir::Node& whole = builder_.node(op_name, operands, attrs);
+  ir::Node& whole = builder_.node(op, operands, attrs);
   whole.set_name(node.name());
   return whole.output();
 }

@@ -55,7 +55,7 @@ class Expander {
   }
 
   bool expand_sum(const ir::Node& node, const Affine::Term& part) {
-    if (!node.is("AddV2") && !node.is("BiasAdd") && !node.is("AddN") && !node.is("Sub")) {
+    if (!node.is_any({"AddV2"_op, "BiasAdd"_op, "AddN"_op, "Sub"_op})) {
       return false;
     }
     for (const ir::Operand& operand : node.operands()) {
@@ -66,7 +66,7 @@ class Expander {
     }
     for (int i = 0; i < node.operand_count(); ++i) {
       const ir::Operand operand = node.operand(i);
-      const Factors factors = node.is("Sub") && i == 1 ? negated(part.factors) : part.factors;
+      const Factors factors = node.is("Sub"_op) && i == 1 ? negated(part.factors) : part.factors;
       if (const std::optional<Factors> constant = constant_for(operand, part)) {
         for (std::size_t c = 0; c < factors.size(); ++c)
           sum_.bias[c] += factors[c] * (*constant)[c];
@@ -79,12 +79,12 @@ class Expander {
   }
 
   bool expand_scaling(const ir::Node& node, const Affine::Term& part) {
-    if (node.is("Neg")) {
-      expand({node.operand(0), part.first_column, negated(part.factors), part.factor_source});
+    if (node.is("Neg"_op)) {
+      expand({node.input(), part.first_column, negated(part.factors), part.factor_source});
       return true;
     }
-    if (!node.is("Mul") && !node.is("RealDiv")) return false;
-    const int side = node.is("Mul") && node.operand(0)->constant() != nullptr ? 1 : 0;
+    if (!node.is_any({"Mul"_op, "RealDiv"_op})) return false;
+    const int side = node.is("Mul"_op) && node.operand(0)->constant() != nullptr ? 1 : 0;
     const ir::Operand source = node.operand(1 - side);
     std::optional<Factors> factors = constant_for(source, part);
     if (!factors || matrix_width(node.operand(side).value) != matrix_width(part.value.value)) {
@@ -92,7 +92,7 @@ class Expander {
     }
     for (std::size_t c = 0; c < factors->size(); ++c) {
       double& factor = (*factors)[c];
-      factor = node.is("Mul") ? part.factors[c] * factor : part.factors[c] / factor;
+      factor = node.is("Mul"_op) ? part.factors[c] * factor : part.factors[c] / factor;
       if (!std::isfinite(factor)) return false;
     }
     expand({node.operand(side), part.first_column, *factors, source});
@@ -121,9 +121,10 @@ class Expander {
   }
 
   bool expand_product(const ir::Node& node, const Affine::Term& part) {
-    return node.is("MatMul") && !node.attrs().get<bool>("transpose_a") &&
-           sum_.add_product(column_parts(sum_.without_ones(node.operand(0))), node.operand(1),
-                            node.attrs().get<bool>("transpose_b"), part.first_column, part.factors);
+    return node.is("MatMul"_op) && !node.attrs().get<bool>("transpose_a") &&
+           sum_.add_product(column_parts(sum_.without_ones(node.operand("a"_in))),
+                            node.operand("b"_in), node.attrs().get<bool>("transpose_b"),
+                            part.first_column, part.factors);
   }
 
   Affine& sum_;
@@ -174,7 +175,7 @@ void Affine::negate() {
 }
 
 ir::Operand Affine::without_ones(ir::Operand matrix) {
-  while (const ir::Node* product = matrix->made_by("Mul")) {
+  while (const ir::Node* product = matrix->made_by("Mul"_op)) {
     const auto is_mask = [product](int side) {
       const std::int64_t width = matrix_width(product->operand(1 - side).value);
       return width >= 0 && is_matrix_fill(product->operand(side).value, 1, width);

@@ -22,7 +22,7 @@ bool is_float_vector(const ir::Value* value, std::int64_t size) {
 bool takes_last_step(const ir::Use& use) {
   const std::optional<ops::ResolvedSlice> slice = simplify::resolved_slice(*use.node);
   if (!slice || slice->only_axis() != 0 || !slice->axes[0].is_dropped) return false;
-  const ir::Dim steps = use.node->operand(0)->type().dim(0);
+  const ir::Dim steps = use.node->input()->type().dim(0);
   return slice->axes[0].begin.is(-1) ||
          (steps.is_known() && slice->axes[0].begin.is(steps.value() - 1));
 }
@@ -30,33 +30,35 @@ bool takes_last_step(const ir::Use& use) {
 // The second version has its gates in the order i, f, g, o.
 ir::Operand with_middle_gates_swapped(const ir::Builder& builder, ir::Operand weights) {
   const ir::Node& gates =
-      builder.node("Split", {builder.int_scalar(-1), weights}, {{"num_split", 4}});
+      builder.node("Split"_op, {builder.int_scalar(-1), weights}, {{"num_split", 4}});
   const ir::Operands swapped{gates.output(0), gates.output(2), gates.output(1), gates.output(3)};
   return {join_columns(builder, swapped).value, weights.name};
 }
 
 bool takes_every_step(const ir::Node& block) {
-  return provably_equal(scalar_dim(block.operand(0).value), block.operand(1)->type().dim(0));
+  return provably_equal(scalar_dim(block.operand("seq_len_max"_in).value),
+                        block.operand("x"_in)->type().dim(0));
 }
 
 // Refuses a number of steps, or a vector of them, that is outside x. Returns them as int64.
 ir::Value* checked_steps(const ir::Builder& builder, ir::Operand steps, ir::Operand x) {
   const auto widened = [&builder](ir::Operand value) {
-    return builder.op("Cast", {value}, {{"DstT", DType::kInt64}});
+    return builder.op("Cast"_op, {value}, {{"DstT", DType::kInt64}});
   };
   ir::Value* wide = widened(steps);
   ir::Value* fits = builder.op(
-      "LogicalAnd", {builder.op("GreaterEqual", {wide, builder.int_scalar(0, DType::kInt64)}),
-                     builder.op("LessEqual", {wide, widened(sizes_of(builder, x, {0}))})});
+      "LogicalAnd"_op, {builder.op("GreaterEqual"_op, {wide, builder.int_scalar(0, DType::kInt64)}),
+                        builder.op("LessEqual"_op, {wide, widened(sizes_of(builder, x, {0}))})});
   const Tensor message =
       Tensor::scalar<std::string_view>("expected seq_len_max and lengths to be within x, found");
-  builder.node("Assert",
-               {builder.op("All", {fits, builder.int_scalar(0)}), builder.constant(message), wide});
+  builder.node("Assert"_op, {builder.op("All"_op, {fits, builder.int_scalar(0)}),
+                             builder.constant(message), wide});
   return wide;
 }
 
 bool check_block(const ir::Node& block, bool has_lengths, Cell& cell) {
-  if (block.operand(0)->type().rank() != 0 || block.operand(1)->type().rank() != 3) {
+  if (block.operand("seq_len_max"_in)->type().rank() != 0 ||
+      block.operand("x"_in)->type().rank() != 3) {
     return cell.decline("the ranks of the block's inputs are not known");
   }
   for (const ir::Value* output : block.outputs()) {
@@ -68,7 +70,7 @@ bool check_block(const ir::Node& block, bool has_lengths, Cell& cell) {
       return cell.decline("the gates or the cell state of each step are read");
     }
   }
-  return read_block_options(block, 4, matrix_width(block.operand(4).value) / 4, cell);
+  return read_block_options(block, matrix_width(block.operand("w"_in).value) / 4, cell);
 }
 
 // Returns how many nodes went. The block goes with the last of its readers.
@@ -88,14 +90,15 @@ std::int64_t replace_readers(const BlockLengths& rows, const ir::Node& fused) {
 
 }  // namespace
 
-bool read_block_options(const ir::Node& block, int w_index, std::int64_t units, Cell& cell) {
+bool read_block_options(const ir::Node& block, std::int64_t units, Cell& cell) {
   const ir::Attrs& attrs = block.attrs();
   const bool has_peepholes = attrs.get<bool>("use_peephole");
-  bool fits = units > 0 && matrix_width(block.operand(w_index).value) == 4 * units &&
-              is_float_vector(block.operand(w_index + 4).value, 4 * units);
+  bool fits = units > 0 && matrix_width(block.operand("w"_in).value) == 4 * units &&
+              is_float_vector(block.operand("b"_in).value, 4 * units);
   std::vector<double> peepholes;
-  for (int i = 1; i <= 3 && fits && has_peepholes; ++i) {
-    const ir::Value* weights = block.operand(w_index + i).value;
+  for (const ops::OperandName name : {"wci"_in, "wcf"_in, "wco"_in}) {
+    if (!fits || !has_peepholes) break;
+    const ir::Value* weights = block.operand(name).value;
     fits = is_float_vector(weights, units);
     if (!fits) break;
     const std::span<const float> elements = weights->constant()->data<float>();
@@ -120,20 +123,20 @@ bool fuse_block_lstm(ir::Node& block, Rewriter& rewriter) {
   if (!check_block(block, rows.has_value(), cell)) {
     return Rewriter::decline(block, {std::string(kLstmPassName), layer.record.scope, cell.miss});
   }
-  layer.x = block.operand(1);
-  layer.initial_c = block.operand(2);
-  layer.initial_h = block.operand(3);
-  layer.w = block.operand(4);
-  layer.b = block.operand(8);
+  layer.x = block.operand("x"_in);
+  layer.initial_c = block.operand("cs_prev"_in);
+  layer.initial_h = block.operand("h_prev"_in);
+  layer.w = block.operand("w"_in);
+  layer.b = block.operand("b"_in);
   if (rows) {
     checked_steps(rewriter, rows->lengths, layer.x);
     layer.lengths = rows->lengths;
   } else if (!takes_every_step(block)) {
-    ir::Value* steps = checked_steps(rewriter, block.operand(0), layer.x);
-    layer.lengths = {rewriter.op("Fill", {sizes_of(rewriter, layer.x, {1}), steps}),
-                     block.operand(0).name};
+    ir::Value* steps = checked_steps(rewriter, block.operand("seq_len_max"_in), layer.x);
+    layer.lengths = {rewriter.op("Fill"_op, {sizes_of(rewriter, layer.x, {1}), steps}),
+                     block.operand("seq_len_max"_in).name};
   }
-  if (block.is("BlockLSTMV2")) {
+  if (block.is("BlockLSTMV2"_op)) {
     layer.w = with_middle_gates_swapped(rewriter, layer.w);
     layer.b = with_middle_gates_swapped(rewriter, layer.b);
   }

@@ -40,8 +40,8 @@ struct Cell {
 std::vector<Cell> find_lstm_cells(const ScanLoop& loop);
 std::vector<Cell> find_gru_cells(const ScanLoop& loop);
 
-// Reads the operands of LSTMBlockCell and BlockLSTM from w onwards, all but w itself.
-bool read_block_options(const ir::Node& block, int w_index, std::int64_t units, Cell& cell);
+// Checks the weights of an LSTMBlockCell or a BlockLSTM, and reads its peepholes and attributes.
+bool read_block_options(const ir::Node& block, std::int64_t units, Cell& cell);
 
 // A float32 constant with these elements, under the name of the saved tensor that it came from.
 ir::Operand derived_constant(ir::Graph& graph, const std::vector<double>& elements, Shape shape,

@@ -8,13 +8,13 @@
 namespace fuseline::passes {
 
 bool is_matrix_draw(const ir::Node& node) {
-  return node.is("RandomUniform") && node.attrs().get<std::int64_t>("seed") == 0 &&
+  return node.is("RandomUniform"_op) && node.attrs().get<std::int64_t>("seed") == 0 &&
          node.attrs().get<std::int64_t>("seed2") == 0 && matrix_width(node.output()) >= 0;
 }
 
 ir::Value* noise_shape(const ir::Builder& builder, const ir::Node& draw, ir::Operand model,
                        const ops::Ints& axes) {
-  return builder.op("ConcatV2",
+  return builder.op("ConcatV2"_op,
                     {sizes_of(builder, model, axes),
                      builder.int_vector({matrix_width(draw.output())}), builder.int_scalar(0)});
 }
@@ -32,7 +32,7 @@ bool draw_noise_ahead(ScanLoop& loop) {
     const auto model = std::find_if(loop.sequences.begin(), loop.sequences.end(), has_its_batch);
     if (model == loop.sequences.end()) continue;
     ir::Node& whole = builder.node(
-        "RandomUniform", {noise_shape(builder, *draw, model->whole, {0, 1})}, draw->attrs());
+        "RandomUniform"_op, {noise_shape(builder, *draw, model->whole, {0, 1})}, draw->attrs());
     whole.set_name(draw->name());
     loop.replace(draw->output(), loop.add_sequence(whole.output()));
     changed = true;

@@ -79,7 +79,7 @@ ir::Operand joined_bias(ir::Graph& graph, const std::vector<Affine>& gates) {
 ir::Operand project_inputs(const ir::Builder& builder, WholeSequences& sequences,
                            const Cell& cell) {
   const auto add = [&builder](ir::Operand sum, ir::Operand part) -> ir::Operand {
-    return sum ? builder.op("AddV2", {sum, part}) : part;
+    return sum ? builder.op("AddV2"_op, {sum, part}) : part;
   };
   ir::Operand share;
   const Affine::Product* previous = nullptr;
@@ -91,7 +91,7 @@ ir::Operand project_inputs(const ir::Builder& builder, WholeSequences& sequences
     }
     previous = input;
     share =
-        add(share, builder.op("Dense",
+        add(share, builder.op("Dense"_op,
                               {sequences.lift(input->input), stacked_weights(cell.gates, {input})},
                               ops::DenseOptions().to_attrs()));
   }
@@ -107,8 +107,8 @@ ir::Operand project_inputs(const ir::Builder& builder, WholeSequences& sequences
     ir::Operand joined = join_columns(builder, parts);
     if (std::any_of(factors.begin(), factors.end(),
                     [](double factor) { return static_cast<float>(factor) != 1; })) {
-      joined = builder.op(
-          "Mul", {joined, derived_constant(builder.graph(), factors, {std::ssize(factors)}, {})});
+      joined = builder.op("Mul"_op, {joined, derived_constant(builder.graph(), factors,
+                                                              {std::ssize(factors)}, {})});
     }
     share = add(share, joined);
   }
@@ -118,7 +118,8 @@ ir::Operand project_inputs(const ir::Builder& builder, WholeSequences& sequences
 std::string why_not_ahead(const ScanLoop& loop, const ir::Value* value) {
   if (loop.state_of(value) != nullptr) return "a gate reads a state that is not the cell's own";
   if (value->node() == nullptr) return "the input's length is not proved to bound the steps";
-  if (value->made_by("MatMul") != nullptr && value->node()->operand(1)->constant() == nullptr) {
+  if (value->made_by("MatMul"_op) != nullptr &&
+      value->node()->operand("b"_in)->constant() == nullptr) {
     return "the weights are not constant";
   }
   const std::vector<const ir::Value*> needed = loop.needed_values({value}, {});

@@ -27,9 +27,8 @@ bool is_float_scalar(const ir::Value& value) {
 }
 
 Activated split_activation(ir::Operand value) {
-  static const ir::Pattern relu6 = op("Relu6", {any("x")});
-  static const ir::Pattern sixth =
-      either({op("RealDiv", {relu6, number(6)}), op("Mul", {relu6, number(1.0 / 6)})});
+  static const ir::Pattern relu6 = op("Relu6"_op, {any("x")});
+  static const ir::Pattern sixth = either({relu6 / 6, relu6 * (1.0 / 6)});
   if (const ir::Match found = match(value, sixth)) {
     return {Activation::kHardSigmoidSixth, found["x"], 1, -3};
   }
@@ -37,16 +36,16 @@ Activated split_activation(ir::Operand value) {
   if (const auto clip = as_clipped(value); clip && clip->low == 0 && clip->high == 1) {
     return {Activation::kHardSigmoidFifth, clip->input, 5, -2.5};
   }
-  static constexpr std::array<std::pair<std::string_view, Activation>, 6> kOps{{
-      {"Sigmoid", Activation::kSigmoid},
-      {"Tanh", Activation::kTanh},
-      {"Relu", Activation::kRelu},
-      {"Relu6", Activation::kRelu6},
-      {"Elu", Activation::kElu},
-      {"Selu", Activation::kSelu},
+  static constexpr std::array<std::pair<ops::OpId, Activation>, 6> kOps{{
+      {"Sigmoid"_op, Activation::kSigmoid},
+      {"Tanh"_op, Activation::kTanh},
+      {"Relu"_op, Activation::kRelu},
+      {"Relu6"_op, Activation::kRelu6},
+      {"Elu"_op, Activation::kElu},
+      {"Selu"_op, Activation::kSelu},
   }};
-  for (const auto& [op_name, activation] : kOps) {
-    if (const ir::Node* node = value->made_by(op_name)) return {activation, node->operand(0)};
+  for (const auto& [id, activation] : kOps) {
+    if (const ir::Node* node = value->made_by(id)) return {activation, node->input()};
   }
   return {Activation::kLinear, value};
 }
@@ -77,11 +76,11 @@ bool is_symmetric(Activation activation) {
 }
 
 std::optional<Clipped> as_clipped(ir::Operand value) {
-  static const ir::Pattern low = any("low").where(is_float_scalar);
-  static const ir::Pattern high = any("high").where(is_float_scalar);
-  static const ir::Pattern clip = either({op("ClipByValue", {any("x"), low, high}),
-                                          op("Maximum", {op("Minimum", {any("x"), high}), low}),
-                                          op("Minimum", {op("Maximum", {any("x"), low}), high})});
+  static const ir::Pattern low = any("low").where(is_float_scalar, "a float32 constant");
+  static const ir::Pattern high = any("high").where(is_float_scalar, "a float32 constant");
+  static const ir::Pattern clip =
+      either({op("ClipByValue"_op, {any("x"), low, high}), maximum(minimum(any("x"), high), low),
+              minimum(maximum(any("x"), low), high)});
   const ir::Match found = match(value, clip);
   if (!found || matrix_width(found["x"].value) < 0) return std::nullopt;
   return Clipped{found["x"], found["low"]->constant()->item<float>(),
@@ -89,7 +88,7 @@ std::optional<Clipped> as_clipped(ir::Operand value) {
 }
 
 ir::Operand complement_of(ir::Operand value) {
-  const ir::Node* difference = value->made_by("Sub");
+  const ir::Node* difference = value->made_by("Sub"_op);
   if (difference == nullptr) return {};
   const ir::Value* one = difference->operand(0).value;
   const bool is_one = one->type().rank() < 2 || one->type().dim(0).is(1) ||

@@ -22,8 +22,8 @@ struct Blend {
 // a * x + b * y, where a and b add up to 1.
 std::optional<Blend> as_weighted_blend(const ir::Node& sum, const ir::Value* h, Affine& masks) {
   for (int side = 0; side < 8; ++side) {
-    const ir::Node* kept = sum.operand(side & 1)->made_by("Mul");
-    const ir::Node* added = sum.operand(1 - (side & 1))->made_by("Mul");
+    const ir::Node* kept = sum.operand(side & 1)->made_by("Mul"_op);
+    const ir::Node* added = sum.operand(1 - (side & 1))->made_by("Mul"_op);
     if (kept == nullptr || added == nullptr) break;
     const int state_side = (side >> 1) & 1;
     const int candidate_side = side >> 2;
@@ -40,10 +40,9 @@ std::optional<Blend> as_weighted_blend(const ir::Node& sum, const ir::Value* h, 
 }
 
 std::optional<Blend> as_blend(ir::Operand next_h, const ir::Value* h, Affine& masks) {
-  const ir::Node* sum = next_h->made_by("AddV2");
+  const ir::Node* sum = next_h->made_by("AddV2"_op);
   if (sum == nullptr) return std::nullopt;
-  static const ir::Pattern interpolation =
-      op("AddV2", {any("from"), op("Mul", {any("gate"), op("Sub", {any("to"), any("from")})})});
+  static const ir::Pattern interpolation = any("from") + any("gate") * (any("to") - any("from"));
   if (const ir::Match found = match(next_h, interpolation)) {
     if (found["to"].value == h) return Blend{found["gate"], found["from"], true};
     if (found["from"].value == h) return Blend{found["gate"], found["to"], false};
@@ -60,7 +59,7 @@ bool has_product_of(const Affine& sum, const ir::Value* input) {
 // For candidate(x W + (r * h) R): makes it a product with h, and returns r.
 ir::Operand take_reset_before(Affine& candidate, const ir::Value* h) {
   for (Affine::Product& product : candidate.products) {
-    const ir::Node* reset = product.input->made_by("Mul");
+    const ir::Node* reset = product.input->made_by("Mul"_op);
     for (int side = 0; reset != nullptr && side < 2; ++side) {
       const ir::Operand state = candidate.without_ones(reset->operand(side));
       if (state.value != h) continue;
@@ -75,7 +74,7 @@ ir::Operand take_reset_before(Affine& candidate, const ir::Value* h) {
 ir::Operand take_reset_after(Affine& candidate, const ir::Value* h, Layer& layer) {
   const std::int64_t units = matrix_width(h);
   for (auto term = candidate.terms.begin(); term != candidate.terms.end(); ++term) {
-    const ir::Node* reset = term->value->made_by("Mul");
+    const ir::Node* reset = term->value->made_by("Mul"_op);
     for (int side = 0; reset != nullptr && side < 2; ++side) {
       if (matrix_width(reset->operand(side).value) != units ||
           matrix_width(term->value.value) != units) {
@@ -152,14 +151,14 @@ bool read_block_cell(const ir::Node& block, Cell& cell) {
   const Affine::Factors ones(units, 1);
   cell.gates.resize(3);
   for (int g = 0; g < 3; ++g) {
-    const ir::Operand weights = block.operand(g < 2 ? 2 : 3);
-    const ir::Operand bias = block.operand(g < 2 ? 4 : 5);
+    const ir::Operand weights = block.operand(g < 2 ? "w_ru"_in : "w_c"_in);
+    const ir::Operand bias = block.operand(g < 2 ? "b_ru"_in : "b_c"_in);
     const std::int64_t width = g < 2 ? 2 * units : units;
     const std::int64_t first = g == 1 ? units : 0;
     if (bias->constant() == nullptr || bias->constant()->shape() != Shape{width} ||
         matrix_width(weights.value) != width ||
-        !cell.gates[g].add_product({block.operand(0), block.operand(1)}, weights, false, first,
-                                   ones)) {
+        !cell.gates[g].add_product({block.operand("x"_in), block.operand("h_prev"_in)}, weights,
+                                   false, first, ones)) {
       return cell.decline("the block cell's weights are not float32 constants that fit its state");
     }
     const std::span<const float> elements = bias->constant()->data<float>().subspan(first, units);
@@ -174,9 +173,9 @@ bool read_block_cell(const ir::Node& block, Cell& cell) {
 std::vector<Cell> find_gru_cells(const ScanLoop& loop) {
   std::vector<Cell> cells;
   for (const CarriedState& h : carried_matrices(loop)) {
-    const ir::Node* block = h.updated->made_by("GRUBlockCell");
-    const bool is_block =
-        block != nullptr && h.updated->index() == 3 && block->operand(1).value == h.state.current;
+    const ir::Node* block = h.updated->made_by("GRUBlockCell"_op);
+    const bool is_block = block != nullptr && h.updated->index() == 3 &&
+                          block->operand("h_prev"_in).value == h.state.current;
     Affine masks;
     const std::optional<Blend> blend = as_blend(h.updated, h.state.current, masks);
     if (!is_block && !blend) continue;

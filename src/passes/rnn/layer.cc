@@ -1,5 +1,6 @@
 #include "passes/rnn/layer.h"
 
+#include <algorithm>
 #include <array>
 
 #include "base/scope_names.h"
@@ -8,30 +9,45 @@
 namespace fuseline::passes {
 namespace {
 
+using Positions = ops::RecurrentPositions;
+
 struct Role {
   std::string_view name;
-  ir::Operand* operand;
-  bool* is_present;  // Null for those that every layer has.
+  ir::Operand Layer::* operand;
+  int Positions::* position;
 };
 
-// In the order of the node's operands.
-std::vector<Role> roles_of(Layer& layer) {
+constexpr std::array kLayerRoles{
+    Role{"x", &Layer::x, &Positions::x},
+    Role{"w", &Layer::w, &Positions::w},
+    Role{"b", &Layer::b, &Positions::b},
+    Role{"lengths", &Layer::lengths, &Positions::lengths},
+    Role{"mask", &Layer::mask, &Positions::mask},
+    Role{"initial_h", &Layer::initial_h, &Positions::initial_h},
+    Role{"initial_c", &Layer::initial_c, &Positions::initial_c},
+    Role{"peepholes", &Layer::peepholes, &Positions::peepholes},
+    Role{"projection", &Layer::projection, &Positions::projection},
+    Role{"recurrent_bias", &Layer::recurrent_bias, &Positions::recurrent_bias},
+};
+
+Positions positions_in(const Layer& layer) {
+  return std::visit([](const auto& options) { return options.positions(); }, layer.options);
+}
+
+// Makes the options say which operands the layer has.
+void note_operands(Layer& layer) {
   ops::SequenceOptions& sequence = layer.sequence();
-  std::vector<Role> roles{{"x", &layer.x, nullptr},
-                          {"w", &layer.w, nullptr},
-                          {"b", &layer.b, nullptr},
-                          {"lengths", &layer.lengths, &sequence.has_lengths},
-                          {"mask", &layer.mask, &sequence.has_mask},
-                          {"initial_h", &layer.initial_h, &sequence.has_initial_h}};
+  sequence.has_lengths = static_cast<bool>(layer.lengths);
+  sequence.has_mask = static_cast<bool>(layer.mask);
+  sequence.has_initial_h = static_cast<bool>(layer.initial_h);
   if (auto* lstm = std::get_if<ops::LstmOptions>(&layer.options)) {
-    roles.push_back({"initial_c", &layer.initial_c, &lstm->has_initial_c});
-    roles.push_back({"peepholes", &layer.peepholes, &lstm->has_peepholes});
-    roles.push_back({"projection", &layer.projection, &lstm->has_projection});
+    lstm->has_initial_c = static_cast<bool>(layer.initial_c);
+    lstm->has_peepholes = static_cast<bool>(layer.peepholes);
+    lstm->has_projection = static_cast<bool>(layer.projection);
   } else {
-    roles.push_back({"recurrent_bias", &layer.recurrent_bias,
-                     &std::get<ops::GruOptions>(layer.options).has_recurrent_bias});
+    std::get<ops::GruOptions>(layer.options).has_recurrent_bias =
+        static_cast<bool>(layer.recurrent_bias);
   }
-  return roles;
 }
 
 void set_port(std::vector<FusionPort>& ports, std::string_view role, std::string_view name) {
@@ -50,15 +66,14 @@ void set_port(std::vector<FusionPort>& ports, std::string_view role, std::string
 Layer Layer::of(const ir::Node& fused) {
   Layer layer;
   ops::AttrReader attrs(fused.attrs());
-  if (fused.is("DynamicLSTM")) {
+  if (fused.is("DynamicLSTM"_op)) {
     layer.options = ops::LstmOptions::read(attrs);
   } else {
     layer.options = ops::GruOptions::read(attrs);
   }
-  int index = 0;
-  for (const Role& role : roles_of(layer)) {
-    if (role.is_present == nullptr || *role.is_present) *role.operand = fused.operand(index++);
-  }
+  const Positions at = positions_in(layer);
+  for (const Role& role : kLayerRoles)
+    layer.*role.operand = fused.operand_if_any(at.*role.position);
   const ir::Notes* notes = fused.notes_if_any();
   if (notes != nullptr && !notes->fusions.empty()) layer.record = notes->fusions.front();
   return layer;
@@ -78,14 +93,17 @@ void Layer::report_input(std::string_view role, std::string_view tensor_name) {
 
 ir::Node& Layer::build(const ir::Builder& builder) {
   record.pass_name = pass_name();
-  record.op = std::holds_alternative<ops::LstmOptions>(options) ? "DynamicLSTM" : "DynamicGRU";
+  const ops::OpId op =
+      std::holds_alternative<ops::LstmOptions>(options) ? "DynamicLSTM"_op : "DynamicGRU"_op;
+  record.op = op.name();
+  note_operands(*this);
+  const Positions at = positions_in(*this);
   std::vector<FusionPort> inputs;
-  ir::Operands operands;
-  for (const Role& role : roles_of(*this)) {
-    const ir::Operand operand = *role.operand;
-    if (role.is_present != nullptr) *role.is_present = static_cast<bool>(operand);
-    if (operand) {
-      operands.push_back(operand);
+  ir::Operands operands(std::ranges::count_if(
+      kLayerRoles, [&](const Role& role) { return at.*role.position != ops::kNoOperand; }));
+  for (const Role& role : kLayerRoles) {
+    if (at.*role.position != ops::kNoOperand) {
+      const ir::Operand operand = operands[at.*role.position] = this->*role.operand;
       set_port(inputs, role.name, operand.name);
     } else {
       std::erase_if(record.inputs, [&](const FusionPort& port) { return port.role == role.name; });
@@ -97,7 +115,7 @@ ir::Node& Layer::build(const ir::Builder& builder) {
   record.inputs = std::move(inputs);
 
   const ir::Attrs attrs = std::visit([](const auto& kind) { return kind.to_attrs(); }, options);
-  ir::Node& fused = builder.node(record.op, operands, attrs);
+  ir::Node& fused = builder.node(op, operands, attrs);
   if (!record.scope.empty()) fused.set_name(record.scope);
   fused.notes().fusions = {record};
   return fused;

@@ -53,7 +53,8 @@ class LayerLifter {
     const std::string_view name = whole->name().empty() ? cell_.h.updated->name() : whole->name();
     ir::Value* slice = loop_.add_sequence({whole, name});
     for (ir::Value* output : outputs_) loop_.replace(output, slice);
-    for (ir::Node* draw : draws_) draw->set_operand(0, noise_shape(builder_, *draw, layer_.x, {1}));
+    for (ir::Node* draw : draws_)
+      draw->set_operand("shape"_in, noise_shape(builder_, *draw, layer_.x, {1}));
     loop_.node().notes().near_miss.reset();
     const std::int64_t replaced = loop_.commit();
     if (fused.is_erased()) return;
@@ -152,8 +153,9 @@ class LayerLifter {
     outputs_ = repeats_ ? repeating : zeroing;
     for (const ir::Value* output : outputs_) {
       const ir::Operand skipped = as_masked_choice(loop_, output)->skipped;
-      fills_.push_back({(repeats_ ? loop_.state_of(skipped.value)->initial : skipped).value,
-                        output->node()->is("Select") ? Broadcast::kRefused : Broadcast::kAllowed});
+      fills_.push_back(
+          {(repeats_ ? loop_.state_of(skipped.value)->initial : skipped).value,
+           output->node()->is("Select"_op) ? Broadcast::kRefused : Broadcast::kAllowed});
     }
   }
 
@@ -205,7 +207,7 @@ class LayerLifter {
     // One c for all rows broadcasts, unless the cell is a block. An h that is joined to x does not.
     const bool shares_c = cell_.c && layer_.initial_c->type().dim(0).is(1) &&
                           !layer_.initial_h->type().dim(0).is(1) &&
-                          cell_.c->updated->made_by("LSTMBlockCell") == nullptr;
+                          cell_.c->updated->made_by("LSTMBlockCell"_op) == nullptr;
     const bool broadcasts = !selects_exactly() && (!cell_.joins_input_and_state || shares_c);
     layer_.sequence().broadcast_state = broadcasts;
     if (broadcasts && cell_.joins_input_and_state) {
@@ -224,7 +226,7 @@ class LayerLifter {
     if (layer_.lengths->type().rank() == 1) return;
     // The loop also takes one length for all rows.
     layer_.lengths.value =
-        builder_.op("BroadcastTo", {layer_.lengths, sizes_of(builder_, layer_.x, {1})});
+        builder_.op("BroadcastTo"_op, {layer_.lengths, sizes_of(builder_, layer_.x, {1})});
   }
 
   void gather_mask() {
@@ -234,22 +236,22 @@ class LayerLifter {
     if (!provably_equal(type.dim(0), sequences_.rows())) {
       // The loop ignores the end of a longer mask.
       ir::Value* rows = builder_.op(
-          "Range", {builder_.int_scalar(0), sequences_.row_count(), builder_.int_scalar(1)});
-      layer_.mask.value = builder_.op("GatherV2", {layer_.mask, rows, builder_.int_scalar(0)});
+          "Range"_op, {builder_.int_scalar(0), sequences_.row_count(), builder_.int_scalar(1)});
+      layer_.mask.value = builder_.op("GatherV2"_op, {layer_.mask, rows, builder_.int_scalar(0)});
     }
     if (!provably_equal(type.dim(1), layer_.x->type().dim(1)) && !selects_exactly()) {
       // It also takes one mask for all rows.
       ir::Value* shape = builder_.op(
-          "ConcatV2",
+          "ConcatV2"_op,
           {sizes_of(builder_, layer_.x, {0, 1}), builder_.int_vector({1}), builder_.int_scalar(0)});
       layer_.mask.value = builder_.op(
-          "BroadcastTo",
+          "BroadcastTo"_op,
           {layer_.mask, type.rank() == 3 ? shape : sizes_of(builder_, layer_.x, {0, 1})});
     }
   }
 
   // The first Select does not broadcast.
-  bool selects_exactly() const { return mask() && cell_.h.state.next->node()->is("Select"); }
+  bool selects_exactly() const { return mask() && cell_.h.state.next->node()->is("Select"_op); }
 
   // A loop that stops early stacks zeros after that, and its last item is not the last row's.
   bool is_fused_output(const ScanLoop::Item& item) const {
@@ -271,7 +273,7 @@ class LayerLifter {
         use.node->erase();
       }
     }
-    item.output->replace_uses_with(builder_.op("ExpandDims", {last, builder_.int_scalar(0)}));
+    item.output->replace_uses_with(builder_.op("ExpandDims"_op, {last, builder_.int_scalar(0)}));
   }
 
   ScanLoop& loop_;

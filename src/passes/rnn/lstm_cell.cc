@@ -5,7 +5,6 @@
 #include <cmath>
 
 #include "passes/loops/columns.h"
-#include "passes/loops/op_classes.h"
 #include "passes/rnn/cell.h"
 #include "passes/rnn/gates.h"
 #include "passes/rnn/layer_rules.h"
@@ -31,9 +30,10 @@ bool are_complements(ir::Operand a, ir::Operand b) {
 
 std::optional<CellUpdate> find_update(const ir::Value* c) {
   for (const ir::Use& kept : c->uses()) {
-    if (!kept.node->is("Mul") || partner(kept)->constant() != nullptr) continue;
+    if (!kept.node->is("Mul"_op) || partner(kept)->constant() != nullptr) continue;
     for (const ir::Use& added : kept.node->output()->uses()) {
-      const ir::Node* written = added.node->is("AddV2") ? partner(added)->made_by("Mul") : nullptr;
+      const ir::Node* written =
+          added.node->is("AddV2"_op) ? partner(added)->made_by("Mul"_op) : nullptr;
       if (written == nullptr) continue;
       const CellUpdate update{added.node->output(), partner(kept), written->operand(0),
                               written->operand(1)};
@@ -76,17 +76,17 @@ std::optional<Gate> match_output(ir::Operand h, const ir::Value* next_c, Layer& 
   auto& options = std::get<ops::LstmOptions>(layer.options);
   options.projection_clip = peel_clip(h);
   layer.projection = {};
-  if (const ir::Node* product = h->made_by("MatMul")) {
-    if (product->operand(1)->constant() == nullptr || product->attrs().get<bool>("transpose_a") ||
-        product->attrs().get<bool>("transpose_b")) {
+  if (const ir::Node* product = h->made_by("MatMul"_op)) {
+    if (product->operand("b"_in)->constant() == nullptr ||
+        product->attrs().get<bool>("transpose_a") || product->attrs().get<bool>("transpose_b")) {
       return std::nullopt;
     }
-    layer.projection = product->operand(1);
-    h = product->operand(0);
+    layer.projection = product->operand("b"_in);
+    h = product->operand("a"_in);
   } else if (options.projection_clip != ops::LstmOptions::kNoClip) {
     return std::nullopt;
   }
-  const ir::Node* gated = h->made_by("Mul");
+  const ir::Node* gated = h->made_by("Mul"_op);
   for (int side = 0; gated != nullptr && side < 2; ++side) {
     if (matrix_width(gated->operand(0).value) != matrix_width(next_c) ||
         matrix_width(gated->operand(1).value) != matrix_width(next_c)) {
@@ -146,7 +146,7 @@ bool read_cell(const CellUpdate& update, const std::vector<CarriedState>& carrie
     return cell.decline(fmt::format("the cell is {}, not float32", next_c->type().dtype));
   }
   std::get<ops::LstmOptions>(cell.layer.options).cell_clip = peel_clip(next_c);
-  if (next_c->node() != nullptr && is_one_of(*next_c->node(), {"Select", "SelectV2"})) {
+  if (next_c->node() != nullptr && next_c->node()->is_any({"Select"_op, "SelectV2"_op})) {
     return cell.decline(
         "c is not updated or kept by a mask that can be computed ahead of the loop");
   }
@@ -194,24 +194,25 @@ bool read_cell(const CellUpdate& update, const std::vector<CarriedState>& carrie
 // LSTMBlockCell(x, c, h, w, wci, wcf, wco, b) gives i, c', f, o, g, act(c'), h'.
 bool read_block_cell(const ir::Node& block, const std::vector<CarriedState>& carried, Cell& cell) {
   const auto h = std::find_if(carried.begin(), carried.end(), [&](const CarriedState& state) {
-    return state.state.current == block.operand(2).value && state.updated.value == block.output(6);
+    return state.state.current == block.operand("h_prev"_in).value &&
+           state.updated.value == block.output(6);
   });
-  if (h == carried.end() || block.operand(1).value != cell.c->state.current ||
+  if (h == carried.end() || block.operand("cs_prev"_in).value != cell.c->state.current ||
       cell.c->updated->index() != 1) {
     return cell.decline("the block cell's c and h are not carried as they are");
   }
   cell.h = *h;
   const std::int64_t units = matrix_width(h->state.current);
-  if (!read_block_options(block, 3, units, cell)) return false;
+  if (!read_block_options(block, units, cell)) return false;
 
   const Affine::Factors ones(units, 1);
-  const std::span<const float> bias = block.operand(7)->constant()->data<float>();
+  const std::span<const float> bias = block.operand("b"_in)->constant()->data<float>();
   cell.gates.resize(4);
   for (std::int64_t g = 0; g < 4; ++g) {
     cell.gates[g].bias.assign(bias.begin() + g * units, bias.begin() + (g + 1) * units);
-    cell.gates[g].bias_sources = {block.operand(7)};
-    if (!cell.gates[g].add_product({block.operand(0), block.operand(2)}, block.operand(3), false,
-                                   g * units, ones)) {
+    cell.gates[g].bias_sources = {block.operand("b"_in)};
+    if (!cell.gates[g].add_product({block.operand("x"_in), block.operand("h_prev"_in)},
+                                   block.operand("w"_in), false, g * units, ones)) {
       return cell.decline("the block cell's weights do not fit its input and state");
     }
   }
@@ -224,7 +225,7 @@ std::vector<Cell> find_lstm_cells(const ScanLoop& loop) {
   const std::vector<CarriedState> carried = carried_matrices(loop);
   std::vector<Cell> cells;
   for (const CarriedState& c : carried) {
-    const ir::Node* block = c.updated->made_by("LSTMBlockCell");
+    const ir::Node* block = c.updated->made_by("LSTMBlockCell"_op);
     const std::optional<CellUpdate> update = find_update(c.state.current);
     if (block != nullptr ? c.updated->index() != 1 : !update) continue;
     Cell& cell = cells.emplace_back();

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "passes/loops/op_classes.h"
 #include "passes/rnn/cell.h"
 #include "passes/rnn/dropout.h"
 #include "passes/rnn/layer_rules.h"
@@ -16,10 +15,11 @@ using FindCells = std::vector<Cell> (*)(const ScanLoop& loop);
 bool reads_fused_layer(const ScanLoop& loop) {
   return std::any_of(loop.sequences.begin(), loop.sequences.end(), [](const auto& sequence) {
     const ir::Node* maker = sequence.whole->node();
-    while (maker != nullptr && is_one_of(*maker, {"Transpose", "ReverseV2", "ReverseSequence"})) {
-      maker = maker->operand(0)->node();
+    while (maker != nullptr &&
+           maker->is_any({"Transpose"_op, "ReverseV2"_op, "ReverseSequence"_op})) {
+      maker = maker->input()->node();
     }
-    return maker != nullptr && is_one_of(*maker, {"DynamicLSTM", "DynamicGRU"});
+    return maker != nullptr && maker->is_any({"DynamicLSTM"_op, "DynamicGRU"_op});
   });
 }
 
@@ -40,19 +40,19 @@ bool lift_one_layer(ir::Node& scan, Rewriter& /*rewriter*/) {
 
 bool fuse_lstm_layers(ir::Graph& graph) {
   static constexpr std::array kRules{
-      Rule{"Scan", lift_one_layer<find_lstm_cells>},
-      Rule{"While", decline_uncounted_loop},
-      Rule{"BlockLSTM", fuse_block_lstm},
-      Rule{"BlockLSTMV2", fuse_block_lstm},
-      Rule{"DynamicLSTM", absorb_surroundings},
+      Rule{"Scan"_op, lift_one_layer<find_lstm_cells>},
+      Rule{"While"_op, decline_uncounted_loop},
+      Rule{"BlockLSTM"_op, fuse_block_lstm},
+      Rule{"BlockLSTMV2"_op, fuse_block_lstm},
+      Rule{"DynamicLSTM"_op, absorb_surroundings},
   };
   return apply_rules(graph, kRules);
 }
 
 bool fuse_gru_layers(ir::Graph& graph) {
   static constexpr std::array kRules{
-      Rule{"Scan", lift_one_layer<find_gru_cells>},
-      Rule{"DynamicGRU", absorb_surroundings},
+      Rule{"Scan"_op, lift_one_layer<find_gru_cells>},
+      Rule{"DynamicGRU"_op, absorb_surroundings},
   };
   return apply_rules(graph, kRules);
 }

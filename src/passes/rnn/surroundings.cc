@@ -14,23 +14,23 @@ namespace {
 int time_axis(bool time_major) { return time_major ? 0 : 1; }
 
 bool swaps_batch_and_time(const ir::Node* node) {
-  if (node == nullptr || !node->is("Transpose")) return false;
-  const std::optional<ops::Ints> order = node->operand(1)->type().ints();
+  if (node == nullptr || !node->is("Transpose"_op)) return false;
+  const std::optional<ops::Ints> order = node->operand("perm"_in)->type().ints();
   return order == ops::Ints{1, 0, 2} || order == ops::Ints{1, 0};
 }
 
 bool reverses_axis(const ir::Node* node, int axis) {
-  if (node == nullptr || !node->is("ReverseV2")) return false;
-  const std::optional<std::int64_t> reversed = node->operand(1)->type().single_int();
+  if (node == nullptr || !node->is("ReverseV2"_op)) return false;
+  const std::optional<std::int64_t> reversed = node->operand("axis"_in)->type().single_int();
   const int rank = node->output()->type().rank();
   return reversed == axis || (rank > 0 && reversed == axis - rank);
 }
 
 const ir::Value* as_fed(const ir::Value* lengths) {
-  if (const ir::Node* spread = lengths->made_by("BroadcastTo")) lengths = spread->operand(0).value;
-  const ir::Node* cast = lengths->made_by("Cast");
-  const DType from = cast != nullptr ? cast->operand(0)->type().dtype : DType::kInvalid;
-  return from == DType::kInt32 || from == DType::kInt64 ? cast->operand(0).value : lengths;
+  if (const ir::Node* spread = lengths->made_by("BroadcastTo"_op)) lengths = spread->input().value;
+  const ir::Node* cast = lengths->made_by("Cast"_op);
+  const DType from = cast != nullptr ? cast->input()->type().dtype : DType::kInvalid;
+  return from == DType::kInt32 || from == DType::kInt64 ? cast->input().value : lengths;
 }
 
 bool are_same_lengths(const ir::Value* a, const ir::Value* b) {
@@ -40,11 +40,11 @@ bool are_same_lengths(const ir::Value* a, const ir::Value* b) {
 
 // The layer may have narrowed or broadcast its lengths: the reversal refuses any that this changes.
 bool reverses_rows(const ir::Node* node, int axis, const ir::Value* lengths) {
-  return node != nullptr && node->is("ReverseSequence") &&
+  return node != nullptr && node->is("ReverseSequence"_op) &&
          node->attrs().get<std::int64_t>("seq_dim") == axis &&
          node->attrs().get<std::int64_t>("batch_dim") == 1 - axis &&
-         node->operand(1)->made_by("BroadcastTo") == nullptr &&
-         are_same_lengths(node->operand(1).value, lengths);
+         node->operand("seq_lengths"_in)->made_by("BroadcastTo"_op) == nullptr &&
+         are_same_lengths(node->operand("seq_lengths"_in).value, lengths);
 }
 
 // An edit of one fused node. Each step either leaves it alone and returns false, or changes the
@@ -125,7 +125,7 @@ class Absorber {
       if (transpose == nullptr && swaps_batch_and_time(use.node)) {
         transpose = use.node;
       } else if (!reads_only_shape(*use.node) &&
-                 !(use.index == 0 && is_one_of(*use.node, {"DynamicLSTM", "DynamicGRU"}))) {
+                 !(use.node->is_any({"DynamicLSTM"_op, "DynamicGRU"_op}) && use.is("x"_in))) {
         return false;
       }
     }
@@ -139,17 +139,18 @@ class Absorber {
   bool input_transposes() {
     if (const ir::Node* transpose = layer_.x->node(); swaps_batch_and_time(transpose)) {
       options_.time_major = !options_.time_major;
-      layer_.x = transpose->operand(0);
+      layer_.x = transpose->input();
       return true;
     }
     const ir::Node* wrapper = layer_.mask ? layer_.mask->node() : nullptr;
     if (swaps_batch_and_time(wrapper)) {
       options_.mask_time_major = !options_.mask_time_major;
-    } else if (wrapper == nullptr || !wrapper->is("ExpandDims") ||
-               layer_.mask->type().rank() != 3 || !is_last_axis(wrapper->operand(1).value, 3)) {
+    } else if (wrapper == nullptr || !wrapper->is("ExpandDims"_op) ||
+               layer_.mask->type().rank() != 3 ||
+               !is_last_axis(wrapper->operand("dim"_in).value, 3)) {
       return false;
     }
-    layer_.mask = wrapper->operand(0);
+    layer_.mask = wrapper->input();
     return true;
   }
 
@@ -159,7 +160,7 @@ class Absorber {
         (layer_.mask && !reverses_axis(layer_.mask->node(), time_axis(options_.mask_time_major)))) {
       return false;
     }
-    if (layer_.mask) layer_.mask = layer_.mask->node()->operand(0);
+    if (layer_.mask) layer_.mask = layer_.mask->node()->input();
     if (reverses_axis(only_reader(), time_axis(options_.output_time_major))) {
       absorbed_ = only_reader();
     }
@@ -176,14 +177,14 @@ class Absorber {
     if (reverses_rows(only_reader(), time_axis(options_.output_time_major), layer_.lengths.value)) {
       absorbed_ = only_reader();
     }
-    layer_.lengths = reversal->operand(1);
+    layer_.lengths = reversal->operand("seq_lengths"_in);
     return turn_round(*reversal);
   }
 
   bool turn_round(const ir::Node& reversal) {
-    undo_ = reversal.is("ReverseV2") ? Undo::kReversal : Undo::kRowReversal;
+    undo_ = reversal.is("ReverseV2"_op) ? Undo::kReversal : Undo::kRowReversal;
     options_.reverse = !options_.reverse;
-    layer_.x = reversal.operand(0);
+    layer_.x = reversal.input();
     return true;
   }
 
@@ -192,10 +193,11 @@ class Absorber {
     const std::int64_t axis = time_axis(options_.output_time_major);
     switch (undo_) {
       case Undo::kTranspose:
-        return rewriter_.op("Transpose", {whole, rewriter_.int_vector({1, 0, 2})});
-      case Undo::kReversal: return rewriter_.op("ReverseV2", {whole, rewriter_.int_vector({axis})});
+        return rewriter_.op("Transpose"_op, {whole, rewriter_.int_vector({1, 0, 2})});
+      case Undo::kReversal:
+        return rewriter_.op("ReverseV2"_op, {whole, rewriter_.int_vector({axis})});
       case Undo::kRowReversal:
-        return rewriter_.op("ReverseSequence", {whole, layer_.lengths},
+        return rewriter_.op("ReverseSequence"_op, {whole, layer_.lengths},
                             {{"seq_dim", axis}, {"batch_dim", 1 - axis}});
       case Undo::kNothing: break;
     }

@@ -21,8 +21,8 @@ bool drop_neutral_operand(ir::Node& node, Rewriter& /*rewriter*/) {
     const std::optional<double> value = uniform_value(*neutral.value);
     if (value != kNeutral) continue;
     // Adding 0 to a float, or taking -0 from it, turns -0 into 0.
-    const bool changes_sign =
-        kNeutral == 0 && is_floating(other->type().dtype) && std::signbit(*value) == node.is("Sub");
+    const bool changes_sign = kNeutral == 0 && is_floating(other->type().dtype) &&
+                              std::signbit(*value) == node.is("Sub"_op);
     if (!changes_sign) return become(node, other);
   }
   return false;
@@ -52,61 +52,61 @@ bool converts_exactly(const ir::Type& from, DType to) {
 }
 
 bool merge_casts(ir::Node& node, Rewriter& rewriter) {
-  const ir::Operand input = node.operand(0);
+  const ir::Operand input = node.input();
   const DType middle = input->type().dtype;
   const DType last = node.output()->type().dtype;
   if (middle == last) return become(node, input);
-  const ir::Node* inner = input->made_by("Cast");
+  const ir::Node* inner = input->made_by("Cast"_op);
   if (inner == nullptr || node.attrs().get<bool>("Truncate")) return false;
-  const ir::Type& first = inner->operand(0)->type();
+  const ir::Type& first = inner->input()->type();
   if (!converts_exactly(first, middle)) return false;
   // An integer that does not fit wraps, and a float does not.
   if (is_floating(middle) != is_floating(first.dtype) && !converts_exactly(first, last))
     return false;
-  return become(node, rewriter.op("Cast", {inner->operand(0)}, node.attrs()));
+  return become(node, rewriter.op("Cast"_op, {inner->input()}, node.attrs()));
 }
 
 // Whether a Select or SelectV2 is sure to accept its operands, and to give the shape of `chosen`.
 bool selects_whole(const ir::Node& node, const ir::Type& chosen) {
-  const ir::Type& condition = node.operand(0)->type();
-  if (node.is("SelectV2")) {
+  const ir::Type& condition = node.operand("condition"_in)->type();
+  if (node.is("SelectV2"_op)) {
     return std::all_of(node.operands().begin(), node.operands().end(),
                        [&](const ir::Operand& operand) {
                          return &operand->type() == &chosen || fits_within(operand->type(), chosen);
                        });
   }
-  return ops::provably_same_shape(node.operand(1)->type(), node.operand(2)->type()) &&
+  return ops::provably_same_shape(node.operand("t"_in)->type(), node.operand("e"_in)->type()) &&
          (condition.rank() == 0 || ops::provably_same_shape(condition, chosen) ||
           (condition.rank() == 1 && ops::provably_equal(condition.dim(0), chosen.dim(0))));
 }
 
 bool drop_decided_select(ir::Node& node, Rewriter& /*rewriter*/) {
-  const ops::IntRange range = node.operand(0)->type().range;
-  const bool holds = range.min > 0 || uniform_value(*node.operand(0).value) == 1.0;
-  if (!holds && range.max != 0 && node.operand(1) != node.operand(2)) return false;
-  const ir::Operand chosen = node.operand(holds ? 1 : 2);
+  const ops::IntRange range = node.operand("condition"_in)->type().range;
+  const bool holds = range.min > 0 || uniform_value(*node.operand("condition"_in).value) == 1.0;
+  if (!holds && range.max != 0 && node.operand("t"_in) != node.operand("e"_in)) return false;
+  const ir::Operand chosen = node.operand(holds ? "t"_in : "e"_in);
   return selects_whole(node, chosen->type()) && become(node, chosen);
 }
 
 bool drop_proved_assert(ir::Node& node, Rewriter& /*rewriter*/) {
-  const ir::Type& condition = node.operand(0)->type();
+  const ir::Type& condition = node.operand("condition"_in)->type();
   if (condition.range.min < 1 || !condition.element_count().is(1)) return false;
   Rewriter::replace(node, {});
   return true;
 }
 
 constexpr std::array kAlgebraRules{
-    Rule{"Mul", drop_neutral_operand<1>},
-    Rule{"RealDiv", drop_neutral_operand<1>},
-    Rule{"LogicalAnd", drop_neutral_operand<1>},
-    Rule{"AddV2", drop_neutral_operand<0>},
-    Rule{"Sub", drop_neutral_operand<0>},
-    Rule{"LogicalOr", drop_neutral_operand<0>},
-    Rule{"AddN", drop_lone_sum},
-    Rule{"Cast", merge_casts},
-    Rule{"Select", drop_decided_select},
-    Rule{"SelectV2", drop_decided_select},
-    Rule{"Assert", drop_proved_assert},
+    Rule{"Mul"_op, drop_neutral_operand<1>},
+    Rule{"RealDiv"_op, drop_neutral_operand<1>},
+    Rule{"LogicalAnd"_op, drop_neutral_operand<1>},
+    Rule{"AddV2"_op, drop_neutral_operand<0>},
+    Rule{"Sub"_op, drop_neutral_operand<0>},
+    Rule{"LogicalOr"_op, drop_neutral_operand<0>},
+    Rule{"AddN"_op, drop_lone_sum},
+    Rule{"Cast"_op, merge_casts},
+    Rule{"Select"_op, drop_decided_select},
+    Rule{"SelectV2"_op, drop_decided_select},
+    Rule{"Assert"_op, drop_proved_assert},
 };
 
 }  // namespace

@@ -11,13 +11,13 @@ namespace {
 
 // Whether `outer` alone reads `part`, and both are concatenations along one axis.
 bool is_nested(const ir::Value& part, const ir::Node& outer) {
-  const ir::Node* inner = part.made_by("ConcatV2");
-  if (inner == nullptr || !outer.is("ConcatV2") || part.uses().size() != 1 ||
-      inner->parent() != outer.parent() || &part == outer.operands().back().value) {
+  const ir::Node* inner = part.made_by("ConcatV2"_op);
+  if (inner == nullptr || !outer.is("ConcatV2"_op) || part.uses().size() != 1 ||
+      inner->parent() != outer.parent() || &part == outer.operand("axis"_in).value) {
     return false;
   }
-  const std::optional<std::int64_t> axis = outer.operands().back()->type().single_int();
-  return axis && inner->operands().back()->type().single_int() == axis;
+  const std::optional<std::int64_t> axis = outer.operand("axis"_in)->type().single_int();
+  return axis && inner->operand("axis"_in)->type().single_int() == axis;
 }
 
 // A whole tree at once, from its root: merging at each level would take quadratic time.
@@ -30,13 +30,13 @@ bool merge_concats(ir::Node& node, Rewriter& rewriter) {
     const ir::Operand part = pending.back();
     pending.pop_back();
     if (is_nested(*part.value, node)) {
-      const ir::Operands& inner = part->node()->operands();
-      pending.insert(pending.end(), inner.rbegin() + 1, inner.rend());
+      const std::span<const ir::Operand> inner = part->node()->operands("values"_in);
+      pending.insert(pending.end(), inner.rbegin(), inner.rend());
     } else {
       merged.push_back(part);
     }
   }
-  return merged != node.operands() && become(node, rewriter.op("ConcatV2", merged));
+  return merged != node.operands() && become(node, rewriter.op("ConcatV2"_op, merged));
 }
 
 // Zeros or ones that another operand would broadcast anyway are a scalar.
@@ -58,10 +58,10 @@ bool shrink_uniform_operand(ir::Node& node, Rewriter& rewriter) {
 }
 
 constexpr std::array kCopiesRules{
-    Rule{"ConcatV2", merge_concats},          Rule{"AddV2", shrink_uniform_operand},
-    Rule{"Sub", shrink_uniform_operand},      Rule{"Mul", shrink_uniform_operand},
-    Rule{"Maximum", shrink_uniform_operand},  Rule{"Equal", shrink_uniform_operand},
-    Rule{"NotEqual", shrink_uniform_operand}, Rule{"SelectV2", shrink_uniform_operand},
+    Rule{"ConcatV2"_op, merge_concats},          Rule{"AddV2"_op, shrink_uniform_operand},
+    Rule{"Sub"_op, shrink_uniform_operand},      Rule{"Mul"_op, shrink_uniform_operand},
+    Rule{"Maximum"_op, shrink_uniform_operand},  Rule{"Equal"_op, shrink_uniform_operand},
+    Rule{"NotEqual"_op, shrink_uniform_operand}, Rule{"SelectV2"_op, shrink_uniform_operand},
 };
 
 }  // namespace

@@ -11,22 +11,23 @@ namespace {
 
 // TensorFlow puts an assertion in a branch on its own condition, to spare a GPU the copies.
 bool unwrap_assert(ir::Node& node, Rewriter& rewriter) {
-  const ir::Operand condition = node.operand(0);
+  const ir::Operand condition = node.operand("cond"_in);
   const ir::Node& check = node.region(1).front();
-  if (node.has_uses() || condition->type().rank() != 0 || !node.region(0).front().is("Yield") ||
-      !check.is("Assert") || !check.next()->is("Yield") || check.operand(0) != condition) {
+  if (node.has_uses() || condition->type().rank() != 0 || !node.region(0).front().is("Yield"_op) ||
+      !check.is("Assert"_op) || !check.next()->is("Yield"_op) ||
+      check.operand("condition"_in) != condition) {
     return false;
   }
   rewriter.set_name(check.name());
-  rewriter.node("Assert", check.operands(), check.attrs());
+  rewriter.node("Assert"_op, check.operands(), check.attrs());
   Rewriter::replace(node, {});
   return true;
 }
 
 // Nodes are visited in order, so the others come later, and would never get to fire.
 bool drop_repeated_asserts(ir::Node& node, Rewriter& /*rewriter*/) {
-  for (const ir::Use& use : node.operand(0)->uses()) {
-    if (use.node != &node && use.index == 0 && use.node->is("Assert") &&
+  for (const ir::Use& use : node.operand("condition"_in)->uses()) {
+    if (use.node != &node && use.node->is("Assert"_op) && use.is("condition"_in) &&
         use.node->parent() == node.parent()) {
       Rewriter::replace(*use.node, {});
       return true;
@@ -36,14 +37,14 @@ bool drop_repeated_asserts(ir::Node& node, Rewriter& /*rewriter*/) {
 }
 
 bool drop_reduction_of_no_axes(ir::Node& node, Rewriter& /*rewriter*/) {
-  return node.operand(1)->type().element_count().is(0) && become(node, node.operand(0));
+  return node.operand("reduction_indices"_in)->type().element_count().is(0) &&
+         become(node, node.input());
 }
 
 // How a count of rows that is given as both the least and the most is spelled.
 bool drop_clamp_to_one_value(ir::Node& node, Rewriter& /*rewriter*/) {
   using namespace ir::patterns;
-  static const ir::Pattern kClamp =
-      op("Minimum", {any("bound"), op("Maximum", {any("bound"), any()})});
+  static const ir::Pattern kClamp = minimum(any("bound"), maximum(any("bound"), any()));
   if (!is_integer(node.output()->type().dtype) || node.output()->type().rank() != 0) return false;
   const ir::Match found = ir::match(node.output(), kClamp);
   return found && become(node, found["bound"]);
@@ -51,38 +52,39 @@ bool drop_clamp_to_one_value(ir::Node& node, Rewriter& /*rewriter*/) {
 
 // The type of the mask, if `indices` are those of a mask that always holds.
 const ir::Type* full_mask(const ir::Value& indices) {
-  const ir::Node* where = indices.made_by("Where");
+  const ir::Node* where = indices.made_by("Where"_op);
   if (where == nullptr) return nullptr;
-  const ir::Type& mask = where->operand(0)->type();
+  const ir::Type& mask = where->input()->type();
   return mask.dtype == DType::kBool && mask.range.min > 0 ? &mask : nullptr;
 }
 
 bool drop_gather_under_mask(ir::Node& node, Rewriter& /*rewriter*/) {
-  const ir::Node* flatten = node.operand(1)->node();
+  const ir::Node* flatten = node.operand("indices"_in)->node();
   if (flatten == nullptr || !is_sure_reshape(*flatten)) return false;
-  const ir::Type* mask = full_mask(*flatten->operand(0).value);
+  const ir::Type* mask = full_mask(*flatten->input().value);
   return mask != nullptr && mask->rank() == 1 &&
-         ops::provably_same_shape(*mask, node.operand(1)->type()) &&
+         ops::provably_same_shape(*mask, node.operand("indices"_in)->type()) &&
          node.attrs().get<std::int64_t>("batch_dims") == 0 &&
-         ops::provably_same_shape(node.operand(0)->type(), node.output()->type()) &&
-         become(node, node.operand(0));
+         ops::provably_same_shape(node.operand("params"_in)->type(), node.output()->type()) &&
+         become(node, node.operand("params"_in));
 }
 
 bool flatten_under_mask(ir::Node& node, Rewriter& rewriter) {
-  const ir::Type* mask = full_mask(*node.operand(1).value);
+  const ir::Type* mask = full_mask(*node.operand("indices"_in).value);
   return mask != nullptr && mask->rank() > 0 &&
-         ops::provably_same_shape(*mask, node.operand(0)->type()) &&
-         become(node, rewriter.op("Reshape", {node.operand(0), rewriter.int_vector({-1})}));
+         ops::provably_same_shape(*mask, node.operand("params"_in)->type()) &&
+         become(node,
+                rewriter.op("Reshape"_op, {node.operand("params"_in), rewriter.int_vector({-1})}));
 }
 
 constexpr std::array kGuardsRules{
-    Rule{"If", unwrap_assert},
-    Rule{"Assert", drop_repeated_asserts},
-    Rule{"All", drop_reduction_of_no_axes},
-    Rule{"Any", drop_reduction_of_no_axes},
-    Rule{"Minimum", drop_clamp_to_one_value},
-    Rule{"GatherV2", drop_gather_under_mask},
-    Rule{"GatherNd", flatten_under_mask},
+    Rule{"If"_op, unwrap_assert},
+    Rule{"Assert"_op, drop_repeated_asserts},
+    Rule{"All"_op, drop_reduction_of_no_axes},
+    Rule{"Any"_op, drop_reduction_of_no_axes},
+    Rule{"Minimum"_op, drop_clamp_to_one_value},
+    Rule{"GatherV2"_op, drop_gather_under_mask},
+    Rule{"GatherNd"_op, flatten_under_mask},
 };
 
 }  // namespace

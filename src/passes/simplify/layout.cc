@@ -15,14 +15,14 @@ namespace fuseline::passes::simplify {
 namespace {
 
 bool keeps_shape(const ir::Node& node) {
-  return ops::provably_same_shape(node.operand(0)->type(), node.output()->type());
+  return ops::provably_same_shape(node.input()->type(), node.output()->type());
 }
 
 bool drop_round_trip(ir::Node& node, Rewriter& /*rewriter*/) {
   for (const ir::Node* step = &node; step != nullptr && is_sure_reshape(*step);
-       step = step->operand(0)->node()) {
-    if (ops::provably_same_shape(step->operand(0)->type(), node.output()->type())) {
-      return become(node, step->operand(0));
+       step = step->input()->node()) {
+    if (ops::provably_same_shape(step->input()->type(), node.output()->type())) {
+      return become(node, step->input());
     }
   }
   return false;
@@ -40,28 +40,28 @@ bool depends_on_count_alone(const ir::Type& sizes) {
 
 // Whether the Reshape `inner` accepts every tensor that the Reshape `outer` does.
 bool is_implied(const ir::Node& inner, const ir::Node& outer) {
-  const std::optional<ops::Ints> inner_sizes = inner.operand(1)->type().ints();
-  const std::optional<ops::Ints> outer_sizes = outer.operand(1)->type().ints();
-  if (!inner_sizes || !outer_sizes || inner.operand(1)->type().rank() != 1) return false;
+  const std::optional<ops::Ints> inner_sizes = inner.operand("shape"_in)->type().ints();
+  const std::optional<ops::Ints> outer_sizes = outer.operand("shape"_in)->type().ints();
+  if (!inner_sizes || !outer_sizes || inner.operand("shape"_in)->type().rank() != 1) return false;
   ir::Dims accepted(outer_sizes->begin(), outer_sizes->end());
   std::replace(accepted.begin(), accepted.end(), ir::Dim(-1), ir::Dim::symbol(-1));
   return ops::reshape_always_fits(accepted, {inner_sizes->begin(), inner_sizes->end()});
 }
 
 bool merge_reshapes(ir::Node& node, Rewriter& rewriter) {
-  const ir::Node* inner = node.operand(0)->node();
+  const ir::Node* inner = node.input()->node();
   if (inner == nullptr) return false;
-  const bool takes_sizes = inner->is("Reshape");
-  if (takes_sizes && !depends_on_count_alone(node.operand(1)->type())) return false;
+  const bool takes_sizes = inner->is("Reshape"_op);
+  if (takes_sizes && !depends_on_count_alone(node.operand("shape"_in)->type())) return false;
   if (!is_sure_reshape(*inner) && !(takes_sizes && is_implied(*inner, node))) return false;
-  return become(node, rewriter.op("Reshape", {inner->operand(0), node.operand(1)}));
+  return become(node, rewriter.op("Reshape"_op, {inner->input(), node.operand("shape"_in)}));
 }
 
 // The constant order of a Transpose that is sure to be accepted.
 std::optional<ops::Ints> axis_order(const ir::Node& transpose) {
-  const ir::Type& type = transpose.operand(1)->type();
+  const ir::Type& type = transpose.operand("perm"_in)->type();
   std::optional<ops::Ints> order = type.ints();
-  if (!order || type.rank() != 1 || std::ssize(*order) != transpose.operand(0)->type().rank()) {
+  if (!order || type.rank() != 1 || std::ssize(*order) != transpose.input()->type().rank()) {
     return std::nullopt;
   }
   for (std::int64_t axis = 0; axis < std::ssize(*order); ++axis) {
@@ -73,37 +73,38 @@ std::optional<ops::Ints> axis_order(const ir::Node& transpose) {
 bool merge_transposes(ir::Node& node, Rewriter& rewriter) {
   std::optional<ops::Ints> order = axis_order(node);
   if (!order) return false;
-  if (std::is_sorted(order->begin(), order->end())) return become(node, node.operand(0));
-  const ir::Node* inner = node.operand(0)->made_by("Transpose");
+  if (std::is_sorted(order->begin(), order->end())) return become(node, node.input());
+  const ir::Node* inner = node.input()->made_by("Transpose"_op);
   const std::optional<ops::Ints> inner_order = inner != nullptr ? axis_order(*inner) : std::nullopt;
   if (!inner_order) return false;
   for (std::int64_t& axis : *order) axis = (*inner_order)[axis];
-  return become(node, rewriter.op("Transpose", {inner->operand(0), rewriter.int_vector(*order)}));
+  return become(node, rewriter.op("Transpose"_op, {inner->input(), rewriter.int_vector(*order)}));
 }
 
-// Whether operand 1 holds only `value`, in `shape_per_axis` for each axis of operand 0.
-bool is_steered_by(const ir::Node& node, const Shape& shape_per_axis, std::int64_t value) {
+// Whether the operand `name` holds only `value`, in `shape_per_axis` for each axis of the input.
+bool is_steered_by(const ir::Node& node, ops::OperandName name, const Shape& shape_per_axis,
+                   std::int64_t value) {
   Shape shape = shape_per_axis;
-  shape.insert(0, node.operand(0)->type().rank());
-  const ir::Type& type = node.operand(1)->type();
+  shape.insert(0, node.input()->type().rank());
+  const ir::Type& type = node.operand(name)->type();
   return type.static_shape() == shape && type.range == ops::IntRange{value, value};
 }
 
 bool drop_tile(ir::Node& node, Rewriter& /*rewriter*/) {
-  return is_steered_by(node, {}, 1) && become(node, node.operand(0));
+  return is_steered_by(node, "multiples"_in, {}, 1) && become(node, node.input());
 }
 
 bool drop_pad(ir::Node& node, Rewriter& /*rewriter*/) {
-  return is_steered_by(node, {2}, 0) && become(node, node.operand(0));
+  return is_steered_by(node, "paddings"_in, {2}, 0) && become(node, node.input());
 }
 
 bool drop_broadcast(ir::Node& node, Rewriter& /*rewriter*/) {
-  return keeps_shape(node) && become(node, node.operand(0));
+  return keeps_shape(node) && become(node, node.input());
 }
 
 bool drop_shape_check(ir::Node& node, Rewriter& /*rewriter*/) {
-  return surely_has_shape(node.operand(0)->type(), node.attrs().get<PartialShape>("shape")) &&
-         become(node, node.operand(0));
+  return surely_has_shape(node.input()->type(), node.attrs().get<PartialShape>("shape")) &&
+         become(node, node.input());
 }
 
 bool drop_whole_slice(ir::Node& node, Rewriter& /*rewriter*/) {
@@ -111,14 +112,14 @@ bool drop_whole_slice(ir::Node& node, Rewriter& /*rewriter*/) {
   const auto is_whole = [](const ops::AxisSlice& axis) { return axis.is_whole; };
   return slice && slice->new_axes.empty() &&
          std::all_of(slice->axes.begin(), slice->axes.end(), is_whole) && keeps_shape(node) &&
-         become(node, node.operand(0));
+         become(node, node.input());
 }
 
 // Whether it is sure to be 0, 1, 2 and so on.
 bool counts_up(const ir::Value& value) {
-  if (const ir::Node* range = value.made_by("Range")) {
-    return range->operand(0)->type().single_int() == 0 &&
-           range->operand(2)->type().single_int() == 1;
+  if (const ir::Node* range = value.made_by("Range"_op)) {
+    return range->operand("start"_in)->type().single_int() == 0 &&
+           range->operand("delta"_in)->type().single_int() == 1;
   }
   const ir::Type& type = value.type();
   if (type.range.min != 0 || !type.element_count().is(type.range.max + 1)) return false;
@@ -128,37 +129,40 @@ bool counts_up(const ir::Value& value) {
 }
 
 bool drop_gather_of_all(ir::Node& node, Rewriter& /*rewriter*/) {
-  return node.operand(1)->type().rank() == 1 && node.attrs().get<std::int64_t>("batch_dims") == 0 &&
-         keeps_shape(node) && counts_up(*node.operand(1).value) && become(node, node.operand(0));
+  return node.operand("indices"_in)->type().rank() == 1 &&
+         node.attrs().get<std::int64_t>("batch_dims") == 0 && keeps_shape(node) &&
+         counts_up(*node.operand("indices"_in).value) && become(node, node.operand("params"_in));
 }
 
 bool drop_lone_concat(ir::Node& node, Rewriter& /*rewriter*/) {
-  return node.operand_count() == 2 &&
-         ops::known_axis(node.operand(1)->type().single_int(), node.operand(0)->type().rank()) &&
-         become(node, node.operand(0));
+  const std::span<const ir::Operand> values = node.operands("values"_in);
+  return values.size() == 1 &&
+         ops::known_axis(node.operand("axis"_in)->type().single_int(), values[0]->type().rank()) &&
+         become(node, values[0]);
 }
 
 bool drop_lone_split(ir::Node& node, Rewriter& /*rewriter*/) {
   return node.output_count() == 1 &&
-         ops::known_axis(node.operand(0)->type().single_int(), node.operand(1)->type().rank()) &&
-         become(node, node.operand(1));
+         ops::known_axis(node.operand("split_dim"_in)->type().single_int(),
+                         node.operand("value"_in)->type().rank()) &&
+         become(node, node.operand("value"_in));
 }
 
 constexpr std::array kLayoutRules{
-    Rule{"Reshape", drop_round_trip},
-    Rule{"ExpandDims", drop_round_trip},
-    Rule{"Squeeze", drop_round_trip},
-    Rule{"Reshape", merge_reshapes},
-    Rule{"Transpose", merge_transposes},
-    Rule{"Tile", drop_tile},
-    Rule{"Pad", drop_pad},
-    Rule{"BroadcastTo", drop_broadcast},
-    Rule{"EnsureShape", drop_shape_check},
-    Rule{"Slice", drop_whole_slice},
-    Rule{"StridedSlice", drop_whole_slice},
-    Rule{"GatherV2", drop_gather_of_all},
-    Rule{"ConcatV2", drop_lone_concat},
-    Rule{"Split", drop_lone_split},
+    Rule{"Reshape"_op, drop_round_trip},
+    Rule{"ExpandDims"_op, drop_round_trip},
+    Rule{"Squeeze"_op, drop_round_trip},
+    Rule{"Reshape"_op, merge_reshapes},
+    Rule{"Transpose"_op, merge_transposes},
+    Rule{"Tile"_op, drop_tile},
+    Rule{"Pad"_op, drop_pad},
+    Rule{"BroadcastTo"_op, drop_broadcast},
+    Rule{"EnsureShape"_op, drop_shape_check},
+    Rule{"Slice"_op, drop_whole_slice},
+    Rule{"StridedSlice"_op, drop_whole_slice},
+    Rule{"GatherV2"_op, drop_gather_of_all},
+    Rule{"ConcatV2"_op, drop_lone_concat},
+    Rule{"Split"_op, drop_lone_split},
 };
 
 }  // namespace

@@ -11,10 +11,10 @@ namespace fuseline::passes::simplify {
 namespace {
 
 std::optional<Part> part_gathered(const ir::Node& node) {
-  const ir::Type& params = node.operand(0)->type();
-  const ir::Type& indices = node.operand(1)->type();
+  const ir::Type& params = node.operand("params"_in)->type();
+  const ir::Type& indices = node.operand("indices"_in)->type();
   const std::optional<int> axis =
-      ops::known_axis(node.operand(2)->type().single_int(), params.rank());
+      ops::known_axis(node.operand("axis"_in)->type().single_int(), params.rank());
   if (!axis || node.attrs().get<std::int64_t>("batch_dims") != 0 || indices.rank() > 1 ||
       !indices.elements || indices.elements->empty()) {
     return std::nullopt;
@@ -38,16 +38,17 @@ std::optional<Part> part_sliced(const ir::Node& node) {
 
 // The axis of a Pack or ConcatV2, if its values are sure to fit together.
 std::optional<int> sure_joint(const ir::Node* node) {
-  if (node == nullptr || !(node->is("Pack") || node->is("ConcatV2"))) return std::nullopt;
-  const bool packs = node->is("Pack");
-  const int values = node->operand_count() - (packs ? 0 : 1);
-  const std::optional<int> axis = ops::known_axis(
-      packs ? node->attrs().get<std::int64_t>("axis") : node->operand(values)->type().single_int(),
-      node->output()->type().rank());
-  const ir::Type& front = node->operand(0)->type();
-  if (!axis || !front.shape) return std::nullopt;
-  for (int i = 1; i < values; ++i) {
-    const ir::Type& type = node->operand(i)->type();
+  if (node == nullptr || !node->is_any({"Pack"_op, "ConcatV2"_op})) return std::nullopt;
+  const bool packs = node->is("Pack"_op);
+  const std::span<const ir::Operand> values = node->operands("values"_in);
+  const std::optional<int> axis =
+      ops::known_axis(packs ? node->attrs().get<std::int64_t>("axis")
+                            : node->operand("axis"_in)->type().single_int(),
+                      node->output()->type().rank());
+  if (!axis || values.empty() || !values.front()->type().shape) return std::nullopt;
+  const ir::Type& front = values.front()->type();
+  for (const ir::Operand& value : values.subspan(1)) {
+    const ir::Type& type = value->type();
     if (type.rank() != front.rank()) return std::nullopt;
     for (int k = 0; k < front.rank(); ++k) {
       if ((packs || k != *axis) && !ops::provably_equal(type.dim(k), front.dim(k)))
@@ -63,7 +64,7 @@ ir::Value* cut(const Rewriter& rewriter, ir::Operand value, const Part& part) {
   begin.back() = part.begin;
   end.back() = part.begin + part.count;
   const std::int64_t bit = std::int64_t{1} << part.axis;
-  return rewriter.op("StridedSlice",
+  return rewriter.op("StridedSlice"_op,
                      {value, rewriter.int_vector(begin), rewriter.int_vector(end),
                       rewriter.int_vector(ops::Ints(part.axis + 1, 1))},
                      {{"begin_mask", bit - 1},
@@ -72,14 +73,14 @@ ir::Value* cut(const Rewriter& rewriter, ir::Operand value, const Part& part) {
 }
 
 bool read_part_from_source(ir::Node& node, Rewriter& rewriter) {
-  const ir::Node* joint = node.operand(0)->node();
+  const ir::Node* joint = node.input()->node();
   const std::optional<int> axis = sure_joint(joint);
   std::optional<Part> part = axis ? part_taken(node) : std::nullopt;
   if (!part || part->axis != *axis || *axis >= ir::Type::kMostElements) return false;
-  if (joint->is("Pack")) {
+  if (joint->is("Pack"_op)) {
     if (part->drops_axis) return become(node, joint->operand(static_cast<int>(part->begin)));
     const auto first = joint->operands().begin() + part->begin;
-    return become(node, rewriter.op("Pack", {first, first + part->count}, joint->attrs()));
+    return become(node, rewriter.op("Pack"_op, {first, first + part->count}, joint->attrs()));
   }
   for (const ir::Operand& source : joint->operands()) {
     const std::int64_t size = source->type().dim(*axis).value();
@@ -92,11 +93,11 @@ bool read_part_from_source(ir::Node& node, Rewriter& rewriter) {
 }
 
 bool unpack_pack(ir::Node& node, Rewriter& /*rewriter*/) {
-  const ir::Node* pack = node.operand(0)->made_by("Pack");
+  const ir::Node* pack = node.input()->made_by("Pack"_op);
   const std::optional<int> axis = sure_joint(pack);
   if (!axis || pack->operand_count() != node.output_count() ||
       axis !=
-          ops::known_axis(node.attrs().get<std::int64_t>("axis"), node.operand(0)->type().rank())) {
+          ops::known_axis(node.attrs().get<std::int64_t>("axis"), node.input()->type().rank())) {
     return false;
   }
   Rewriter::replace(node, ir::Operands(pack->operands()));
@@ -104,25 +105,29 @@ bool unpack_pack(ir::Node& node, Rewriter& /*rewriter*/) {
 }
 
 constexpr std::array kPartsRules{
-    Rule{"StridedSlice", read_part_from_source},
-    Rule{"Slice", read_part_from_source},
-    Rule{"GatherV2", read_part_from_source},
-    Rule{"Unpack", unpack_pack},
+    Rule{"StridedSlice"_op, read_part_from_source},
+    Rule{"Slice"_op, read_part_from_source},
+    Rule{"GatherV2"_op, read_part_from_source},
+    Rule{"Unpack"_op, unpack_pack},
 };
 
 }  // namespace
 
 std::optional<ops::ResolvedSlice> resolved_slice(const ir::Node& node) {
-  const auto type = [&](int index) -> const ir::Type& { return node.operand(index)->type(); };
-  if (node.is("Slice")) return ops::resolve_slice(type(0), type(1), type(2));
-  if (!node.is("StridedSlice")) return std::nullopt;
-  return ops::resolve_strided_slice(node.attrs(), type(0), type(1), type(2), type(3));
+  const auto type = [&](ops::OperandName name) -> const ir::Type& {
+    return node.operand(name)->type();
+  };
+  if (node.is("Slice"_op))
+    return ops::resolve_slice(type("input"_in), type("begin"_in), type("size"_in));
+  if (!node.is("StridedSlice"_op)) return std::nullopt;
+  return ops::resolve_strided_slice(node.attrs(), type("input"_in), type("begin"_in),
+                                    type("end"_in), type("strides"_in));
 }
 
 std::optional<Part> part_taken(const ir::Node& node) {
-  const std::optional<Part> part = node.is("GatherV2") ? part_gathered(node) : part_sliced(node);
+  const std::optional<Part> part = node.is("GatherV2"_op) ? part_gathered(node) : part_sliced(node);
   if (!part || part->begin < 0 || part->count < 1) return std::nullopt;
-  const ir::Dim size = node.operand(0)->type().dim(part->axis);
+  const ir::Dim size = node.input()->type().dim(part->axis);
   if (!size.is_known() || part->count > size.value() - part->begin) return std::nullopt;
   return part;
 }

@@ -73,19 +73,20 @@ class TermTracer {
   bool follow(Term& term, const ir::Value& value, int index) {
     const ir::Node& node = *value.node();
     if (node.operand_count() == 0) return false;
-    ir::Value* const input = node.operand(0).value;
+    ir::Value* const input = node.input().value;
     const int input_count = count_of(input);
     if (input_count < 0) return false;
-    if (node.is("Pack") || node.is("ConcatV2")) return follow_join(term, node, index);
-    if (node.is("Mul")) {
+    if (node.is_any({"Pack"_op, "ConcatV2"_op})) return follow_join(term, node, index);
+    if (node.is("Mul"_op)) {
       if (input_count != count_of(&value) || count_of(node.operand(1).value) != input_count)
         return false;
       multiply(term, node.operand(1).value, index);
-    } else if (node.is("Prod") && node.operand(1)->type().single_int() == 0 &&
+    } else if (node.is("Prod"_op) &&
+               node.operand("reduction_indices"_in)->type().single_int() == 0 &&
                input->type().rank() == 1) {
       for (int i = 0; i < input_count; ++i) multiply(term, input, i);
       return true;
-    } else if (node.is("Unpack") && input_count == node.output_count()) {
+    } else if (node.is("Unpack"_op) && input_count == node.output_count()) {
       index = value.index();
     } else if (const std::optional<Part> part = part_taken(node)) {
       index += static_cast<int>(part->begin);
@@ -97,19 +98,20 @@ class TermTracer {
   }
 
   // A size that is cast to int32 is taken to fit, as it must when Shape gives it as one.
-  static bool keeps_elements(const ir::Node& node) { return node.is("Cast") || is_reshape(node); }
+  static bool keeps_elements(const ir::Node& node) {
+    return node.is("Cast"_op) || is_reshape(node);
+  }
 
   bool follow_join(Term& term, const ir::Node& node, int index) {
-    const int parts = node.operand_count() - (node.is("Pack") ? 0 : 1);
-    for (int i = 0; i < parts; ++i) {
-      const ir::Operand part = node.operand(i);
-      if (count_of(part.value) < 0 || part->type().rank() != (node.is("Pack") ? 0 : 1))
+    const std::span<const ir::Operand> parts = node.operands("values"_in);
+    if (parts.empty()) return false;
+    for (const ir::Operand& part : parts) {
+      if (count_of(part.value) < 0 || part->type().rank() != (node.is("Pack"_op) ? 0 : 1))
         return false;
     }
-    int part = 0;
-    for (; index >= count_of(node.operand(part).value); ++part)
-      index -= count_of(node.operand(part).value);
-    multiply(term, node.operand(part).value, index);
+    auto part = parts.begin();
+    for (; index >= count_of(part->value); ++part) index -= count_of(part->value);
+    multiply(term, part->value, index);
     return true;
   }
 
@@ -117,45 +119,48 @@ class TermTracer {
   int steps_left_ = kMostSteps;
 };
 
-bool take_recipe(ir::Node& node, Rewriter& rewriter, std::string_view new_op, int sizes_operand) {
-  TermTracer tracer({node.operand(1 - sizes_operand)});
-  const std::optional<std::string> recipe = tracer.recipe_for(node.operand(sizes_operand).value);
+bool take_recipe(ir::Node& node, Rewriter& rewriter, ops::OpId new_op, ir::Operand source,
+                 ops::OperandName sizes) {
+  TermTracer tracer({source});
+  const std::optional<std::string> recipe = tracer.recipe_for(node.operand(sizes).value);
   return recipe && become(node, rewriter.op(new_op, tracer.operands(), {{"sizes", *recipe}}));
 }
 
 bool reshape_by_recipe(ir::Node& node, Rewriter& rewriter) {
-  return take_recipe(node, rewriter, "ReshapeToSizes", 1);
+  return take_recipe(node, rewriter, "ReshapeToSizes"_op, node.input(), "shape"_in);
 }
 
 bool tile_by_recipe(ir::Node& node, Rewriter& rewriter) {
-  return take_recipe(node, rewriter, "TileBySizes", 1);
+  return take_recipe(node, rewriter, "TileBySizes"_op, node.input(), "multiples"_in);
 }
 
 bool broadcast_by_recipe(ir::Node& node, Rewriter& rewriter) {
-  return take_recipe(node, rewriter, "BroadcastToSizes", 1);
+  return take_recipe(node, rewriter, "BroadcastToSizes"_op, node.input(), "shape"_in);
 }
 
 bool fill_by_recipe(ir::Node& node, Rewriter& rewriter) {
-  return node.operand(1)->type().rank() == 0 && take_recipe(node, rewriter, "FillSizes", 0);
+  const ir::Operand value = node.operand("value"_in);
+  return value->type().rank() == 0 && take_recipe(node, rewriter, "FillSizes"_op, value, "dims"_in);
 }
 
 bool sparse_reshape_by_recipe(ir::Node& node, Rewriter& rewriter) {
-  ir::Value* sizes = node.operand(2).value;
-  if (sizes->made_by("Sizes") != nullptr) return false;
+  ir::Value* sizes = node.operand("new_shape"_in).value;
+  if (sizes->made_by("Sizes"_op) != nullptr) return false;
   TermTracer tracer({});
   const std::optional<std::string> recipe = tracer.recipe_for(sizes);
   if (!recipe) return false;
-  node.set_operand(2, rewriter.op("Sizes", tracer.operands(),
-                                  {{"dtype", sizes->type().dtype}, {"sizes", *recipe}}));
+  node.set_operand("new_shape"_in,
+                   rewriter.op("Sizes"_op, tracer.operands(),
+                               {{"dtype", sizes->type().dtype}, {"sizes", *recipe}}));
   return true;
 }
 
 constexpr std::array kRecipesRules{
-    Rule{"Reshape", reshape_by_recipe},
-    Rule{"Tile", tile_by_recipe},
-    Rule{"BroadcastTo", broadcast_by_recipe},
-    Rule{"Fill", fill_by_recipe},
-    Rule{"SparseReshape", sparse_reshape_by_recipe},
+    Rule{"Reshape"_op, reshape_by_recipe},
+    Rule{"Tile"_op, tile_by_recipe},
+    Rule{"BroadcastTo"_op, broadcast_by_recipe},
+    Rule{"Fill"_op, fill_by_recipe},
+    Rule{"SparseReshape"_op, sparse_reshape_by_recipe},
 };
 
 }  // namespace

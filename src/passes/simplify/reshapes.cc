@@ -10,21 +10,21 @@
 namespace fuseline::passes::simplify {
 
 bool is_reshape(const ir::Node& node) {
-  return node.is("Reshape") || node.is("ExpandDims") || node.is("Squeeze");
+  return node.is_any({"Reshape"_op, "ExpandDims"_op, "Squeeze"_op});
 }
 
 bool is_sure_reshape(const ir::Node& node) {
-  if (node.is("Reshape")) {
-    const ir::Type& sizes = node.operand(1)->type();
+  if (node.is("Reshape"_op)) {
+    const ir::Type& sizes = node.operand("shape"_in)->type();
     return sizes.rank() == 1 && sizes.elements &&
-           ops::reshape_always_fits(node.operand(0)->type().shape, *sizes.elements);
+           ops::reshape_always_fits(node.input()->type().shape, *sizes.elements);
   }
-  if (node.is("ExpandDims")) {
-    const int rank = std::max(node.operand(0)->type().rank(), 0);
-    return ops::known_axis(node.operand(1)->type().single_int(), rank + 1).has_value();
+  if (node.is("ExpandDims"_op)) {
+    const int rank = std::max(node.input()->type().rank(), 0);
+    return ops::known_axis(node.operand("dim"_in)->type().single_int(), rank + 1).has_value();
   }
-  if (!node.is("Squeeze")) return false;
-  const ir::Type& input = node.operand(0)->type();
+  if (!node.is("Squeeze"_op)) return false;
+  const ir::Type& input = node.input()->type();
   const auto& axes = node.attrs().get<ops::Ints>("squeeze_dims");
   return std::all_of(axes.begin(), axes.end(), [&](std::int64_t axis) {
     return ops::known_axis(axis, input.rank()) && input.dim(static_cast<int>(axis)).is(1);
@@ -33,8 +33,8 @@ bool is_sure_reshape(const ir::Node& node) {
 
 bool keeps_every_element(const ir::Node& node) {
   if (is_sure_reshape(node)) return true;
-  const ir::Value* input = node.is("Reshape") ? node.operand(0).value : nullptr;
-  const auto asked = input != nullptr ? sizes_in(node.operand(1).value) : std::nullopt;
+  const ir::Value* input = node.is("Reshape"_op) ? node.input().value : nullptr;
+  const auto asked = input != nullptr ? sizes_in(node.operand("shape"_in).value) : std::nullopt;
   if (!asked || !input->type().shape ||
       !std::all_of(asked->begin(), asked->end(), std::mem_fn(&Size::is_of_axes))) {
     return false;
@@ -52,7 +52,7 @@ bool keeps_every_element(const ir::Node& node) {
 
 ir::Operand before_reshapes(ir::Operand value) {
   while (value->node() != nullptr && keeps_every_element(*value->node())) {
-    value = value->node()->operand(0);
+    value = value->node()->input();
   }
   return value;
 }

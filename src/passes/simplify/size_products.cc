@@ -34,28 +34,27 @@ class SizeEvaluator {
 
  private:
   std::optional<Sizes> derive(const ir::Node& node, int output) {
-    if (node.is("Cast") || is_reshape(node)) {
+    if (node.is("Cast"_op) || is_reshape(node)) {
       if (size_of(node.output()->type().dtype) < 4) return std::nullopt;
-      return evaluate(node.operand(0).value);
+      return evaluate(node.input().value);
     }
-    if (node.is("Pack")) return joined(node, node.operand_count());
-    if (node.is("ConcatV2")) return joined(node, node.operand_count() - 1);
-    if (node.is("Slice") || node.is("StridedSlice")) return sliced(node);
-    if (node.is("GatherV2")) return gathered(node);
-    if (node.is("Mul") || node.is("Prod")) return multiplied(node);
-    if (node.is("SparseReshape") && output == 1) {
+    if (node.is_any({"Pack"_op, "ConcatV2"_op})) return joined(node);
+    if (node.is_any({"Slice"_op, "StridedSlice"_op})) return sliced(node);
+    if (node.is("GatherV2"_op)) return gathered(node);
+    if (node.is_any({"Mul"_op, "Prod"_op})) return multiplied(node);
+    if (node.is("SparseReshape"_op) && output == 1) {
       // The shape that was asked for, unless it has a size to be inferred.
-      auto asked = evaluate(node.operand(2).value);
+      auto asked = evaluate(node.operand("new_shape"_in).value);
       if (asked && std::find(asked->begin(), asked->end(), Size(-1)) == asked->end()) return asked;
     }
     return std::nullopt;
   }
 
-  std::optional<Sizes> joined(const ir::Node& node, int parts) {
+  std::optional<Sizes> joined(const ir::Node& node) {
     if (node.output()->type().rank() != 1) return std::nullopt;
     Sizes sizes;
-    for (int i = 0; i < parts; ++i) {
-      const auto part = evaluate(node.operand(i).value);
+    for (const ir::Operand& value : node.operands("values"_in)) {
+      const auto part = evaluate(value.value);
       if (!part) return std::nullopt;
       sizes.insert(sizes.end(), part->begin(), part->end());
     }
@@ -81,23 +80,24 @@ class SizeEvaluator {
     std::vector<std::int64_t> indices(node.output()->type().element_count().value());
     for (std::int64_t i = 0; i < std::ssize(indices); ++i)
       indices[i] = axis.begin.value() + i * axis.step.value();
-    return picked(node.operand(0).value, indices);
+    return picked(node.input().value, indices);
   }
 
   std::optional<Sizes> gathered(const ir::Node& node) {
-    if (node.operand(2)->type().single_int() != 0 ||
+    if (node.operand("axis"_in)->type().single_int() != 0 ||
         node.attrs().get<std::int64_t>("batch_dims") != 0) {
       return std::nullopt;
     }
-    const auto indices = node.operand(1)->type().ints();
-    return indices ? picked(node.operand(0).value, *indices) : std::nullopt;
+    const auto indices = node.operand("indices"_in)->type().ints();
+    return indices ? picked(node.operand("params"_in).value, *indices) : std::nullopt;
   }
 
   std::optional<Sizes> multiplied(const ir::Node& node) {
     if (!node.output()->type().element_count().is(1)) return std::nullopt;
-    if (node.is("Prod") && !node.operand(1)->type().ints()) return std::nullopt;
+    if (node.is("Prod"_op) && !node.operand("reduction_indices"_in)->type().ints())
+      return std::nullopt;
     Size result = 1;
-    for (int i = 0; i < (node.is("Mul") ? 2 : 1); ++i) {
+    for (int i = 0; i < (node.is("Mul"_op) ? 2 : 1); ++i) {
       const auto factors = evaluate(node.operand(i).value);
       if (!factors) return std::nullopt;
       result *= product(*factors, factors->size());
@@ -151,8 +151,9 @@ Size product(const Sizes& sizes, std::size_t count) {
 
 Size size_on_axis(const ir::Value* value, int axis) {
   const ir::Node* maker = value->node();
-  if (maker != nullptr && (maker->is("Fill") || maker->is("Reshape"))) {
-    const auto asked = sizes_in(maker->operand(maker->is("Fill") ? 0 : 1).value);
+  if (maker != nullptr && maker->is_any({"Fill"_op, "Reshape"_op})) {
+    const auto asked =
+        sizes_in(maker->operand(maker->is("Fill"_op) ? "dims"_in : "shape"_in).value);
     if (asked && axis < std::ssize(*asked) && (*asked)[axis].is_of_axes()) return (*asked)[axis];
   }
   return Size::of(value->type().dim(axis)).value_or(Size::element(value, -1 - axis));

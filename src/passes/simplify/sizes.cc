@@ -30,7 +30,7 @@ bool carries(const ir::Value* value, ir::Dim symbol) {
 ir::Value* previous_carrier(const ir::Value* value, ir::Dim symbol) {
   const ir::Node* maker = value->node() != nullptr ? value->node() : value->region()->owner();
   if (maker == nullptr) return nullptr;
-  if (maker->is("While") && carries(maker->operand(value->index()).value, symbol)) {
+  if (maker->is("While"_op) && carries(maker->operand(value->index()).value, symbol)) {
     return maker->operand(value->index()).value;
   }
   for (int i = 0; i < std::min(maker->operand_count(), kMostOperandsSearched); ++i) {
@@ -42,9 +42,9 @@ ir::Value* previous_carrier(const ir::Value* value, ir::Dim symbol) {
 // Fused ops and those of sparse tensors keep their outputs together, for the passes that match
 // them.
 bool is_arithmetic(const ir::Node& node) {
-  if (node.traits().internal) return node.is("Sizes");
-  if (node.traits().purity != ops::Purity::kPure || node.is("Const")) return false;
-  return node.output_count() == 1 || node.is("Unpack") || node.is("Split") || node.is("SplitV");
+  if (node.traits().internal) return node.is("Sizes"_op);
+  if (node.traits().purity != ops::Purity::kPure || node.is("Const"_op)) return false;
+  return node.output_count() == 1 || node.is_any({"Unpack"_op, "Split"_op, "SplitV"_op});
 }
 
 // One integer or truth throughout, computed from operands whose shapes are sure to fit.
@@ -55,7 +55,8 @@ bool is_decided(const ir::Node& node) {
       count.value() > ir::Type::kMostElements) {
     return false;
   }
-  if (node.is("All") || node.is("Any")) return node.operand(1)->constant() != nullptr;
+  if (node.is_any({"All"_op, "Any"_op}))
+    return node.operand("reduction_indices"_in)->constant() != nullptr;
   return node.traits().elementwise &&
          std::all_of(node.operands().begin(), node.operands().end(),
                      [&](const ir::Operand& operand) {
@@ -96,12 +97,12 @@ ir::Value* plainest_form(ir::Value* value, const Rewriter& rewriter) {
     terms.push_back({.factors = {{false, operand_place(sources, source->tensor), source->axis}}});
   }
   const std::string sizes = ops::SizeRecipe(std::move(terms)).text();
-  const ir::Node* old = value->made_by("Sizes");
+  const ir::Node* old = value->made_by("Sizes"_op);
   if (old != nullptr && old->operands() == sources &&
       old->attrs().get<std::string>("sizes") == sizes) {
     return nullptr;
   }
-  return rewriter.op("Sizes", sources,
+  return rewriter.op("Sizes"_op, sources,
                      {{"dtype", type.dtype}, {"scalar", type.rank() == 0}, {"sizes", sizes}});
 }
 
@@ -119,28 +120,27 @@ bool fold_sizes(ir::Node& node, Rewriter& rewriter) {
 
 // ZerosLike and OnesLike must not keep a tensor computed for its shape alone.
 bool fill_without_template(ir::Node& node, Rewriter& rewriter) {
-  const ir::Operand like = node.operand(0);
+  const ir::Operand like = node.input();
   const ir::Type& type = like->type();
   if (like->node() == nullptr || !type.shape ||
       !(is_numeric(type.dtype) || type.dtype == DType::kBool)) {
     return false;
   }
   for (const ir::Use& use : like->uses()) {
-    if (!use.node->is("ZerosLike") && !use.node->is("OnesLike") && !use.node->is("Shape"))
-      return false;
+    if (!use.node->is_any({"ZerosLike"_op, "OnesLike"_op, "Shape"_op})) return false;
   }
   for (const ir::Dim size : *type.shape) {
     if (size.is_symbolic() && earliest_source(like.value, size)->tensor == like.value) return false;
   }
-  ir::Value* value = rewriter.int_scalar(node.is("OnesLike") ? 1 : 0, type.dtype);
-  return become(node, rewriter.op("Fill", {rewriter.op("Shape", {like}), value}));
+  ir::Value* value = rewriter.int_scalar(node.is("OnesLike"_op) ? 1 : 0, type.dtype);
+  return become(node, rewriter.op("Fill"_op, {rewriter.op("Shape"_op, {like}), value}));
 }
 
 constexpr std::array kSizesRules{
-    Rule{"", fold_decided},
-    Rule{"", fold_sizes},
-    Rule{"ZerosLike", fill_without_template},
-    Rule{"OnesLike", fill_without_template},
+    Rule{kEveryOp, fold_decided},
+    Rule{kEveryOp, fold_sizes},
+    Rule{"ZerosLike"_op, fill_without_template},
+    Rule{"OnesLike"_op, fill_without_template},
 };
 
 }  // namespace

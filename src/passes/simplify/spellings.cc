@@ -12,41 +12,42 @@ namespace {
 bool respell_gather(ir::Node& node, Rewriter& rewriter) {
   const std::int64_t batch_dims = node.attrs().get<std::int64_t>("batch_dims");
   if (batch_dims < 0) return false;
-  return become(
-      node,
-      rewriter.op("GatherV2", {node.operand(0), node.operand(1), rewriter.int_scalar(batch_dims)},
-                  node.attrs()));
+  return become(node, rewriter.op("GatherV2"_op,
+                                  {node.operand("params"_in), node.operand("indices"_in),
+                                   rewriter.int_scalar(batch_dims)},
+                                  node.attrs()));
 }
 
 bool respell_concat(ir::Node& node, Rewriter& rewriter) {
-  ir::Operands operands(node.operands().begin() + 1, node.operands().end());
-  operands.push_back(node.operand(0));
-  return become(node, rewriter.op("ConcatV2", operands));
+  const std::span<const ir::Operand> values = node.operands("values"_in);
+  ir::Operands operands(values.begin(), values.end());
+  operands.push_back(node.operand("concat_dim"_in));
+  return become(node, rewriter.op("ConcatV2"_op, operands));
 }
 
 bool respell_reverse(ir::Node& node, Rewriter& rewriter) {
-  const Tensor* flags = node.operand(1)->constant();
+  const Tensor* flags = node.operand("dims"_in)->constant();
   if (flags == nullptr || flags->dtype() != DType::kBool ||
-      flags->shape() != Shape{node.operand(0)->type().rank()}) {
+      flags->shape() != Shape{node.input()->type().rank()}) {
     return false;
   }
   ops::Ints axes;
   for (std::int64_t axis = 0; axis < flags->size(); ++axis) {
     if (flags->data<bool>()[axis]) axes.push_back(axis);
   }
-  return become(node, rewriter.op("ReverseV2", {node.operand(0), rewriter.int_vector(axes)}));
+  return become(node, rewriter.op("ReverseV2"_op, {node.input(), rewriter.int_vector(axes)}));
 }
 
 bool respell_shapes(ir::Node& node, Rewriter& rewriter) {
   ir::Operands shapes;
   for (const ir::Operand& operand : node.operands()) {
-    shapes.emplace_back(rewriter.op("Shape", {operand}, node.attrs()));
+    shapes.emplace_back(rewriter.op("Shape"_op, {operand}, node.attrs()));
   }
   Rewriter::replace(node, shapes);
   return true;
 }
 
-bool count_from_front(ir::Node& node, Rewriter& rewriter, int axis_operand, int rank) {
+bool count_from_front(ir::Node& node, Rewriter& rewriter, ops::OperandName axis_operand, int rank) {
   const Tensor* axis = node.operand(axis_operand)->constant();
   if (axis == nullptr || axis->rank() != 0 || !is_integer(axis->dtype())) return false;
   if (to_int(*axis) >= 0 || !ops::known_axis(to_int(*axis), rank)) return false;
@@ -54,25 +55,28 @@ bool count_from_front(ir::Node& node, Rewriter& rewriter, int axis_operand, int 
   return true;
 }
 
-// For ops whose last operand is an axis of the result.
-bool count_result_axis(ir::Node& node, Rewriter& rewriter) {
-  return count_from_front(node, rewriter, node.operand_count() - 1, node.output()->type().rank());
+bool count_concat_axis(ir::Node& node, Rewriter& rewriter) {
+  return count_from_front(node, rewriter, "axis"_in, node.output()->type().rank());
+}
+
+bool count_new_axis(ir::Node& node, Rewriter& rewriter) {
+  return count_from_front(node, rewriter, "dim"_in, node.output()->type().rank());
 }
 
 bool count_gather_axis(ir::Node& node, Rewriter& rewriter) {
-  return count_from_front(node, rewriter, 2, node.operand(0)->type().rank());
+  return count_from_front(node, rewriter, "axis"_in, node.operand("params"_in)->type().rank());
 }
 
 bool count_split_axis(ir::Node& node, Rewriter& rewriter) {
-  return count_from_front(node, rewriter, 0, node.operand(1)->type().rank());
+  return count_from_front(node, rewriter, "split_dim"_in, node.operand("value"_in)->type().rank());
 }
 
 constexpr std::array kSpellingsRules{
-    Rule{"Gather", respell_gather},        Rule{"Concat", respell_concat},
-    Rule{"Reverse", respell_reverse},      Rule{"ShapeN", respell_shapes},
-    Rule{"ConcatV2", count_result_axis},   Rule{"SplitV", count_result_axis},
-    Rule{"ExpandDims", count_result_axis}, Rule{"GatherV2", count_gather_axis},
-    Rule{"Split", count_split_axis},
+    Rule{"Gather"_op, respell_gather},      Rule{"Concat"_op, respell_concat},
+    Rule{"Reverse"_op, respell_reverse},    Rule{"ShapeN"_op, respell_shapes},
+    Rule{"ConcatV2"_op, count_concat_axis}, Rule{"ExpandDims"_op, count_new_axis},
+    Rule{"GatherV2"_op, count_gather_axis}, Rule{"Split"_op, count_split_axis},
+    Rule{"SplitV"_op, count_split_axis},
 };
 
 }  // namespace

@@ -22,10 +22,9 @@ std::optional<double> uniform_constant(const Tensor& constant) {
 bool keeps_everything(ir::Value* mask) {
   using namespace ir::patterns;
   static const ir::Pattern kMask = [] {
-    const ir::Pattern draw = op("RandomUniform");
-    const ir::Pattern noise = either({draw, op("AddV2", {draw, number(0)})});
-    return either(
-        {op("Floor", {op("AddV2", {noise, number(1)})}), op("GreaterEqual", {noise, number(0)})});
+    const ir::Pattern draw = op("RandomUniform"_op);
+    const ir::Pattern noise = either({draw, draw + 0});
+    return either({op("Floor"_op, {noise + 1}), op("GreaterEqual"_op, {noise, 0})});
   }();
   return static_cast<bool>(ir::match(mask, kMask));
 }
@@ -37,15 +36,14 @@ std::optional<double> uniform_value(const ir::Value& value) {
   if (const Tensor* constant = value.constant()) return uniform_constant(*constant);
   const ir::Node* node = value.node();
   if (node == nullptr) return std::nullopt;
-  if (node->is("OnesLike")) return 1;
-  if (node->is("ZerosLike")) return 0;
-  if (node->is("Fill")) return uniform_value(*node->operand(1).value);
-  for (const std::string_view name :
-       {"FillSizes", "BroadcastTo", "Tile", "Reshape", "ExpandDims"}) {
-    if (node->is(name)) return uniform_value(*node->operand(0).value);
+  if (node->is("OnesLike"_op)) return 1;
+  if (node->is("ZerosLike"_op)) return 0;
+  if (node->is("Fill"_op)) return uniform_value(*node->operand("value"_in).value);
+  if (node->is_any({"FillSizes"_op, "BroadcastTo"_op, "Tile"_op, "Reshape"_op, "ExpandDims"_op})) {
+    return uniform_value(*node->input().value);
   }
-  if (node->is("Cast") && uniform_value(*node->operand(0).value) == 1.0) return 1;
-  if ((node->is("Floor") || node->is("GreaterEqual")) && keeps_everything(node->output())) return 1;
+  if (node->is("Cast"_op) && uniform_value(*node->input().value) == 1.0) return 1;
+  if (node->is_any({"Floor"_op, "GreaterEqual"_op}) && keeps_everything(node->output())) return 1;
   return std::nullopt;
 }
 

@@ -110,7 +110,8 @@ class Interpreter {
       interpreter_.bind(block.id, arguments, {});
       for (const Step& step : block.steps) {
         const Operands operands(interpreter_, step);
-        interpreter_.bind(step.id, operands.infer(ops::instantiate(step.op, step.attrs)), {});
+        interpreter_.bind(step.id,
+                          operands.infer(ops::instantiate(ops::op_named(step.op), step.attrs)), {});
       }
       return Operands(interpreter_, block.steps.back()).types_;
     }
@@ -129,9 +130,9 @@ class Interpreter {
 
     Types infer(const ops::OpInstance& instance) const {
       const ops::OpTraits& traits = instance.spec->traits;
-      FL_CHECK(
-          (traits.inputs < 0 || traits.inputs == size()) && traits.regions == step_.regions.size(),
-          "the op does not take these operands and regions");
+      FL_CHECK(traits.operands.count().value_or(size()) == size() &&
+                   traits.regions == step_.regions.size(),
+               "the op does not take these operands and regions");
       Types types = instance.op->infer(*this);
       for (Type& type : types) {
         if (step_.op != "Const") type.constant = {};
@@ -177,7 +178,7 @@ class Interpreter {
   void execute(const Step& step) {
     context_.check_deadline();
     print(step);
-    const ops::OpInstance instance = ops::instantiate(step.op, step.attrs);
+    const ops::OpInstance instance = ops::instantiate(ops::op_named(step.op), step.attrs);
     Operands operands(*this, step);
     Types promised = operands.infer(instance);
     ops::WeightStore store;
@@ -222,7 +223,7 @@ class Interpreter {
       if (step.op == "Const" && by_chance(2)) promised[i] = vaguer_type(outputs[i], random_());
     }
     bind(step.id, promised, outputs);
-    answered_ops().insert(instance.spec->name);
+    answered_ops().insert(instance.spec->id.name());
   }
 
   void print(const Step& step) {

@@ -118,15 +118,15 @@ void ProgramMutator::change_op() {
   Step& step = chosen_step(false);
   FL_CHECK(step.op != "Yield", "a region ends with a Yield");
   const ops::OpSpec& spec = *choices_.one_of(all).spec;
-  FL_CHECK(spec.name != "Const" && spec.name != "Yield", "these are not free to choose");
-  step.op = spec.name;
+  FL_CHECK(spec.id != "Const"_op && spec.id != "Yield"_op, "these are not free to choose");
+  step.op = spec.id.name();
   if (const auto& by_op = KnownAttributes::all().by_op; by_op.contains(step.op)) {
     for (const ops::Attrs::Entry& entry : by_op.at(step.op)) {
       if (step.attrs.find(entry.name) == nullptr) step.attrs.set(entry.name, entry.value);
     }
   }
-  if (spec.traits.inputs >= 0 && !step.operands.empty()) {
-    step.operands.resize(spec.traits.inputs, Source(step.operands.back()));
+  if (const auto count = spec.traits.operands.count(); count && !step.operands.empty()) {
+    step.operands.resize(*count, Source(step.operands.back()));
   }
 }
 

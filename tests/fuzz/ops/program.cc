@@ -18,7 +18,7 @@ class ProgramReader {
     Block program = open(root);
     for (const ir::Node* node : root.nodes()) {
       add(*node, program);
-      if (node->is("Const") || node->has_uses() || node->output_count() == 0) continue;
+      if (node->is("Const"_op) || node->has_uses() || node->output_count() == 0) continue;
       programs.push_back(std::exchange(program, {.id = program.id}));
     }
     return programs;
@@ -34,7 +34,7 @@ class ProgramReader {
 
   // Each use of a constant gets a step of its own, to be changed alone.
   void add(const ir::Node& node, Block& block) {
-    if (node.is("Const")) return;
+    if (node.is("Const"_op)) return;
     Step step{.id = next_id_++, .op = std::string(node.op_name()), .attrs = node.attrs()};
     for (const ir::Operand& operand : node.operands()) {
       if (const Tensor* constant = operand->constant()) {

@@ -111,7 +111,7 @@ std::vector<std::string_view> op_names() {
                                       "TensorArrayReadV3",
                                       "TensorArrayWriteV3",
                                       "PlaceholderWithDefault"};
-  for (const ops::RegisteredOp& op : ops::registered_ops()) names.push_back(op.spec->name);
+  for (const ops::RegisteredOp& op : ops::registered_ops()) names.push_back(op.spec->id.name());
   return names;
 }
 

@@ -169,7 +169,7 @@ TEST(AxisMap, PartsEqualTheWhole) {
   });
 
   for (const auto& [family, spec] : registered_ops()) {
-    const std::string name(spec->name);
+    const std::string name(spec->id.name());
     EXPECT_NE(checked.contains(name), listed.contains(name))
         << name
         << " needs an axis map with a label and a call to check it on, or else a place in "

@@ -30,7 +30,7 @@ Tensor cut(const Tensor& tensor, const ops::Factor& factor, std::int64_t begin, 
   }
   Context context;
   const Tensor indices = Tensor::vector<std::int64_t>(picked);
-  return ops::invoke("GatherV2", context, {tensor, indices, Tensor::scalar(factor.axis)})[0];
+  return ops::invoke("GatherV2"_op, context, {tensor, indices, Tensor::scalar(factor.axis)})[0];
 }
 
 std::vector<Place> CutCall::places() const {

@@ -11,7 +11,7 @@ namespace {
 constexpr Dim kBatch = Dim::symbol(1);
 
 Type inferred(std::string_view op, const Types& in, const Attrs& attrs = {}) {
-  return infer(instantiate(op, attrs), in)[0];
+  return infer(instantiate(op_named(op), attrs), in)[0];
 }
 
 Type constant(std::string_view text) { return Type::of_constant(test::tensor(text)); }
@@ -77,14 +77,14 @@ TEST(IntegerFacts, RangesHoldForEveryValue) {
   for (const char* op : {"AddV2", "Sub", "Mul", "FloorDiv", "TruncateDiv", "FloorMod",
                          "TruncateMod", "Maximum", "Minimum", "Equal", "NotEqual", "Less",
                          "LessEqual", "Greater", "GreaterEqual", "Abs", "Neg", "Sign", "Relu"}) {
-    const int count = find_op(op)->traits.inputs;
+    const int count = *find_op(op)->traits.operands.count();
     for (int trial = 0; trial < 200; ++trial) {
       Types types(count);
       std::vector<Tensor> values{draw(false, types[0])};
       values[0] = values[0].reshaped({values[0].size(), 1});
       if (count == 2) values.push_back(draw(true, types[1]));
       const IntRange range = inferred(op, types).range;
-      for (const std::int64_t value : to_ints(invoke(op, context, values)[0])) {
+      for (const std::int64_t value : to_ints(invoke(op_named(op), context, values)[0])) {
         ASSERT_TRUE(value >= range.min && value <= range.max)
             << op << " of " << to_string(values[0]);
       }

@@ -223,7 +223,8 @@ TEST_F(RecurrentTest, GivesARowTheSameBitsInAnyBatchAndOnAnyThreads) {
     for (const int threads : {2, 3}) {
       ThreadPool pool(threads);
       Context context({.threads = &pool});
-      const auto outputs = invoke(layer.kOp, context, layer.in.list(), layer.options.to_attrs());
+      const auto outputs =
+          invoke(op_named(layer.kOp), context, layer.in.list(), layer.options.to_attrs());
       EXPECT_TRUE(identical(outputs[kOutputH], whole));
     }
     layer.in.x = layer.in.x.view(0, {1, whole.dim(1), layer.in.x.dim(2)});
@@ -281,7 +282,7 @@ TEST_F(RecurrentTest, RefusesOperandsThatDoNotFit) {
 TEST_F(RecurrentTest, StopsAtTheDeadline) {
   const auto layer = gru({1, 100, 4, 8});
   Context context({.timeout_seconds = 1e-9});
-  EXPECT_TRUE(refuses([&] { invoke(layer.kOp, context, layer.in.list()); }, "",
+  EXPECT_TRUE(refuses([&] { invoke(op_named(layer.kOp), context, layer.in.list()); }, "",
                       ErrorCode::kDeadlineExceeded));
 }
 

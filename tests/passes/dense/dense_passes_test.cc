@@ -202,7 +202,7 @@ constexpr std::string_view kGatedUpdate =
 TEST(ElementwiseFusion, TakesAGatedUpdateWithItsSplit) {
   const auto graph = after_pass(fuse_elementwise_chains, kGatedUpdate);
   const ir::Node& chain = *graph->root().results()[0]->node();
-  EXPECT_TRUE(chain.is("ElementwiseChain"));
+  EXPECT_TRUE(chain.is("ElementwiseChain"_op));
   EXPECT_EQ(chain.operand_count(), 4);
   EXPECT_EQ(count_ops(*graph, "Split"), 0);
   EXPECT_FALSE(fuse_elementwise_chains(*graph));

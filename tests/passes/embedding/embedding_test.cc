@@ -227,6 +227,9 @@ TEST(LookupPass, AbsorbsMaxNormOnlyOverWholeRows) {
       R"(%out = EmbeddingBag(%ids, %indices, %table) {combiner="mean", max_norm=float64[]{0.5}})");
   EXPECT_TRUE(leaves_alone(kFuse, graph(replaced(clipped, "int32[1]{1}", "int32[1]{0}"))));
   EXPECT_TRUE(leaves_alone(kFuse, graph(replaced(clipped, "float32[]{2}", "float32[]{3}"))));
+  EXPECT_EQ(near_miss(replaced(clipped, "Rsqrt", "Sqrt")),
+            "the rows are not clipped to a constant max_norm: expected Rsqrt, found Sqrt at factor "
+            "(Minimum)");
 }
 
 TEST(LookupPass, ReadsShardsInPlace) {
@@ -248,6 +251,11 @@ TEST(LookupPass, ReadsShardsInPlace) {
                                                  "FloorDiv(%lookup/distinct, int64[]{3})"))));
   EXPECT_TRUE(
       leaves_alone(kFuse, graph(replaced(sharded, "Size(%lookup/distinct)", "Size(%ids)"))));
+  EXPECT_EQ(near_miss(replaced(sharded, "%place = FloorDiv(%lookup/distinct, int64[]{2})", R"(
+              %is_first = Less(%shard64, int64[]{1})
+              %place = Select(%is_first, %lookup/distinct, %shard64))")),
+            "the ids are not dealt to shards by div: expected Maximum, found FloorMod at is_first "
+            "(Less)");
 }
 
 // Two bags and an ordinary matrix, which `join` brings together as %out.

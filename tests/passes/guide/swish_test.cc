@@ -44,7 +44,7 @@ class Swish final : public Op {
 };
 
 const OpFamily kSwishFamily{"neural networks",
-                            {define<Swish>("Swish", {.inputs = 1, .internal = true})}};
+                            {define<Swish>("Swish"_op, {.operands = {"x"}, .internal = true})}};
 
 }  // namespace
 }  // namespace fuseline::ops
@@ -55,8 +55,8 @@ namespace {
 using namespace ir::patterns;
 
 bool fuse_swish(ir::Node& root, Rewriter& rewriter) {
-  static const ir::Pattern scaled = either({op("Mul", {any("x"), constant("beta")}), any("x")});
-  static const ir::Pattern swish = op("Mul", {any("x"), op("Sigmoid", {scaled}).as("gate")});
+  static const ir::Pattern x = any("x");
+  static const ir::Pattern swish = x * sigmoid(either({constant("beta") * x, x})).as("gate");
   const ir::Match found = ir::match(root.output(), swish);
   if (!found || found["x"]->type().dtype != DType::kFloat32) return false;
   if (found["gate"]->uses().size() > 1) return false;  // It would be computed twice.
@@ -67,12 +67,12 @@ bool fuse_swish(ir::Node& root, Rewriter& rewriter) {
                              {"SwishFusionPass", std::string(root.name()), "beta is not a scalar"});
   }
   Rewriter::replace(root.output(),
-                    rewriter.op("Swish", {found["x"]}, {{"beta", beta.item<float>()}}));
+                    rewriter.op("Swish"_op, {found["x"]}, {{"beta", beta.item<float>()}}));
   return true;
 }
 
 bool fuse_swishes(ir::Graph& graph) {
-  static constexpr Rule kRules[] = {{"Mul", fuse_swish}};
+  static constexpr Rule kRules[] = {{"Mul"_op, fuse_swish}};
   return apply_rules(graph, kRules);
 }
 

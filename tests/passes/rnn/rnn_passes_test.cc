@@ -100,7 +100,7 @@ TEST(FuseLstmLayers, AbsorbsLengthsTransposesAndAZeroState) {
   const auto graph = test::after_pass(fuse_lstm_layers, kLstm);
   const ir::Node& fused = *graph->root().results()[0]->node();
   for (const ir::Node* node : graph->root().nodes())
-    EXPECT_TRUE(node == &fused || node->is("Const"));
+    EXPECT_TRUE(node == &fused || node->is("Const"_op));
   EXPECT_EQ(fused.op_name(), "DynamicLSTM");
   EXPECT_TRUE(fused.attrs().get<bool>("has_lengths"));
   EXPECT_TRUE(fused.attrs().get<bool>("has_initial_h"));

@@ -181,11 +181,23 @@ def test_output_names_agree_with_tensorflow():
         for ops, outputs in re.findall(r'\{"([^"]+)",\s+"([^"]+)"\}', text)
         for op in ops.split()
     }
-    supported = {
-        op for _, name, aliases, _ in _core.registered_ops() for op in [name, *aliases.split()]
-    }
+    supported = {op for _, name, aliases, *_ in _core.registered_ops() for op in [name, *aliases]}
     for op in sorted(supported | set(listed)):
         outputs = getattr(op_def_registry.get(op), "output_arg", [])
         spelled = [f"{a.name}*{a.number_attr or a.type_list_attr}".rstrip("*") for a in outputs]
         if len(spelled) > 1:
             assert [name for name in listed.get(op, []) if name in spelled] == spelled, op
+
+
+def test_operands_have_tensorflows_names():
+    definitions = {
+        name: (op_def_registry.get(name), operands)
+        for _, name, _, operands, is_internal in _core.registered_ops()
+        if not is_internal and name != "GatherTree"  # That one is TensorFlow Addons'.
+    }
+    assert len(definitions) > 300
+    for name, (definition, operands) in definitions.items():
+        assert operands == [
+            arg.name + ("..." if arg.number_attr or arg.type_list_attr else "")
+            for arg in definition.input_arg
+        ], name

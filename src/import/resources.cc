@@ -85,7 +85,7 @@ struct Resources::Setup {
   Writes writes;
   bool restores_last = false;
   // What variables held between the writes.
-  std::unordered_map<const SetupWrite*, Tensor> values_after;
+  std::unordered_map<const SetupWrite*, Stored> values_after;
   std::optional<Writes> other_fills;  // Traced once a table needs them.
 };
 
@@ -125,14 +125,16 @@ Tensor Resources::variable(const SavedNode& node) {
   if (const auto found = variables_.find(key); found != variables_.end())
     return found->second->get();
 
-  Tensor value = saved_value(node, key);
+  const Stored stored = saved_value(node, key);
+  Tensor value = stored->get();
   expect_declared_type(node, value);
-  return (variables_[key] = weights_.keep(std::move(value)))->get();
+  variables_[key] = stored;
+  return value;
 }
 
 Tensor Resources::variable(const Step& read) {
   const std::optional<SetupWrites> seen = writes_seen_early(read);
-  return seen && !seen->empty() ? value_after(*seen) : variable(*read.node);
+  return seen && !seen->empty() ? value_after(*seen)->get() : variable(*read.node);
 }
 
 // Absent if no write is still to come when an init op reads it.
@@ -146,7 +148,7 @@ std::optional<Resources::SetupWrites> Resources::writes_seen_early(const Step& r
   return SetupWrites(writes.begin(), end);
 }
 
-Tensor Resources::value_after(SetupWrites writes) {
+Resources::Stored Resources::value_after(SetupWrites writes) {
   const SetupWrite& last = writes.back();
   if (const auto known = setup_->values_after.find(&last); known != setup_->values_after.end()) {
     return known->second;
@@ -159,21 +161,21 @@ Tensor Resources::value_after(SetupWrites writes) {
            update.name, update.op);
     }
     const Nesting nesting(depth_, *operand.step);
-    const Tensor before = value_after(writes.first(writes.size() - 1));
+    const Tensor before = value_after(writes.first(writes.size() - 1))->get();
     FL_CHECK(value.shape() == before.shape(), "{} ({}): expected the shape {}, found {}",
              update.name, update.op, before.shape(), value.shape());
     Context context;
     value = Context::detach(ops::invoke(update.op.starts_with("AssignSub") ? "Sub"_op : "AddV2"_op,
                                         context, {before, value})[0]);
   }
-  return setup_->values_after[&last] = std::move(value);
+  return setup_->values_after[&last] = weights_.keep(std::move(value));
 }
 
-Tensor Resources::saved_value(const SavedNode& variable, const std::string& key) {
+Resources::Stored Resources::saved_value(const SavedNode& variable, const std::string& key) {
   // For a graph that has no saver, TensorFlow makes one that goes by the variables' names.
   if (!saved_graph_.find_tensor(source_.meta.restore_op) && !source_.checkpoint.empty() &&
       is_file(source_.checkpoint + ".index") && checkpoint().contains(variable.name)) {
-    return checkpoint().read(variable.name);
+    return weights_.keep(checkpoint().read(variable.name));
   }
   const SetupWrites writes = writes_to(key);
   if (writes.empty()) {
@@ -199,6 +201,7 @@ void Resources::close_files() {
 void Resources::forget_weights() {
   large_constants_.clear();
   variables_.clear();
+  if (setup_) setup_->values_after.clear();
 }
 
 void Resources::expect_open_files() const {

@@ -54,6 +54,7 @@ class Resources {
   void forget_weights();
 
  private:
+  using Stored = std::shared_ptr<ops::StoredConstant>;
   struct Setup;
   struct SetupWrite {
     Tracer* tracer;
@@ -70,8 +71,8 @@ class Resources {
   Tensor fill_table(const SavedNode& node, const std::vector<Tensor>& keys, SetupWrites writes);
   void expect_open_files() const;
   Checkpoint& checkpoint();
-  Tensor saved_value(const SavedNode& variable, const std::string& key);
-  Tensor value_after(SetupWrites writes);
+  Stored saved_value(const SavedNode& variable, const std::string& key);
+  Stored value_after(SetupWrites writes);
   Tensor evaluate(const Port& port);
   std::vector<Tensor> run(const Step* step, const std::vector<Port>& results);
 
@@ -82,8 +83,8 @@ class Resources {
   std::chrono::duration<double> setup_time_left_;
   std::unique_ptr<Setup> setup_;
   std::optional<Checkpoint> checkpoint_;
-  std::unordered_map<const SavedNode*, std::shared_ptr<ops::StoredConstant>> large_constants_;
-  std::unordered_map<std::string, std::shared_ptr<ops::StoredConstant>> variables_;
+  std::unordered_map<const SavedNode*, Stored> large_constants_;
+  std::unordered_map<std::string, Stored> variables_;
   std::unordered_map<std::string, Tensor> tables_;
   // What signatures read from files by themselves, and not through a variable or table.
   std::unordered_map<std::string, Tensor> read_directly_;

@@ -3,6 +3,7 @@
 import re
 
 import fuseline
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -163,12 +164,12 @@ def test_a_batch_waits_no_longer_than_its_timeout(serve, model, tmp_path):
 
 
 def test_an_empty_text_is_refused_in_a_batch_as_it_is_alone(serve, tmp_path):
-    layers = tf.keras.layers
-    text = tf.keras.Input((), dtype="string", name="text")
+    layers = keras.layers
+    text = keras.Input((), dtype="string", name="text")
     words = layers.TextVectorization(vocabulary=["a", "b"])(text)
     state = layers.LSTM(2)(layers.Embedding(4, 3, mask_zero=True)(words))
     model = tmp_path / "model/1"
-    tf.keras.Model(text, {"y": state}).export(model, verbose=False)
+    keras.Model(text, {"y": state}).export(model, verbose=False)
     flags = batching_flags(
         tmp_path, "max_batch_size { value: 2 } batch_timeout_micros { value: 600000000 }"
     )

@@ -51,5 +51,5 @@ def test_a_float_may_have_any_count_of_digits_but_must_fit(ask, signature):
 def test_an_id_that_lost_digits_in_a_float_is_refused(ask):
     assert ask("id", "12345678901234567") == {"predictions": [12345678901234567]}
     assert ask("id", "17031368201.0") == {"predictions": [17031368201]}
-    for text in ("1.2345678901234568e+16", "12345678901234568.0", "17031369000.0"):
+    for text in ("1.2345678901234568e+16", "12345678901234568.0", "1.7031369e+10"):
         assert "lost its last digits" in ask("id", text)["error"]

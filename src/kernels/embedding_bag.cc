@@ -66,10 +66,6 @@ HWY_INLINE void prefetch_row(std::uintptr_t row, std::int64_t bytes, bool is_far
   }
 }
 
-HWY_INLINE std::int64_t first_entry(const BagColumn& column, std::int64_t bag) {
-  return bag == 0 ? 0 : column.limits[bag - 1];
-}
-
 template <typename D, typename T>
 HWY_INLINE hn::Vec<D> load_widened(D d, const T* elements) {
   if constexpr (std::is_floating_point_v<T>) {
@@ -125,29 +121,50 @@ HWY_NOINLINE Outcome pool_stripe(const Stripe& stripe) {
   const std::int64_t last_byte = stripe.count * sizeof(T) - 1;
   const bool is_far = stripe.is_far;
   const std::int64_t look_ahead = is_far ? kFarAhead : kAhead;
-  const std::int64_t last_entry = column.limits[stripe.end - 1] - 1;
+  const std::int64_t last_entry = column.first_entry(stripe.end) - 1;
+  const auto fetch_ahead = [&](std::int64_t entry) __attribute__((always_inline)) HWY_ATTR {
+    const std::uintptr_t ahead =
+        table + column.ids[std::min(entry + look_ahead, last_entry)] * row_bytes;
+    prefetch_row(ahead, kBytes, is_far);
+    if (may_straddle) prefetch_row(ahead + last_byte, 1, is_far);
+  };
+  const auto is_outside = [&](std::int64_t id) {
+    return static_cast<std::uint64_t>(id) >= static_cast<std::uint64_t>(column.table_rows);
+  };
+  hn::Vec<D> sums[kVectors];
+  const auto write = [&](std::int64_t bag) __attribute__((always_inline)) HWY_ATTR {
+    Sum* out = static_cast<Sum*>(column.out) + bag * column.out_stride + stripe.first;
+    if (column.accumulate) {
+      for (int v = 0; v < kVectors; ++v) sums[v] = hn::Add(sums[v], hn::LoadU(d, out + offset(v)));
+    }
+    for (int v = 0; v < kVectors; ++v) hn::StoreU(sums[v], d, out + offset(v));
+  };
+
+  if (column.limits == nullptr) {
+    for (std::int64_t bag = stripe.begin; bag < stripe.end; ++bag) {
+      fetch_ahead(bag);
+      if (HWY_UNLIKELY(is_outside(column.ids[bag]))) return column.ids + bag;
+      const T* row = at_address<T>(table + column.ids[bag] * row_bytes);
+      for (int v = 0; v < kVectors; ++v) sums[v] = load_widened(d, row + offset(v));
+      write(bag);
+    }
+    return nullptr;
+  }
+
   // One loop serves both cases: the loads bound it, so multiplying by 1 is free.
   const Sum* weights = column.weights != nullptr ? static_cast<const Sum*>(column.weights) : &kOne;
   const std::int64_t weight_step = column.weights != nullptr ? 1 : 0;
-
-  std::int64_t entry = first_entry(column, stripe.begin);
+  std::int64_t entry = column.first_entry(stripe.begin);
   weights += entry * weight_step;
   for (std::int64_t bag = stripe.begin; bag < stripe.end; ++bag) {
     const std::int64_t start = entry;
     const std::int64_t stop = column.limits[bag];
-    hn::Vec<D> sums[kVectors];
     for (auto& sum : sums) sum = hn::Zero(d);
 
     for (; entry < stop; ++entry, weights += weight_step) {
-      const std::uintptr_t ahead =
-          table + column.ids[std::min(entry + look_ahead, last_entry)] * row_bytes;
-      prefetch_row(ahead, kBytes, is_far);
-      if (may_straddle) prefetch_row(ahead + last_byte, 1, is_far);
-
-      const auto id = static_cast<std::uint64_t>(column.ids[entry]);
-      if (HWY_UNLIKELY(id >= static_cast<std::uint64_t>(column.table_rows)))
-        return column.ids + entry;
-      const T* row = at_address<T>(table + id * row_bytes);
+      fetch_ahead(entry);
+      if (HWY_UNLIKELY(is_outside(column.ids[entry]))) return column.ids + entry;
+      const T* row = at_address<T>(table + column.ids[entry] * row_bytes);
       const auto weight = hn::Set(d, *weights);
       for (int v = 0; v < kVectors; ++v) {
         sums[v] = hn::MulAdd(load_widened(d, row + offset(v)), weight, sums[v]);
@@ -162,12 +179,7 @@ HWY_NOINLINE Outcome pool_stripe(const Stripe& stripe) {
       const bool gives_zeros = column.divide_no_nan && divisor == 0;
       for (auto& sum : sums) sum = gives_zeros ? hn::Zero(d) : hn::Div(sum, hn::Set(d, divisor));
     }
-
-    Sum* out = static_cast<Sum*>(column.out) + bag * column.out_stride + stripe.first;
-    if (column.accumulate) {
-      for (int v = 0; v < kVectors; ++v) sums[v] = hn::Add(sums[v], hn::LoadU(d, out + offset(v)));
-    }
-    for (int v = 0; v < kVectors; ++v) hn::StoreU(sums[v], d, out + offset(v));
+    write(bag);
   }
   return nullptr;
 }
@@ -223,12 +235,12 @@ Outcome pool_column(const Stripe& whole) {
 
 // How many rows a column starts with that its own loop is too late to fetch.
 std::int64_t head_size(const BagColumn& column, std::int64_t begin, std::int64_t end, bool is_far) {
-  return std::min(column.limits[end - 1] - first_entry(column, begin),
+  return std::min(column.first_entry(end) - column.first_entry(begin),
                   is_far ? kFarLookAhead : kLookAhead);
 }
 
 void prefetch_head(const BagColumn& column, std::int64_t begin, std::int64_t count, bool is_far) {
-  const std::int64_t start = first_entry(column, begin);
+  const std::int64_t start = column.first_entry(begin);
   const std::int64_t bytes = std::min<std::int64_t>(column.width * sizeof(float), 256);
   for (std::int64_t entry = start; entry < start + count; ++entry) {
     prefetch_row(column.table + column.ids[entry] * column.row_bytes, bytes, is_far);

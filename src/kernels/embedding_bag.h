@@ -14,7 +14,7 @@ enum class BagDivisor : std::uint8_t { kOne, kWeightSum, kWeightNorm };
 // A column of bags over one table. Sums are double for a float64 table and float for any other,
 // and `weights`, `empty_row` and `out` have the type of the sums.
 //
-//   entries = [b == 0 ? 0 : limits[b - 1], limits[b])
+//   entries = [first_entry(b), first_entry(b + 1))
 //   out[b * out_stride ...] = sum(weights[e] * row(ids[e]) for e in entries) / divisor
 struct BagColumn {
   // Row `id` starts at the address `table + id * row_bytes`, for ids in [0, table_rows). A table
@@ -25,9 +25,10 @@ struct BagColumn {
   std::int64_t width = 0;
 
   const std::int64_t* ids = nullptr;
-  const std::int64_t* limits = nullptr;  // Not checked: in order, from 0 to the number of ids.
-  const void* weights = nullptr;         // Null: all 1.
-  const void* empty_row = nullptr;       // What an empty bag gives. Null: zeros.
+  // Not checked: in order, from 0 to the number of ids. Null: each bag is one id, with no weight.
+  const std::int64_t* limits = nullptr;
+  const void* weights = nullptr;    // Null: all 1.
+  const void* empty_row = nullptr;  // What an empty bag gives. Null: zeros.
 
   void* out = nullptr;
   std::int64_t out_stride = 0;
@@ -36,6 +37,10 @@ struct BagColumn {
   BagDivisor divisor = BagDivisor::kOne;
   bool divide_no_nan = true;  // A divisor of 0 gives zeros.
   bool accumulate = false;    // Add to what `out` holds.
+
+  std::int64_t first_entry(std::int64_t bag) const {
+    return limits == nullptr || bag == 0 ? bag : limits[bag - 1];
+  }
 };
 
 struct BadId {

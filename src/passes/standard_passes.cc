@@ -3,6 +3,7 @@
 #include "passes/dense/dense_passes.h"
 #include "passes/embedding/group_pass.h"
 #include "passes/embedding/lookup_pass.h"
+#include "passes/embedding/one_hot_pass.h"
 #include "passes/loops/loop_passes.h"
 #include "passes/pipeline.h"
 #include "passes/rnn/rnn_passes.h"
@@ -24,6 +25,7 @@ std::span<const Pass> standard_passes() {
       // Lookups and feature columns.
       {kEmbeddingLookupPass, fuse_embedding_lookups},
       {"FeatureColumnPass", fuse_feature_columns},
+      {kOneHotProductPass, fuse_one_hot_products},
       {kEmbeddingGroupPass, group_embedding_bags},
       {"ColumnGroupingPass", group_feature_columns},
 

@@ -47,7 +47,10 @@ struct Problem {
     if (i >= width) return kBefore;
     double sum = 0;
     double total = 0;
-    for (std::int64_t e = bag == 0 ? 0 : limits[bag - 1]; e < limits[bag]; ++e) {
+    const auto limit = [&](std::size_t b) -> std::int64_t {
+      return options.limits != nullptr ? limits[b] : b + 1;
+    };
+    for (std::int64_t e = bag == 0 ? 0 : limit(bag - 1); e < limit(bag); ++e) {
       const double weight = options.weights != nullptr ? weights[e] : 1;
       sum += weight * static_cast<Sum>(table[ids[e] * width + i]);
       total += options.divisor == BagDivisor::kWeightNorm ? weight * weight : weight;
@@ -68,12 +71,13 @@ struct Problem {
 template <typename T>
 void expect_plain_loop_answers() {
   for (std::int64_t width = 1; width <= 290; width += width < 80 ? 1 : 7) {
-    for (int variant = 0; variant < 4; ++variant) {
+    for (int variant = 0; variant < 6; ++variant) {
       Problem<T> problem(width);
       BagColumn column = problem.column();
       column.divisor = static_cast<BagDivisor>((width + variant) % 3);
-      column.weights = variant % 2 == 0 ? problem.weights.data() : nullptr;
-      column.accumulate = variant >= 2;
+      column.weights = variant < 2 ? problem.weights.data() : nullptr;
+      column.accumulate = variant % 2 == 0;
+      if (variant >= 4) column.limits = nullptr;
       ASSERT_FALSE(pool_bags({&column, 1}, 0, 3));
       ASSERT_FALSE(pool_bags({&column, 1}, 3, std::ssize(problem.limits)));
       double worst = 0;
@@ -109,6 +113,12 @@ TEST(EmbeddingBag, ReportsTheColumnAndTheIdThatIsOutOfRange) {
       ASSERT_TRUE(found);
       EXPECT_EQ(found->column, 1);
       EXPECT_EQ(found->id, id);
+
+      BagColumn one_id_each = bad.column();
+      one_id_each.limits = nullptr;
+      bad.ids[6] = id;
+      EXPECT_FALSE(pool_bags({&one_id_each, 1}, 0, 6));
+      EXPECT_TRUE(pool_bags({&one_id_each, 1}, 0, 7));
     }
   });
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "core/visit.h"
+#include "ops/embedding/bag_entries.h"
 #include "ops/embedding/bag_rows.h"
 #include "ops/embedding/table.h"
 #include "ops/math/cast.h"
@@ -34,26 +36,6 @@ const Sum* read_weights(const BagOptions& options, const Tensor& weights, std::i
   }
   expect_shape(weights, {entries}, "weights");
   return as_sums<Sum>(weights, scratch);
-}
-
-// Which entries survive pruning. Null when all do.
-template <typename Sum>
-const bool* find_kept(const BagOptions& options, std::span<const std::int64_t> ids,
-                      const Sum* weights, Scratch& scratch) {
-  const bool by_weight = options.prune_weights && weights != nullptr;
-  std::int64_t signs = 0;
-  if (options.prune_ids) {
-    for (const std::int64_t id : ids) signs |= id;
-  }
-  const auto is_positive = [](Sum weight) { return weight > 0; };
-  if (signs >= 0 && (!by_weight || std::all_of(weights, weights + ids.size(), is_positive))) {
-    return nullptr;
-  }
-  bool* kept = scratch.allocate<bool>(std::ssize(ids));
-  for (std::size_t e = 0; e < ids.size(); ++e) {
-    kept[e] = (!options.prune_ids || ids[e] >= 0) && (!by_weight || is_positive(weights[e]));
-  }
-  return kept;
 }
 
 template <typename T>
@@ -112,25 +94,63 @@ void locate_rows(const BagOptions& options, const EmbeddingTable& table, std::in
   column.ids = places;
 }
 
-// Returns the number of bags.
 template <typename Sum>
-std::int64_t prepare_column(const Call& call, const BagOptions& options, const BagOperands& at,
-                            const EmbeddingTable& table, Scratch& scratch, BagColumn& column) {
-  const Tensor& id_tensor = call[at.ids];
-  if (id_tensor.rank() != 1) expect_rank(id_tensor, 1, "ids");
-  const std::span ids(scratch.int64s(id_tensor), id_tensor.size());
-  const Sum* weights = options.weighted
-                           ? read_weights<Sum>(options, call[at.weights], id_tensor.size(), scratch)
-                           : nullptr;
-  const BagRows rows =
-      resolve_rows(options.rows, call[at.rows], options.has_extent() ? &call[at.extent] : nullptr,
-                   id_tensor.size(), find_kept(options, ids, weights, scratch), scratch);
-  column.ids = reordered(ids.data(), rows, scratch);
+void fill_column(const BagOptions& options, const EmbeddingTable& table, const std::int64_t* ids,
+                 const Sum* weights, const BagRows& rows, Scratch& scratch, BagColumn& column) {
+  column.ids = reordered(ids, rows, scratch);
   column.limits = rows.limits;
   column.weights = reordered(weights, rows, scratch);
   column.empty_row = empty_row_of<Sum>(options, table, rows, scratch);
   locate_rows(options, table, rows.entries(), scratch, column);
-  return rows.count;
+}
+
+// These two return the result's leading axes.
+template <typename Sum>
+Shape prepare_sparse_column(const Call& call, const BagOptions& options, const BagOperands& at,
+                            const EmbeddingTable& table, Scratch& scratch, BagColumn& column) {
+  if (call[at.ids].rank() != 1) expect_rank(call[at.ids], 1, "ids");
+  const EntryIds ids = read_ids(call[at.ids], options, table, scratch);
+  const Sum* weights = options.weighted
+                           ? read_weights<Sum>(options, call[at.weights], std::ssize(ids), scratch)
+                           : nullptr;
+  const BagRows rows =
+      resolve_rows(options.rows, call[at.rows], options.has_extent() ? &call[at.extent] : nullptr,
+                   std::ssize(ids), find_kept(options, table, ids, weights, scratch), scratch);
+  fill_column(options, table, ids.data(), weights, rows, scratch, column);
+  if (options.rows != RowFormat::kSparse || call[at.extent].size() == 2) return {rows.count};
+
+  Shape unflattened = spelled_shape(call[at.extent], "dense_shape");
+  unflattened.erase(unflattened.rank() - 1);
+  return unflattened;
+}
+
+template <typename Sum>
+Shape prepare_dense_column(const Call& call, const BagOptions& options, const BagOperands& at,
+                           const EmbeddingTable& table, Scratch& scratch, BagColumn& column) {
+  DenseEntries entries =
+      read_dense_entries(call[at.ids], options.has_rows() ? &call[at.rows] : nullptr,
+                         options.weighted ? &call[at.weights] : nullptr, options, table, scratch);
+  Shape& leading = entries.shape;
+  std::int64_t bag_size = 1;
+  if (options.rows != RowFormat::kOnePerRow) {
+    FL_CHECK(leading.rank() > 0, "expected ids with an axis to pool, found a scalar");
+    bag_size = leading.back();
+    leading.erase(leading.rank() - 1);
+  }
+  const Sum* weights = options.weighted ? as_sums<Sum>(entries.weights, scratch) : nullptr;
+  const bool* kept = find_kept(options, table, entries.ids, weights, scratch);
+  if (entries.mask != nullptr) kept = both_kept(kept, entries.mask, entries.ids, scratch);
+  if (options.prune_repeats && bag_size > 1)
+    kept = without_repeats(kept, entries.ids, bag_size, table, scratch);
+
+  if (bag_size == 1 && kept == nullptr && !options.weighted) {
+    column.ids = entries.ids.data();
+    locate_rows(options, table, std::ssize(entries.ids), scratch, column);
+  } else {
+    const BagRows rows = equal_rows(leading.element_count(), bag_size, kept, scratch);
+    fill_column(options, table, entries.ids.data(), weights, rows, scratch, column);
+  }
+  return std::move(leading);
 }
 
 constexpr BagDivisor divisor_of(Combiner combiner) {
@@ -163,43 +183,7 @@ std::optional<kernels::BadId> pool_in_stripes(const Context& context,
   return std::nullopt;
 }
 
-void expect_index_dtype(DType dtype, std::string_view role) {
-  FL_CHECK(dtype == DType::kInt32 || dtype == DType::kInt64,
-           "expected {} to be int32 or int64, found {}", role, dtype);
-}
-
 }  // namespace
-
-Type infer_bag(const OperandTypes& in, const BagOptions& options, const BagOperands& at) {
-  expect_index_dtype(in[at.ids].dtype, "ids");
-  expect_index_dtype(in[at.rows].dtype, "rows");
-  const Type* extent = options.has_extent() ? &in[at.extent] : nullptr;
-  Type result = infer_table_rows(in, at.first_shard, options.shards,
-                                 infer_rows(options.rows, in[at.rows], extent));
-  FL_CHECK(is_floating(result.dtype), "expected a table of floats, found {}", result.dtype);
-  if (options.widen) result.dtype = sum_dtype(result.dtype);
-  return result;
-}
-
-void map_bag(const OperandTypes& in, const BagOptions& options, const BagOperands& at,
-             AxisMap::Label rows, AxisMap& map) {
-  using enum AxisMap::Form;
-  const RowFormat format = options.rows;
-  const AxisMap::List list = map.given_list(rows);
-  map.values(list, In(at.ids));
-  if (options.weighted) map.values(list, In(at.weights));
-  const bool has_splits = format == RowFormat::kSplits || format == RowFormat::kTrimmedSplits;
-  map.partition(list, In(at.rows),
-                format == RowFormat::kLimits ? kLimits
-                : has_splits                 ? kSplits
-                                             : kRowIds);
-  if (options.has_extent()) map.dense_shape(list, In(at.extent));
-
-  // How many rows these give depends on which is the last with an entry.
-  const bool is_trimmed = format == RowFormat::kSortedRowIds || format == RowFormat::kTrimmedSplits;
-  const bool is_sparse = format == RowFormat::kSparse || format == RowFormat::kSparseFlat;
-  if (is_trimmed || (is_sparse && !in[at.extent].dim(0).is(2))) map.mix_all();
-}
 
 Shape prepare_bag(const Call& call, const BagOptions& options, const BagOperands& at,
                   Scratch& scratch, BagColumn& column) {
@@ -207,16 +191,14 @@ Shape prepare_bag(const Call& call, const BagOptions& options, const BagOperands
   FL_CHECK(is_floating(table.dtype()), "expected a table of floats, found {}", table.dtype());
   column.divisor = divisor_of(options.combiner);
   column.divide_no_nan = options.divide_no_nan;
-  Shape shape = table.first_shard().shape();
-  shape[0] = table.dtype() == DType::kFloat64
-                 ? prepare_column<double>(call, options, at, table, scratch, column)
-                 : prepare_column<float>(call, options, at, table, scratch, column);
-  if (options.rows != RowFormat::kSparse || call[at.extent].size() == 2) return shape;
-
-  Shape unflattened = spelled_shape(call[at.extent], "dense_shape");
-  unflattened.erase(unflattened.rank() - 1);
-  unflattened.append(shape.slice(1, shape.rank()));
-  return unflattened;
+  Shape shape = visit(WideFloatTypes{}, sum_dtype(table.dtype()), [&]<typename Sum>() {
+    return options.is_dense()
+               ? prepare_dense_column<Sum>(call, options, at, table, scratch, column)
+               : prepare_sparse_column<Sum>(call, options, at, table, scratch, column);
+  });
+  for (const std::int64_t size : table.first_shard().shape().dims().subspan(1))
+    shape.push_back(size);
+  return shape;
 }
 
 void pool(const Call& call, std::span<const BagColumn> columns, std::int64_t rows,
@@ -226,7 +208,7 @@ void pool(const Call& call, std::span<const BagColumn> columns, std::int64_t row
   if (call.threads().size() > 1) {
     // Measured from cache: about 5 ns for a row of 64 floats, and 2 ns for a narrow one.
     for (const BagColumn& column : columns) {
-      nanoseconds += static_cast<double>(column.limits[rows - 1] + rows) *
+      nanoseconds += static_cast<double>(column.first_entry(rows) + rows) *
                      (2 + 0.05 * static_cast<double>(column.width));
     }
   }

@@ -33,11 +33,12 @@ constexpr DType sum_dtype(DType table) {
   return table == DType::kFloat64 ? table : DType::kFloat32;
 }
 
+// These two are in bag_types.cc.
 Type infer_bag(const OperandTypes& in, const BagOptions& options, const BagOperands& at);
-
-// Puts the label `rows` on the operands, for the first axis of the bag's result.
-void map_bag(const OperandTypes& in, const BagOptions& options, const BagOperands& at,
-             AxisMap::Label rows, AxisMap& map);
+// Labels the leading axes of the first result, which is the bag's or has its leading axes, and puts
+// the labels on the operands. A bag that `broadcasts` may have 1 where that result has more.
+void map_bag(const OperandTypes& in, const BagOptions& options, const BagOperands& at, AxisMap& map,
+             bool broadcasts = false);
 
 // Checks the operands and fills in all of `column` but where it writes. Returns the result's shape.
 Shape prepare_bag(const Call& call, const BagOptions& options, const BagOperands& at,

@@ -67,18 +67,27 @@ class EmbeddingBagGroup final : public Op {
 
   void map_axes(const OperandTypes& in, AxisMap& map) const override {
     const int rank = map.type(Out()).rank();
-    const AxisMap::Label rows = map.label(Out(), 0);
+    const bool broadcasts = options_.join == Join::kAdd;
+    // Sparse ids give only the first axis.
+    const bool has_sparse_ids = std::ranges::any_of(
+        options_.parts, [](const GroupPart& part) { return part.bag && !part.bag->is_dense(); });
     if (rank < 2) return map.mix_all();
     for (std::size_t i = 0; i < operands_.size(); ++i) {
       const auto& bag = options_.parts[i].bag;
       const BagOperands& at = operands_[i];
-      // A bag has its table's rank, and a part of a lower rank than the result is broadcast.
-      const int own_rank = in[bag ? at.first_shard : at.ids].rank();
-      if (own_rank < 0 || (bag && own_rank != rank)) return map.mix_all();
+      const int own_rank = bag ? infer_bag(in, *bag, at).rank() : in[at.ids].rank();
+      if (own_rank < 0) return map.mix_all();
       if (bag) {
-        map_bag(in, *bag, at, rows, map);
-      } else if (own_rank == rank) {
-        map.mark(In(at.ids), {.label = rows, .broadcasts = options_.join == Join::kAdd});
+        const int leading = own_rank + 1 - in[at.first_shard].rank();
+        if (own_rank != rank || leading != (has_sparse_ids ? 1 : rank - 1)) return map.mix_all();
+        map_bag(in, *bag, at, map, broadcasts);
+        continue;
+      }
+      // A part of a lower rank than the result is broadcast.
+      for (int axis = rank - own_rank; axis < (has_sparse_ids ? 1 : rank - 1); ++axis) {
+        map.mark(In(at.ids), {.label = map.label(Out(), axis),
+                              .axis = axis - (rank - own_rank),
+                              .broadcasts = broadcasts});
       }
     }
   }
@@ -132,16 +141,17 @@ class EmbeddingBagGroup final : public Op {
     }
 
     if (!is_sum) shape[shape.rank() - 1] = joined_width;
-    Tensor& result = call.output() =
-        is_sum ? call.context().zeros(dtype, shape) : call.context().allocate(dtype, shape);
+    Tensor& result = call.allocate(0, dtype, shape);
     if (result.size() == 0) return true;
     visit(WideFloatTypes{}, dtype, [&]<typename T>() {
-      for (const OrdinaryPart& part : ordinary) place<T>(part, is_sum, result);
+      // The first part of a sum is written, and the others are added to it.
+      for (std::size_t i = 0; i < ordinary.size(); ++i)
+        place<T>(ordinary[i], is_sum && i > 0, result);
       T* out = result.mutable_data<T>().data();
       for (std::size_t c = 0; c < columns.size(); ++c) {
         columns[c].out = out + offsets[c];
         columns[c].out_stride = shape.back();
-        columns[c].accumulate = is_sum;
+        columns[c].accumulate = is_sum && (c > 0 || !ordinary.empty());
       }
     });
     pool(call, columns, result.size() / shape.back(), bag_names_);

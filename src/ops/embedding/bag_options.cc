@@ -12,7 +12,8 @@ namespace {
 constexpr std::array kCombiners{"sum", "mean", "sqrtn"};
 constexpr std::array kPartitions{"div", "mod"};
 constexpr std::array kRowFormats{"sorted_row_ids", "row_ids",        "sparse", "sparse_flat",
-                                 "splits",         "trimmed_splits", "limits"};
+                                 "splits",         "trimmed_splits", "limits", "one_per_row",
+                                 "padded",         "masked"};
 constexpr std::array kEmptyRows{"zeros", "default_id", "nan"};
 
 // An enumeration is spelled by its word in `words`, and defaults to the first.
@@ -42,7 +43,10 @@ BagOptions BagOptions::read(AttrReader& attrs, std::string_view prefix) {
   if (attrs.has(named("max_norm"))) {
     options.max_norm = attrs.get<Tensor>(named("max_norm")).item<double>();
   }
+  options.wrap_ids = attrs.get<bool>(named("wrap_ids"), false);
   options.prune_ids = attrs.get<bool>(named("prune_ids"), false);
+  options.prune_large_ids = attrs.get<bool>(named("prune_large_ids"), false);
+  options.prune_repeats = attrs.get<bool>(named("prune_repeats"), false);
   options.prune_weights = attrs.get<bool>(named("prune_weights"), false);
   options.empty_row = read_word<EmptyRow>(attrs, named("empty_row"), kEmptyRows);
   options.default_id = attrs.get<std::int64_t>(named("default_id"), 0);
@@ -67,7 +71,10 @@ void BagOptions::write(Attrs& attrs, std::string_view prefix) const {
   if (shards != 1) set("shards", shards);
   if (partition != Partition::kDiv) set("partition", kPartitions.at(static_cast<int>(partition)));
   if (max_norm) set("max_norm", Tensor::scalar(*max_norm));
+  if (wrap_ids) set("wrap_ids", true);
   if (prune_ids) set("prune_ids", true);
+  if (prune_large_ids) set("prune_large_ids", true);
+  if (prune_repeats) set("prune_repeats", true);
   if (prune_weights) set("prune_weights", true);
   if (empty_row != EmptyRow::kZeros) set("empty_row", kEmptyRows.at(static_cast<int>(empty_row)));
   if (default_id != 0) set("default_id", default_id);

@@ -6,7 +6,8 @@
 
 #include "ops/attrs.h"
 
-// EmbeddingBag(ids, rows, [extent], [weights], shard...) pools the table rows that each bag names:
+// EmbeddingBag(ids, [rows], [extent], [weights], shard...) pools the table rows that each bag
+// names:
 //
 //   for each row r:
 //     bag = the entries e of row r, less those that are pruned
@@ -17,6 +18,9 @@
 // vector of the same length; without it each weight is 1. A shard is a float tensor [n, item...],
 // and the result is [rows, item...]. 16-bit floats are summed in float32.
 //
+// In the dense formats `ids` has any rank, and the result is [leading axes..., item...]. The ids,
+// the mask and the weights then broadcast against each other.
+//
 // EmbeddingLookup(ids, shard...) takes ids of any shape and gives [ids..., item...], unpooled. Of
 // the options it has `shards`, `partition` and `max_norm`.
 namespace fuseline::ops {
@@ -26,7 +30,7 @@ enum class Combiner : std::uint8_t { kSum, kMean, kSqrtN };
 // How ids are dealt to shards: in contiguous runs, or in turn.
 enum class Partition : std::uint8_t { kDiv, kMod };
 
-// What the `rows` and `extent` operands are. All are int32 or int64.
+// What the `rows` and `extent` operands are. All but a mask are int32 or int64.
 enum class RowFormat : std::uint8_t {
   // Each entry's row, as a vector or as the first column of sparse indices. No extent: rows must be
   // in order, and the result ends with the last entry's row.
@@ -44,6 +48,14 @@ enum class RowFormat : std::uint8_t {
   kTrimmedSplits,
   // Where each row ends: row splits without the leading 0. No extent.
   kLimits,
+
+  // The dense formats. Each id is a row of its own. No rows and no extent.
+  kOnePerRow,
+  // The last axis of the ids is pooled. No rows and no extent.
+  kPadded,
+  // The same, and `rows` is a bool mask of the entries that count. The others' ids are only
+  // checked.
+  kMasked,
 };
 
 enum class EmptyRow : std::uint8_t {
@@ -59,8 +71,11 @@ struct BagOptions {
   int shards = 1;
   Partition partition = Partition::kDiv;
   std::optional<double> max_norm{};
-  bool prune_ids = false;      // Entries with a negative id.
-  bool prune_weights = false;  // Entries whose weight is not above 0.
+  bool wrap_ids = false;         // A negative id counts from the table's end.
+  bool prune_ids = false;        // Entries with a negative id.
+  bool prune_large_ids = false;  // Entries with an id past the table's end.
+  bool prune_repeats = false;    // In the dense formats: entries with an id that their row has had.
+  bool prune_weights = false;    // Entries whose weight is not above 0.
   EmptyRow empty_row = EmptyRow::kZeros;
   std::int64_t default_id = 0;
   // Whether weights that sum to 0 give zeros, as from TensorFlow 2, or infinities and NaN.
@@ -80,11 +95,13 @@ struct BagOptions {
   static constexpr int kIds = 0;
   static constexpr int kRows = 1;
   static constexpr int kExtent = 2;
+  bool is_dense() const { return rows >= RowFormat::kOnePerRow; }
+  bool has_rows() const { return rows != RowFormat::kOnePerRow && rows != RowFormat::kPadded; }
   bool has_extent() const {
     return rows == RowFormat::kRowIds || rows == RowFormat::kSparse ||
            rows == RowFormat::kSparseFlat;
   }
-  int weights_operand() const { return has_extent() ? 3 : 2; }
+  int weights_operand() const { return 1 + (has_rows() ? 1 : 0) + (has_extent() ? 1 : 0); }
   int first_shard() const { return weights_operand() + (weighted ? 1 : 0); }
   int operand_count() const { return first_shard() + shards; }
 

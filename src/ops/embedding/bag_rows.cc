@@ -200,10 +200,16 @@ BagRows resolve_rows(RowFormat format, const Tensor& rows, const Tensor* extent,
     case RowFormat::kSplits: return from_splits(rows, entries, kept, scratch);
     case RowFormat::kTrimmedSplits:
       return without_trailing_empty_rows(from_splits(rows, entries, kept, scratch));
-    case RowFormat::kLimits: break;
+    default: break;
   }
   if (rows.rank() != 1) expect_rank(rows, 1, "row limits");
   return from_limits(scratch.int64s(rows), rows.size(), entries, kept, scratch);
+}
+
+BagRows equal_rows(std::int64_t count, std::int64_t size, const bool* kept, Scratch& scratch) {
+  auto* limits = scratch.allocate<std::int64_t>(count);
+  for (std::int64_t row = 0; row < count; ++row) limits[row] = (row + 1) * size;
+  return from_limits(limits, count, count * size, kept, scratch);
 }
 
 std::optional<Dims> infer_rows(RowFormat format, const Type& rows, const Type* extent) {
@@ -229,8 +235,7 @@ std::optional<Dims> infer_rows(RowFormat format, const Type& rows, const Type* e
       if (!rows.dim(0).is_known()) break;
       return Dims{as_size(rows.dim(0).value() - 1)};
     case RowFormat::kLimits: return Dims{rows.dim(0)};
-    case RowFormat::kSortedRowIds:
-    case RowFormat::kTrimmedSplits: break;
+    default: break;
   }
   return Dims{Dim()};
 }

@@ -19,10 +19,13 @@ struct BagRows {
   std::int64_t entries() const { return count == 0 ? 0 : limits[count - 1]; }
 };
 
-// `kept` is null, or says which of the entries survive pruning. The rows of the others are not
-// checked, as a graph prunes first.
+// For the formats that are not dense. `kept` is null, or says which of the entries survive pruning.
+// The rows of the others are not checked, as a graph prunes first.
 BagRows resolve_rows(RowFormat format, const Tensor& rows, const Tensor* extent,
                      std::int64_t entries, const bool* kept, Scratch& scratch);
+
+// The same for `count` rows of `size` entries each, as the dense formats have.
+BagRows equal_rows(std::int64_t count, std::int64_t size, const bool* kept, Scratch& scratch);
 
 // The result's leading axes, as known at load.
 std::optional<Dims> infer_rows(RowFormat format, const Type& rows, const Type* extent);

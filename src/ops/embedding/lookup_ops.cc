@@ -19,7 +19,7 @@ class EmbeddingBag final : public Op {
   }
 
   void map_axes(const OperandTypes& in, AxisMap& map) const override {
-    map_bag(in, options_, operands_, map.label(Out(), 0), map);
+    map_bag(in, options_, operands_, map);
   }
 
   void run(Call& call) const override { call.output() = run_bag(call, options_, operands_); }
@@ -58,9 +58,9 @@ class EmbeddingLookup final : public Op {
 const OpFamily kLookupFamily{
     "embedding",
     {
-        define<EmbeddingBag>("EmbeddingBag"_op,
-                             {.operands = {"ids", "rows", variadic("optional"), variadic("shards")},
-                              .internal = true}),
+        define<EmbeddingBag>(
+            "EmbeddingBag"_op,
+            {.operands = {"ids", variadic("optional"), variadic("shards")}, .internal = true}),
         define<EmbeddingLookup>("EmbeddingLookup"_op,
                                 {.operands = {"ids", variadic("shards")}, .internal = true}),
     }};

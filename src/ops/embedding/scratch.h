@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <cstddef>
 #include <cstdint>
 #include <utility>
 #include <vector>
@@ -8,10 +10,12 @@
 
 namespace fuseline::ops {
 
-// Holds the temporaries that a lookup's pointers lead into. The usual lookup needs none.
+// Holds the temporaries that a lookup's pointers lead into.
 class Scratch {
  public:
   explicit Scratch(Context& context) : context_(context) {}
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
 
   Context& context() const { return context_; }
 
@@ -20,6 +24,12 @@ class Scratch {
 
   template <Element T>
   T* allocate(std::int64_t count) {
+    if (static_cast<std::uint64_t>(count) <= kLargestInline / sizeof(T) &&
+        inline_used_ + kLargestInline <= inline_.size()) {
+      T* const start = reinterpret_cast<T*>(inline_.data() + inline_used_);
+      inline_used_ += (count * sizeof(T) + kAlignment - 1) / kAlignment * kAlignment;
+      return start;
+    }
     return hold(context_.allocate(kDTypeOf<T>, {count})).template mutable_data<T>().data();
   }
 
@@ -33,7 +43,13 @@ class Scratch {
   }
 
  private:
+  static constexpr std::size_t kAlignment = 8;
+  static constexpr std::size_t kLargestInline = 256;
+
   Context& context_;
+  // With one row, a tensor for each column's id would cost more than the lookup.
+  alignas(kAlignment) std::array<std::byte, 8 * kLargestInline> inline_;
+  std::size_t inline_used_ = 0;
   std::vector<Tensor> tensors_;
 };
 

@@ -92,6 +92,13 @@ void refuse_id(std::int64_t id, std::int64_t table_rows) {
   fail(ErrorCode::kInvalidArgument, "id {} is outside [0, {})", id, table_rows);
 }
 
+bool is_all_finite(const Tensor& table) {
+  return visit(FloatTypes{}, table.dtype(), [&]<typename T>() {
+    return std::ranges::all_of(
+        table.data<T>(), [](T value) { return std::isfinite(static_cast<Widened<T>>(value)); });
+  });
+}
+
 Type infer_table_rows(const OperandTypes& in, int first, int shards, std::optional<Dims> leading) {
   const DType dtype = in[first].dtype;
   for (int index = 0; leading && index < shards; ++index) {

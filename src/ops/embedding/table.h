@@ -39,6 +39,9 @@ class EmbeddingTable {
 
 [[noreturn]] void refuse_id(std::int64_t id, std::int64_t table_rows);
 
+// Whether a tensor of floats holds no NaN and no infinity, so that a weight of 0 cancels any row.
+bool is_all_finite(const Tensor& table);
+
 // The type of the table's rows under the axes `leading`.
 Type infer_table_rows(const OperandTypes& in, int first, int shards, std::optional<Dims> leading);
 

@@ -107,15 +107,23 @@ class VocabularyIds final : public Op {
       const Column& column = columns_[i];
       const Table& table = Object::unwrap<Table>(call[2 * i]);
       const Tensor& keys = call[2 * i + 1];
-      FL_CHECK(keys.dtype() == table.key_dtype() && table.value_shape().rank() == 0,
+      FL_CHECK(keys.dtype() == table.key_dtype() && table.key_shape().rank() == 0 &&
+                   table.value_shape().rank() == 0,
                "expected table '{}' to map {} to single ids", table.name(), keys.dtype());
       const Tensor held = table.values();
       const auto values = held.data<std::int64_t>();
       const bool hashes = column.oov_buckets.range().max > 0;
-      write_ids<KeyTypes>(arena, deadline, i, keys, [&](auto key) {
-        const std::int64_t entry = table.find(key);
-        if (entry != Table::kAbsent && values[entry] != column.missing) return values[entry];
-        return column.oov_start + (hashes ? column.oov_buckets.of(hash_key(key)) : 0);
+      const std::span ids(arena.allocate_ints(i, keys.shape()), keys.size());
+      table.find(keys, ids, deadline);
+      // In a loop of their own, the reads of a large table's values overlap.
+      for (std::int64_t& id : ids) id = id != Table::kAbsent ? values[id] : column.missing;
+      visit(KeyTypes{}, keys.dtype(), [&]<typename T>() {
+        const std::span<const T> given = keys.data<T>();
+        for (std::size_t k = 0; k < ids.size(); ++k) {
+          if (ids[k] != column.missing) continue;
+          if constexpr (std::is_same_v<T, std::string_view>) deadline.step(given[k].size());
+          ids[k] = column.oov_start + (hashes ? column.oov_buckets.of(hash_key(given[k])) : 0);
+        }
       });
     }
   }

@@ -1,22 +1,29 @@
 #include "ops/tables/table.h"
 
-#include <absl/container/flat_hash_map.h>
-#include <absl/strings/string_view.h>
+#include <absl/hash/hash.h>
 
 #include <algorithm>
-#include <cstring>
-#include <deque>
+#include <array>
 
 #include "core/tensor_values.h"
-#include "ops/budgeted.h"
+#include "core/visit.h"
 #include "ops/index_operands.h"
 #include "ops/operand_checks.h"
 #include "ops/strings/text.h"
+#include "ops/tables/elements.h"
+#include "ops/tables/key_index.h"
 
 namespace fuseline::ops {
 namespace {
 
-absl::string_view as_key(std::string_view text) { return {text.data(), text.size()}; }
+static_assert(Table::kAbsent == KeyIndex::kAbsent);
+
+using TableKeyTypes = TypeList<std::string_view, std::int64_t, std::int32_t>;
+
+// Keys are searched for in blocks, a step at a time, so that their cache misses overlap.
+constexpr std::int64_t kKeysAtOnce = 64;
+// The keys of a smaller table are likely in cache, and fetching them ahead would be wasted.
+constexpr std::int64_t kMostCachedKeys = 1 << 13;
 
 std::size_t text_bytes(const Tensor& tensor) {
   if (tensor.dtype() != DType::kString) return 0;
@@ -25,59 +32,26 @@ std::size_t text_bytes(const Tensor& tensor) {
   return bytes;
 }
 
-template <typename Map, typename Key>
-std::int64_t entry_in(const Map& map, const Key& key) {
-  const auto found = map.find(key);
-  return found == map.end() ? Table::kAbsent : found->second;
-}
+// Keys of `width` elements each, side by side.
+template <typename T>
+struct KeyList {
+  const T* elements;
+  std::int64_t width;
 
-// The elements of a key that is a vector, as text that no other such key spells.
-std::string spelling_of(const Tensor& key) {
-  if (key.dtype() != DType::kString) {
-    return {reinterpret_cast<const char*>(key.bytes()), key.byte_size()};
+  const T* operator[](std::int64_t key) const { return elements + key * width; }
+
+  std::uint64_t hash(std::int64_t key) const {
+    std::uint64_t hash = absl::HashOf((*this)[key][0]);
+    for (std::int64_t i = 1; i < width; ++i) hash = absl::HashOf(hash, (*this)[key][i]);
+    return hash;
   }
-  Context().expect_room(1, text_bytes(key));
-  std::string spelling;
-  for (const std::string_view part : key.data<std::string_view>()) {
-    spelling += fmt::format("{}:{}", part.size(), part);
-  }
-  return spelling;
-}
 
-// A growing array of elements of one dtype, which owns the text of its strings. Tensors of it stay
-// as they were when it changes: it leaves them their elements, and never frees text.
-class Elements {
- public:
-  DType dtype = DType::kInvalid;
-
-  // Copies `count` elements of `source`, from `first` on, to `position`, which may be the end.
-  void put(std::int64_t position, const Tensor& source, std::int64_t first, std::int64_t count) {
-    const std::size_t width = size_of(dtype);
-    if (bytes_.use_count() > 1) bytes_ = std::make_shared<Bytes>(*bytes_);
-    bytes_->resize(std::max(bytes_->size(), (position + count) * width));
-    std::byte* target = bytes_->data() + position * width;
-    if (dtype != DType::kString) {
-      std::copy_n(source.bytes() + first * width, count * width, target);
-      return;
+  bool is(std::int64_t key, const T* other) const {
+    for (std::int64_t i = 0; i < width; ++i) {
+      if ((*this)[key][i] != other[i]) return false;
     }
-    for (std::int64_t i = 0; i < count; ++i) {
-      const std::string_view kept = text_.emplace_back(source.data<std::string_view>()[first + i]);
-      std::memcpy(target + i * width, &kept, width);
-    }
+    return true;
   }
-
-  std::string_view last_text() const { return text_.back(); }
-  Tensor as_tensor(Shape shape) const {
-    if (bytes_->empty()) return Tensor::zeros(dtype, std::move(shape));
-    return Tensor::borrow(dtype, std::move(shape), bytes_->data(), bytes_);
-  }
-  void clear() { bytes_ = std::make_shared<Bytes>(); }
-
- private:
-  using Bytes = BudgetedVector<std::byte>;
-
-  std::shared_ptr<Bytes> bytes_ = std::make_shared<Bytes>();
-  std::deque<BudgetedString, BudgetedAllocator<BudgetedString>> text_;
 };
 
 }  // namespace
@@ -96,9 +70,7 @@ struct Table::State {
   std::int64_t size = 0;
   Elements keys;
   Elements values;
-  absl::flat_hash_map<std::int64_t, std::int64_t> by_number;
-  absl::flat_hash_map<absl::string_view, std::int64_t> by_text;
-  absl::flat_hash_map<std::string, std::int64_t> by_spelling;
+  KeyIndex index;
   // Set by seal().
   IntRange value_range;
   Tensor sealed_values;
@@ -110,36 +82,99 @@ struct Table::State {
     }
   }
 
-  Tensor key_at(const Tensor& some_keys, std::int64_t position) const {
-    return some_keys.view(position * key_shape.element_count(), key_shape);
+  template <typename T>
+  KeyList<T> list(const T* elements) const {
+    return {elements, key_shape.element_count()};
   }
 
-  bool is_reserved(const Tensor& key) const {
-    return std::any_of(reserved_keys.begin(), reserved_keys.end(),
-                       [&](const Tensor& reserved) { return identical(reserved, key); });
+  template <typename T>
+  bool is_reserved(const KeyList<T>& given, std::int64_t key) const {
+    return std::ranges::any_of(reserved_keys, [&](const Tensor& reserved) {
+      return given.is(key, reserved.data<T>().data());
+    });
   }
 
-  // The entry of the key at `position`, which is a new one at the end if there was none.
-  std::int64_t place(const Tensor& new_keys, std::int64_t position) {
-    if (key_shape.rank() > 0) {
-      const Tensor key = key_at(new_keys, position);
-      const auto [slot, is_new] = by_spelling.emplace(spelling_of(key), size);
-      if (!is_new) return slot->second;
-      keys.put(size * key.size(), key, 0, key.size());
-    } else if (keys.dtype == DType::kString) {
-      const std::string_view key = new_keys.data<std::string_view>()[position];
-      if (const std::int64_t known = entry_in(by_text, as_key(key)); known != kAbsent) return known;
-      keys.put(size, new_keys, position, 1);
-      by_text.emplace(as_key(keys.last_text()), size);
-    } else {
-      const std::int64_t key = keys.dtype == DType::kInt64
-                                   ? new_keys.data<std::int64_t>()[position]
-                                   : new_keys.data<std::int32_t>()[position];
-      const auto [slot, is_new] = by_number.emplace(key, size);
-      if (!is_new) return slot->second;
-      keys.put(size, new_keys, position, 1);
+  template <typename T>
+  void find(const KeyList<T>& given, std::span<std::int64_t> entries,
+            DeadlineChecker& deadline) const {
+    constexpr bool kIsText = std::is_same_v<T, std::string_view>;
+    const KeyList<T> held{keys.data<T>(), given.width};
+    std::array<std::uint64_t, kKeysAtOnce> hashes;
+    for (std::int64_t first = 0; first < std::ssize(entries); first += kKeysAtOnce) {
+      const std::int64_t count = std::min(kKeysAtOnce, std::ssize(entries) - first);
+      const std::span<std::int64_t> found = entries.subspan(first, count);
+      for (std::int64_t i = 0; i < count; ++i) {
+        for (const T& element : std::span(given[first + i], given.width)) {
+          if constexpr (kIsText) {
+            deadline.step(element.size());
+          } else {
+            deadline.step();
+          }
+        }
+        index.prefetch(hashes[i] = given.hash(first + i));
+      }
+      if (size > kMostCachedKeys) {
+        for (std::int64_t i = 0; i < count; ++i) {
+          const std::int64_t likely = index.find(hashes[i], [](std::int64_t) { return true; });
+          __builtin_prefetch(held[found[i] = std::max<std::int64_t>(likely, 0)]);
+        }
+        if constexpr (kIsText) {
+          for (const std::int64_t likely : found) __builtin_prefetch(held[likely]->data());
+        }
+      }
+      for (std::int64_t i = 0; i < count; ++i) {
+        found[i] = index.find(hashes[i],
+                              [&](std::int64_t entry) { return held.is(entry, given[first + i]); });
+      }
     }
-    return size++;
+  }
+
+  template <typename T>
+  void grow_index(std::int64_t needed) {
+    if (needed <= index.capacity()) return;
+    index = KeyIndex(std::max(needed, 2 * size));
+    const KeyList<T> held = list(keys.data<T>());
+    for (std::int64_t entry = 0; entry < size; ++entry) index.insert(held.hash(entry), entry);
+  }
+
+  template <typename T>
+  void add_entries(const Tensor& new_keys, const Tensor& new_values, std::int64_t count) {
+    const KeyList<T> given = list(new_keys.data<T>().data());
+    const std::int64_t width = value_shape.element_count();
+    std::int64_t most = size;
+    for (std::int64_t i = 0; i < count; ++i) most += is_reserved(given, i) ? 0 : 1;
+    keys.reserve(most * given.width, text_bytes(new_keys));
+    values.reserve(checked_product(most, width), text_bytes(new_values));
+    grow_index<T>(most);
+
+    const KeyList<T> held = list(keys.data<T>());
+    std::array<std::uint64_t, kKeysAtOnce> hashes{};
+    for (std::int64_t i = 0; i < count; ++i) {
+      if (i % kKeysAtOnce == 0) {
+        for (std::int64_t k = 0; k < std::min(kKeysAtOnce, count - i); ++k)
+          index.prefetch(hashes[k] = given.hash(i + k));
+      }
+      if (is_reserved(given, i)) continue;
+      const std::uint64_t hash = hashes[i % kKeysAtOnce];
+      std::int64_t entry =
+          index.find(hash, [&](std::int64_t known) { return held.is(known, given[i]); });
+      if (entry == kAbsent) {
+        index.insert(hash, entry = size++);
+        keys.put(entry * given.width, new_keys, i * given.width, given.width);
+      } else if (!is_mutable) {
+        expect_same_value(entry, new_keys.view(i, {}), new_values.view(i, {}));
+        continue;
+      }
+      values.put(entry * width, new_values, i * width, width);
+    }
+  }
+
+  void expect_same_value(std::int64_t entry, const Tensor& key, const Tensor& value) const {
+    const Tensor held = values.as_tensor({size}).view(entry, {});
+    if (!identical(held, value)) {
+      fail(ErrorCode::kFailedPrecondition, "table '{}' has two values for the key {}: {} and {}",
+           name, excerpt(key), excerpt(held), excerpt(value));
+    }
   }
 
   void add(const Tensor& new_keys, const Tensor& new_values) {
@@ -156,20 +191,8 @@ struct Table::State {
 
     // A large vocabulary may outlast any deadline, so it is memory that bounds the work.
     Context().expect_room(1, text_bytes(new_keys) + text_bytes(new_values));
-    for (std::int64_t i = 0; i < count; ++i) {
-      if (!reserved_keys.empty() && is_reserved(key_at(new_keys, i))) continue;
-      const std::int64_t size_before = size;
-      const std::int64_t entry = place(new_keys, i);
-      if (is_mutable || entry == size_before) {
-        values.put(entry * width, new_values, i * width, width);
-        continue;
-      }
-      const Tensor held = values.as_tensor({size}).view(entry, {});
-      if (!identical(held, new_values.view(i, {}))) {
-        fail(ErrorCode::kFailedPrecondition, "table '{}' has two values for the key {}: {} and {}",
-             name, excerpt(new_keys.view(i, {})), excerpt(held), excerpt(new_values.view(i, {})));
-      }
-    }
+    visit(TableKeyTypes{}, keys.dtype,
+          [&]<typename T>() { add_entries<T>(new_keys, new_values, count); });
     is_filled = true;
   }
 };
@@ -232,11 +255,12 @@ void Table::seal() {
   state_->sealed_values = values();
   state_->is_sealed = true;
   state_->read_asset = nullptr;
-  if (value_dtype() != DType::kInt64 && value_dtype() != DType::kInt32) return;
-  const std::vector<std::int64_t> held = to_ints(values());
-  if (held.empty()) return;
-  const auto [least, greatest] = std::minmax_element(held.begin(), held.end());
-  state_->value_range = {*least, *greatest};
+  if (values().size() == 0 || (value_dtype() != DType::kInt64 && value_dtype() != DType::kInt32))
+    return;
+  visit(IndexTypes{}, value_dtype(), [&]<typename T>() {
+    const auto [least, greatest] = std::ranges::minmax(state_->sealed_values.data<T>());
+    state_->value_range = {least, greatest};
+  });
 }
 
 void Table::initialize(const Tensor& keys, const Tensor& values) {
@@ -260,9 +284,7 @@ void Table::insert(const Tensor& keys, const Tensor& values) {
 void Table::import(const Tensor& keys, const Tensor& values) {
   if (!state_->is_mutable && is_filled()) return;
   state_->expect_open();
-  state_->by_number.clear();
-  state_->by_text.clear();
-  state_->by_spelling.clear();
+  state_->index = KeyIndex();
   state_->keys.clear();
   state_->values.clear();
   state_->size = 0;
@@ -277,13 +299,11 @@ std::string Table::read_asset(std::string_view saved_path) const {
   return state_->read_asset(saved_path);
 }
 
-std::int64_t Table::find(std::int64_t key) const { return entry_in(state_->by_number, key); }
-std::int64_t Table::find(std::string_view key) const {
-  return entry_in(state_->by_text, as_key(key));
-}
-
-std::int64_t Table::find_vector(const Tensor& keys, std::int64_t row) const {
-  return entry_in(state_->by_spelling, spelling_of(state_->key_at(keys, row)));
+void Table::find(const Tensor& keys, std::span<std::int64_t> entries,
+                 DeadlineChecker& deadline) const {
+  visit(TableKeyTypes{}, key_dtype(), [&]<typename T>() {
+    state_->find(state_->list(keys.data<T>().data()), entries, deadline);
+  });
 }
 
 Tensor Table::keys() const {

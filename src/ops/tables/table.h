@@ -3,12 +3,14 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "core/object.h"
 #include "ops/attrs.h"
+#include "ops/deadline_checker.h"
 #include "ops/type.h"
 
 namespace fuseline::ops {
@@ -61,11 +63,9 @@ class Table final : public Object {
   std::string read_asset(std::string_view saved_path) const;
 
   std::int64_t size() const;
-  // The entry that has this key, or kAbsent. Entries are numbered in the order that they came.
-  std::int64_t find(std::int64_t key) const;
-  std::int64_t find(std::string_view key) const;
-  // The same for key number `row` of `keys`, where keys are vectors.
-  std::int64_t find_vector(const Tensor& keys, std::int64_t row) const;
+  // Writes the entry that has each key, or kAbsent. Entries are numbered in the order that they
+  // came. `keys` must hold as many keys as `entries` has room for.
+  void find(const Tensor& keys, std::span<std::int64_t> entries, DeadlineChecker& deadline) const;
   // All entries. Strings point into the table.
   Tensor keys() const;
   Tensor values() const;

@@ -164,31 +164,14 @@ class Find final : public Op {
     std::byte* out = call.allocate(0, values.dtype(), std::move(shape)).mutable_bytes();
     if (width == 0) return;
     DeadlineChecker deadline(call.context());
-    const auto look_up = [&](const auto& entry_of) {
-      for (std::int64_t i = 0; i < count; ++i) {
-        deadline.step();
-        const std::int64_t entry = entry_of(i);
-        const std::byte* found = entry != Table::kAbsent
-                                     ? values.bytes() + entry * width
-                                     : fallback.bytes() + (default_per_key ? i * width : 0);
-        std::memcpy(out + i * width, found, width);
-      }
-    };
-    if (rank < keys.rank()) {
-      look_up([&](std::int64_t i) {
-        call.context().check_deadline();
-        return table.find_vector(keys, i);
-      });
-    } else if (keys.dtype() == DType::kString) {
-      look_up([&, texts = keys.data<std::string_view>()](std::int64_t i) {
-        deadline.step(texts[i].size());
-        return table.find(texts[i]);
-      });
-    } else {
-      const Tensor wide = as_int64(keys);
-      look_up([&, numbers = wide.data<std::int64_t>()](std::int64_t i) {
-        return table.find(numbers[i]);
-      });
+    Tensor scratch = call.context().allocate(DType::kInt64, {count});
+    const std::span<std::int64_t> entries = scratch.mutable_data<std::int64_t>();
+    table.find(keys, entries, deadline);
+    for (std::int64_t i = 0; i < count; ++i) {
+      const std::byte* found = entries[i] != Table::kAbsent
+                                   ? values.bytes() + entries[i] * width
+                                   : fallback.bytes() + (default_per_key ? i * width : 0);
+      std::memcpy(out + i * width, found, width);
     }
   }
 };

@@ -11,6 +11,7 @@ bool fuse_feature_columns(ir::Graph& graph) {
   using namespace columns;
   static constexpr std::array kIdRules{
       Rule{"StringToHashBucketFast"_op, fuse_hash},
+      Rule{"Max"_op, fuse_key_search},
       Rule{"LookupTableFindV2"_op, fuse_vocabulary},
       Rule{"Select"_op, absorb_oov_buckets},
       Rule{"SelectV2"_op, absorb_oov_buckets},

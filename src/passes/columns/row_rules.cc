@@ -150,7 +150,8 @@ bool move_bag_onto_limits(ir::Node& bag, Rewriter& rewriter) {
   BagOptions options = BagOptions::from(bag.attrs());
   if (!options.has_extent()) return false;
   const ir::Operand ids = before_exact_casts(bag.operand("ids"_in));
-  const auto rows = SparseRows::of(bag.operand("rows"_in), ids, bag.operand(BagOptions::kExtent));
+  const auto rows =
+      SparseRows::of(bag.operand(BagOptions::kRows), ids, bag.operand(BagOptions::kExtent));
   if (!rows) return false;
 
   ir::Operands operands{ids, rows->limits(rewriter)};

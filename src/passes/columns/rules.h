@@ -11,6 +11,7 @@ namespace fuseline::passes::columns {
 // From values to ids.
 bool fuse_hash(ir::Node& hash, Rewriter& rewriter);
 bool fuse_vocabulary(ir::Node& find, Rewriter& rewriter);
+bool fuse_key_search(ir::Node& max, Rewriter& rewriter);
 bool absorb_oov_buckets(ir::Node& select, Rewriter& rewriter);
 bool fuse_identity(ir::Node& select, Rewriter& rewriter);
 bool fuse_bucket_ids(ir::Node& last, Rewriter& rewriter);

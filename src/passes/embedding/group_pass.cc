@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "ops/embedding/group_options.h"
+#include "passes/embedding/dense_read.h"
+#include "passes/embedding/idioms.h"
 #include "passes/rewriter.h"
 
 namespace fuseline::passes {
@@ -22,14 +24,23 @@ bool broadcasts(const Type& a, const Type& b) {
   return false;
 }
 
-// Stacking [rows, width] matrices into [rows, n, width] is concatenating them, and a reshape.
-bool stacks_rows(const Node& pack) {
-  const ir::Dim width = pack.output()->type().dim(2);
-  const auto axis = pack.attrs().get<std::int64_t>("axis");
-  return pack.output()->type().rank() == 3 && (axis == 1 || axis == -2) && width.is_known() &&
-         width.value() > 0 &&
-         std::all_of(pack.operands().begin(), pack.operands().end(), [&](const Operand& part) {
-           return part->type().rank() == 2 && part->type().dim(1) == width;
+std::span<const Operand> parts_of(const Node& join) {
+  return join.is("ConcatV2"_op) ? join.operands("values"_in) : join.operands();
+}
+
+// Stacking [rows, width] matrices into [rows, n, width] is concatenating them, and a reshape. So is
+// joining [rows, 1, width] tensors along their middle axis.
+bool stacks_rows(const Node& join) {
+  const bool is_pack = join.is("Pack"_op);
+  if (!is_pack && !join.is("ConcatV2"_op)) return false;
+  const ir::Dim width = join.output()->type().dim(2);
+  const std::optional<std::int64_t> axis = is_pack ? join.attrs().get<std::int64_t>("axis")
+                                                   : join.operand("axis"_in)->type().single_int();
+  return join.output()->type().rank() == 3 && (axis == 1 || axis == -2) && width.is_known() &&
+         width.value() > 0 && std::ranges::all_of(parts_of(join), [&](const Operand& part) {
+           const Type& type = part->type();
+           return type.dim(-1) == width &&
+                  (is_pack ? type.rank() == 2 : type.rank() == 3 && type.dim(1).is(1));
          });
 }
 
@@ -37,7 +48,7 @@ std::optional<Join> join_of(const Node& node) {
   if (node.output_count() != 1) return std::nullopt;
   const Type& type = node.output()->type();
   if (!is_floating(type.dtype) || type.rank() < 1) return std::nullopt;
-  if (node.is("Pack"_op) && stacks_rows(node)) return Join::kConcat;
+  if (stacks_rows(node)) return Join::kConcat;
   if (node.is("AddN"_op)) return Join::kAddN;
   if (node.is("AddV2"_op) && !broadcasts(node.operand(0)->type(), node.operand(1)->type()))
     return Join::kAdd;
@@ -46,10 +57,6 @@ std::optional<Join> join_of(const Node& node) {
     if (axis == -1 || axis == type.rank() - 1) return Join::kConcat;
   }
   return std::nullopt;
-}
-
-std::span<const Operand> parts_of(const Node& join) {
-  return join.is("ConcatV2"_op) ? join.operands("values"_in) : join.operands();
 }
 
 // The node that makes `part`, if nothing but `reader` needs it.
@@ -65,6 +72,33 @@ bool is_groupable_bag(const Node& node) {
          node.operand(ops::BagOptions::from(node.attrs()).first_shard())->type().rank() == 2;
 }
 
+// A gather of one table row for each row of a join. Reading the table costs the group no more than
+// reading the gather's result would, so others may read that too.
+std::optional<embedding::DenseRead> as_one_id_lookup(Operand part, const Node& join) {
+  const Operand rows = embedding::before_reshapes(part);
+  std::optional<embedding::DenseRead> read = embedding::match_dense_read(rows);
+  if (!read || read->gather->parent() != join.parent() || size_of(part->type().dtype) < 4)
+    return std::nullopt;
+  if (rows == part) return read;
+
+  // Keras flattens the rows of ids that have the shape [batch, 1].
+  Type flattened = rows->type().layout();
+  if (flattened.rank() < 3 || !flattened.dim(-2).is(1)) return std::nullopt;
+  flattened.shape->erase(flattened.shape->end() - 2);
+  read->options.rows = ops::RowFormat::kPadded;
+  return provably_same_shape(flattened, part->type()) ? read : std::nullopt;
+}
+
+// A dense layer multiplies a repeated part once, if it can see the concatenation.
+bool has_repeated_part(const Node& join) {
+  return join.is("ConcatV2"_op) && join.output()->type().rank() > 2 &&
+         std::ranges::any_of(parts_of(join), [](const Operand& part) {
+           const Node* reshape = part->made_by("Reshape"_op);
+           const Node* maker = reshape != nullptr ? reshape->input()->node() : part->node();
+           return maker != nullptr && maker->is_any({"Tile"_op, "BroadcastTo"_op});
+         });
+}
+
 class Grouper {
  public:
   explicit Grouper(ir::Graph& graph)
@@ -72,10 +106,13 @@ class Grouper {
     for (const Node* node : nodes_) {
       if (is_groupable_bag(*node)) bags_under_[node->id()] = 1;
       const std::optional<Join> kind = join_of(*node);
-      if (!kind) continue;
+      if (!kind || has_repeated_part(*node)) continue;
       for (const Operand& part : parts_of(*node)) {
-        if (const Node* maker = absorbable_maker(part, *node, *kind))
+        if (const Node* maker = absorbable_maker(part, *node, *kind)) {
           bags_under_[node->id()] += bags_under_[maker->id()];
+        } else if (as_one_id_lookup(part, *node)) {
+          ++bags_under_[node->id()];
+        }
       }
     }
   }
@@ -99,7 +136,7 @@ class Grouper {
     if (maker == nullptr || maker->id() >= std::ssize(bags_under_) || bags_under_[maker->id()] == 0)
       return nullptr;
     if (is_groupable_bag(*maker)) return maker;
-    return !maker->is("Pack"_op) && join_of(*maker) == kind ? maker : nullptr;
+    return join_of(*maker) == kind && !stacks_rows(*maker) ? maker : nullptr;
   }
 
   void group(Node& root) const {
@@ -112,7 +149,10 @@ class Grouper {
       const Operand part = pending.back();
       pending.pop_back();
       Node* maker = absorbable_maker(part, root, options.join);
-      if (maker == nullptr) {
+      if (const auto read = as_one_id_lookup(part, root)) {
+        options.parts.push_back({read->options, std::string(read->gather->name())});
+        operands.insert(operands.end(), {read->ids, read->table});
+      } else if (maker == nullptr) {
         options.parts.emplace_back();
         operands.push_back(part);
       } else if (is_groupable_bag(*maker)) {
@@ -129,10 +169,10 @@ class Grouper {
     Node& joined = rewriter.node("EmbeddingBagGroup"_op, operands, options.to_attrs());
     joined.notes().fusions = std::move(records);
     ir::Value* result = joined.output();
-    if (root.is("Pack"_op)) {
+    if (stacks_rows(root)) {
       const std::int64_t width = root.output()->type().dim(2).value();
       result = rewriter.op("Reshape"_op,
-                           {result, rewriter.int_vector({-1, root.operand_count(), width})});
+                           {result, rewriter.int_vector({-1, std::ssize(parts_of(root)), width})});
     }
     Rewriter::replace(root.output(), result);
   }

@@ -10,8 +10,6 @@ namespace {
 using ir::Node;
 using ir::Operand;
 
-bool is_index(DType dtype) { return dtype == DType::kInt32 || dtype == DType::kInt64; }
-
 bool holds_numbers(const Tensor* constant) {
   return constant != nullptr &&
          (is_numeric(constant->dtype()) || constant->dtype() == DType::kBool);
@@ -43,6 +41,13 @@ Operand before_index_casts(Operand value) {
     value = cast->input();
   }
   return value;
+}
+
+Operand before_widening(Operand value) {
+  const Node* cast = value->made_by("Cast"_op);
+  if (cast == nullptr || value->type().dtype != DType::kFloat32) return {};
+  const DType source = cast->input()->type().dtype;
+  return source == DType::kFloat16 || source == DType::kBFloat16 ? cast->input() : Operand();
 }
 
 Operand as_column(Operand value, int rank) {

@@ -16,6 +16,8 @@ using simplify::Size;
 using simplify::Sizes;
 using simplify::sizes_in;
 
+constexpr bool is_index(DType dtype) { return dtype == DType::kInt32 || dtype == DType::kInt64; }
+
 // source[positions], along the first axis.
 struct Gathered {
   ir::Operand source;
@@ -29,6 +31,9 @@ Gathered as_gather(ir::Operand value);
 ir::Operand as_vector(ir::Operand value);
 // `value` before any casts between int32 and int64. For row numbers, which fit both.
 ir::Operand before_index_casts(ir::Operand value);
+
+// The 16-bit floats that `value` is the float32 form of.
+ir::Operand before_widening(ir::Operand value);
 
 // The vector that `value` holds along its first axis, with rank - 1 axes of size 1 after it.
 ir::Operand as_column(ir::Operand value, int rank);

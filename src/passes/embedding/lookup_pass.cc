@@ -2,10 +2,11 @@
 
 #include <algorithm>
 
-#include "base/scope_names.h"
 #include "graph/edit.h"
 #include "passes/embedding/idioms.h"
 #include "passes/embedding/lookup.h"
+#include "passes/embedding/padded_lookup.h"
+#include "passes/embedding/record.h"
 #include "passes/rewriter.h"
 
 namespace fuseline::passes {
@@ -25,25 +26,22 @@ ir::Operands operands_of(const Lookup& lookup) {
 }
 
 Fusion record_of(const Lookup& lookup, const Node& last) {
-  const std::string_view scope = common_scope(lookup.core->name(), last.name());
-  Fusion record{.pass_name = std::string(kEmbeddingLookupPass),
-                .op = "EmbeddingBag",
-                .scope = std::string(scope.empty() ? last.name() : scope)};
-  const auto add_input = [&](const std::string& role, Operand operand) {
-    if (!operand.name.empty()) record.inputs.push_back({role, std::string(operand.name)});
-  };
+  embedding::Roles roles;
   for (std::size_t i = 0; i < lookup.shards.size(); ++i) {
-    add_input(lookup.shards.size() == 1 ? "params" : fmt::format("params_{}", i), lookup.shards[i]);
+    roles.emplace_back(lookup.shards.size() == 1 ? "params" : fmt::format("params_{}", i),
+                       lookup.shards[i]);
   }
   const bool has_splits = lookup.options.rows == ops::RowFormat::kSplits ||
                           lookup.options.rows == ops::RowFormat::kTrimmedSplits;
   const bool has_indices = lookup.rows->type().rank() != 1;
-  add_input("ids", lookup.ids);
-  add_input(has_splits ? "row_splits" : has_indices ? "indices" : "segment_ids", lookup.rows);
-  add_input(has_indices ? "dense_shape" : "row_count", lookup.extent);
-  add_input("weights", lookup.weights);
-  record.outputs.push_back({"output", std::string(last.output()->name())});
-  return record;
+  roles.emplace_back("ids", lookup.ids);
+  roles.emplace_back(has_splits    ? "row_splits"
+                     : has_indices ? "indices"
+                                   : "segment_ids",
+                     lookup.rows);
+  roles.emplace_back(has_indices ? "dense_shape" : "row_count", lookup.extent);
+  roles.emplace_back("weights", lookup.weights);
+  return embedding::bag_record(kEmbeddingLookupPass, *lookup.core, last, roles);
 }
 
 // Whoever reads only the shape of a step of the lookup would keep all the steps before it running.
@@ -114,7 +112,7 @@ bool fuse_embedding_lookups(ir::Graph& graph) {
     if (std::optional<Lookup> lookup = embedding::match_lookup(node.output())) {
       fuse(*lookup, node);
       changed = true;
-    } else if (fuse_sharded_gather(node)) {
+    } else if (fuse_sharded_gather(node) || embedding::fuse_padded_lookup(node)) {
       changed = true;
     } else if (std::string reason = embedding::why_not_a_lookup(node); !reason.empty()) {
       Rewriter::decline(

@@ -28,41 +28,57 @@ Operand match_mod(Operand shard, Operand place, int shards) {
 }
 
 // The first `extras` shards have `each + 1` rows, and the others have `each`.
-Pattern div_place_pattern() {
-  const Pattern ids = any("ids");
-  const Pattern larger = constant("larger");
-  const Pattern shifted = either({ids - constant("shift"), ids}).as("shifted");
-  const Pattern shard =
-      maximum(op("FloorDiv"_op, {ids, larger}),
-              either({op("FloorDiv"_op, {shifted, constant("divisor")}), shifted}))
-          .as("shard");
-  const Pattern is_larger = op("Less"_op, {shard, constant("extras")});
-  const Pattern in_larger = op("FloorMod"_op, {ids, larger});
-  const Pattern in_smaller = op("FloorMod"_op, {any("shifted"), constant("each")});
+struct DivPatterns {
+  Pattern ids = any("ids");
+  Pattern larger = constant("larger");
+  Pattern shifted = either({ids - constant("shift"), ids}).as("shifted");
+  Pattern shard = maximum(op("FloorDiv"_op, {ids, larger}),
+                          either({op("FloorDiv"_op, {shifted, constant("divisor")}), shifted}))
+                      .as("shard");
+  Pattern is_larger = op("Less"_op, {shard, constant("extras")});
+  Pattern in_larger = op("FloorMod"_op, {ids, larger});
+  Pattern in_smaller = op("FloorMod"_op, {any("shifted"), constant("each")});
   // TensorFlow 1.1 chooses by multiplying with 0 and 1.
-  const Pattern flag = op("Cast"_op, {is_larger});
-  return either({op("Select"_op, {is_larger, in_larger, in_smaller}),
-                 op("SelectV2"_op, {is_larger, in_larger, in_smaller}),
-                 flag * in_larger + (1 - flag) * in_smaller});
-}
+  Pattern flag = op("Cast"_op, {is_larger});
+  Pattern place = either({op("Select"_op, {is_larger, in_larger, in_smaller}),
+                          op("SelectV2"_op, {is_larger, in_larger, in_smaller}),
+                          flag* in_larger + (1 - flag) * in_smaller});
+};
 
-const Pattern& div_place() {
-  static const Pattern pattern = div_place_pattern();
-  return pattern;
+const DivPatterns& div_patterns() {
+  static const DivPatterns patterns;
+  return patterns;
 }
 
 Operand match_div(Operand shard, Operand place, const ir::Operands& shards) {
-  const Match found = match(place, div_place());
+  const Match found = match(shard, div_patterns().shard);
   ir::Dim total = 0;
   for (const Operand& table : shards) total = total + table->type().dim(0);
-  if (!found || found["shard"] != shard || !total.is_known()) return {};
+  if (!found || !total.is_known()) return {};
   const std::int64_t each = total.value() / std::ssize(shards);
   const std::int64_t extras = total.value() % std::ssize(shards);
-  const bool fits = each > 0 && as_number(found["each"]) == each &&
-                    number_or(found, "divisor", 1) == each &&
-                    as_number(found["larger"]) == each + 1 &&
-                    as_number(found["extras"]) == extras && number_or(found, "shift", 0) == extras;
-  return fits ? found["ids"] : Operand();
+  if (each == 0 || number_or(found, "divisor", 1) != each ||
+      as_number(found["larger"]) != each + 1 || number_or(found, "shift", 0) != extras) {
+    return {};
+  }
+  const Operand ids = found["ids"];
+  if (const Match chosen = match(place, div_patterns().place)) {
+    const bool fits = chosen["shard"] == shard && as_number(chosen["each"]) == each &&
+                      as_number(chosen["extras"]) == extras;
+    return fits ? ids : Operand();
+  }
+
+  // The choice is gone if the ids' range decides it, as it does when no shard is larger.
+  const Node* remainder = place->made_by("FloorMod"_op);
+  const auto is_remainder = [&](Operand dividend, std::int64_t divisor) {
+    return remainder != nullptr && remainder->operand(0) == dividend &&
+           as_number(remainder->operand(1)) == divisor;
+  };
+  const ops::IntRange range = ids->type().range;
+  const std::int64_t in_larger_shards = extras * (each + 1);
+  const bool fits = (range.min >= in_larger_shards && is_remainder(found["shifted"], each)) ||
+                    (range.max < in_larger_shards && is_remainder(ids, each + 1));
+  return fits ? ids : Operand();
 }
 
 // The stitched rows are reshaped to the shape that they already have.
@@ -127,7 +143,7 @@ std::string why_not_sharded(Operand rows) {
   const Node* stitch = as_stitch(rows);
   const Node* places = stitch != nullptr ? places_read_by(*stitch) : nullptr;
   if (places == nullptr) return {};
-  const std::optional<ir::Miss> miss = why_not(places->operand("data"_in), div_place());
+  const std::optional<ir::Miss> miss = why_not(places->operand("data"_in), div_patterns().place);
   return miss && miss->ops_matched > 1 ? "the ids are not dealt to shards by div: " + miss->reason
                                        : "";
 }

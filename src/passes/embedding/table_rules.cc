@@ -14,14 +14,6 @@ using ir::Operand;
 using ir::Pattern;
 using namespace ir::patterns;
 
-// The 16-bit floats that `value` is the float32 form of.
-Operand before_widening(Operand value) {
-  const Node* cast = value->made_by("Cast"_op);
-  if (cast == nullptr || value->type().dtype != DType::kFloat32) return {};
-  const DType source = cast->input()->type().dtype;
-  return source == DType::kFloat16 || source == DType::kBFloat16 ? cast->input() : Operand();
-}
-
 bool is_all_ones(const ir::Value& value) { return simplify::uniform_value(value) == 1; }
 
 // clip_by_norm, as TensorFlow 1.1 writes it, as 1.5 does, and as 1.12 and later do.

@@ -249,6 +249,14 @@ TEST(Batching, FollowsPaddingToTheMaskThatHidesIt) {
           {"%kept = Mul(%vectors, %weights) %y = $(%kept, int32[]{1})", "Sum", "Mean", "Mean"},
           {"%kept = SelectV2(%flags, %vectors, float32[]{$}) %y = Sum(%kept, int32[]{1})", "0", "1",
            "Sum"},
+          {R"(%own = Cast(%mask) {DstT=float32}
+              %y = EmbeddingBag(%padded, %own, float32[9,2]{$}) {rows="padded", weighted=true})",
+           "...", "inf", "EmbeddingBag"},
+          {R"(%own = NotEqual(%padded, int64[]{$})
+              %y = EmbeddingBag(%padded, %own, float32[9,2]{...}) {rows="masked"})",
+           "0", "1", "EmbeddingBag"},
+          {R"(%y = EmbeddingBag(%padded, float32[9,1]{$, 1, 2, 3, 4, 5, 6, 7, 8}) {rows="padded"})",
+           "0", "9", "EmbeddingBag"},
           {"%dense = SparseToDense(%at, %extent, %ids, int64[]{$}) %y = Sum(%dense, "
            "int32[]{1})",
            "0", "1", "Sum"},

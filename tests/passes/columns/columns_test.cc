@@ -36,6 +36,25 @@ int count_after_fusing(const std::string& text, std::string_view op_name) {
   return count_ops(*after_pass(kFuse, text), op_name);
 }
 
+TEST(FeatureColumns, SearchesKnownKeysInATable) {
+  const std::string search = graph("string[n]", R"(
+    %count = Size(%x)
+    %shape = Pack(int32[]{4}, %count)
+    %queries = BroadcastTo(%x, %shape)
+    %keys = BroadcastTo(string[4,1]{"a", "b", "a", ""}, %shape)
+    %matches = Equal(%queries, %keys)
+    %positions = BroadcastTo(int64[4,1]{0, 1, 2, 3}, %shape)
+    %found = SelectV2(%matches, %positions, int64[]{-1})
+    %out = Max(%found, int32[]{0}))");
+  EXPECT_EQ(count_after_fusing(search, "VocabularyIds"), 1);
+  EXPECT_EQ(count_after_fusing(search, "Equal"), 0);
+  EXPECT_TRUE(keeps_answers(kFuse, search, {tensor(R"(string[4]{"b", "c", "a", ""})")}));
+  EXPECT_TRUE(keeps_answers(kFuse, search, {tensor("string[0]{}")}));
+  EXPECT_TRUE(leaves_alone(kFuse, replaced(search, "int64[]{-1}", "int64[]{2}")));
+  EXPECT_TRUE(leaves_alone(kFuse, replaced(search, "{0, 1, 2, 3}", "{2, 1, 0, 3}")));
+  EXPECT_TRUE(leaves_alone(kFuse, replaced(search, "%found, int32[]{0}", "%found, int32[]{1}")));
+}
+
 TEST(FeatureColumns, HashesIntegersWithoutTheirText) {
   const std::string hashed = graph("int64[n]", R"(
     %text = AsString(%x) {width=-1}

@@ -38,6 +38,27 @@ def test_tables_from_constants():
         assert twin.check(words=WORDS, numbers=NUMBERS)
 
 
+def test_a_table_that_outgrows_the_cache_and_is_filled_in_steps():
+    known = np.array([b"word%d" % i for i in range(0, 60_000, 2)], object)
+    positions = np.arange(len(known))
+
+    def build(words, numbers):
+        growing = tf.lookup.experimental.MutableHashTable(tf.int64, tf.string, "none")
+        inserted = []
+        for step in np.split(positions, [1, 10, 5000]):
+            with tf.control_dependencies(inserted):
+                inserted = [growing.insert(step * 2, known[step])]
+        tf1.add_to_collection(tf1.GraphKeys.TABLE_INITIALIZERS, inserted[0])
+        return constant_table(known, positions, -1).lookup(words), growing.lookup(numbers)
+
+    numbers = np.random.default_rng(0).integers(0, 61_000, 999)
+    words = np.array([b"word%d" % i for i in numbers], object).reshape(-1, 3)
+    with Twin(build, **SPECS) as twin:
+        twin.session.run(twin.session.graph.get_collection(tf1.GraphKeys.TABLE_INITIALIZERS))
+        ids, _ = twin.check(words=words, numbers=numbers)
+    assert 400 < (ids >= 0).sum() < 600
+
+
 def test_tables_from_files(tmp_path):
     path = tmp_path / "vocabulary.txt"
     path.write_bytes("red\t2\t0.5\r\n東京\t-5\t1e3\nblue\t1\t-2".encode())

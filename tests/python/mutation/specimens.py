@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 import tf_keras
+from embedding import dense_lookups
 from embedding.lookups import Lookup
 from features import columns
 from google.protobuf import text_format
@@ -245,6 +246,10 @@ def seeds_for_each_of(specimens, total):
     return range(-(-int(os.environ.get("FUSELINE_MUTATIONS", total)) // len(specimens)))
 
 
+def dense_ids(folder, build):
+    return _saved(folder, build, dense_lookups.SPECS, dense_lookups.good_feeds())
+
+
 def _with(function, *arguments, **options):
     return lambda folder: function(folder, *arguments, **options)
 
@@ -275,6 +280,9 @@ FUSABLE = {
             join=lambda bags: tf.concat(bags, 1),
         ),
     ),
+    "padded_lookups": ("EmbeddingBag", _with(dense_ids, dense_lookups.every_pooling)),
+    "one_id_lookups": ("EmbeddingBagGroup", _with(dense_ids, dense_lookups.every_join)),
+    "one_hot_product": ("EmbeddingBagGroup", _with(dense_ids, dense_lookups.one_hot_layer)),
     "example_columns": (
         "CrossIds",
         _with(feature_columns, columns.FromExamples, columns.CATEGORICAL[1::4]),

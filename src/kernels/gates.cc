@@ -164,13 +164,16 @@ void gru_update(const GruGates g, const UnitBlock block, const bool resets, cons
   for (std::int64_t row = 0; row < g.rows; ++row) {
     lookahead.fetch(row);
     fetch_x_sums(g, block, 3, row);
+    const Vector scale = g.update_scales != nullptr ? hn::Set(Tag(), g.update_scales[row]) : one;
     const GateSums sums(g, block, row);
     for (std::int64_t u = 0; u < block.count; u += kLanes) {
       const std::int64_t unit = block.first + u;
       Vector candidate = sums.of_x(2, u);
       if (resets) candidate = hn::Add(candidate, f.gated(sums.both(0, u), sums.of_h(2, u)));
-      const Vector kept = f.gated(sums.both(1, u), one);
-      const Vector added = hn::Mul(hn::Sub(one, kept), f.candidate(candidate));
+      const Vector update = f.gated(sums.both(1, u), scale);
+      const Vector rest = hn::Sub(one, update);
+      const Vector kept = g.update_admits ? rest : update;
+      const Vector added = hn::Mul(g.update_admits ? update : rest, f.candidate(candidate));
       store(hn::MulAdd(kept, load(g.h[row] + unit), added), g.next_h[row] + unit);
     }
   }

@@ -46,10 +46,13 @@ struct GruGates {
   ConstRows h;
   MutableRows next_h;
   Lookahead lookahead{};
+  const float* update_scales = nullptr;  // One for each row.
+  bool update_admits = false;
 };
 // reset_h = gate(r + hr) * h
 void apply_gru_reset(const GruGates& gates, const UnitBlock& block, MutableRows reset_h);
-// next_h = gate(u + hu) * h + (1 - gate(u + hu)) * candidate(c)
+// z = update_scale * gate(u + hu)
+// next_h = z * h + (1 - z) * candidate(c), or with `update_admits`, (1 - z) * h + z * candidate(c)
 void apply_gru_update(const GruGates& gates, const UnitBlock& block);
 // The same, after c += gate(r + hr) * hc. This one needs the block's h_sums.
 void apply_gru_reset_and_update(const GruGates& gates, const UnitBlock& block);

@@ -33,6 +33,7 @@ StateWeights state_weights_of(const GruWeights& weights, const MatrixView& for_h
 GruCell::GruCell(const GruWeights& weights)
     : Cell(widths_of(weights), weights.gates, bias_of(weights)),
       reset_after_(weights.reset_after),
+      update_admits_(weights.update_admits),
       activations_(weights.activations),
       h_weights_(state_weights_of(weights, rows_for_h(weights.gates))) {
   const std::int64_t units = widths().h;
@@ -48,8 +49,8 @@ std::vector<SharedWeights*> GruCell::packed_weights() {
 }
 
 void GruCell::advance(const Context& context, const CellStep& step) const {
-  const GruGates gates{step.rows, widths().h,  activations_,  step.gates,
-                       step.h,    step.next_h, step.lookahead};
+  const GruGates gates{step.rows,   widths().h,     activations_,       step.gates,    step.h,
+                       step.next_h, step.lookahead, step.update_scales, update_admits_};
   if (reset_after_) {
     return h_weights_.multiply(context, step, {}, [&](const UnitBlock& block) {
       apply_gru_reset_and_update(gates, block);

@@ -13,6 +13,7 @@ struct GruWeights {
   bool input_projected = false;  // x is its share of the gates, and `gates` has no rows for it.
   // Whether the reset gate scales h's product with its weights, as in Keras, rather than h itself.
   bool reset_after = false;
+  bool update_admits = false;  // The update gate weighs the candidate rather than h.
   CellActivations activations{};
 };
 
@@ -25,6 +26,7 @@ class GruCell final : public Cell {
 
  private:
   bool reset_after_;
+  bool update_admits_;
   CellActivations activations_;
   StateWeights h_weights_;           // All three gates' if reset_after_, else the first two's.
   SharedWeights candidate_weights_;  // Unless reset_after_.

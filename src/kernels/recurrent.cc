@@ -64,8 +64,9 @@ std::vector<Walk> plan_walks(const Sequences& sequences) {
 // One thread's buffers, and its way through groups of rows.
 class Walker {
  public:
-  Walker(const Context& context, const Cell& cell, const Sequences& sequences)
-      : context_(context), cell_(cell), sequences_(sequences) {
+  Walker(const Context& context, const Cell& cell, const Sequences& sequences,
+         ConstRows shared_gates)
+      : context_(context), cell_(cell), sequences_(sequences), shared_gates_(shared_gates) {
     const std::int64_t rows = std::min(sequences.batch, kMostRows);
     const std::int64_t chunk_rows =
         std::min(kChunkRows, rows * std::min(sequences.steps, kChunkRows));
@@ -129,7 +130,7 @@ class Walker {
       const std::int64_t chunk_steps = kChunkRows / std::ssize(walks);
       for (Walk& walk : walks) {
         while (is_masked(sequences_, walk.row, walk.next_step)) walk.next_step += direction;
-        std::copy_n(sequences_.x.at(walk.row, walk.next_step), cell_.widths().x, x_[rows]);
+        gather_inputs(walk, rows);
         const std::int64_t later = walk.next_step + direction * chunk_steps;
         later_inputs_[rows] =
             sequences_.x.at(walk.row, std::clamp<std::int64_t>(later, 0, sequences_.steps - 1));
@@ -140,8 +141,19 @@ class Walker {
         ++rows;
       }
     }
-    cell_.project(context_, rows, x_, gates_);
+    if (shared_gates_.data == nullptr) cell_.project(context_, rows, x_, gates_);
     return step;
+  }
+
+  void gather_inputs(const Walk& walk, std::int64_t chunk_row) {
+    if (shared_gates_.data != nullptr) {
+      std::copy_n(shared_gates_[walk.next_step], cell_.widths().gates, gates_[chunk_row]);
+    } else {
+      std::copy_n(sequences_.x.at(walk.row, walk.next_step), cell_.widths().x, x_[chunk_row]);
+    }
+    if (sequences_.update_scales.data != nullptr) {
+      update_scales_[chunk_row] = *sequences_.update_scales.at(walk.row, walk.next_step);
+    }
   }
 
   // The CPU follows a few rows through time by itself.
@@ -156,6 +168,7 @@ class Walker {
   // One step, whose rows start at row `first` of the chunk.
   void advance(std::int64_t step, std::int64_t first, std::int64_t rows) {
     const MutableRows next_h = h_[1 - step % 2];
+    const bool is_scaled = sequences_.update_scales.data != nullptr;
     cell_.advance(context_, {{.rows = rows,
                               .h = h_[step % 2],
                               .next_h = next_h,
@@ -165,7 +178,8 @@ class Walker {
                              gates_.from(first),
                              c_,
                              scratch_,
-                             lookahead(first, rows)});
+                             lookahead(first, rows),
+                             is_scaled ? &update_scales_[first] : nullptr});
     if (sequences_.outputs.data == nullptr) return;
     for (std::int64_t i = 0; i < rows; ++i) {
       std::copy_n(next_h[i], cell_.widths().h, destinations_[first + i]);
@@ -201,6 +215,7 @@ class Walker {
   const Context& context_;
   const Cell& cell_;
   const Sequences& sequences_;
+  ConstRows shared_gates_;  // For each step, if all rows have one input.
   Tensor memory_;
   MutableRows x_;                 // A chunk's inputs, step after step.
   MutableRows gates_;             // Their projections.
@@ -208,6 +223,7 @@ class Walker {
   StateSums h_sums_;
   MutableRows c_;
   MutableRows scratch_;
+  std::array<float, kChunkRows> update_scales_{};
   std::array<float*, kChunkRows> destinations_{};        // Where the chunk's outputs go.
   std::array<const float*, kChunkRows> later_inputs_{};  // What the next chunk will likely read.
 };
@@ -224,6 +240,15 @@ std::int64_t walkers_for(const ThreadPool& threads, const Cell& cell, const Sequ
   const double row_nanoseconds =
       product_nanoseconds(sequences.steps, cell.widths().x + cell.widths().h, columns);
   return std::min<std::int64_t>(threads.size(), threads.parts_for(batch, row_nanoseconds));
+}
+
+// The input's share of the gates at each step, if all rows have one input. Otherwise undefined.
+Tensor project_shared_input(const Context& context, const Cell& cell, const Sequences& sequences) {
+  if (sequences.batch == 1 || sequences.x.row_stride != 0 || cell.widths().x == 0) return {};
+  Tensor gates = context.allocate(DType::kFloat32, {sequences.steps, cell.widths().gates});
+  cell.project(context, sequences.steps, {sequences.x.data, sequences.x.step_stride},
+               {gates.mutable_data<float>().data(), cell.widths().gates});
+  return gates;
 }
 
 }  // namespace
@@ -253,9 +278,12 @@ void run_sequences(const Context& context, const Cell& cell, const Sequences& se
   context.expect_room(sequences.batch, sizeof(Walk));
   const std::vector<Walk> walks = plan_walks(sequences);
   const std::int64_t count = walkers_for(context.threads(), cell, sequences);
+  const Tensor shared = project_shared_input(context, cell, sequences);
+  const ConstRows shared_gates{shared.defined() ? shared.data<float>().data() : nullptr,
+                               cell.widths().gates};
   std::vector<Walker> walkers;
   walkers.reserve(count);
-  while (std::ssize(walkers) < count) walkers.emplace_back(context, cell, sequences);
+  while (std::ssize(walkers) < count) walkers.emplace_back(context, cell, sequences, shared_gates);
 
   // Rows are dealt out like cards, which gives each walker as many long ones as the next.
   const auto walk_share = [&](std::int64_t walker) {

@@ -17,6 +17,7 @@ struct CellStep : StateStep {
   MutableRows c;
   MutableRows scratch;
   Lookahead lookahead;
+  const float* update_scales;  // One for each row, or null.
 };
 
 // A cell's weights, packed. Immutable, so that any number of threads may use it.
@@ -81,7 +82,7 @@ struct BySequence {
 struct Sequences {
   std::int64_t batch = 0;
   std::int64_t steps = 0;
-  BySequence<const float> x;
+  BySequence<const float> x;  // With a row stride of 0, it is projected once for all rows.
   const std::int64_t* lengths = nullptr;
   BySequence<const bool> mask{};
   bool reverse = false;
@@ -89,6 +90,7 @@ struct Sequences {
   bool repeat_initial_h = false;  // With repeat_output: the output starts as h, not as zeros.
   ConstRows initial_h{};
   ConstRows initial_c{};
+  BySequence<const float> update_scales{};  // For a GRU.
 
   BySequence<float> outputs{};
   MutableRows final_h{};

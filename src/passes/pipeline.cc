@@ -88,10 +88,18 @@ void optimize(ir::Graph& graph, const std::vector<std::string>& disabled) {
     print_if_asked(graph, pass.name);
     return true;
   };
+  // Runs a pass and those that it feeds, in turn, until none has anything left to do.
+  const auto settle = [&](const Pass& last) {
+    for (bool changed = true; changed;) {
+      changed = false;
+      for (const Pass* pass = &last; pass != nullptr; pass = pass->feeds)
+        changed |= changes_graph(*pass);
+    }
+  };
   print_if_asked(graph, "import");
   if (!declines_whole(graph)) {
     for (const Pass& pass : standard_passes()) {
-      while (changes_graph(pass) && pass.feeds != nullptr) changes_graph(*pass.feeds);
+      if (changes_graph(pass) && pass.feeds != nullptr) settle(pass);
       // Canonicalisation may bring an invalid node to light.
       if (pass.name == kCanonicalize.name && declines_whole(graph)) break;
     }

@@ -13,14 +13,17 @@ namespace fuseline::passes {
 
 std::span<const Pass> standard_passes() {
   static constexpr Pass kLstm{kLstmPassName, fuse_lstm_layers};
+  static constexpr Pass kGru{.name = kGruPassName, .run = fuse_gru_layers, .feeds = &kLstm};
   static constexpr Pass kPasses[] = {
       {"CanonicalizePass", canonicalize},
 
       // Loops and recurrent layers.
       {"CountedLoopPass", form_scans},
       kLstm,
-      {.name = kGruPassName, .run = fuse_gru_layers, .feeds = &kLstm},
+      kGru,
+      {.name = kSimpleRnnPassName, .run = fuse_simple_rnn_layers, .feeds = &kGru},
       {"LoopHoistingPass", hoist_stateless_work},
+      {kUnrolledPassName, fuse_unrolled_layers},
 
       // Lookups and feature columns.
       {kEmbeddingLookupPass, fuse_embedding_lookups},

@@ -7,6 +7,7 @@
 #include "core/tensor_values.h"
 #include "kernels/gru_cell.h"
 #include "kernels/lstm_cell.h"
+#include "kernels/simple_cell.h"
 #include "plain_matrices.h"
 #include "support/checks.h"
 
@@ -34,6 +35,11 @@ float lstm_unit(const float* x, const float* h, std::int64_t units, float /*old_
 float gru_unit(const float* x, const float* h, std::int64_t units, float old_h, float& /*c*/) {
   const float kept = sigmoid(x[units] + h[units]);
   return kept * old_h + (1 - kept) * std::tanh(x[2 * units] + sigmoid(x[0] + h[0]) * h[2 * units]);
+}
+
+float simple_unit(const float* x, const float* h, std::int64_t /*units*/, float /*old_h*/,
+                  float& /*c*/) {
+  return std::tanh(*x + *h);
 }
 
 struct Problem {
@@ -111,6 +117,12 @@ TEST(LstmCell, AgreesWithAPlainLoop) {
 TEST(GruCell, AgreesWithAPlainLoop) {
   expect_plain_answers(3, gru_unit, [](const MatrixView& weights, const float* bias) {
     return GruCell({.gates = weights, .bias = bias, .reset_after = true});
+  });
+}
+
+TEST(SimpleCell, AgreesWithAPlainLoop) {
+  expect_plain_answers(1, simple_unit, [](const MatrixView& weights, const float* bias) {
+    return SimpleCell({.matrix = weights, .bias = bias});
   });
 }
 

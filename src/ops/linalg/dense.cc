@@ -5,7 +5,7 @@
 
 #include "core/visit.h"
 #include "ops/axis_map.h"
-#include "ops/linalg/gathered_product.h"
+#include "ops/linalg/masked_product.h"
 #include "ops/linalg/product_operand.h"
 #include "ops/operand_checks.h"
 #include "ops/registry.h"
@@ -98,23 +98,13 @@ class Dense final : public Op {
 
     kernels::PackedWeights scratch;
     const kernels::PackedWeights& packed = w_.matrix(w, scratch);
-    const kernels::ConstRows x_rows{x.data<float>().data(), depth};
-    if (options_.has_mask && is_mask_worth_using(call, options_, y, depth)) {
-      const auto gather = [&](std::span<const std::int64_t> rows, kernels::MutableRows inputs,
-                              kernels::MutableRows sums) {
-        for (std::int64_t i = 0; i < std::ssize(rows); ++i) {
-          std::copy_n(x_rows[rows[i]], depth, inputs[i]);
-          kernels::copy_or_clear(epilogue.bias.from(rows[i]).data, columns, sums[i]);
-        }
-      };
-      return multiply_gathered(call, options_, std::cref(gather), packed, epilogue, y);
-    }
-    kernels::multiply(call.context(),
-                      {.rows = y.size() / columns,
-                       .a = x_rows,
-                       .epilogue = epilogue,
-                       .c = {y.mutable_data<float>().data(), columns}},
-                      packed);
+    const kernels::Product product{.rows = y.size() / columns,
+                                   .a = {x.data<float>().data(), depth},
+                                   .epilogue = epilogue,
+                                   .c = {y.mutable_data<float>().data(), columns}};
+    if (!options_.has_mask) return kernels::multiply(call.context(), product, packed);
+    multiply_live_rows(call.context(), RowMask(call, true, options_.skipped_flag, product.rows),
+                       product, packed);
   }
 
  private:

@@ -22,7 +22,7 @@ struct DensePositions {
 // x has rank 2 or more, w is [K, N], and the scale and the bias are [N]. The residual has y's
 // shape. So has the addend, or one that broadcasts to it; y never grows to fit the addend.
 //
-// A mask with one flag for each row of y marks rows that nothing reads. They may be left as zeros.
+// The mask marks rows of y that nothing reads, as ops/row_mask.h says.
 struct DenseOptions {
   bool has_bias = false;
   bool has_addend = false;
@@ -37,7 +37,6 @@ struct DenseOptions {
     OperandCounter at(2);
     return {at.next(has_bias), at.next(has_addend), at.next(has_scale), at.next(has_residual)};
   }
-  // The mask comes last, in RepeatedDense too, so a pass can add one to either.
   int mask_position(int operands) const { return has_mask ? operands - 1 : kNoOperand; }
 
   // The attributes have the names of these fields.

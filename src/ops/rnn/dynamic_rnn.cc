@@ -1,5 +1,6 @@
 #include "kernels/gru_cell.h"
 #include "kernels/lstm_cell.h"
+#include "kernels/simple_cell.h"
 #include "ops/operand_checks.h"
 #include "ops/registry.h"
 #include "ops/rnn/recurrent_layer.h"
@@ -56,6 +57,7 @@ class DynamicGru final : public RecurrentLayer {
         .bias = weights[1].data<float>().data(),
         .input_projected = options_.input_projected,
         .reset_after = options_.reset_after,
+        .update_admits = options_.update_admits,
         .activations = {options_.gate_activation, options_.candidate_activation}};
     if (options_.has_recurrent_bias) {
       expect_shape(weights[2], weights[1].shape(), "the recurrent bias");
@@ -67,11 +69,33 @@ class DynamicGru final : public RecurrentLayer {
   GruOptions options_;
 };
 
+class DynamicRnn final : public RecurrentLayer {
+ public:
+  explicit DynamicRnn(AttrReader& attrs) : DynamicRnn(SimpleRnnOptions::read(attrs)) {}
+
+ private:
+  explicit DynamicRnn(const SimpleRnnOptions& options)
+      : RecurrentLayer(options, options.positions(), {.gates = 1, .has_c = false}),
+        options_(options) {}
+
+  std::unique_ptr<kernels::Cell> make_cell(std::span<const Tensor> weights) const override {
+    return std::make_unique<kernels::SimpleCell>(
+        kernels::SimpleWeights{.matrix = matrix_of(weights[0]),
+                               .bias = weights[1].data<float>().data(),
+                               .input_projected = options_.input_projected,
+                               .activation = options_.candidate_activation});
+  }
+
+  SimpleRnnOptions options_;
+};
+
 const OpFamily kDynamicRnnFamily{
     "recurrent",
     {define<DynamicLstm>("DynamicLSTM"_op,
                          {.operands = {"x", "w", "b", variadic("optional")}, .internal = true}),
      define<DynamicGru>("DynamicGRU"_op,
+                        {.operands = {"x", "w", "b", variadic("optional")}, .internal = true}),
+     define<DynamicRnn>("DynamicRNN"_op,
                         {.operands = {"x", "w", "b", variadic("optional")}, .internal = true})}};
 
 }  // namespace

@@ -37,7 +37,13 @@ RecurrentLayer::RecurrentLayer(const SequenceOptions& options, const RecurrentPo
 Types RecurrentLayer::infer(const OperandTypes& in) const {
   const Type& x = in[0];
   if (x.dtype != DType::kFloat32) refuse_unsupported(x.dtype);
-  const Dim batch = x.dim(options_.time_major ? 1 : 0);
+  Dim batch = x.dim(options_.time_major ? 1 : 0);
+  for (const int state : {at_.initial_h, at_.initial_c}) {
+    if (state < 0 || !options_.broadcast_input) continue;
+    const std::optional<Dims> both = broadcast(Dims{batch}, Dims{in[state].dim(0)});
+    batch = both ? both->front() : Dim();
+  }
+  if (at_.update_scale >= 0) batch = in[at_.update_scale].dim(1);
   const Dim steps = x.dim(options_.time_major ? 0 : 1);
   const Dim columns = in[1].dim(1);
   const Dim units = columns.is_known() ? Dim(columns.value() / kind_.gates) : Dim();
@@ -53,11 +59,12 @@ Types RecurrentLayer::infer(const OperandTypes& in) const {
 void RecurrentLayer::map_axes(const OperandTypes& /*in*/, AxisMap& map) const {
   const AxisMap::Label rows = map.new_label();
   const AxisMap::Label steps = at_.mask >= 0 ? map.new_label() : AxisMap::kNoLabel;
-  const auto mark_sequence = [&](Place place, bool time_major) {
-    map.mark(place, {rows, time_major ? 1 : 0});
+  const auto mark_sequence = [&](Place place, bool time_major, bool broadcasts = false) {
+    map.mark(place, {.label = rows, .axis = time_major ? 1 : 0, .broadcasts = broadcasts});
     if (at_.mask >= 0) map.mark(place, {steps, time_major ? 0 : 1});
   };
-  mark_sequence(In(0), options_.time_major);
+  mark_sequence(In(0), options_.time_major, options_.broadcast_input);
+  if (at_.update_scale >= 0) mark_sequence(In(at_.update_scale), /*time_major=*/true);
   mark_sequence(Out(kOutputH), options_.output_time_major);
   for (int i = kFinalH; i < map.result_count(); ++i) map.mark(Out(i), {rows});
   if (at_.lengths >= 0) map.mark(In(at_.lengths), {rows});
@@ -104,7 +111,7 @@ void RecurrentLayer::run(Call& call) const {
   const std::int64_t width = cell->widths().x;
   FL_CHECK(x.dim(2) == width, "the weights {} need an input of width {}, but its shape is {}",
            call[1].shape(), width, x.shape());
-  kernels::Sequences sequences{.batch = x.dim(options_.time_major ? 1 : 0),
+  kernels::Sequences sequences{.batch = batch_of(call),
                                .steps = x.dim(options_.time_major ? 0 : 1),
                                .reverse = options_.reverse,
                                .repeat_output = options_.repeat_output,
@@ -112,6 +119,14 @@ void RecurrentLayer::run(Call& call) const {
   FL_CHECK(sequences.steps > 0 || !options_.needs_steps,
            "the input sequence needs at least one step, but its shape is {}", x.shape());
   sequences.x = by_sequence(x.data<float>().data(), sequences, width, options_.time_major);
+  if (x.dim(options_.time_major ? 1 : 0) != sequences.batch)
+    sequences.x = {sequences.x.data, 0, width};
+  if (at_.update_scale >= 0) {
+    const Tensor& scale = call[at_.update_scale];
+    expect_shape(scale, {sequences.steps, sequences.batch, 1}, "the scale of the update gate");
+    sequences.update_scales =
+        by_sequence(scale.data<float>().data(), sequences, 1, /*time_major=*/true);
+  }
   Tensor lengths;
   if (at_.lengths >= 0) {
     lengths = checked_lengths(call[at_.lengths], sequences);
@@ -148,6 +163,16 @@ std::unique_ptr<kernels::Cell> RecurrentLayer::checked_cell(std::span<const Tens
   FL_CHECK(options_.input_projected ? w.dim(0) == h_width : w.dim(0) >= h_width,
            "the rows of the weights {} do not fit a state of width {}", w.shape(), h_width);
   return make_cell(weights);
+}
+
+std::int64_t RecurrentLayer::batch_of(const Call& call) const {
+  const std::int64_t batch = call[0].dim(options_.time_major ? 1 : 0);
+  if (batch != 1 || !options_.broadcast_input) return batch;
+  for (const int other : {at_.update_scale, at_.initial_h, at_.initial_c}) {
+    if (other < 0 || call[other].rank() < 2) continue;
+    if (const std::int64_t rows = call[other].dim(call[other].rank() - 2); rows != 1) return rows;
+  }
+  return 1;
 }
 
 Tensor RecurrentLayer::checked_lengths(const Tensor& lengths,

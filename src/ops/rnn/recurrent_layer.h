@@ -9,7 +9,7 @@
 
 namespace fuseline::ops {
 
-// What DynamicLSTM and DynamicGRU have in common: everything but the cell.
+// What DynamicLSTM, DynamicGRU and DynamicRNN have in common: everything but the cell.
 class RecurrentLayer : public Op {
  public:
   Types infer(const OperandTypes& in) const final;
@@ -32,6 +32,7 @@ class RecurrentLayer : public Op {
 
  private:
   std::unique_ptr<kernels::Cell> checked_cell(std::span<const Tensor> weights) const;
+  std::int64_t batch_of(const Call& call) const;
   Tensor checked_lengths(const Tensor& lengths, const kernels::Sequences& sequences) const;
   kernels::BySequence<const bool> checked_mask(const Tensor& mask,
                                                const kernels::Sequences& sequences) const;

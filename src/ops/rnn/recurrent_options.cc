@@ -22,6 +22,7 @@ void for_each_sequence_field(SequenceOptions& options, const auto& visit) {
   visit("repeat_initial_h", options.repeat_initial_h);
   visit("has_initial_h", options.has_initial_h);
   visit("broadcast_state", options.broadcast_state);
+  visit("broadcast_input", options.broadcast_input);
   visit("gate_activation", options.gate_activation);
   visit("candidate_activation", options.candidate_activation);
 }
@@ -41,6 +42,12 @@ void for_each_field(GruOptions& options, const auto& visit) {
   for_each_sequence_field(options, visit);
   visit("has_recurrent_bias", options.has_recurrent_bias);
   visit("reset_after", options.reset_after);
+  visit("has_update_scale", options.has_update_scale);
+  visit("update_admits", options.update_admits);
+}
+
+void for_each_field(SimpleRnnOptions& options, const auto& visit) {
+  for_each_sequence_field(options, visit);
 }
 
 struct FieldReader {
@@ -101,7 +108,20 @@ RecurrentPositions GruOptions::positions() const {
   return {.lengths = at.next(has_lengths),
           .mask = at.next(has_mask),
           .initial_h = at.next(has_initial_h),
-          .recurrent_bias = at.next(has_recurrent_bias)};
+          .recurrent_bias = at.next(has_recurrent_bias),
+          .update_scale = at.next(has_update_scale)};
+}
+
+SimpleRnnOptions SimpleRnnOptions::read(AttrReader& attrs) {
+  return read_fields<SimpleRnnOptions>(attrs);
+}
+Attrs SimpleRnnOptions::to_attrs() const { return write_fields(*this); }
+
+RecurrentPositions SimpleRnnOptions::positions() const {
+  OperandCounter at(3);
+  return {.lengths = at.next(has_lengths),
+          .mask = at.next(has_mask),
+          .initial_h = at.next(has_initial_h)};
 }
 
 }  // namespace fuseline::ops

@@ -7,13 +7,14 @@
 #include "ops/attrs.h"
 #include "ops/operand_specs.h"
 
-// The operands and attributes of DynamicLSTM and DynamicGRU, which run one layer in one direction,
-// in float32. B is the batch, T the steps, I the input's width, H the units, and P the width of the
+// The operands and attributes of the ops that run one recurrent layer in one direction, in
+// float32. B is the batch, T the steps, I the input's width, H the units, and P the width of the
 // output: H unless there is a projection. Attributes have the names of the fields below. An
 // optional operand is there when its has_* attribute says so, and they come in this order:
 //
 //   DynamicLSTM(x, w, b, [lengths], [mask], [initial_h], [initial_c], [peepholes], [projection])
-//   DynamicGRU(x, w, b, [lengths], [mask], [initial_h], [recurrent_bias])
+//   DynamicGRU(x, w, b, [lengths], [mask], [initial_h], [recurrent_bias], [update_scale])
+//   DynamicRNN(x, w, b, [lengths], [mask], [initial_h])
 //
 // Weights are packed at load when they are constant. Sizes that do not fit are refused.
 namespace fuseline::ops {
@@ -38,6 +39,7 @@ struct RecurrentPositions {
   int peepholes = kNoOperand;
   int projection = kNoOperand;
   int recurrent_bias = kNoOperand;
+  int update_scale = kNoOperand;
 };
 
 // How each row walks through time:
@@ -53,7 +55,7 @@ struct SequenceOptions {
   bool mask_time_major = false;    // and for the mask.
   bool reverse = false;
   bool needs_steps = false;  // T = 0 is refused, as by a loop that stacks what it wrote.
-  // x is its own share of the gates already, so I is 4H or 3H and w has only the rows for h.
+  // x is its own share of the gates already, so I is 4H, 3H or H, and w has only the rows for h.
   bool input_projected = false;
   // [B], int32 or int64. Going forwards any value is accepted, as by dynamic_rnn. In reverse, one
   // outside [0, T] is refused, as by ReverseSequence.
@@ -63,6 +65,8 @@ struct SequenceOptions {
   bool repeat_initial_h = false;  // With repeat_output: the output starts as h, not as zeros.
   bool has_initial_h = false;     // [B, P]
   bool broadcast_state = false;   // An initial state may have a batch of 1, unless T is 0.
+  // x may have a batch of 1, where an initial state or the update scale has another.
+  bool broadcast_input = false;
 
   kernels::Activation gate_activation = kernels::Activation::kSigmoid;
   kernels::Activation candidate_activation = kernels::Activation::kTanh;
@@ -95,15 +99,27 @@ struct LstmOptions : SequenceOptions {
 //
 //   xr, xu, xc = split(x w[:I] + b)
 //   hr, hu, hc = split(h w[I:] + recurrent_bias)
-//   r = gate(xr + hr), u = gate(xu + hu)
+//   r = gate(xr + hr), u = gate(xu + hu) * update_scale
 //   c = candidate(xc + r * hc)                                          if reset_after
 //   c = candidate(xc + (r * h) w[I:, 2H:] + recurrent_bias[2H:])        otherwise
-//   h = u * h + (1 - u) * c
+//   h = (1 - u) * h + u * c                                             if update_admits
+//   h = u * h + (1 - u) * c                                             otherwise
 struct GruOptions : SequenceOptions {
   bool has_recurrent_bias = false;
   bool reset_after = false;
+  bool has_update_scale = false;  // [T, B, 1] in any layout of x: the attention of DIEN's AUGRU.
+  bool update_admits = false;
 
   static GruOptions read(AttrReader& attrs);
+  Attrs to_attrs() const;
+  RecurrentPositions positions() const;
+};
+
+// w is [I + H, H] and b is [H]:
+//
+//   h = candidate(concat(x, h) w + b)
+struct SimpleRnnOptions : SequenceOptions {
+  static SimpleRnnOptions read(AttrReader& attrs);
   Attrs to_attrs() const;
   RecurrentPositions positions() const;
 };

@@ -4,6 +4,7 @@
 #include "passes/dense/batch_norm_rules.h"
 #include "passes/dense/dense_layer.h"
 #include "passes/dense/dense_passes.h"
+#include "passes/dense/dice_rule.h"
 #include "passes/dense/gated_activations.h"
 #include "passes/simplify/reshapes.h"
 
@@ -159,6 +160,7 @@ bool fuse_dense_layers(ir::Graph& graph) {
         {"Tanh"_op, absorb_activation<Activation::kTanh>},
         {"Mul"_op, absorb_gated_activation},
         {"RealDiv"_op, absorb_gated_activation},
+        {"AddV2"_op, fuse_dice},
         {"Maximum"_op, absorb_leaky_maximum},
         {"FusedBatchNormV3"_op, expand_batch_norm},
         {"BatchNormWithGlobalNormalization"_op, expand_batch_norm},

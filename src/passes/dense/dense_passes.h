@@ -12,12 +12,14 @@ bool fuse_layer_norms(ir::Graph& graph);
 // like any constant scale and shift of channels, folds into the product or convolution next to it.
 bool fuse_dense_layers(ir::Graph& graph);
 
-// A Dense over a concatenation with a tiled part, such as a query beside each item of a history,
-// becomes a RepeatedDense, which multiplies that part once and never builds the concatenation.
+// A Dense over a concatenation with a repeated part, such as a query beside each item of a history,
+// becomes a RepeatedDense. That multiplies the query once, and builds neither its copies, nor its
+// sums, differences and products with the items, nor the concatenation.
 bool share_repeated_inputs(ir::Graph& graph);
 
-// A dense layer whose result only passes through a Select, row by row, is given that Select's mask,
-// and so does no work on padding: attention scores over a history, or a custom cell's gates.
+// A dense layer or a Dice whose result only passes through a Select, row by row, is given that
+// Select's mask, and so does no work on padding: attention scores over a history, or a custom
+// cell's gates.
 bool skip_masked_rows(ir::Graph& graph);
 
 // Elementwise ops that feed only each other become one ElementwiseChain. No other pass can match

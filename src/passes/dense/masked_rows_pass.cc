@@ -57,6 +57,24 @@ std::optional<Liveness> through_op(Liveness live, const ir::AxisMap& map, int op
   return is_kept(from.rank() - 1) ? live : row_for_row(live, to, from);
 }
 
+// Whether every element stays where it was: in a reshape, or when only axes of size 1 are
+// transposed.
+bool keeps_order(const ir::Node& node) {
+  if (!node.is("Transpose"_op)) return simplify::is_reshape(node);
+  std::optional<ops::Ints> order = node.operand("perm"_in)->type().ints();
+  if (!order) return false;
+  std::erase_if(*order, [&](std::int64_t axis) {
+    return node.input()->type().dim(static_cast<int>(axis)).is(1);
+  });
+  return std::ranges::is_sorted(*order) && (order->empty() || order->front() >= 0);
+}
+
+// Such ops have few operands. A map for each operand of a wide join would take quadratic time.
+bool reads_sizes(ir::Use use) {
+  return use.node->operand_count() <= ir::Type::kMostElements &&
+         ir::axis_map_of(*use.node)[ops::In(use.index)].use == ir::AxisMap::Use::kShape;
+}
+
 std::optional<Liveness> liveness_of_branch(const ir::Node& select, int branch) {
   ir::Value* mask = select.operand("condition"_in).value;
   const ir::Type& flags = mask->type();
@@ -80,7 +98,7 @@ class MaskSpreader {
     for (ir::Node* node = region.yield().previous(); node != nullptr; node = node->previous()) {
       for (int i = 0; i < node->region_count(); ++i) spread_in(node->region(i));
       for (const ir::Value* output : node->outputs()) note_liveness_of(*output);
-      if (!node->is_any({"Dense"_op, "RepeatedDense"_op})) continue;
+      if (!node->is_any({"Dense"_op, "RepeatedDense"_op, "Dice"_op})) continue;
       const std::optional<Liveness> live = liveness_of(node->output());
       if (live && node->output()->type().dim(-1).is(live->run) &&
           live->mask->region()->contains(node) && !node->attrs().get<bool>("has_mask")) {
@@ -98,14 +116,17 @@ class MaskSpreader {
     return found != liveness_.end() ? std::optional(found->second) : std::nullopt;
   }
 
-  // All its readers must ask for the same.
+  // All that read its elements must ask for the same.
   void note_liveness_of(const ir::Value& value) {
-    if (value.type().dtype != DType::kFloat32 || value.uses().empty()) return;
-    const std::optional<Liveness> first = liveness_of(value.uses().front());
-    const auto agrees = [&](ir::Use use) { return liveness_of(use) == first; };
-    if (first && std::all_of(value.uses().begin() + 1, value.uses().end(), agrees)) {
-      liveness_.emplace(&value, *first);
+    if (value.type().dtype != DType::kFloat32) return;
+    std::optional<Liveness> shared;
+    for (const ir::Use use : value.uses()) {
+      if (reads_sizes(use)) continue;
+      const std::optional<Liveness> live = liveness_of(use);
+      if (!live || (shared && live != shared)) return;
+      shared = live;
     }
+    if (shared) liveness_.emplace(&value, *shared);
   }
 
   std::optional<Liveness> liveness_of(ir::Use use) const {
@@ -125,7 +146,7 @@ class MaskSpreader {
   std::optional<Liveness> liveness_through(ir::Use use, const ir::Value& output) const {
     const ir::Node& node = *use.node;
     const std::optional<Liveness> live = liveness_of(&output);
-    if (!live || simplify::is_reshape(node)) return live;
+    if (!live || keeps_order(node)) return live;
     if (node.purity() != ops::Purity::kPure) return {};
     return through_op(*live, ir::axis_map_of(node), use.index, output.index());
   }

@@ -17,6 +17,7 @@ bool form_scans(ir::Graph& graph) {
       Rule{"While"_op, respell_list_readers},
       Rule{"While"_op, hoist_invariants},
       Rule{"While"_op, while_to_scan},
+      Rule{"Scan"_op, flatten_squeezed_lengths},
       Rule{"Scan"_op, slice_list_reads},
       Rule{"Scan"_op, slice_indexed_reads},
       Rule{"Scan"_op, fold_step_bounds},

@@ -12,6 +12,8 @@ bool respell_list_readers(ir::Node& loop, Rewriter& rewriter);
 // The maximum over every axis of lengths whose rank is unknown is a scalar, as a loop's bound must
 // be.
 bool flatten_full_max(ir::Node& max, Rewriter& rewriter);
+// A squeezed column of lengths is a vector, or a scalar for one row. The loop reads it as a vector.
+bool flatten_squeezed_lengths(ir::Node& scan, Rewriter& rewriter);
 
 // A frozen graph forgets that its inputs are scalars. These prove it again: for a batch size that
 // is made into part of a shape, and for the rate of a dropout, given its mask.

@@ -4,6 +4,7 @@
 
 #include "graph/pattern.h"
 #include "passes/loops/loop_rules.h"
+#include "passes/loops/scan_loop.h"
 #include "passes/loops/trip_count.h"
 
 namespace fuseline::passes {
@@ -37,7 +38,43 @@ bool is_divisor(const ir::Value* rate) {
   });
 }
 
+// The [B, 1] that `value` is squeezed from with no axis named, which leaves its rank open. Or null.
+ir::Operand squeezed_column(const ir::Value* value) {
+  const ir::Node* squeeze = value->made_by("Squeeze"_op);
+  if (squeeze == nullptr || value->type().rank() >= 0 ||
+      !squeeze->attrs().get<ops::Ints>("squeeze_dims").empty()) {
+    return {};
+  }
+  const ir::Type& column = squeeze->input()->type();
+  for (int axis = 1; axis < column.rank(); ++axis) {
+    if (!column.dim(axis).is(1)) return {};
+  }
+  return column.rank() >= 1 ? squeeze->input() : ir::Operand();
+}
+
 }  // namespace
+
+bool flatten_squeezed_lengths(ir::Node& scan, Rewriter& rewriter) {
+  const ScanLoop loop(scan);
+  const auto selects = [](const ir::Use& use) {
+    return use.node->is("Select"_op) && use.is("condition"_in);
+  };
+  for (const ir::Use& use : loop.step->uses()) {
+    ir::Node& comparison = *use.node;
+    if (!comparison.is_any({"Less"_op, "LessEqual"_op, "Greater"_op, "GreaterEqual"_op})) continue;
+    const ir::Operand lengths = comparison.operand(1 - use.index);
+    const ir::Operand column = squeezed_column(lengths.value);
+    if (!column || !loop.is_invariant(column.value) ||
+        !std::ranges::all_of(comparison.output()->uses(), selects)) {
+      continue;
+    }
+    ir::Value* flat = rewriter.op("Reshape"_op, {column, rewriter.int_vector({-1})});
+    comparison.set_operand(1 - use.index, {flat, lengths.name});
+    scan.infer();
+    return true;
+  }
+  return false;
+}
 
 bool flatten_full_max(ir::Node& max, Rewriter& rewriter) {
   const ir::Value* limit = range_limit(max.operand("reduction_indices"_in).value);

@@ -13,4 +13,7 @@ enum class Broadcast : std::uint8_t { kRefused, kAllowed };
 void expect_same_batch(const ir::Builder& builder, ir::Operand tensor, ir::Operand model,
                        Broadcast broadcast);
 
+// The same for an axis that a concatenation checked.
+void expect_same_size(const ir::Builder& builder, ir::Operand tensor, ir::Operand model, int axis);
+
 }  // namespace fuseline::passes

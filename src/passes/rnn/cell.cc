@@ -23,6 +23,10 @@ std::vector<CarriedState> carried_matrices(const ScanLoop& loop) {
   return carried;
 }
 
+CarriedState state_of_one_step(ir::Operand current, ir::Operand updated) {
+  return {{.initial = current, .current = current.value, .next = updated}, updated, std::nullopt};
+}
+
 bool Cell::decline(std::string reason) {
   if (miss.empty()) miss = std::move(reason);
   return false;

@@ -65,7 +65,12 @@ ir::Operand stacked_weights(const std::vector<Affine>& gates,
   }
   const ir::Operand saved = inputs[0]->weights;
   if (identical(weights, *saved->constant())) return saved;
-  return {saved->node()->graph().constant(weights), saved.name};
+  // Steps that fuse one by one share their weights.
+  ir::Graph& graph = saved->node()->graph();
+  for (const ir::Node* node = &graph.root().front(); node->is("Const"_op); node = node->next()) {
+    if (identical(weights, *node->output()->constant())) return {node->output(), saved.name};
+  }
+  return {graph.constant(weights), saved.name};
 }
 
 ir::Operand joined_bias(ir::Graph& graph, const std::vector<Affine>& gates) {
@@ -134,6 +139,19 @@ std::string why_not_ahead(const ScanLoop& loop, const ir::Value* value) {
 
 }  // namespace
 
+// A block of zeros in place of a missing product would turn an infinite input into NaN.
+bool read_same_inputs(const std::vector<Affine>& gates) {
+  for (const Affine& gate : gates) {
+    for (const Affine::Product& product : gate.products) {
+      for (const Affine& other : gates) {
+        const Affine::Product* twin = find_product(other, product.input.value);
+        if (twin == nullptr || twin->rows != product.rows) return false;
+      }
+    }
+  }
+  return true;
+}
+
 bool check_gates(const ScanLoop& loop, const WholeSequences& sequences, Cell& cell) {
   const ir::Value* h = cell.h.state.current;
   bool reads_sequence = false;
@@ -151,22 +169,16 @@ bool check_gates(const ScanLoop& loop, const WholeSequences& sequences, Cell& ce
     }
   }
 
-  // A block of zeros in place of a missing product would turn an infinite input into NaN.
   const Affine& first = cell.gates[0];
+  bool is_alike = read_same_inputs(cell.gates) && find_product(first, h) != nullptr;
   for (const Affine& gate : cell.gates) {
-    bool is_alike = find_product(gate, h) != nullptr && gate.terms.size() == first.terms.size();
+    is_alike &= gate.terms.size() == first.terms.size();
     for (std::size_t t = 0; is_alike && t < gate.terms.size(); ++t) {
       is_alike = sequences.can_lift(gate.terms[t].value.value) ==
                  sequences.can_lift(first.terms[t].value.value);
     }
-    for (const Affine::Product& product : gate.products) {
-      for (const Affine& other : cell.gates) {
-        const Affine::Product* twin = find_product(other, product.input.value);
-        is_alike &= twin != nullptr && twin->rows == product.rows;
-      }
-    }
-    if (!is_alike) return cell.decline("the gates do not all read the same input and state");
   }
+  if (!is_alike) return cell.decline("the gates do not all read the same input and state");
   const std::vector<const Affine::Product*> inputs = input_products(cell);
   cell.joins_input_and_state =
       !inputs.empty() && inputs[0]->weights == find_product(first, h)->weights;
@@ -175,22 +187,28 @@ bool check_gates(const ScanLoop& loop, const WholeSequences& sequences, Cell& ce
 
 void gather_gate_operands(const ScanLoop& loop, WholeSequences& sequences, Cell& cell) {
   Layer& layer = cell.layer;
-  const Affine::Product* state = find_product(cell.gates[0], cell.h.state.current);
   const std::vector<const Affine::Product*> inputs = input_products(cell);
   if (inputs.size() == 1 && cell.gates[0].terms.empty()) {
     layer.x = sequences.lift(inputs[0]->input);
     if (layer.x.name.empty()) layer.x.name = inputs[0]->input.name;
-    layer.w = stacked_weights(cell.gates, {inputs[0], state});
-    if (state->weights != inputs[0]->weights)
-      layer.report_input("recurrent_w", state->weights.name);
-  } else {
-    layer.sequence().input_projected = true;
-    layer.x = project_inputs(ir::Builder(loop.node()), sequences, cell);
-    layer.x.name =
-        sequences.lift(inputs.empty() ? cell.gates[0].terms[0].value : inputs[0]->input).name;
-    layer.w = stacked_weights(cell.gates, {state});
+    return gather_gate_weights(cell);
   }
+  layer.sequence().input_projected = true;
+  layer.x = project_inputs(ir::Builder(loop.node()), sequences, cell);
+  layer.x.name =
+      sequences.lift(inputs.empty() ? cell.gates[0].terms[0].value : inputs[0]->input).name;
+  layer.w = stacked_weights(cell.gates, {find_product(cell.gates[0], cell.h.state.current)});
   layer.b = joined_bias(loop.node().graph(), cell.gates);
+}
+
+void gather_gate_weights(Cell& cell) {
+  std::vector<const Affine::Product*> inputs = input_products(cell);
+  const Affine::Product* state = find_product(cell.gates[0], cell.h.state.current);
+  if (state->weights != inputs[0]->weights)
+    cell.layer.report_input("recurrent_w", state->weights.name);
+  inputs.push_back(state);
+  cell.layer.w = stacked_weights(cell.gates, inputs);
+  cell.layer.b = joined_bias(state->weights->node()->graph(), cell.gates);
 }
 
 }  // namespace fuseline::passes

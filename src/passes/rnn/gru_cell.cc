@@ -99,6 +99,20 @@ ir::Operand take_reset_after(Affine& candidate, const ir::Value* h, Layer& layer
   return {};
 }
 
+// For column * gate, as attention scales a gate: gives the cell the column, and returns the gate.
+ir::Operand take_update_scale(ir::Operand gate, Cell& cell) {
+  const ir::Node* product = gate->made_by("Mul"_op);
+  for (int side = 0; product != nullptr && side < 2; ++side) {
+    if (matrix_width(product->operand(side).value) != 1 ||
+        matrix_width(product->operand(1 - side).value) <= 1) {
+      continue;
+    }
+    cell.update_scale = product->operand(side);
+    return product->operand(1 - side);
+  }
+  return gate;
+}
+
 bool read_cell(const Blend& blend, const Affine& masks, Cell& cell) {
   const ir::Value* h = cell.h.state.current;
   const std::int64_t units = matrix_width(h);
@@ -109,7 +123,8 @@ bool read_cell(const Blend& blend, const Affine& masks, Cell& cell) {
     return cell.decline("the update gate or the candidate is not as wide as the state");
   }
   auto& options = std::get<ops::GruOptions>(cell.layer.options);
-  Gate update = read_gate(blend.gate);
+  const ir::Operand update_value = take_update_scale(blend.gate, cell);
+  Gate update = read_gate(update_value);
   Gate candidate = read_gate(blend.candidate);
   candidate.sum.ones.insert(candidate.sum.ones.end(), masks.ones.begin(), masks.ones.end());
   if (has_product_of(candidate.sum, h)) return cell.decline("the candidate has no reset gate");
@@ -128,12 +143,14 @@ bool read_cell(const Blend& blend, const Affine& masks, Cell& cell) {
   }
   const Gate reset = read_gate(reset_value);
   if (reset.activation != update.activation) {
-    const ir::Node* maker = blend.gate->node();
+    const ir::Node* maker = update_value->node();
     return cell.decline(fmt::format("the update gate is made by {}, but the reset gate is {}",
                                     maker != nullptr ? maker->op_name() : "the loop",
                                     kernels::to_string(reset.activation)));
   }
-  if (!blend.gate_keeps_state) {
+  if (cell.update_scale) {
+    options.update_admits = !blend.gate_keeps_state;
+  } else if (!blend.gate_keeps_state) {
     if (!is_symmetric(update.activation)) {
       return cell.decline("the update gate admits the candidate, and is not a sigmoid");
     }
@@ -169,6 +186,31 @@ bool read_block_cell(const ir::Node& block, Cell& cell) {
 }
 
 }  // namespace
+
+std::vector<Cell> gru_steps_at(const ir::Node& sum) {
+  const std::int64_t units = matrix_width(sum.output());
+  if (units <= 0) return {};
+  // In every spelling of the blend, h is a term, a term's factor, or one side of that factor.
+  ir::Operands states = sum.operands();
+  for (const ops::OpId op : {"Mul"_op, "Sub"_op}) {
+    for (const ir::Operand& value : ir::Operands(states)) {
+      const ir::Node* maker = value->made_by(op);
+      if (maker != nullptr) states.insert(states.end(), {maker->operand(0), maker->operand(1)});
+    }
+  }
+  std::vector<Cell> cells;
+  for (const ir::Operand& h : states) {
+    Affine masks;
+    const std::optional<Blend> blend = as_blend(sum.output(), h.value, masks);
+    if (!blend || matrix_width(h.value) != units) continue;
+    Cell cell;
+    cell.h = state_of_one_step(h, sum.output());
+    cell.layer.options = ops::GruOptions();
+    // A blend alone is no near miss: highway layers and other gates have one too.
+    if (read_cell(*blend, masks, cell)) cells.push_back(std::move(cell));
+  }
+  return cells;
+}
 
 std::vector<Cell> find_gru_cells(const ScanLoop& loop) {
   std::vector<Cell> cells;

@@ -28,7 +28,18 @@ constexpr std::array kLayerRoles{
     Role{"peepholes", &Layer::peepholes, &Positions::peepholes},
     Role{"projection", &Layer::projection, &Positions::projection},
     Role{"recurrent_bias", &Layer::recurrent_bias, &Positions::recurrent_bias},
+    Role{"update_scale", &Layer::update_scale, &Positions::update_scale},
 };
+
+struct LayerKind {
+  ops::OpId op;
+  std::string_view pass_name;
+};
+
+// In the order of Layer::options.
+constexpr std::array kLayerKinds{LayerKind{"DynamicLSTM"_op, kLstmPassName},
+                                 LayerKind{"DynamicGRU"_op, kGruPassName},
+                                 LayerKind{"DynamicRNN"_op, kSimpleRnnPassName}};
 
 Positions positions_in(const Layer& layer) {
   return std::visit([](const auto& options) { return options.positions(); }, layer.options);
@@ -44,9 +55,9 @@ void note_operands(Layer& layer) {
     lstm->has_initial_c = static_cast<bool>(layer.initial_c);
     lstm->has_peepholes = static_cast<bool>(layer.peepholes);
     lstm->has_projection = static_cast<bool>(layer.projection);
-  } else {
-    std::get<ops::GruOptions>(layer.options).has_recurrent_bias =
-        static_cast<bool>(layer.recurrent_bias);
+  } else if (auto* gru = std::get_if<ops::GruOptions>(&layer.options)) {
+    gru->has_recurrent_bias = static_cast<bool>(layer.recurrent_bias);
+    gru->has_update_scale = static_cast<bool>(layer.update_scale);
   }
 }
 
@@ -68,8 +79,10 @@ Layer Layer::of(const ir::Node& fused) {
   ops::AttrReader attrs(fused.attrs());
   if (fused.is("DynamicLSTM"_op)) {
     layer.options = ops::LstmOptions::read(attrs);
-  } else {
+  } else if (fused.is("DynamicGRU"_op)) {
     layer.options = ops::GruOptions::read(attrs);
+  } else {
+    layer.options = ops::SimpleRnnOptions::read(attrs);
   }
   const Positions at = positions_in(layer);
   for (const Role& role : kLayerRoles)
@@ -83,8 +96,10 @@ ops::SequenceOptions& Layer::sequence() {
   return std::visit([](ops::SequenceOptions& base) -> auto& { return base; }, options);
 }
 
-std::string_view Layer::pass_name() const {
-  return std::holds_alternative<ops::LstmOptions>(options) ? kLstmPassName : kGruPassName;
+std::string_view Layer::pass_name() const { return kLayerKinds.at(options.index()).pass_name; }
+
+ir::Attrs Layer::attrs() const {
+  return std::visit([](const auto& kind) { return kind.to_attrs(); }, options);
 }
 
 void Layer::report_input(std::string_view role, std::string_view tensor_name) {
@@ -92,9 +107,8 @@ void Layer::report_input(std::string_view role, std::string_view tensor_name) {
 }
 
 ir::Node& Layer::build(const ir::Builder& builder) {
-  record.pass_name = pass_name();
-  const ops::OpId op =
-      std::holds_alternative<ops::LstmOptions>(options) ? "DynamicLSTM"_op : "DynamicGRU"_op;
+  if (record.pass_name.empty()) record.pass_name = pass_name();
+  const ops::OpId op = kLayerKinds.at(options.index()).op;
   record.op = op.name();
   note_operands(*this);
   const Positions at = positions_in(*this);
@@ -114,11 +128,16 @@ ir::Node& Layer::build(const ir::Builder& builder) {
   for (const FusionPort& port : record.inputs) set_port(inputs, port.role, port.tensor_name);
   record.inputs = std::move(inputs);
 
-  const ir::Attrs attrs = std::visit([](const auto& kind) { return kind.to_attrs(); }, options);
-  ir::Node& fused = builder.node(op, operands, attrs);
+  ir::Node& fused = builder.node(op, operands, attrs());
   if (!record.scope.empty()) fused.set_name(record.scope);
   fused.notes().fusions = {record};
   return fused;
+}
+
+bool is_fused_layer(const ir::Node* node) {
+  return node != nullptr && std::ranges::any_of(kLayerKinds, [node](const LayerKind& kind) {
+           return node->is(kind.op);
+         });
 }
 
 void finish_record(ir::Node& fused, std::int64_t replaced) {

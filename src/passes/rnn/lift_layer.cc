@@ -23,14 +23,15 @@ class LayerLifter {
       : loop_(loop), cell_(cell), layer_(cell.layer), sequences_(loop), builder_(loop.node()) {}
 
   bool check() {
-    return check_gates(loop_, sequences_, cell_) && check_steps() && check_readers() &&
-           check_fills();
+    return check_gates(loop_, sequences_, cell_) && check_update_scale() && check_steps() &&
+           check_readers() && check_fills();
   }
 
   void lift() {
     ops::SequenceOptions& options = layer_.sequence();
     gather_gate_operands(loop_, sequences_, cell_);
     gather_state_operands();
+    if (cell_.update_scale) gather_update_scale();
     options.time_major = options.output_time_major = true;
     options.repeat_output = repeats_;
     for (const Fill& fill : fills_)
@@ -75,6 +76,12 @@ class LayerLifter {
   bool is_own(const ScanLoop::State& state) const {
     return state.current == cell_.h.state.current ||
            (cell_.c && state.current == cell_.c->state.current);
+  }
+
+  bool check_update_scale() {
+    return !cell_.update_scale || sequences_.can_lift(cell_.update_scale.value) ||
+           cell_.decline(
+               "the update gate's scale is not a sequence that is known ahead of the loop");
   }
 
   // The fused op runs over the whole of x, which must give the state that the loop ends with.
@@ -219,6 +226,13 @@ class LayerLifter {
     } else {
       gather_mask();
     }
+  }
+
+  // Candidates that share a history differ only in their attention, so the op may be given x once.
+  void gather_update_scale() {
+    layer_.update_scale = sequences_.lift(cell_.update_scale);
+    layer_.sequence().broadcast_input = true;
+    expect_same_batch(builder_, layer_.update_scale, layer_.x, Broadcast::kRefused);
   }
 
   void gather_lengths() {

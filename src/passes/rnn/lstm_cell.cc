@@ -28,24 +28,26 @@ bool are_complements(ir::Operand a, ir::Operand b) {
   return complement_of(a) == b || complement_of(b) == a;
 }
 
+bool is_update_of(const CellUpdate& update, const ir::Value* c) {
+  // With complementary gates it is a GRU's update.
+  const std::array gates{update.forget, update.first, update.second};
+  return update.forget->constant() == nullptr && !are_complements(update.forget, update.first) &&
+         !are_complements(update.forget, update.second) &&
+         std::all_of(gates.begin(), gates.end(), [c](const ir::Operand& gate) {
+           return matrix_width(gate.value) == matrix_width(c);
+         });
+}
+
 std::optional<CellUpdate> find_update(const ir::Value* c) {
   for (const ir::Use& kept : c->uses()) {
-    if (!kept.node->is("Mul"_op) || partner(kept)->constant() != nullptr) continue;
+    if (!kept.node->is("Mul"_op)) continue;
     for (const ir::Use& added : kept.node->output()->uses()) {
       const ir::Node* written =
           added.node->is("AddV2"_op) ? partner(added)->made_by("Mul"_op) : nullptr;
       if (written == nullptr) continue;
       const CellUpdate update{added.node->output(), partner(kept), written->operand(0),
                               written->operand(1)};
-      // With complementary gates it is a GRU's update.
-      const std::array gates{update.forget, update.first, update.second};
-      if (!are_complements(update.forget, update.first) &&
-          !are_complements(update.forget, update.second) &&
-          std::all_of(gates.begin(), gates.end(), [c](const ir::Operand& gate) {
-            return matrix_width(gate.value) == matrix_width(c);
-          })) {
-        return update;
-      }
+      if (is_update_of(update, c)) return update;
     }
   }
   return std::nullopt;
@@ -174,12 +176,13 @@ bool read_cell(const CellUpdate& update, const std::vector<CarriedState>& carrie
   }
   if (!output) return cell.decline(why_no_output(cell.c->updated.value));
 
-  Gate forget = read_gate(update.forget);
-  Gate input = read_gate(update.first);
-  Gate candidate = read_gate(update.second);
+  const ir::Value* c = cell.c->state.current;
+  Gate forget = read_gate(update.forget, c);
+  Gate input = read_gate(update.first, c);
+  Gate candidate = read_gate(update.second, c);
   if (input.activation != forget.activation ||
       (candidate.activation == forget.activation &&
-       find_term(candidate.sum, cell.c->state.current) != candidate.sum.terms.end())) {
+       find_term(candidate.sum, c) != candidate.sum.terms.end())) {
     std::swap(input, candidate);
   }
   if (input.activation != forget.activation || output->activation != forget.activation) {
@@ -219,7 +222,66 @@ bool read_block_cell(const ir::Node& block, const std::vector<CarriedState>& car
   return true;
 }
 
+// The only reader of `value`, if it is one of these ops.
+const ir::Node* lone_reader(const ir::Value* value, std::initializer_list<ops::OpId> ops) {
+  const std::span<const ir::Use> uses = value->uses();
+  return uses.size() == 1 && uses[0].node->is_any(ops) ? uses[0].node : nullptr;
+}
+
+// The value, or the clip that is all that reads it.
+ir::Value* after_clip(ir::Value* value) {
+  const ir::Node* clip = lone_reader(value, {"ClipByValue"_op, "Minimum"_op, "Maximum"_op});
+  if (clip != nullptr && !clip->is("ClipByValue"_op)) {
+    clip = lone_reader(clip->output(), {"Minimum"_op, "Maximum"_op});
+  }
+  return clip != nullptr && as_clipped(clip->output()) ? clip->output() : value;
+}
+
+// What may be h': each product with an activation of c', and then its projection.
+ir::Operands outputs_after(const ir::Value* next_c) {
+  ir::Operands outputs;
+  for (const ir::Use& squashed : next_c->uses()) {
+    if (squashed.node->operand_count() != 1 || !squashed.node->traits().elementwise) continue;
+    for (const ir::Use& gated : squashed.node->output()->uses()) {
+      if (!gated.node->is("Mul"_op) || gated.node->parent() != next_c->region()) continue;
+      outputs.emplace_back(gated.node->output());
+      const ir::Node* projection = lone_reader(gated.node->output(), {"MatMul"_op});
+      if (projection != nullptr) outputs.emplace_back(after_clip(projection->output()));
+    }
+  }
+  return outputs;
+}
+
 }  // namespace
+
+std::vector<Cell> lstm_steps_at(const ir::Node& sum) {
+  const std::array terms{sum.operand(0)->made_by("Mul"_op), sum.operand(1)->made_by("Mul"_op)};
+  if (terms[0] == nullptr || terms[1] == nullptr || matrix_width(sum.output()) <= 0) return {};
+  ir::Value* next_c = after_clip(sum.output());
+  std::vector<Cell> cells;
+  for (const ir::Operand& next_h : outputs_after(next_c)) {
+    for (int factor = 0; factor < 4; ++factor) {
+      const ir::Node& kept = *terms.at(factor / 2);
+      const ir::Node& written = *terms.at(1 - factor / 2);
+      const ir::Operand c = kept.operand(factor % 2);
+      const CellUpdate update{sum.output(), kept.operand(1 - factor % 2), written.operand(0),
+                              written.operand(1)};
+      if (matrix_width(c.value) != matrix_width(next_c) || !is_update_of(update, c.value) ||
+          read_gate(update.forget).activation == kernels::Activation::kLinear) {
+        continue;
+      }
+      Cell& cell = cells.emplace_back();
+      cell.c = state_of_one_step(c, next_c);
+      cell.layer.options = ops::LstmOptions();
+      read_cell(update, {state_of_one_step({}, next_h)}, cell);
+    }
+  }
+  // The likeliest come first: a state is seldom made as a gate is.
+  std::ranges::stable_partition(cells, [](const Cell& cell) {
+    return read_gate(cell.c->state.initial).activation == kernels::Activation::kLinear;
+  });
+  return cells;
+}
 
 std::vector<Cell> find_lstm_cells(const ScanLoop& loop) {
   const std::vector<CarriedState> carried = carried_matrices(loop);

@@ -19,7 +19,7 @@ bool reads_fused_layer(const ScanLoop& loop) {
            maker->is_any({"Transpose"_op, "ReverseV2"_op, "ReverseSequence"_op})) {
       maker = maker->input()->node();
     }
-    return maker != nullptr && maker->is_any({"DynamicLSTM"_op, "DynamicGRU"_op});
+    return is_fused_layer(maker);
   });
 }
 
@@ -33,6 +33,9 @@ bool lift_one_layer(ir::Node& scan, Rewriter& /*rewriter*/) {
     if (first_miss) continue;
     first_miss = {std::string(cell.layer.pass_name()), layer_scope(scan.name()), cell.miss};
   }
+  // A plain sum is the least likely reading of a loop, so another pass's reason stands.
+  const ir::Notes* notes = scan.notes_if_any();
+  if (kFindCells == find_simple_cells && notes != nullptr && notes->near_miss) return false;
   return first_miss ? Rewriter::decline(scan, *first_miss) : false;
 }
 
@@ -52,6 +55,24 @@ bool fuse_lstm_layers(ir::Graph& graph) {
 bool fuse_gru_layers(ir::Graph& graph) {
   static constexpr std::array kRules{
       Rule{"Scan"_op, lift_one_layer<find_gru_cells>},
+      Rule{"DynamicGRU"_op, absorb_surroundings},
+  };
+  return apply_rules(graph, kRules);
+}
+
+bool fuse_simple_rnn_layers(ir::Graph& graph) {
+  static constexpr std::array kRules{
+      Rule{"Scan"_op, lift_one_layer<find_simple_cells>},
+      Rule{"DynamicRNN"_op, absorb_surroundings},
+  };
+  return apply_rules(graph, kRules);
+}
+
+bool fuse_unrolled_layers(ir::Graph& graph) {
+  static constexpr std::array kRules{
+      Rule{"AddV2"_op, fuse_unrolled_steps},
+      Rule{"Pack"_op, restack_outputs},
+      Rule{"DynamicLSTM"_op, absorb_surroundings},
       Rule{"DynamicGRU"_op, absorb_surroundings},
   };
   return apply_rules(graph, kRules);

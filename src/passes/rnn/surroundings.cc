@@ -124,8 +124,7 @@ class Absorber {
     for (const ir::Use& use : output()->uses()) {
       if (transpose == nullptr && swaps_batch_and_time(use.node)) {
         transpose = use.node;
-      } else if (!reads_only_shape(*use.node) &&
-                 !(use.node->is_any({"DynamicLSTM"_op, "DynamicGRU"_op}) && use.is("x"_in))) {
+      } else if (!reads_only_shape(*use.node) && !(is_fused_layer(use.node) && use.is("x"_in))) {
         return false;
       }
     }
@@ -156,7 +155,8 @@ class Absorber {
 
   bool whole_reversal() {
     const ir::Node* reversal = layer_.x->node();
-    if (layer_.lengths || !reverses_axis(reversal, time_axis(options_.time_major)) ||
+    if (layer_.lengths || layer_.update_scale ||
+        !reverses_axis(reversal, time_axis(options_.time_major)) ||
         (layer_.mask && !reverses_axis(layer_.mask->node(), time_axis(options_.mask_time_major)))) {
       return false;
     }
@@ -169,8 +169,8 @@ class Absorber {
 
   bool row_reversal() {
     const ir::Node* reversal = layer_.x->node();
-    if (!layer_.lengths || layer_.mask || options_.reverse || options_.repeat_output ||
-        !fused_.output(ops::kLastOutput)->uses().empty() ||
+    if (!layer_.lengths || layer_.mask || layer_.update_scale || options_.reverse ||
+        options_.repeat_output || !fused_.output(ops::kLastOutput)->uses().empty() ||
         !reverses_rows(reversal, time_axis(options_.time_major), layer_.lengths.value)) {
       return false;
     }

@@ -2,6 +2,7 @@
 
 #include "passes/simplify/parts.h"
 
+#include <algorithm>
 #include <array>
 
 #include "ops/operand_checks.h"
@@ -104,11 +105,31 @@ bool unpack_pack(ir::Node& node, Rewriter& /*rewriter*/) {
   return true;
 }
 
+// As between the steps of an unrolled LSTM whose state is one tensor.
+bool split_concat(ir::Node& node, Rewriter& /*rewriter*/) {
+  const ir::Node* concat = node.operand("value"_in)->made_by("ConcatV2"_op);
+  const std::optional<int> axis = sure_joint(concat);
+  const ir::Type& split_axis = node.operand("split_dim"_in)->type();
+  if (!axis || split_axis.rank() != 0 ||
+      axis != ops::known_axis(split_axis.single_int(), concat->output()->type().rank())) {
+    return false;
+  }
+  const std::span<const ir::Operand> values = concat->operands("values"_in);
+  const auto is_one_part = [&](const ir::Operand& value) {
+    return ops::provably_same_shape(value->type(), values[0]->type());
+  };
+  if (std::ssize(values) != node.output_count() || !std::ranges::all_of(values, is_one_part))
+    return false;
+  Rewriter::replace(node, {values.begin(), values.end()});
+  return true;
+}
+
 constexpr std::array kPartsRules{
     Rule{"StridedSlice"_op, read_part_from_source},
     Rule{"Slice"_op, read_part_from_source},
     Rule{"GatherV2"_op, read_part_from_source},
     Rule{"Unpack"_op, unpack_pack},
+    Rule{"Split"_op, split_concat},
 };
 
 }  // namespace

@@ -129,6 +129,8 @@ class RecurrentTest : public ::testing::Test {
   Layer<GruOptions> gru(const Sizes& sizes, const GruOptions& options = {}) {
     auto layer = common_layer(options, sizes, sizes.units);
     if (options.has_recurrent_bias) layer.in.recurrent_bias = floats({3 * sizes.units});
+    if (options.has_update_scale)
+      layer.in.update_scale = floats({sizes.steps, sizes.batch, 1}, 0.5);
     return layer;
   }
 
@@ -153,11 +155,26 @@ TEST_F(RecurrentTest, LstmMatchesAPlainLoopWhateverItsOptions) {
   }
 }
 
+TEST_F(RecurrentTest, OneInputForAllRowsGivesTheBitsOfItsCopies) {
+  GruOptions options;
+  options.has_update_scale = options.has_lengths = options.broadcast_input = true;
+  Layer<GruOptions> layer = gru({.batch = 70, .steps = 5, .input = 3, .units = 9}, options);
+  const Tensor one = floats({1, 5, 3});
+  layer.in.x = run_op("Tile", {one, Tensor::vector({70, 1, 1})})[0];
+  const Tensor expected = layer.run()[kOutputH];
+  layer.in.x = one;
+  EXPECT_TRUE(identical(layer.run()[kOutputH], expected));
+  layer.options.broadcast_input = false;
+  EXPECT_TRUE(refuses([&] { layer.run(); }, "scale of the update gate"));
+}
+
 TEST_F(RecurrentTest, GruMatchesAPlainLoopWhateverItsOptions) {
   for (int trial = 0; trial < 100; ++trial) {
     SCOPED_TRACE(trial);
     GruOptions options;
     randomize(options);
+    options.has_update_scale = coin();
+    options.update_admits = coin();
     options.has_recurrent_bias = coin();
     options.reset_after = coin();
     gru(random_sizes(), options).expect_plain_answers();

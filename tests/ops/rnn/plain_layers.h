@@ -25,10 +25,12 @@ struct Operands {
   Tensor peepholes;
   Tensor projection;
   Tensor recurrent_bias;
+  Tensor update_scale;
 
   std::vector<Tensor> list() const {
-    std::vector<Tensor> present{x,         w,         b,         lengths,    mask,
-                                initial_h, initial_c, peepholes, projection, recurrent_bias};
+    std::vector<Tensor> present{x,           w,         b,         lengths,    mask,
+                                initial_h,   initial_c, peepholes, projection, recurrent_bias,
+                                update_scale};
     std::erase_if(present, [](const Tensor& operand) { return !operand.defined(); });
     return present;
   }
@@ -37,6 +39,7 @@ struct Operands {
 struct State {
   Vector h;
   Vector c;
+  double update_scale = 1;  // Of the step that is being taken.
 };
 
 inline double activate(kernels::Activation activation, double x) {
@@ -107,7 +110,9 @@ inline void step(const GruOptions& options, const Operands& in, const Vector& x,
     const std::int64_t at = 2 * units + u;
     const double share = options.reset_after ? gate(u) * from_h[at] : from_reset_h[at];
     const double candidate = activate(options.candidate_activation, from_x[at] + share);
-    state.h[u] = gate(units + u) * state.h[u] + (1 - gate(units + u)) * candidate;
+    const double update = gate(units + u) * state.update_scale;
+    const double kept = options.update_admits ? 1 - update : update;
+    state.h[u] = kept * state.h[u] + (1 - kept) * candidate;
   }
 }
 
@@ -136,6 +141,7 @@ std::vector<Tensor> run_layer(const Options& options, const Operands& in, std::i
       };
       if ((!options.has_lengths || t < to_ints(in.lengths)[row]) &&
           (!options.has_mask || in.mask.data<bool>()[at(options.mask_time_major)])) {
+        if (in.update_scale.defined()) state.update_scale = in.update_scale.data<float>()[at(true)];
         step(options, in, row_of(in.x, at(options.time_major), in.x.dim(2)), state);
         output = state.h;
       } else if (!options.repeat_output) {

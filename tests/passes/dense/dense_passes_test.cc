@@ -242,33 +242,5 @@ TEST(ElementwiseFusion, LeavesSharedSmallerAndIntegerValues) {
   })"));
 }
 
-std::string query_beside_keys(const std::string& query_shape, const std::string& multiples) {
-  return "(%query: float32[" + query_shape + R"(], %keys: float32[m,4,1]) {
-    %queries = Tile(%query, int32[3]{)" +
-         multiples + R"(})
-    %pairs = ConcatV2(%keys, %queries, int32[]{-1})
-    %y = Dense(%pairs, float32[3,1]{1, 2, 3}) {activation="relu"}
-    yield %y
-  })";
-}
-
-TEST(RepeatedInputs, SplitsTheWeightsAndStillRefusesBatchesThatDiffer) {
-  const std::string text = query_beside_keys("n,1,2", "1, 4, 1");
-  EXPECT_TRUE(
-      rewrites(share_repeated_inputs, text, R"((%query: float32[n,1,2], %keys: float32[m,4,1]) {
-    %queries = Tile(%query, int32[3]{1, 4, 1})
-    %y = RepeatedDense(%queries, %keys, float32[2,1]{2, 3}, float32[1,1]{1}) {activation="relu", repeated=1}
-    yield %y
-  })"));
-  for (const char* query : {"float32[3,1,2]{...}", "float32[1,1,2]{...}"}) {
-    EXPECT_TRUE(
-        keeps_answers(share_repeated_inputs, text, {tensor(query), tensor("float32[3,4,1]{...}")}));
-  }
-}
-
-TEST(RepeatedInputs, LeavesATileOfSeveralRows) {
-  EXPECT_TRUE(leaves_alone(share_repeated_inputs, query_beside_keys("n,2,2", "1, 2, 1")));
-}
-
 }  // namespace
 }  // namespace fuseline::passes

@@ -26,6 +26,29 @@ TEST(MaskedRows, GivesAttentionLayersTheMaskOfTheirScores) {
   })"));
 }
 
+TEST(MaskedRows, GoesThroughDiceATransposedColumnAndPastReadersOfShapes) {
+  const auto scores = [](std::string_view mask) {
+    return fmt::format(R"((%x: float32[b,5,1], %live: bool[b,1,5]) {{
+      %a = Dice(%x, float32[1]{{1}}, float32[1]{{2}}, float32[1]{{3}}{}
+      %row = Transpose(%a, int32[3]{{0, 2, 1}})
+      %ones = OnesLike(%row)
+      %y = SelectV2(%live, %row, %ones)
+      yield %y
+    }})",
+                       mask);
+  };
+  EXPECT_TRUE(rewrites(skip_masked_rows, scores(")"), scores(", %live) {has_mask=true}")));
+}
+
+TEST(MaskedRows, LeavesALayerWhoseRowsAreTransposed) {
+  EXPECT_TRUE(leaves_alone(skip_masked_rows, R"((%x: float32[5,5,2], %live: bool[5,5,1]) {
+    %s = Dense(%x, float32[2,1]{...})
+    %t = Transpose(%s, int32[3]{1, 0, 2})
+    %y = SelectV2(%live, %t, float32[]{0})
+    yield %y
+  })"));
+}
+
 TEST(MaskedRows, SparesTheRowsThatKeepTheirState) {
   EXPECT_TRUE(rewrites(skip_masked_rows, R"((%h: float32[n,1], %done: bool[n]) {
     %next = Dense(%h, float32[1,1]{2})

@@ -127,5 +127,26 @@ TEST(HoistStatelessWork, LeavesRandomWorkInItsStep) {
       %in = Mul(%row, %noise))")));
 }
 
+TEST(FormScans, ReadsASqueezedColumnOfLengthsAsAVector) {
+  const auto loop_over = [](std::string_view shape) {
+    return fmt::format(R"((%h0: float32[b,2], %column: int32[{}]) {{
+      %n = Squeeze(%column)
+      %last = Scan(int32[]{{4}}, int32[]{{4}}, %h0) {{states=1}} (%t, %h: float32[*]) {{
+        %done = GreaterEqual(%t, %n)
+        %updated = Tanh(%h)
+        %next = Select(%done, %h, %updated)
+        yield %next
+      }}
+      yield %last
+    }})",
+                       shape);
+  };
+  EXPECT_EQ(test::count_ops(*test::after_pass(form_scans, loop_over("b,1")), "Squeeze"), 0);
+  EXPECT_TRUE(
+      test::keeps_answers(form_scans, loop_over("b,1"),
+                          {test::tensor("float32[1,2]{...}"), test::tensor("int32[1,1]{2}")}));
+  EXPECT_EQ(test::count_ops(*test::after_pass(form_scans, loop_over("b,2")), "Squeeze"), 1);
+}
+
 }  // namespace
 }  // namespace fuseline::passes

@@ -182,6 +182,37 @@ TEST(FuseGruLayers, DeclinesLookAlikes) {
   EXPECT_TRUE(test::leaves_alone(fuse_lstm_layers, kGru));
 }
 
+TEST(FuseGruLayers, TakesAnUpdateGateThatAttentionScales) {
+  const std::string scaled = edited(kGru, {"%u = Sigmoid(%zu)", R"(%u0 = Sigmoid(%zu)
+    %score = Slice(%row, int32[2]{0, 0}, int32[2]{-1, 1})
+    %u = Mul(%score, %u0))"});
+  expect_outcomes(
+      fuse_gru_layers, scaled,
+      {{"Mul(%u, %h)\n    %written = Mul(%v, %c)", "Mul(%v, %h)\n%written = Mul(%c, %u)"},
+       {"Slice(%row,", "Slice(%h,", "not a sequence that is known ahead"}});
+}
+
+TEST(FuseSimpleRnnLayers, TakesAnActivatedSumOfProducts) {
+  constexpr std::string_view kSimple = R"((%x: float32[b,4,3], %n: int32[b], %h0: float32[b,2]) {
+    %steps = Transpose(%x, int32[3]{1, 0, 2})
+    %last = Scan(int32[]{4}, int32[]{4}, %h0, %steps) {states=1, slice_shapes=[shape[?,3]]}
+        (%t, %h: float32[*], %row: float32[*]) {
+      %from_x = MatMul(%row, float32[3,2]{...})
+      %from_h = MatMul(%h, float32[2,2]{...})
+      %sum = AddV2(%from_x, %from_h)
+      %next = Tanh(%sum)
+      yield %next
+    }
+    yield %last
+  })";
+  expect_outcomes(fuse_simple_rnn_layers, kSimple,
+                  {{"Tanh", "Relu"},
+                   {"yield %next",
+                    "%done = GreaterEqual(%t, %n)\n%kept = Select(%done, %h, %next)\nyield %kept"},
+                   {"MatMul(%row, float32[3,2]{...})", "Square(%h)", "reads a state"}});
+  EXPECT_TRUE(test::leaves_alone(fuse_simple_rnn_layers, kGru));
+}
+
 TEST(FuseGruLayers, RunsAReversedInputBackwards) {
   const auto graph = test::after_pass(fuse_gru_layers, kGru);
   const ir::Node& fused = *graph->root().results()[0]->node();

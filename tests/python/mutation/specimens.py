@@ -117,6 +117,39 @@ def masked_attention(x, lengths, **_):
     return tf.nn.softmax(tf.where(live, tf.reshape(scores, [-1, 1, steps]) / 3, -1e9))
 
 
+def target_attention(x, lengths, **_):
+    """As in DIN, and then as the scale of a GRU's update gate, as in DIEN."""
+    steps, width = tf.shape(x)[1], stacks.WIDTH
+    query = tf.tile(x[:, 0, None], [1, steps, 1])
+    hidden = _dense(tf.concat([query, x, query - x, query * x], -1), width, tf.identity)
+    p = tf.sigmoid(hidden * _weights(width) + _weights(width))
+    scores = _dense(_weights(width) * (1 - p) * hidden + p * hidden, 1, tf.sigmoid)
+    scores = tf.where(
+        tf.sequence_mask(lengths, steps)[:, None], tf.transpose(scores, [0, 2, 1]), 0.0
+    )
+
+    def step(h, inputs):
+        row, score = inputs
+        reset, update = tf.split(_dense(tf.concat([row, h], 1), 2 * width, tf.sigmoid), 2, 1)
+        update *= score
+        return (1 - update) * h + update * _dense(tf.concat([row, reset * h], 1), width)
+
+    return tf.scan(step, (tf.transpose(x, [1, 0, 2]), tf.transpose(scores, [2, 0, 1])), x[:, 0])
+
+
+def simple_rnn(x, lengths, **_):
+    return tf1.nn.dynamic_rnn(
+        cells.BasicRNNCell(stacks.WIDTH), x, tf.squeeze(lengths[:, None]), dtype=tf.float32
+    )
+
+
+def unrolled_stack(x, state, **_):
+    width = stacks.WIDTH
+    stack = cells.MultiRNNCell([cells.BasicLSTMCell(width), cells.GRUCell(width)])
+    start = tf.nest.map_structure(lambda size: state[:, :size], stack.state_size)
+    return tf1.nn.static_rnn(stack, [x[:, 0], x[:, -1]], start)
+
+
 def normalised_layers(x, **_):
     width = stacks.WIDTH
     statistics = _weights(width), tf.abs(_weights(width)) + 0.5
@@ -265,6 +298,9 @@ FUSABLE = {
     "keras_gru": ("DynamicGRU", _with(over_sequences, keras_gru)),
     "custom_cell": ("Dense", _with(over_sequences, custom_cell, 1)),
     "masked_attention": ("RepeatedDense", _with(over_sequences, masked_attention)),
+    "target_attention": ("Dice", _with(over_sequences, target_attention)),
+    "simple_rnn": ("DynamicRNN", _with(over_sequences, simple_rnn)),
+    "unrolled_stack": ("DynamicLSTM", _with(over_sequences, unrolled_stack)),
     "normalised_layers": ("LayerNorm", _with(over_sequences, normalised_layers)),
     "sharded_lookup": (
         "EmbeddingBag",

@@ -266,7 +266,7 @@ class AttentionGatedCell(cells.RNNCell):
 
 
 @pytest.mark.parametrize("dialect", [1, 2])
-def test_a_custom_cell_keeps_its_loop_and_its_answers(dialect):
+def test_a_gru_whose_update_gate_is_scaled_by_attention(dialect):
     def build(x, n):
         below = cells.ResidualWrapper(cells.GRUCell(UNITS))
         stack = cells.MultiRNNCell([below, AttentionGatedCell()])
@@ -276,9 +276,35 @@ def test_a_custom_cell_keeps_its_loop_and_its_answers(dialect):
         for lengths in (N, N * 9, -N):
             assert twin.check(x=X, n=lengths) is not None
         assert twin.check(x=X, n=N[:1]) is None
-        assert fused_ops(twin) == ["DynamicGRU"]
-        assert twin.fused.op_counts()["While"] == 1
-        assert "update gate" in twin.fused.declined[0].reason
+        assert fused_ops(twin) == ["DynamicGRU"] * 2
+        assert "While" not in twin.fused.op_counts()
+
+
+def test_lengths_that_are_a_squeezed_column():
+    def build(x, n):
+        stack = [cells.LSTMCell(UNITS), cells.ResidualWrapper(cells.LSTMCell(UNITS))]
+        return tf1.nn.dynamic_rnn(cells.MultiRNNCell(stack), x, tf.squeeze(n), dtype=tf.float32)
+
+    with Twin(build, x=SEQUENCES, n=(tf.int32, [None, 1])) as twin:
+        assert fused_ops(twin) == ["DynamicLSTM"] * 2
+        assert "While" not in twin.fused.op_counts()
+        for rows, lengths in [(X, N), (X[:1], N[:1]), (X, N[:1])]:
+            assert twin.check(x=rows, n=lengths[:, None]) is not None
+        assert twin.check(x=X[:1], n=N[:, None]) is None
+
+
+def test_simple_cells_among_others_in_one_loop_and_as_keras_writes_them():
+    def build(x, n):
+        kinds = [cells.BasicRNNCell, cells.LSTMCell, cells.GRUCell, cells.BasicRNNCell]
+        stack = cells.MultiRNNCell([kind(UNITS) for kind in kinds])
+        y, _ = tf1.nn.dynamic_rnn(stack, x, n, dtype=tf.float32)
+        layer = tf_keras.layers.SimpleRNN(3, "relu", return_sequences=True)
+        return tf_keras.layers.Bidirectional(layer)(y, mask=x[..., 0] > 0)
+
+    with Twin(build, x=SEQUENCES, n=LENGTHS) as twin:
+        assert twin.fused.op_counts()["DynamicRNN"] == 4
+        assert "While" not in twin.fused.op_counts()
+        assert twin.check(x=X, n=N) is not None
 
 
 def test_keras_over_ragged_rows():

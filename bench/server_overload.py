@@ -13,7 +13,8 @@ from workload import Arrays, Workloads
 
 ROWS = 1024  # Enough that a client in Python can send far more than the server can answer.
 OVERLOAD = 3
-SECONDS = 10
+SECONDS = 6
+ROUNDS = 3
 DEADLINES = (0.1, 0.5)
 PATIENT = 60.0
 BURST_CALLS = 1000
@@ -70,7 +71,7 @@ async def capacity_of(send: Send) -> float:
 
     async def client() -> int:
         answers = 0
-        while time.monotonic() - start < SECONDS / 2:
+        while time.monotonic() - start < SECONDS / 3:
             answers += await send(PATIENT)
         return answers
 
@@ -90,6 +91,21 @@ async def offer(send: Send, rate: float, deadline: float) -> tuple[float, float]
     return sent, in_time / (time.monotonic() - start)
 
 
+async def overload(send: Send, deadline: float) -> list[float]:
+    """The capacity, and the shares of it that were sent and in time, as medians of some rounds.
+
+    The machine's speed drifts, so a round's capacity is the mean of those before and after it.
+    """
+    rounds = []
+    before = await capacity_of(send)
+    for _ in range(ROUNDS):
+        sent, in_time = await offer(send, OVERLOAD * before, deadline)
+        after = await capacity_of(send)
+        capacity, before = (before + after) / 2, after
+        rounds.append((capacity, sent / capacity, in_time / capacity))
+    return list(np.median(rounds, axis=0))
+
+
 def report_overload(server: Server, files: Workloads) -> None:
     async def measure() -> None:
         inputs = rows_of(files, ROWS)
@@ -97,9 +113,8 @@ def report_overload(server: Server, files: Workloads) -> None:
             senders = {"gRPC": grpc_sender(channel, inputs), "REST": rest_sender(server, inputs)}
             for protocol, send in senders.items():
                 for deadline in DEADLINES:
-                    capacity = await capacity_of(send)
-                    sent, in_time = await offer(send, OVERLOAD * capacity, deadline)
-                    cells = f"{capacity:.0f} | {sent / capacity:.1f} | {in_time / capacity:.0%}"
+                    capacity, sent, in_time = await overload(send, deadline)
+                    cells = f"{capacity:.0f} | {sent:.1f} | {in_time:.0%}"
                     print(f"| {protocol} | {deadline * 1000:.0f} | {cells} |")
 
     print(

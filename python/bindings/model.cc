@@ -115,14 +115,14 @@ nb::tuple load(const nb::bytes& path, const LoadOptions& options) {
 
 // Whatever is wrong with an input of a model, it is an InvalidArgumentError.
 Tensor input_tensor(const Model& model, std::string_view key, nb::handle value) {
-  const std::optional<DType> dtype = eager::input_dtype(model.signature(), key);
-  if (!dtype) return {};  // Model::run() refuses the key.
+  const TensorSpec* spec = internal::find_input(model, key);
+  if (spec == nullptr) return {};  // Model::run() refuses the key.
   try {
     const Value* held = held_value(value);
-    if (held == nullptr) return from_python(value, dtype);
+    if (held == nullptr) return from_python(value, spec->dtype);
     const auto* tensor = held->get_if<Tensor>();
     FL_CHECK(tensor != nullptr, "expected a dense tensor, found {}", held->describe());
-    return fit_tensor(*tensor, *dtype);
+    return fit_tensor(*tensor, spec->dtype);
   } catch (const Error& error) {
     if (error.code() == ErrorCode::kResourceExhausted) throw;
     fail(ErrorCode::kInvalidArgument, "input '{}': {}", key, error.what());
@@ -166,8 +166,7 @@ nb::dict run(const Model& model, const nb::dict& inputs, std::optional<Names> ou
       given.emplace(name, input_tensor(model, name, value));
     }
   }
-  for (const auto& [spec, value] : composites)
-    eager::add_input_parts(signature, *spec, value, given);
+  for (const auto& [spec, value] : composites) eager::add_input_parts(model, *spec, value, given);
   RunOptions options;
   if (outputs) options.outputs = eager::flat_output_keys(signature, *outputs);
   if (timeout) options.timeout.emplace(*timeout);

@@ -31,6 +31,8 @@ bool has_tensors_of(const Program& program, const Signature& signature);
 GraphHints hints_of(Program& program, const LoadOptions& options);
 Outlines outlines_of(Program& program, const LoadOptions& options);
 
+// As Model::run() matches the key. Null if it would refuse it.
+const TensorSpec* find_input(const Model& model, std::string_view key);
 // The same signature and weights, compiled for inputs of any shape.
 Model with_any_shapes(const Model& model);
 // The op that may mix rows. Absent if calls can be batched on their first axis.

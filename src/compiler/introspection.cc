@@ -32,6 +32,10 @@ Outlines outlines_of(Program& program, const LoadOptions& options) {
   });
 }
 
+const TensorSpec* find_input(const Model& model, std::string_view key) {
+  return model.compiled().find_input(key);
+}
+
 const std::optional<std::string>& batching_obstacle(const Model& model) {
   return model.compiled().parts().batching_obstacle;
 }

@@ -69,7 +69,7 @@ std::span<Shard> shards() {
 
 // A thread stays with one shard, whose blocks are warm in its core's cache, until it meets another
 // thread there. Null if all are in use.
-Shard* move_to_free_shard() {
+[[gnu::noinline]] Shard* move_to_free_shard() {
   static constinit std::atomic<std::size_t> threads_placed = 0;
   const std::span<Shard> all = shards();
   const std::size_t first = home_shard != nullptr ? home_shard - all.data() + 1 : threads_placed++;

@@ -17,6 +17,22 @@ std::string bracketed(std::span<const std::int64_t> dims, bool negative_is_open)
   return text + ']';
 }
 
+[[gnu::noinline]] std::int64_t checked_element_count(const Shape& shape, int first, int last) {
+  FL_CHECK(last - first <= kMostAxes, "a tensor has at most {} axes, but a shape has {}", kMostAxes,
+           shape.rank());
+  // Zeros are left out of the check, so that no part of an accepted shape can overflow either.
+  std::int64_t count = 1;
+  bool empty = false;
+  for (int axis = first; axis < last; ++axis) {
+    const std::int64_t size = shape[axis];
+    FL_CHECK(size >= 0, "the shape {} has a negative size", shape);
+    empty = empty || size == 0;
+    FL_CHECK(size == 0 || !__builtin_mul_overflow(count, size, &count),
+             "the shape {} has more than 2^63 elements", shape);
+  }
+  return empty ? 0 : count;
+}
+
 }  // namespace
 
 Shape::Shape(std::span<const std::int64_t> dims) : rank_(static_cast<int>(dims.size())) {
@@ -31,19 +47,13 @@ void Shape::copy_spill(const Shape& other) {
 }
 
 std::int64_t Shape::element_count(int first, int last) const {
-  FL_CHECK(last - first <= kMostAxes, "a tensor has at most {} axes, but a shape has {}", kMostAxes,
-           rank_);
-  // Zeros are left out of the check, so that no part of an accepted shape can overflow either.
+  const std::int64_t* sizes = begin();
   std::int64_t count = 1;
-  bool empty = false;
+  bool is_unusual = last - first > kMostAxes;
   for (int axis = first; axis < last; ++axis) {
-    const std::int64_t size = (*this)[axis];
-    FL_CHECK(size >= 0, "the shape {} has a negative size", *this);
-    empty = empty || size == 0;
-    FL_CHECK(size == 0 || !__builtin_mul_overflow(count, size, &count),
-             "the shape {} has more than 2^63 elements", *this);
+    is_unusual |= __builtin_mul_overflow(count, sizes[axis], &count) || count <= 0;
   }
-  return empty ? 0 : count;
+  return is_unusual ? checked_element_count(*this, first, last) : count;
 }
 
 Shape Shape::slice(int first, int last) const { return Shape(dims().subspan(first, last - first)); }

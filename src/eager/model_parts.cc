@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/conversion.h"
+#include "compiler/internal.h"
 #include "core/check.h"
 #include "eager/convert.h"
 #include "fuseline/model_values.h"
@@ -39,11 +40,11 @@ Tensor in_full(const Value& value, DType wanted) {
   return to_tensor_like(value, natural == DType::kBool ? wanted : natural);
 }
 
-Tensor input_tensor(const Signature& signature, std::string_view key, const Value& value) {
-  const std::optional<DType> dtype = input_dtype(signature, key);
-  if (!dtype) return {};  // Model::run() refuses the key.
+Tensor input_tensor(const Model& model, std::string_view key, const Value& value) {
+  const TensorSpec* spec = internal::find_input(model, key);
+  if (spec == nullptr) return {};  // Model::run() refuses the key.
   try {
-    return fit_tensor(in_full(value, *dtype), *dtype);
+    return fit_tensor(in_full(value, spec->dtype), spec->dtype);
   } catch (const Error& error) {
     if (error.code() == ErrorCode::kResourceExhausted) throw;
     fail(ErrorCode::kInvalidArgument, "input '{}': {}", key, error.what());
@@ -58,23 +59,12 @@ const CompositeSpec* find_composite(const std::vector<CompositeSpec>& specs, std
   return found != specs.end() ? &*found : nullptr;
 }
 
-std::optional<DType> input_dtype(const Signature& signature, std::string_view key) {
-  for (const TensorSpec& spec : signature.inputs) {
-    if (spec.key == key) return spec.dtype;
-  }
-  const std::string tensor_name = std::string(key) + ":0";
-  for (const TensorSpec& spec : signature.inputs) {
-    if (spec.key == tensor_name) return spec.dtype;
-  }
-  return std::nullopt;
-}
-
-void add_input_parts(const Signature& signature, const CompositeSpec& spec, const Value& value,
+void add_input_parts(const Model& model, const CompositeSpec& spec, const Value& value,
                      TensorMap& inputs) {
   const std::vector<Tensor> parts = parts_of(spec, value);
   for (std::size_t i = 0; i < parts.size(); ++i) {
     const std::string& key = spec.parts[i];
-    const bool is_new = inputs.emplace(key, input_tensor(signature, key, parts[i])).second;
+    const bool is_new = inputs.emplace(key, input_tensor(model, key, parts[i])).second;
     FL_CHECK(is_new, "input '{}' is given both whole and as its part '{}'", spec.key, key);
   }
 }
@@ -119,12 +109,12 @@ ValueMap run(const Model& model, const ValueMap& inputs, const RunOptions& optio
   TensorMap flat;
   for (const auto& [key, value] : inputs) {
     if (eager::find_composite(signature.composite_inputs, key) == nullptr) {
-      flat.emplace(key, eager::input_tensor(signature, key, value));
+      flat.emplace(key, eager::input_tensor(model, key, value));
     }
   }
   for (const CompositeSpec& spec : signature.composite_inputs) {
     const auto given = inputs.find(spec.key);
-    if (given != inputs.end()) eager::add_input_parts(signature, spec, given->second, flat);
+    if (given != inputs.end()) eager::add_input_parts(model, spec, given->second, flat);
   }
   RunOptions flat_options = options;
   if (options.outputs) flat_options.outputs = eager::flat_output_keys(signature, *options.outputs);

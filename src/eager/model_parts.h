@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,12 +12,10 @@ namespace fuseline::eager {
 
 // Null unless `key` names one.
 const CompositeSpec* find_composite(const std::vector<CompositeSpec>& specs, std::string_view key);
-// Absent for an unknown key.
-std::optional<DType> input_dtype(const Signature& signature, std::string_view key);
 
 // Adds the parts of `value`. Throws kInvalidArgument if it is not what `spec` describes, or if a
 // part has been given already.
-void add_input_parts(const Signature& signature, const CompositeSpec& spec, const Value& value,
+void add_input_parts(const Model& model, const CompositeSpec& spec, const Value& value,
                      TensorMap& inputs);
 // With the key of each composite output replaced by those of its parts.
 std::vector<std::string> flat_output_keys(const Signature& signature,

@@ -35,23 +35,32 @@ HWY_INLINE hn::Vec<Tag> finished(const Epilogue& row, const float* sums, std::in
 }
 
 template <Activation kActivation>
-void apply_epilogue(const Epilogue& shared, ConstRows sums, std::int64_t rows, std::int64_t columns,
-                    MutableRows c) {
-  const Epilogue epilogue = shared;  // A copy, which stores to c cannot change.
+HWY_INLINE void activate_run(float alpha, const float* sums, std::int64_t count, float* c) {
+  for (; count >= kLanes; count -= kLanes, sums += kLanes, c += kLanes) {
+    hn::StoreU(activated(Tag(), kActivation, hn::LoadU(Tag(), sums), alpha), Tag(), c);
+  }
+  if (count == 0) return;
+  store_first(activated(Tag(), kActivation, load_first(Tag(), sums, count), alpha), Tag(), c,
+              count);
+}
+
+template <Activation kActivation>
+void apply_epilogue(const Epilogue& epilogue, ConstRows sums, std::int64_t rows,
+                    std::int64_t columns, MutableRows c) {
   const auto is_dense = [&](ConstRows part) { return !part.data || part.stride == columns; };
   if (epilogue.scale == nullptr && is_dense(sums) && is_dense(c) && is_dense(epilogue.bias) &&
       is_dense(epilogue.residual)) {
     columns *= std::exchange(rows, 1);  // Narrow rows then fill whole vectors.
   }
-  const bool has_terms = epilogue.scale || epilogue.bias.data || epilogue.residual.data;
+  // The tests for absent terms would show in the time of a lone activation.
+  if (!epilogue.scale && !epilogue.bias.data && !epilogue.residual.data) {
+    for (std::int64_t r = 0; r < rows; ++r)
+      activate_run<kActivation>(epilogue.alpha, sums[r], columns, c[r]);
+    return;
+  }
   for (std::int64_t r = 0; r < rows; ++r) {
     const Epilogue row = epilogue.from(r);
     std::int64_t n = 0;
-    // The tests for absent terms would show in the time of a lone activation.
-    for (; !has_terms && n + kLanes <= columns; n += kLanes) {
-      const auto x = hn::LoadU(Tag(), sums[r] + n);
-      hn::StoreU(activated(Tag(), kActivation, x, row.alpha), Tag(), c[r] + n);
-    }
     for (; n + kLanes <= columns; n += kLanes) {
       hn::StoreU(finished<kActivation, true>(row, sums[r], n, kLanes), Tag(), c[r] + n);
     }

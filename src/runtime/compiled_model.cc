@@ -24,11 +24,15 @@ Model::Compiled::KeyIndex::KeyIndex(const std::vector<TensorSpec>& specs, std::s
   }
 }
 
-std::size_t Model::Compiled::KeyIndex::position_of(std::string_view key) const {
+const TensorSpec* Model::Compiled::KeyIndex::find(std::string_view key) const {
   const auto found = positions_.find(key);
-  FL_CHECK(found != positions_.end(), "the model has no {} '{}'; it has {}", side_, key,
-           listed_keys(specs_));
-  return found->second;
+  return found != positions_.end() ? &specs_[found->second] : nullptr;
+}
+
+std::size_t Model::Compiled::KeyIndex::position_of(std::string_view key) const {
+  const TensorSpec* spec = find(key);
+  FL_CHECK(spec != nullptr, "the model has no {} '{}'; it has {}", side_, key, listed_keys(specs_));
+  return spec - specs_.data();
 }
 
 Model::Compiled::Compiled(Parts parts)

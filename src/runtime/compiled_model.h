@@ -1,7 +1,8 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
 #include <cstdint>
-#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -42,6 +43,7 @@ class Model::Compiled {
   explicit Compiled(Parts parts);
 
   const Parts& parts() const { return parts_; }
+  const TensorSpec* find_input(std::string_view key) const { return inputs_.find(key); }
   TensorMap run(const TensorMap& inputs, const RunOptions& options, Calls calls) const;
 
  private:
@@ -50,12 +52,13 @@ class Model::Compiled {
    public:
     KeyIndex(const std::vector<TensorSpec>& specs, std::string_view side);
 
+    const TensorSpec* find(std::string_view key) const;
     std::size_t position_of(std::string_view key) const;
 
    private:
     const std::vector<TensorSpec>& specs_;
     std::string_view side_;
-    std::map<std::string_view, std::size_t> positions_;
+    absl::flat_hash_map<std::string_view, std::size_t> positions_;
   };
 
   TensorMap run_on(const runtime::Executor& executor, Context& context, const TensorMap& inputs,

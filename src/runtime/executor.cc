@@ -1,5 +1,6 @@
 #include "runtime/executor.h"
 
+#include <memory>
 #include <new>
 #include <stdexcept>
 
@@ -89,7 +90,9 @@ class Executor::Workspace {
 
   void release(const std::vector<Plan::Slot>& slots) {
     for (const Plan::Slot slot : slots) {
-      if (variables_[slot].defined()) variables_[slot] = Tensor();
+      // In place: assigning an empty tensor shows in the time of a small call.
+      std::destroy_at(&variables_[slot]);
+      new (&variables_[slot]) Tensor;
     }
   }
 

@@ -60,9 +60,13 @@ RequestQueue::Request RequestQueue::pass_on(const QueuedRequest& finished, bool 
     const std::lock_guard lock(mutex_);
     last_change_ = now;
     count_outcome(was_in_time);
+    if (stalled_turns_ > 0 && finished.started < last_stall_) --stalled_turns_;
     const bool is_newest_first = is_overloaded();
     if (is_newest_first) {
       adjust_turns(finished, was_in_time, now);
+      // More would only starve the thread that reads, and requests would age unseen in sockets.
+      if (!options_.runs_wait)
+        overload_turns_ = std::min(overload_turns_, options_.cores + stalled_turns_);
       shed(now, drops);
     }
     const bool keeps_turn = !is_newest_first || running_ <= overload_turns_;
@@ -89,6 +93,11 @@ RequestQueue::Request RequestQueue::sweep(Clock::time_point now) {
     std::erase_if(waiting_,
                   [&](const Request& each) { return drop_if_unwanted(each, now, drops); });
     if (is_stalled(now)) {
+      if (is_overloaded()) {
+        stalled_turns_ = running_;
+        overload_turns_ = std::max(overload_turns_, running_ + 1);
+        last_stall_ = now;
+      }
       next = std::move(waiting_.back());
       waiting_.pop_back();
       ++running_;

@@ -15,8 +15,9 @@ namespace fuseline::serving {
 
 // The same for both protocols. docs/serving.md says how a request past each limit is refused.
 struct QueueOptions {
-  int threads = 4;  // How many requests are answered at once.
-  int cores = 1;    // Under overload, as few as this may be.
+  int threads = 4;         // How many requests are answered at once.
+  int cores = 1;           // Under overload, as few as this may be.
+  bool runs_wait = false;  // For their batch, so that more of them than cores can be of use.
   int max_queued_requests = 1024;
   // From a request's last byte to its answer, whatever its client allows. 0: no limit.
   std::chrono::milliseconds timeout{};
@@ -77,6 +78,8 @@ class RequestQueue {
   int runs_in_time_ = 0;  // Since overload_turns_ changed.
   Clock::time_point last_cut_{};
   Clock::duration late_after_{};  // How long the request behind that cut was given.
+  int stalled_turns_ = 0;         // That long runs hold.
+  Clock::time_point last_stall_{};
 };
 
 }  // namespace fuseline::serving

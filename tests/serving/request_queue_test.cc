@@ -101,10 +101,16 @@ TEST(RequestQueue, LongRunsCannotHoldAllTheTurnsThatOverloadLeaves) {
   EXPECT_FALSE(queue.enter(waiting));
   EXPECT_EQ(queue.sweep(kStart + milliseconds(400)), nullptr);
   EXPECT_EQ(queue.sweep(kStart + milliseconds(600)), waiting);
+  // The turn stays for as long as the long run lasts.
+  const auto next = request_at(kStart + milliseconds(605), seconds(1));
+  EXPECT_FALSE(queue.enter(next));
+  EXPECT_EQ(queue.pass_on(*waiting, true, kStart + milliseconds(610)), next);
+  EXPECT_FALSE(queue.enter(request_at(kStart + milliseconds(615), seconds(1))));
+  EXPECT_EQ(queue.pass_on(*request_at(kStart), true, kStart + milliseconds(620)), nullptr);
 }
 
 TEST(RequestQueue, RunsThatAreLateByThemselvesTakeNoTurnAway) {
-  RequestQueue queue({.threads = 4, .cores = 1});
+  RequestQueue queue({.threads = 4, .cores = 1, .runs_wait = true});
   for (int i = 0; i < 16; ++i) {
     ASSERT_TRUE(queue.enter(request_at(kStart)));
     pass_on(queue, /*was_in_time=*/false, kStart);
@@ -113,7 +119,7 @@ TEST(RequestQueue, RunsThatAreLateByThemselvesTakeNoTurnAway) {
 }
 
 TEST(RequestQueue, OneRoundOfLateRunsCutsTheTurnsOnce) {
-  RequestQueue queue({.threads = 64, .cores = 1});
+  RequestQueue queue({.threads = 64, .cores = 1, .runs_wait = true});
   std::vector<std::shared_ptr<FakeRequest>> late;
   for (int i = 0; i < 64; ++i) ASSERT_TRUE(queue.enter(late.emplace_back(request_at(kStart))));
   const Clock::time_point now = kStart + milliseconds(150);
@@ -149,7 +155,10 @@ double goodput(const Load& load) {
     RequestQueue::Request request;
     double work_left = kCostMs;
   };
-  RequestQueue queue({.threads = load.threads, .cores = kCores, .timeout = seconds(30)});
+  RequestQueue queue({.threads = load.threads,
+                      .cores = kCores,
+                      .runs_wait = load.threads > 4 * kCores,
+                      .timeout = seconds(30)});
   const milliseconds patience(load.patience_ms);
   std::list<Run> runs;
   std::vector<std::shared_ptr<FakeRequest>> sent;

@@ -96,18 +96,23 @@ class Dense final : public Op {
     const kernels::Epilogue epilogue = epilogue_of(call, y, summed_terms);
     if (y.size() == 0) return;
 
+    if (w_.is_packed()) return multiply(call, w_.packed(), epilogue, y);
     kernels::PackedWeights scratch;
-    const kernels::PackedWeights& packed = w_.matrix(w, scratch);
-    const kernels::Product product{.rows = y.size() / columns,
-                                   .a = {x.data<float>().data(), depth},
+    multiply(call, w_.matrix(w, scratch), epilogue, y);
+  }
+
+ private:
+  void multiply(const Call& call, const kernels::PackedWeights& packed,
+                const kernels::Epilogue& epilogue, Tensor& y) const {
+    const kernels::Product product{.rows = y.size() / packed.columns(),
+                                   .a = {call[0].data<float>().data(), packed.depth()},
                                    .epilogue = epilogue,
-                                   .c = {y.mutable_data<float>().data(), columns}};
+                                   .c = {y.mutable_data<float>().data(), packed.columns()}};
     if (!options_.has_mask) return kernels::multiply(call.context(), product, packed);
     multiply_live_rows(call.context(), RowMask(call, true, options_.skipped_flag, product.rows),
                        product, packed);
   }
 
- private:
   kernels::Epilogue epilogue_of(const Call& call, const Tensor& y, Tensor& summed_terms) const {
     const std::int64_t columns = y.shape().back();
     kernels::Epilogue epilogue{.bias = terms_to_add(call, y, summed_terms),

@@ -18,6 +18,7 @@ class ProductOperand {
   void lower_matrix(const OperandTypes& in, int index, WeightPacker& packer);
 
   bool is_packed() const { return packed_ != nullptr; }
+  const kernels::PackedWeights& packed() const { return *packed_->weights; }
   // Null unless it was packed as this stack.
   const kernels::PackedWeights* packed_as(const MatrixStack& stack) const {
     return packed_ && packed_->stack == stack ? packed_->weights.get() : nullptr;

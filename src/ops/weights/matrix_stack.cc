@@ -24,9 +24,9 @@ std::optional<std::int64_t> joint_stride(const StridedView& view, int first, int
 MatrixStack MatrixStack::on_last_axes(const Shape& shape, bool transposed) {
   const int axes = shape.rank() - 2;
   MatrixStack stack{.rows = shape[axes], .columns = shape[axes + 1], .row_stride = shape[axes + 1]};
-  if (axes > 0) {
-    stack.batch = shape.slice(0, axes);
-    stack.batch_strides = StridedView::of(shape).strides.slice(0, axes);
+  for (int axis = 0; axis < axes; ++axis) {
+    stack.batch.push_back(shape[axis]);
+    stack.batch_strides.push_back(shape.element_count(axis + 1, shape.rank()));
   }
   if (transposed) {
     std::swap(stack.rows, stack.columns);

@@ -60,9 +60,9 @@ std::int64_t resident_bytes() {
 
 Heap::Heap() {
   // Left alone, glibc raises both with each large block that is freed, and then holds on to the
-  // memory of unloaded models.
-  mallopt(M_MMAP_THRESHOLD, 1 << 20);
-  mallopt(M_TRIM_THRESHOLD, 1 << 20);
+  // memory of unloaded models. Lower ones would fault in fresh pages for each large request.
+  mallopt(M_MMAP_THRESHOLD, 8 << 20);
+  mallopt(M_TRIM_THRESHOLD, 2 << 20);
 }
 
 void Heap::settle() {

@@ -244,6 +244,7 @@ void complete(ServerOptions& options, const Extras& extras) {
   for (QueueOptions* queue : {&options.grpc.queue, &options.http.queue}) {
     queue->threads = std::min(queue->threads > 0 ? queue->threads : threads, kMostThreads);
     queue->cores = usable_cores();
+    queue->runs_wait = options.enable_batching;
   }
   // gRPC keeps it in an int.
   options.grpc.client_timeout =

@@ -14,7 +14,8 @@ op before it. A model that needs any other op is refused at load, with all such 
 The importer itself handles the ops that leave nothing to run: placeholders, variables and their
 reads, calls, control flow v1 and v2, `TensorArray` and table handles. See
 [loading](loading.md). What fuses is in [recurrent layers](recurrent.md),
-[embeddings](embeddings.md), [features](features.md) and [architecture](architecture.md#passes).
+[embeddings](embeddings.md), [attention](attention.md), [features](features.md) and
+[architecture](architecture.md#passes).
 """
 
 

@@ -1,3 +1,4 @@
+#include "passes/attention/attention_pass.h"
 #include "passes/canonicalize.h"
 #include "passes/columns/columns.h"
 #include "passes/dense/dense_passes.h"
@@ -14,6 +15,7 @@ namespace fuseline::passes {
 std::span<const Pass> standard_passes() {
   static constexpr Pass kLstm{kLstmPassName, fuse_lstm_layers};
   static constexpr Pass kGru{.name = kGruPassName, .run = fuse_gru_layers, .feeds = &kLstm};
+  static constexpr Pass kDense{"DenseFusionPass", fuse_dense_layers};
   static constexpr Pass kPasses[] = {
       {"CanonicalizePass", canonicalize},
 
@@ -34,7 +36,8 @@ std::span<const Pass> standard_passes() {
 
       // What is left: dense layers, shape arithmetic, elementwise chains.
       {"LayerNormFusionPass", fuse_layer_norms},
-      {"DenseFusionPass", fuse_dense_layers},
+      kDense,
+      {.name = kAttentionPass, .run = fuse_attention, .feeds = &kDense},
       {"RepeatedInputPass", share_repeated_inputs},
       {"LateSimplificationPass", simplify_late},
       {"MaskedRowsPass", skip_masked_rows},

@@ -63,7 +63,9 @@ Pattern spelled_with_moments() {
   const Pattern variance =
       either({mean_of(squares).as("spread"), raw_variance, maximum(raw_variance, 0)});
   const Pattern padded = variance + constant("epsilon");
-  const Pattern deviation = either({sqrt(padded), pow(padded, 0.5)});
+  // Keras's sqrt clips at 0 first.
+  const Pattern deviation =
+      either({sqrt(padded), pow(padded, 0.5), sqrt(maximum(padded, 0).as("clipped"))});
   const Pattern inverse = either({rsqrt(padded), op("Reciprocal"_op, {deviation})});
   const Pattern factor = either({inverse, inverse * constant("scale")}).as("factor");
 
@@ -87,7 +89,7 @@ bool fuse_moments(ir::Node& root, Rewriter& rewriter) {
     return !found[name] || trailing_axis_count(*found.node(name), x.rank()) == axes;
   };
   if (!shape || !has_same_axes("spread") || !has_same_axes("drift") || epsilon.size() != 1 ||
-      root.output()->type().rank() != x.rank()) {
+      root.output()->type().rank() != x.rank() || (found["clipped"] && epsilon.item<float>() < 0)) {
     return false;
   }
   return replace_with_layer_norm(

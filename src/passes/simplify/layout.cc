@@ -57,19 +57,6 @@ bool merge_reshapes(ir::Node& node, Rewriter& rewriter) {
   return become(node, rewriter.op("Reshape"_op, {inner->input(), node.operand("shape"_in)}));
 }
 
-// The constant order of a Transpose that is sure to be accepted.
-std::optional<ops::Ints> axis_order(const ir::Node& transpose) {
-  const ir::Type& type = transpose.operand("perm"_in)->type();
-  std::optional<ops::Ints> order = type.ints();
-  if (!order || type.rank() != 1 || std::ssize(*order) != transpose.input()->type().rank()) {
-    return std::nullopt;
-  }
-  for (std::int64_t axis = 0; axis < std::ssize(*order); ++axis) {
-    if (std::count(order->begin(), order->end(), axis) != 1) return std::nullopt;
-  }
-  return order;
-}
-
 bool merge_transposes(ir::Node& node, Rewriter& rewriter) {
   std::optional<ops::Ints> order = axis_order(node);
   if (!order) return false;

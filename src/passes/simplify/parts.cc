@@ -145,6 +145,18 @@ std::optional<ops::ResolvedSlice> resolved_slice(const ir::Node& node) {
                                     type("end"_in), type("strides"_in));
 }
 
+std::optional<ops::Ints> axis_order(const ir::Node& transpose) {
+  const ir::Type& type = transpose.operand("perm"_in)->type();
+  std::optional<ops::Ints> order = type.ints();
+  if (!order || type.rank() != 1 || std::ssize(*order) != transpose.input()->type().rank()) {
+    return std::nullopt;
+  }
+  for (std::int64_t axis = 0; axis < std::ssize(*order); ++axis) {
+    if (std::count(order->begin(), order->end(), axis) != 1) return std::nullopt;
+  }
+  return order;
+}
+
 std::optional<Part> part_taken(const ir::Node& node) {
   const std::optional<Part> part = node.is("GatherV2"_op) ? part_gathered(node) : part_sliced(node);
   if (!part || part->begin < 0 || part->count < 1) return std::nullopt;

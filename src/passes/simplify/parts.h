@@ -11,6 +11,9 @@ namespace fuseline::passes::simplify {
 // Of a Slice or a StridedSlice. Absent for any other node.
 std::optional<ops::ResolvedSlice> resolved_slice(const ir::Node& node);
 
+// The constant order of a Transpose that is sure to be accepted.
+std::optional<ops::Ints> axis_order(const ir::Node& transpose);
+
 // Adjacent entries along one axis of a node's first operand.
 struct Part {
   int axis;

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 import tf_keras
+from attention import blocks
 from embedding import dense_lookups
 from embedding.lookups import Lookup
 from features import columns
@@ -163,6 +164,12 @@ def normalised_layers(x, **_):
     return tf1.nn.fused_batch_norm(x, *statistics, *statistics, is_training=False)[0]
 
 
+def attention(folder, build):
+    rng = np.random.default_rng(0)
+    sizes = [(3, 4), (blocks.HEADS, blocks.WIDTH), (blocks.SIZE, blocks.SIZE), (1, 1)]
+    return _saved(folder, build, blocks.specs(), [blocks.draw_feeds(rng, *size) for size in sizes])
+
+
 def lookups(folder, *each, join=list):
     """A plain batch, one with no ids, and ones with a negative id and an id past the table."""
     feeds = list(each[0].batches())[1:5]
@@ -302,6 +309,9 @@ FUSABLE = {
     "simple_rnn": ("DynamicRNN", _with(over_sequences, simple_rnn)),
     "unrolled_stack": ("DynamicLSTM", _with(over_sequences, unrolled_stack)),
     "normalised_layers": ("LayerNorm", _with(over_sequences, normalised_layers)),
+    "transposed_heads": ("Attention", _with(attention, blocks.bert)),
+    "concatenated_heads": ("Attention", _with(attention, blocks.concatenated_heads)),
+    "last_real_step": ("Attention", _with(attention, blocks.last_real_step)),
     "sharded_lookup": (
         "EmbeddingBag",
         _with(lookups, Lookup(combiner="sqrtn", weighted=True, shards=2, max_norm=1.7)),

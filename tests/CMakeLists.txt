@@ -12,7 +12,7 @@ add_library(test_checks STATIC support/checks.cc)
 target_include_directories(test_checks PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(test_checks PUBLIC fuseline::kernels GTest::gtest_main)
 if(NOT FUSELINE_KERNELS_ONLY)
-  add_library(test_support STATIC support/rewrites.cc support/tensors.cc)
+  add_library(test_support STATIC support/random_graphs.cc support/rewrites.cc support/tensors.cc)
   target_link_libraries(test_support PUBLIC test_checks fuseline::passes)
 endif()
 

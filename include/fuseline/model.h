@@ -41,6 +41,8 @@ struct RunOptions {
   std::optional<std::vector<std::string>> outputs{};
   // When it expires, run() throws kDeadlineExceeded.
   std::optional<std::chrono::duration<double>> timeout{};
+  // Inputs that every row shares, given once: each is one row, with or without a first axis of 1.
+  TensorMap context{};
 };
 
 // A loaded model. It is immutable and cheap to copy, and any number of threads may call it.

@@ -151,8 +151,7 @@ Value composite_input(const CompositeSpec& spec, nb::handle value) {
   return *held;
 }
 
-nb::dict run(const Model& model, const nb::dict& inputs, std::optional<Names> outputs,
-             std::optional<double> timeout) {
+TensorMap tensors_of(const Model& model, const nb::dict& inputs) {
   const Signature& signature = model.signature();
   TensorMap given;
   std::vector<std::pair<const CompositeSpec*, Value>> composites;
@@ -167,7 +166,15 @@ nb::dict run(const Model& model, const nb::dict& inputs, std::optional<Names> ou
     }
   }
   for (const auto& [spec, value] : composites) eager::add_input_parts(model, *spec, value, given);
+  return given;
+}
+
+nb::dict run(const Model& model, const nb::dict& inputs, std::optional<Names> outputs,
+             std::optional<double> timeout, const std::optional<nb::dict>& context) {
+  const Signature& signature = model.signature();
+  const TensorMap given = tensors_of(model, inputs);
   RunOptions options;
+  if (context) options.context = tensors_of(model, *context);
   if (outputs) options.outputs = eager::flat_output_keys(signature, *outputs);
   if (timeout) options.timeout.emplace(*timeout);
 
@@ -198,7 +205,8 @@ nb::list registered_ops() {
 void bind_model(nb::module_& module) {
   using nb::arg;
   nb::class_<Model>(module, "Model")
-      .def("run", run, arg("inputs"), arg("outputs").none(), arg("timeout").none())
+      .def("run", run, arg("inputs"), arg("outputs").none(), arg("timeout").none(),
+           arg("context").none() = nb::none())
       .def("with_signature", &Model::with_signature, nb::call_guard<ReleasedGil>())
       .def("signature", [](const Model& model) { return fields(model.signature()); })
       .def("signatures", [](const Model& model) { return all_fields(model.signatures()); })

@@ -7,7 +7,11 @@ __version__: str
 
 class Model:
     def run(
-        self, inputs: dict[str, Any], outputs: list[str] | None, timeout: float | None
+        self,
+        inputs: dict[str, Any],
+        outputs: list[str] | None,
+        timeout: float | None,
+        context: dict[str, Any] | None = None,
     ) -> dict[str, Any]: ...
     def with_signature(self, name: str, /) -> Model: ...
     def signature(self) -> tuple[Any, ...]: ...

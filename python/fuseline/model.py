@@ -152,6 +152,8 @@ class Model:
         inputs: Mapping[str, Any],
         outputs: Iterable[str] | None = None,
         timeout: float | None = None,
+        *,
+        context: Mapping[str, Any] | None = None,
     ) -> dict[str, Any]:
         """Runs the model, with the GIL released, and returns NumPy arrays by output key.
 
@@ -164,9 +166,12 @@ class Model:
                 layout fit are not copied. Strings are str or bytes.
             outputs: the keys to compute; by default, all. Only their inputs need be given.
             timeout: seconds after which the call raises DeadlineExceededError.
+            context: inputs that every row shares, such as a user's, given once. Each is one row,
+                with or without a first axis of size 1.
         """
         given = inputs if type(inputs) is dict else dict(inputs)
-        return self._core.run(given, None if outputs is None else _names(outputs), timeout)
+        wanted = None if outputs is None else _names(outputs)
+        return self._core.run(given, wanted, timeout, None if context is None else dict(context))
 
     def predict(
         self,

@@ -1,12 +1,30 @@
 #include "compiler/compiler.h"
 
+#include <algorithm>
+
 #include "graph/verifier.h"
 #include "passes/batching/proof.h"
+#include "passes/batching/row_plan.h"
 #include "passes/columns/example_features.h"
+#include "passes/dense/dense_passes.h"
 #include "passes/pipeline.h"
 #include "runtime/compiled_model.h"
 
 namespace fuseline {
+namespace {
+
+std::vector<bool> flag_composite_parts(const Signature& signature) {
+  std::vector<bool> flags;
+  flags.reserve(signature.inputs.size());
+  for (const TensorSpec& input : signature.inputs) {
+    flags.push_back(std::ranges::any_of(signature.composite_inputs, [&](const CompositeSpec& spec) {
+      return std::ranges::count(spec.parts, input.key) > 0;
+    }));
+  }
+  return flags;
+}
+
+}  // namespace
 
 Compiler::Compiler(std::shared_ptr<Program> program, const LoadOptions& options)
     : program_(std::move(program)),
@@ -36,8 +54,16 @@ Model Compiler::compile(const Selection& selection) {
   const passes::BatchingProof proof = passes::prove_batching(graph);
   parts.batching_obstacle = proof.obstacle;
   parts.has_batching_guard = proof.has_guard;
-  parts.executor = std::make_unique<runtime::Executor>(
-      runtime::make_plan(std::move(selected.graph), program_->weights()));
+  std::vector<ir::RowPlan> row_plans;
+  if (fuse_ && std::ranges::count(disabled_passes_, passes::kSharedRowsPass) == 0) {
+    row_plans = passes::plan_rows(graph, flag_composite_parts(parts.signature));
+  }
+  if (std::ranges::count(disabled_passes_, passes::kRowBlocksPass) > 0) {
+    for (ir::RowPlan& row_plan : row_plans) row_plan.stretches.clear();
+  }
+  runtime::Plan plan = runtime::make_plan(std::move(selected.graph), program_->weights());
+  plan.row_plans = std::move(row_plans);
+  parts.executor = std::make_unique<runtime::Executor>(std::move(plan));
   return Model(std::make_shared<const Model::Compiled>(std::move(parts)));
 }
 

@@ -39,6 +39,8 @@ Model with_any_shapes(const Model& model);
 const std::optional<std::string>& batching_obstacle(const Model& model);
 // Runs such a batch. It also refuses one that the proof does not cover, whose calls must run alone.
 TensorMap run_batch(const Model& model, const TensorMap& inputs, const RunOptions& options);
+// The inputs that Model::run() makes of these and of a context, whose strings they point to.
+TensorMap with_context(const Model& model, const TensorMap& inputs, const TensorMap& context);
 // The time of each step of the models that `calls` runs on this thread, in the order of first use.
 std::vector<StepTime> profile(const std::function<void()>& calls);
 

@@ -47,6 +47,12 @@ TensorMap run_batch(const Model& model, const TensorMap& inputs, const RunOption
   });
 }
 
+TensorMap with_context(const Model& model, const TensorMap& inputs, const TensorMap& context) {
+  const Model::Compiled& compiled = model.compiled();
+  return runtime::within_memory(compiled.parts().call_memory, "call_memory",
+                                [&] { return compiled.with_context(inputs, context); });
+}
+
 std::vector<StepTime> profile(const std::function<void()>& calls) {
   const runtime::Profiler profiler;
   calls();

@@ -72,11 +72,12 @@ void multiply_region(const Context& context, const Product& product, const Packe
     const std::int64_t rows = left <= kRowBlock ? left : std::min(kRowBlock, left / 2);
     ProductBlock block{
         .rows = rows,
-        .depth = b.depth(),
+        .depth = product.terms > 0 ? product.terms : b.depth(),
         .panel_depth = b.depth(),
         .columns = region.last_column - column,
         .a = product.a.from(row),
-        .b = b.floats(product.b_index) + column * b.depth(),
+        .b = b.floats(product.b_index) + column * b.depth() +
+             product.first_term * b.layout().panel_width,
         .addend = epilogue.scale == nullptr ? epilogue.bias.from(row, column) : ConstRows{},
         .c = product.c.from(row, column),
         .rectifies = rectifies,

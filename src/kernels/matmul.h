@@ -22,6 +22,9 @@ struct Product {
   bool backwards = false;
   // One of a rapid series over the same b, such as the steps of a recurrent layer.
   bool is_step = false;
+  // Only these rows of b are multiplied, unless `terms` is 0. A row of a is then that long.
+  std::int64_t first_term = 0;
+  std::int64_t terms = 0;
 };
 
 // An element of c is summed in an order that depends on b's shape alone. So a row's result is the

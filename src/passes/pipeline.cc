@@ -8,6 +8,7 @@
 #include "graph/scope_tree.h"
 #include "graph/text.h"
 #include "graph/verifier.h"
+#include "passes/batching/row_plan.h"
 #include "passes/canonicalize.h"
 #include "passes/invalid_nodes.h"
 
@@ -41,6 +42,7 @@ void check_pass_names(const std::vector<std::string>& names) {
     listed += fmt::format("{}{}", known.empty() ? "" : ", ", pass.name);
     known.push_back(pass.name);
   }
+  listed += fmt::format(", {}", known.emplace_back(kRowBlocksPass));
   for (const std::string& name : names) {
     FL_CHECK(std::find(known.begin(), known.end(), name) != known.end(),
              "there is no pass '{}' to disable; the passes are {}", name, listed);

@@ -41,6 +41,7 @@ std::span<const Pass> standard_passes() {
       {"RepeatedInputPass", share_repeated_inputs},
       {"LateSimplificationPass", simplify_late},
       {"MaskedRowsPass", skip_masked_rows},
+      {kSharedRowsPass, share_columns_of_products},
       {"ElementwiseFusionPass", fuse_elementwise_chains},
   };
   return kPasses;

@@ -2,6 +2,7 @@
 
 #include "core/check.h"
 #include "core/messages.h"
+#include "runtime/context_inputs.h"
 
 namespace fuseline {
 namespace {
@@ -58,6 +59,22 @@ TensorMap Model::Compiled::run(const TensorMap& inputs, const RunOptions& option
     }
     throw;
   }
+}
+
+TensorMap Model::Compiled::with_context(const TensorMap& inputs, const TensorMap& context) const {
+  const Signature& signature = parts_.signature;
+  TensorMap all;
+  for (const auto& [key, tensor] : inputs) {
+    const bool is_new = all.emplace(signature.inputs[inputs_.position_of(key)].key, tensor).second;
+    FL_CHECK(is_new, "input '{}' is given twice", key);
+  }
+  const std::int64_t rows = runtime::rows_of_inputs(signature, all);
+  for (const auto& [key, row] : context) {
+    const TensorSpec& spec = signature.inputs[inputs_.position_of(key)];
+    FL_CHECK(!all.contains(spec.key), "input '{}' is given both in the context and beside it", key);
+    all.emplace(spec.key, runtime::repeat_context(signature, spec, row, rows));
+  }
+  return all;
 }
 
 TensorMap Model::Compiled::run_on(const runtime::Executor& executor, Context& context,

@@ -45,6 +45,8 @@ class Model::Compiled {
   const Parts& parts() const { return parts_; }
   const TensorSpec* find_input(std::string_view key) const { return inputs_.find(key); }
   TensorMap run(const TensorMap& inputs, const RunOptions& options, Calls calls) const;
+  // The inputs, and each of `context` once for each of their rows. Its strings are not copied.
+  TensorMap with_context(const TensorMap& inputs, const TensorMap& context) const;
 
  private:
   // A key may also be a tensor's name, with or without its ":0".

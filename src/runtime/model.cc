@@ -8,7 +8,9 @@ namespace fuseline {
 
 TensorMap Model::run(const TensorMap& inputs, const RunOptions& options) const {
   return runtime::within_memory(compiled_->parts().call_memory, "call_memory", [&] {
-    return compiled_->run(inputs, options, Compiled::Calls::kOne);
+    if (options.context.empty()) return compiled_->run(inputs, options, Compiled::Calls::kOne);
+    return compiled_->run(compiled_->with_context(inputs, options.context), options,
+                          Compiled::Calls::kOne);
   });
 }
 

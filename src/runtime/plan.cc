@@ -147,12 +147,6 @@ class Planner {
   ops::WeightPacker* packer_;  // Null: the ops are not lowered.
 };
 
-template <typename Visit>
-void for_each_read(const Plan::Step& step, const Visit& visit) {
-  for (const ops::Call::Input input : step.inputs) visit(input.slot);
-  for (const Slot slot : step.captured) visit(slot);
-}
-
 // Adds to `steps` all that the marked slots and the steps already in it depend on.
 void close_backwards(const Plan& plan, std::vector<bool>& slots, std::vector<bool>& steps) {
   for (std::size_t i = steps.size(); i-- > 0;) {

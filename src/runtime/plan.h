@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "graph/row_plan.h"
 #include "ops/weights/weight_packer.h"
 
 namespace fuseline::runtime {
@@ -45,7 +46,21 @@ struct Plan {
   Slot variable_count = 0;
   std::vector<Tensor> constants;  // One that its reader has packed has no elements here.
   std::vector<ops::NamedWeights> packed_weights;
+  // A call follows the first that its inputs' shapes fit. With none, its rows share nothing.
+  std::vector<ir::RowPlan> row_plans;
 };
+
+template <typename Visit>
+void for_each_read(const Plan::Step& step, const Visit& visit) {
+  for (const ops::Call::Input input : step.inputs) visit(input.slot);
+  for (const Plan::Slot slot : step.captured) visit(slot);
+}
+
+inline Plan::Slot slot_of(const Plan::Step& step, const ir::RowPart::Read& read) {
+  const auto operands = static_cast<int>(step.inputs.size());
+  return read.index < operands ? Plan::Slot{step.inputs[read.index].slot}
+                               : step.captured[read.index - operands];
+}
 
 // Lowers the graph, and destroys it on the way, so that no weights are in memory twice for long.
 Plan make_plan(std::unique_ptr<ir::Graph> graph, ops::WeightStore& store);

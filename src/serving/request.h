@@ -56,7 +56,8 @@ struct CallOptions {
   std::optional<Clock::time_point> deadline{};
   std::vector<std::string> output_filter{};  // Of a prediction. Empty for all outputs.
   Client* client = nullptr;
-  bool is_batch = false;  // Of several calls.
+  bool is_batch = false;    // Of several calls.
+  bool runs_alone = false;  // It has a context, which the rows of other calls would not share.
 };
 
 // Each is [examples, classes], and one of them may be undefined.

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "compiler/internal.h"
 #include "core/interruption.h"
 #include "serving/batching/batcher.h"
 #include "serving/metrics.h"
@@ -40,7 +41,13 @@ std::vector<VersionStatus> Service::status(const ModelSpec& spec) const {
 }
 
 TensorMap Service::predict(const Endpoint& endpoint, const TensorMap& inputs,
-                           const CallOptions& options) const {
+                           const CallOptions& options, const TensorMap& context) const {
+  if (!context.empty()) {
+    check_empty_inputs(inputs);
+    CallOptions alone = options;
+    alone.runs_alone = true;
+    return predict(endpoint, internal::with_context(*endpoint.model, inputs, context), alone);
+  }
   check_prediction(*endpoint.model, inputs, options.output_filter);
   return run(endpoint, Api::kPredict, inputs, options);
 }
@@ -61,8 +68,9 @@ TensorMap Service::run(const Endpoint& endpoint, Api api, const TensorMap& input
                        const CallOptions& options) const {
   const Clock::time_point start = metrics_.enabled() ? Clock::now() : Clock::time_point();
   const Interruption cancellation([&] { expect_client(options.client); }, Client::kCheckInterval);
-  TensorMap outputs = batcher_ != nullptr ? batcher_->run(endpoint, inputs, options)
-                                          : run_signature(*endpoint.runnable, inputs, options);
+  TensorMap outputs = batcher_ != nullptr && !options.runs_alone
+                          ? batcher_->run(endpoint, inputs, options)
+                          : run_signature(*endpoint.runnable, inputs, options);
   if (!metrics_.enabled()) return outputs;
 
   const std::string& model = endpoint.servable->name();

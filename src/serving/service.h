@@ -34,9 +34,9 @@ class Service {
   // Highest version first. A label is ignored.
   std::vector<VersionStatus> status(const ModelSpec& spec) const;
 
-  // These block until the answer is ready.
-  TensorMap predict(const Endpoint& endpoint, const TensorMap& inputs,
-                    const CallOptions& options) const;
+  // These block until the answer is ready. `context` is as in RunOptions.
+  TensorMap predict(const Endpoint& endpoint, const TensorMap& inputs, const CallOptions& options,
+                    const TensorMap& context = {}) const;
   // `examples` is a vector of serialized tf.Examples, each with the context's bytes in front.
   Classification classify(const Endpoint& endpoint, const Tensor& examples,
                           const CallOptions& options) const;

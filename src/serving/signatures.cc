@@ -89,11 +89,15 @@ const Runnable& choose_signature(const Servable& servable, std::string_view name
   return found->second;
 }
 
-void check_prediction(const Model& model, const TensorMap& inputs,
-                      const std::vector<std::string>& output_filter) {
+void check_empty_inputs(const TensorMap& inputs) {
   for (const auto& [key, input] : inputs) {
     if (input.size() == 0) check_empty_input(key, input);
   }
+}
+
+void check_prediction(const Model& model, const TensorMap& inputs,
+                      const std::vector<std::string>& output_filter) {
+  check_empty_inputs(inputs);
   if (output_filter.empty()) return;
   for (auto key = output_filter.begin(); key != output_filter.end(); ++key) {
     FL_CHECK(has_key(model.outputs(), *key), "the model has no output '{}'; it has {}", *key,

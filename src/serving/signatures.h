@@ -19,6 +19,8 @@ std::string_view method_name(Api api);
 const Runnable& choose_signature(const Servable& servable, std::string_view name, Api api,
                                  bool check_method_name);
 
+// Throws for an input that is empty, but whose other sizes are huge.
+void check_empty_inputs(const TensorMap& inputs);
 // Throws for a missing input, an empty one of a huge shape, or an unknown or repeated output. The
 // model checks the rest.
 void check_prediction(const Model& model, const TensorMap& inputs,

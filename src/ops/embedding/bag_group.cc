@@ -3,6 +3,7 @@
 #include "core/visit.h"
 #include "ops/axis_map.h"
 #include "ops/embedding/bag.h"
+#include "ops/embedding/equal_bags.h"
 #include "ops/embedding/group_options.h"
 #include "ops/invoke.h"
 #include "ops/registry.h"
@@ -154,7 +155,11 @@ class EmbeddingBagGroup final : public Op {
         columns[c].accumulate = is_sum && (c > 0 || !ordinary.empty());
       }
     });
-    pool(call, columns, result.size() / shape.back(), bag_names_);
+    const std::int64_t rows = result.size() / shape.back();
+    if (rows > 1) {
+      for (BagColumn& column : columns) pool_equal_bags_once(column, rows, scratch);
+    }
+    pool(call, columns, rows, bag_names_);
     return true;
   }
 

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "core/visit.h"
+#include "kernels/shared_columns.h"
 #include "ops/axis_map.h"
 #include "ops/linalg/masked_product.h"
 #include "ops/linalg/product_operand.h"
@@ -108,7 +109,10 @@ class Dense final : public Op {
                                    .a = {call[0].data<float>().data(), packed.depth()},
                                    .epilogue = epilogue,
                                    .c = {y.mutable_data<float>().data(), packed.columns()}};
-    if (!options_.has_mask) return kernels::multiply(call.context(), product, packed);
+    if (!options_.has_mask) {
+      if (!options_.shares_columns) return kernels::multiply(call.context(), product, packed);
+      return kernels::multiply_sharing_columns(call.context(), product, packed);
+    }
     multiply_live_rows(call.context(), RowMask(call, true, options_.skipped_flag, product.rows),
                        product, packed);
   }

@@ -32,6 +32,8 @@ struct DenseOptions {
   float alpha = 0.2F;  // The slope of leaky_relu.
   bool has_mask = false;
   bool skipped_flag = false;  // The flag of the rows that nothing reads.
+  // Whether to look for columns of x that are the same in every row, and multiply those once.
+  bool shares_columns = false;
 
   DensePositions positions() const {
     OperandCounter at(2);

@@ -12,7 +12,8 @@ DenseOptions DenseOptions::read(AttrReader& attrs) {
           .activation = kernels::parse_activation(attrs.get<std::string>("activation", "linear")),
           .alpha = attrs.get<float>("alpha", DenseOptions{}.alpha),
           .has_mask = attrs.get<bool>("has_mask", false),
-          .skipped_flag = attrs.get<bool>("skipped_flag", false)};
+          .skipped_flag = attrs.get<bool>("skipped_flag", false),
+          .shares_columns = attrs.get<bool>("shares_columns", false)};
 }
 
 DenseOptions DenseOptions::of(const Attrs& attrs) {
@@ -28,7 +29,8 @@ Attrs DenseOptions::to_attrs() const {
           {"activation", to_string(activation)},
           {"alpha", alpha},
           {"has_mask", has_mask},
-          {"skipped_flag", skipped_flag}};
+          {"skipped_flag", skipped_flag},
+          {"shares_columns", shares_columns}};
 }
 
 }  // namespace fuseline::ops

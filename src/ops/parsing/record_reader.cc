@@ -135,6 +135,25 @@ void for_each_row(const FeatureColumn& column, const Visit& visit) {
   }
 }
 
+// Calls decode(feature), which writes at `out` and advances it, for each row. A row that is the
+// very bytes of the one before, as a context's feature is, gets a copy of its values.
+template <typename T, typename Decode>
+void decode_rows(const FeatureColumn& column, std::size_t value_size, T*& out,
+                 const Decode& decode) {
+  if (column.rows < 2 || !column[0].is_present() || column[0].data != column[1].data) {
+    return for_each_row(column, decode);
+  }
+  for (std::int64_t row = 0; row < column.rows; ++row) {
+    if (row > 0 && column[row].data == column[row - 1].data &&
+        column[row].size == column[row - 1].size) {
+      const std::size_t size = column[row].count * value_size;
+      out = std::copy_n(out - size, size, out);
+    } else {
+      decode(column[row].bytes());
+    }
+  }
+}
+
 template <typename Visit>
 void for_each_step(std::string_view feature_list, DType dtype, const Visit& visit) {
   for (WireReader list(feature_list); !list.at_end();) {
@@ -166,11 +185,21 @@ class RecordReader::Scanner {
   void scan(std::string_view bytes, FeatureBytes* found) {
     FL_CHECK(bytes.size() <= std::numeric_limits<std::int32_t>::max(),
              "expected a record of under 2 GiB, found {} bytes", bytes.size());
-    std::fill_n(found, features_.size(), FeatureBytes{});
+    const bool has_context = !context_.empty() && bytes.starts_with(context_);
+    if (has_context) {
+      std::ranges::copy(in_context_, found);
+    } else {
+      std::fill_n(found, features_.size(), FeatureBytes{});
+    }
     previous_ = kStart;
-    for (WireReader record(bytes); !record.at_end();) {
+    for (WireReader record(bytes.substr(has_context ? context_.size() : 0)); !record.at_end();) {
+      const bool is_first = record.rest().size() == bytes.size();
       if (record.accept(kFeatures)) {
         scan_map(record.message(), false, found);
+        if (is_first && !record.at_end()) {
+          context_ = bytes.substr(0, bytes.size() - record.rest().size());
+          in_context_.assign(found, found + features_.size());
+        }
       } else if (reader_.schema_.is_sequence && record.accept(kFeatureLists)) {
         scan_map(record.message(), true, found);
       } else {
@@ -179,12 +208,13 @@ class RecordReader::Scanner {
     }
     // Only now is it known which of a repeated name counts: the last.
     for (std::size_t i = 0; i < features_.size(); ++i) {
-      if (!found[i].is_present()) continue;
+      if (!found[i].is_present() || found[i].count > 0) continue;
       current_ = &features_[i];
       if (current_->is_list) {
         for_each_step(found[i].bytes(), current_->dtype, [&](FeatureBytes) { ++found[i].count; });
       } else {
         found[i] = counted(found[i].bytes(), current_->dtype);
+        if (has_context && in_context_[i].data == found[i].data) in_context_[i] = found[i];
       }
     }
     current_ = nullptr;
@@ -255,6 +285,9 @@ class RecordReader::Scanner {
   std::vector<int> successors_;
   int previous_ = kStart;
   const FeatureRequest* current_ = nullptr;
+  // A request's context is a message in front of each record. It is read where it first stands.
+  std::string_view context_;
+  std::vector<FeatureBytes> in_context_;
 };
 
 RecordReader::RecordReader(RecordSchema schema)
@@ -289,7 +322,7 @@ void RecordReader::locate(const Context& context, const Tensor& records, std::in
 }
 
 void decode_values(const FeatureColumn& column, DType dtype, std::byte* out) {
-  for_each_row(column, [&](std::string_view feature) {
+  decode_rows(column, size_of(dtype), out, [&](std::string_view feature) {
     read_values(feature, dtype, [&](std::string_view bytes, std::size_t /*count*/) {
       std::memcpy(out, bytes.data(), bytes.size());
       out += bytes.size();
@@ -300,7 +333,7 @@ void decode_values(const FeatureColumn& column, DType dtype, std::byte* out) {
 void decode_hashes(const Context& context, const FeatureColumn& column, const Buckets& buckets,
                    std::int64_t* out) {
   DeadlineChecker deadline(context);
-  for_each_row(column, [&](std::string_view feature) {
+  decode_rows(column, 1, out, [&](std::string_view feature) {
     read_strings(feature, [&](std::string_view text) {
       deadline.step(text.size());
       *out++ = buckets.of(fingerprint(text));

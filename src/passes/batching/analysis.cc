@@ -56,9 +56,7 @@ Outcome apply_rules(const Site& site) {
   return results;
 }
 
-}  // namespace
-
-Analysis::Analysis(const ir::Graph& graph) {
+Dependences rows_on_first_axes(const ir::Graph& graph) {
   Dependences inputs;
   for (const ir::Value* input : graph.root().arguments()) {
     inputs.push_back(
@@ -66,6 +64,14 @@ Analysis::Analysis(const ir::Graph& graph) {
          .type = ir::Type::declared(input->type().dtype, input->type().partial_shape()),
          .rows = {.size = Symbols::rows()}});
   }
+  return inputs;
+}
+
+}  // namespace
+
+Analysis::Analysis(const ir::Graph& graph) : Analysis(graph, rows_on_first_axes(graph)) {}
+
+Analysis::Analysis(const ir::Graph& graph, Dependences inputs) {
   walk(graph.root(), std::move(inputs));
 }
 
@@ -91,6 +97,9 @@ void Analysis::visit(ir::Node& node) {
   std::optional<Dependences> results;
   if (++visits_ <= kMostVisits) {
     results = node.region_count() > 0 ? follow_regions(node) : follow_op(node);
+  }
+  for (const ir::Node* lost = &node; !results && lost != nullptr; lost = lost->parent()->owner()) {
+    unfollowed_.insert(lost);
   }
   const ir::Node* culprit = &node;
   for (const ir::Operand& operand : node.operands()) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "passes/batching/dependence.h"
@@ -22,11 +23,16 @@ struct Guard {
 class Analysis {
  public:
   explicit Analysis(const ir::Graph& graph);
+  // Or when the inputs are as given here.
+  Analysis(const ir::Graph& graph, Dependences inputs);
 
   const Dependence& operator[](const ir::Value* value) const { return values_.at(value); }
   // What is to blame for a check that the batch might pass and a call alone fail. Or null.
   const ir::Node* mixed_effect() const { return mixed_effect_; }
   const std::vector<Guard>& guards() const { return guards_; }
+  const Symbols& symbols() const { return symbols_; }
+  // Whether a rule has applied to the node, and to all in its regions.
+  bool follows(const ir::Node& node) const { return !unfollowed_.contains(&node); }
 
  private:
   Dependences of(const ir::Operands& operands) const;
@@ -46,6 +52,7 @@ class Analysis {
 
   Symbols symbols_;
   std::unordered_map<const ir::Value*, Dependence> values_;
+  std::unordered_set<const ir::Node*> unfollowed_;
   std::vector<Guard> guards_;
   const ir::Node* mixed_effect_ = nullptr;
   std::int64_t visits_ = 0;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string_view>
+
 #include "graph/graph.h"
 
 // The passes over ordinary float32 arithmetic, in the order that they must run.
@@ -21,6 +23,11 @@ bool share_repeated_inputs(ir::Graph& graph);
 // Select's mask, and so does no work on padding: attention scores over a history, or a custom
 // cell's gates.
 bool skip_masked_rows(ir::Graph& graph);
+
+// A dense layer that may read a user's columns beside a candidate's is told to look, in each call,
+// for columns that all rows share. The same name switches on the plan of batching/row_plan.h.
+inline constexpr std::string_view kSharedRowsPass = "SharedRowsPass";
+bool share_columns_of_products(ir::Graph& graph);
 
 // Elementwise ops that feed only each other become one ElementwiseChain. No other pass can match
 // what is in a chain, so this one runs last.

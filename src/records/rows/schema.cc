@@ -120,6 +120,12 @@ Schema Schema::of(const Model& model) {
   return {std::move(fields), dense_field(*examples)};
 }
 
+Schema Schema::all_optional() const {
+  std::vector<Field> fields = fields_;
+  for (Field& field : fields) field.is_optional = true;
+  return {std::move(fields), examples_};
+}
+
 Schema Schema::of(const Model& model, std::span<const std::string> columns) {
   Schema schema = of(model);
   if (!schema.examples_) return schema;

@@ -54,6 +54,8 @@ class Schema {
   static Schema of(const Model& model, std::span<const std::string> columns);
   static Schema of_inputs(const Model& model);
   static Schema of_features(std::span<const FeatureSpec> features);
+  // For rows that are only parts of the model's, and so may lack any field.
+  Schema all_optional() const;
 
   const std::vector<Field>& fields() const { return fields_; }
   // The input that the features are serialized for, if there are any.

@@ -38,8 +38,9 @@ std::string predict(const Service& service, const GrpcApiOptions& options,
     const Endpoint endpoint = service.find(request.spec, Api::kPredict);
     CallOptions filtered = call.options;
     filtered.output_filter = std::move(request.output_filter);
-    const TensorMap outputs =
-        service.predict(endpoint, read_inputs(request, options.most_tensor_bytes), filtered);
+    TensorMap inputs = read_inputs(request, options.most_tensor_bytes);
+    const TensorMap context = take_context(*endpoint.model, inputs);
+    const TensorMap outputs = service.predict(endpoint, inputs, filtered, context);
     return predict_reply(endpoint, outputs, options.reply_with_tensor_content);
   });
 }

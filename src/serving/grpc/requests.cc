@@ -6,6 +6,7 @@
 
 #include "base/tensor_proto.h"
 #include "core/check.h"
+#include "records/inputs.h"
 #include "serving/grpc/messages.h"
 #include "serving/signatures.h"
 
@@ -154,6 +155,21 @@ TensorMap read_inputs(const PredictRequest& request, std::int64_t most_bytes) {
     }
   }
   return inputs;
+}
+
+TensorMap take_context(const Model& model, TensorMap& inputs) {
+  constexpr std::string_view kPrefix = "context/";
+  TensorMap context;
+  auto entry = inputs.lower_bound(kPrefix);
+  while (entry != inputs.end() && entry->first.starts_with(kPrefix)) {
+    if (records::find_input(model.inputs(), entry->first) != nullptr) {
+      ++entry;
+      continue;
+    }
+    context.emplace(entry->first.substr(kPrefix.size()), std::move(entry->second));
+    entry = inputs.erase(entry);
+  }
+  return context;
 }
 
 ExampleRequest read_example_request(std::string_view message, Api api) {

@@ -23,6 +23,8 @@ struct PredictRequest {
 PredictRequest read_predict_request(std::string_view message);
 // A few bytes can encode a huge tensor. Past `most_bytes` in all, this throws kResourceExhausted.
 TensorMap read_inputs(const PredictRequest& request, std::int64_t most_bytes);
+// Moves out those keyed "context/NAME", under NAME, unless the model has an input of the whole key.
+TensorMap take_context(const Model& model, TensorMap& inputs);
 
 struct ExampleTask {
   ModelSpec spec;

@@ -28,7 +28,9 @@ void replay_prediction(const Servable& servable, std::string_view message) {
   const PredictRequest request = read_predict_request(message);
   const Runnable* runnable = warmup_signature(servable, request.spec.signature, Api::kPredict);
   if (runnable == nullptr) return;
-  const TensorMap inputs = read_inputs(request, kMostWarmupBytes);
+  TensorMap inputs = read_inputs(request, kMostWarmupBytes);
+  const TensorMap context = take_context(runnable->model, inputs);
+  if (!context.empty()) inputs = internal::with_context(runnable->model, inputs, context);
   check_prediction(runnable->model, inputs, request.output_filter);
   run_signature(
       *runnable, inputs,

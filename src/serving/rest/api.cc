@@ -8,6 +8,7 @@
 #include "serving/rest/descriptions.h"
 #include "serving/rest/examples_request.h"
 #include "serving/rest/json_body.h"
+#include "serving/rest/predict_context.h"
 #include "serving/rest/predict_request.h"
 #include "serving/rest/replies.h"
 #include "serving/rest/route.h"
@@ -114,11 +115,15 @@ class RestApi {
       FL_CHECK(is_rows != body.has(Member::kInputs),
                R"(expected either "instances" or "inputs", found {})",
                is_rows ? "both" : "neither");
-      const PredictInputs inputs = is_rows
-                                       ? read_instances(body.value_of(Member::kInstances), endpoint)
-                                       : read_columns(body.value_of(Member::kInputs), endpoint);
+      const PredictContext context = body.has(Member::kContext)
+                                         ? read_context(body.value_of(Member::kContext), endpoint)
+                                         : PredictContext();
+      PredictInputs inputs =
+          is_rows ? read_instances(body.value_of(Member::kInstances), endpoint, context)
+                  : read_columns(body.value_of(Member::kInputs), endpoint, context.inputs);
+      add_context_features(context, endpoint, inputs.tensors);
       instances = inputs.instances;
-      outputs = service_->predict(endpoint, inputs.tensors, call);
+      outputs = service_->predict(endpoint, inputs.tensors, call, context.inputs);
     } catch (const std::runtime_error&) {
       const Status status = caught_status();
       if (status.code != Code::kInvalidArgument || !records::examples_input(*endpoint.model)) throw;

@@ -78,6 +78,13 @@ void append_example(std::string& out, json::value example, records::ExampleWrite
 
 }  // namespace
 
+void expect_room_for_contexts(std::size_t examples, std::size_t context_bytes) {
+  if (examples * (context_bytes + kBytesPerExample) <= kMostSerializedBytes) return;
+  fail(ErrorCode::kResourceExhausted,
+       "{} examples, each with a context of {} bytes, are over the limit of {} bytes", examples,
+       context_bytes, kMostSerializedBytes);
+}
+
 Tensor read_examples(JsonBody& body) {
   FL_CHECK(body.has(Member::kExamples), "the request has no \"examples\"");
   records::ExampleWriter writer;
@@ -94,11 +101,7 @@ Tensor read_examples(JsonBody& body) {
   json::array list = examples.get_array();
   const std::size_t count = list.count_elements();
   FL_CHECK(count > 0, "\"examples\" is empty");
-  if (count * (context.size() + kBytesPerExample) > kMostSerializedBytes) {
-    fail(ErrorCode::kResourceExhausted,
-         "{} examples, each with a context of {} bytes, are over the limit of {} bytes", count,
-         context.size(), kMostSerializedBytes);
-  }
+  expect_room_for_contexts(count, context.size());
 
   std::string serialized;
   std::vector<std::size_t> ends;

@@ -10,4 +10,7 @@ namespace fuseline::serving {
 // and text is bytes.
 Tensor read_examples(JsonBody& body);
 
+// Throws kResourceExhausted if a copy of the context for each example would take too much.
+void expect_room_for_contexts(std::size_t examples, std::size_t context_bytes);
+
 }  // namespace fuseline::serving

@@ -23,8 +23,11 @@ using records::token_of;
 // Any other object is one string.
 bool has_keys(json::value& value) { return token_of(value) == "{" && !is_base64(value); }
 
-const TensorSpec& only_input(const std::vector<TensorSpec>& inputs, json::value& found) {
-  if (inputs.size() == 1) return inputs[0];
+// The only one that the context leaves.
+const TensorSpec& only_input(const std::vector<TensorSpec>& inputs, const TensorMap& context,
+                             json::value& found) {
+  const auto is_left = [&](const TensorSpec& input) { return !context.contains(input.key); };
+  if (inputs.size() == context.size() + 1) return *std::ranges::find_if(inputs, is_left);
   refuse_token(fmt::format("an object with the inputs {}", listed_keys(inputs)), token_of(found));
 }
 
@@ -39,9 +42,10 @@ auto naming(const TensorSpec& input, const Read& read) {
 
 class InstanceReader {
  public:
-  explicit InstanceReader(const Endpoint& endpoint)
+  InstanceReader(const Endpoint& endpoint, const PredictContext& context)
       : inputs_(endpoint.model->inputs()),
-        features_(*endpoint.features),
+        context_(context.inputs),
+        features_(context.schema ? *context.schema : *endpoint.features),
         examples_(records::examples_input(*endpoint.model)),
         readers_(inputs_.begin(), inputs_.end()) {}
 
@@ -49,12 +53,13 @@ class InstanceReader {
     if (has_keys(instance)) {
       add_object(instance.get_object());
     } else {
-      add_row(only_input(inputs_, instance), instance);
+      add_row(only_input(inputs_, context_, instance), instance);
     }
     ++count_;
     for (const TensorSpec& input : inputs_) {
       const std::int64_t rows = reader_of(input).rows();
-      FL_CHECK(rows == count_ || (rows == 0 && input.default_value.defined()),
+      FL_CHECK(rows == count_ ||
+                   (rows == 0 && (input.default_value.defined() || context_.contains(input.key))),
                "input '{}' is missing", input.key);
     }
   }
@@ -92,7 +97,8 @@ class InstanceReader {
         other_key = key;
       }
     }
-    if (examples_ != nullptr && reader_of(*examples_).rows() == count_) {
+    if (examples_ != nullptr && !context_.contains(examples_->key) &&
+        reader_of(*examples_).rows() == count_) {
       object.reset().value();
       reader_of(*examples_).add_row(converter().serialize(object.raw_json()));
     } else if (other_key) {
@@ -124,6 +130,7 @@ class InstanceReader {
   }
 
   const std::vector<TensorSpec>& inputs_;
+  const TensorMap& context_;
   const records::Schema& features_;
   const TensorSpec* examples_;
   std::vector<JsonTensorReader> readers_;  // For each input.
@@ -140,9 +147,10 @@ void add_column(TensorMap& tensors, const TensorSpec& input, json::value& value)
 
 }  // namespace
 
-PredictInputs read_instances(json::value instances, const Endpoint& endpoint) {
+PredictInputs read_instances(json::value instances, const Endpoint& endpoint,
+                             const PredictContext& context) {
   if (token_of(instances) != "[") refuse_token("a list as \"instances\"", token_of(instances));
-  InstanceReader reader(endpoint);
+  InstanceReader reader(endpoint, context);
   std::int64_t position = 0;
   for (json::value instance : instances.get_array()) {
     try {
@@ -156,11 +164,12 @@ PredictInputs read_instances(json::value instances, const Endpoint& endpoint) {
   return {std::move(reader).finish(), position};
 }
 
-PredictInputs read_columns(json::value columns, const Endpoint& endpoint) {
+PredictInputs read_columns(json::value columns, const Endpoint& endpoint,
+                           const TensorMap& context) {
   const std::vector<TensorSpec>& inputs = endpoint.model->inputs();
   TensorMap tensors;
   if (!has_keys(columns)) {
-    add_column(tensors, only_input(inputs, columns), columns);
+    add_column(tensors, only_input(inputs, context, columns), columns);
     return {std::move(tensors)};
   }
   for (json::field field : columns.get_object()) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "serving/rest/json_body.h"
+#include "serving/rest/predict_context.h"
 #include "serving/servable.h"
 
 namespace fuseline::serving {
@@ -11,10 +12,13 @@ struct PredictInputs {
 };
 
 // The inputs of a request in row format: "instances", stacked on a new first axis. For a signature
-// that takes tf.Examples, an instance may also be an object of features.
-PredictInputs read_instances(simdjson::ondemand::value instances, const Endpoint& endpoint);
+// that takes tf.Examples, an instance may also be an object of features. The inputs in
+// `context` are not expected.
+PredictInputs read_instances(simdjson::ondemand::value instances, const Endpoint& endpoint,
+                             const PredictContext& context);
 
 // The inputs of a request in columnar format.
-PredictInputs read_columns(simdjson::ondemand::value columns, const Endpoint& endpoint);
+PredictInputs read_columns(simdjson::ondemand::value columns, const Endpoint& endpoint,
+                           const TensorMap& context);
 
 }  // namespace fuseline::serving

@@ -170,6 +170,29 @@ def attention(folder, build):
     return _saved(folder, build, blocks.specs(), [blocks.draw_feeds(rng, *size) for size in sizes])
 
 
+def one_user(folder):
+    """The user's rows are all equal, then all but one, and then the candidates' are too."""
+
+    def build(history, profile, item):
+        table = _weights(9, 8)
+        keys = _dense(tf.gather(table, history), 8)
+        query = tf.gather(table, item)
+        weights = tf.nn.softmax(tf.matmul(query[:, None], keys, transpose_b=True))
+        return _dense(tf.concat([profile, (weights @ keys)[:, 0], query], 1) / 4, 128)
+
+    rows = 16
+    specs = {"history": ("int32", [None, rows]), "profile": ("float32", [None, 64])}
+    rng = np.random.default_rng(0)
+    equal = {
+        "history": rng.integers(0, 8, (1, rows), "int32").repeat(rows, 0),
+        "profile": rng.normal(size=(1, 64)).astype("float32").repeat(rows, 0),
+        "item": rng.integers(0, 9, rows, "int32"),
+    }
+    nearly = equal | {"history": equal["history"] + np.eye(rows, k=1 - rows, dtype="int32")}
+    feeds = [equal, nearly, equal | {"item": np.ones(rows, "int32")}]
+    return _saved(folder, build, specs | {"item": ("int32", [None])}, feeds)
+
+
 def lookups(folder, *each, join=list):
     """A plain batch, one with no ids, and ones with a negative id and an id past the table."""
     feeds = list(each[0].batches())[1:5]
@@ -312,6 +335,7 @@ FUSABLE = {
     "transposed_heads": ("Attention", _with(attention, blocks.bert)),
     "concatenated_heads": ("Attention", _with(attention, blocks.concatenated_heads)),
     "last_real_step": ("Attention", _with(attention, blocks.last_real_step)),
+    "one_user": ("Dense", one_user),
     "sharded_lookup": (
         "EmbeddingBag",
         _with(lookups, Lookup(combiner="sqrtn", weighted=True, shards=2, max_norm=1.7)),

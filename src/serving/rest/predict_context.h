@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "records/rows/schema.h"
+#include "serving/rest/json_body.h"
+#include "serving/servable.h"
+
+namespace fuseline::serving {
+
+// The "context" of a Predict request, which is written like one instance.
+struct PredictContext {
+  TensorMap inputs;
+  std::string features;  // For a signature that takes tf.Examples: its other keys, serialized.
+  // With features: the model's, of which the context and an instance may each lack any.
+  std::optional<records::Schema> schema;
+};
+
+PredictContext read_context(simdjson::ondemand::value context, const Endpoint& endpoint);
+
+// Puts the context's features in front of each Example, whose own then take their place.
+void add_context_features(const PredictContext& context, const Endpoint& endpoint,
+                          TensorMap& inputs);
+
+}  // namespace fuseline::serving

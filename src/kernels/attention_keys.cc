@@ -64,9 +64,8 @@ void gather_terms(const ScoreStep& step, const QueryRange& range, std::int64_t k
 KeyPlanner::KeyPlanner(const AttentionProblem& problem, std::int64_t most_lanes)
     : problem_(problem) {
   const std::int64_t keys = problem.keys;
-  plan_.count = keys;
   plan_.keys.resize(round_up(keys, KeyPlan::kPadding));
-  std::iota(plan_.keys.begin(), plan_.keys.begin() + keys, 0);
+  take_every_key();
   const std::int64_t steps = std::ssize(problem.before) + std::ssize(problem.after);
   if (steps == 0) return;
   terms_ = Tensor::uninitialized(DType::kFloat32, {steps, keys, most_lanes});
@@ -160,14 +159,21 @@ void KeyPlanner::choose_keys(bool may_skip) {
     }
   }
   // Where all are masked, the graph still spreads the weights over them.
-  if (count == 0) {
-    count = keys;
-    std::iota(plan_.keys.begin(), plan_.keys.begin() + keys, 0);
-  }
-  plan_.count = count;
-  plan_.skips_keys = count < keys;
+  if (count == 0) return take_every_key();
+  end_list_at(count);
   plan_.ceiling = ceiling;
   plan_.clears_skipped = clears_skipped;
+}
+
+void KeyPlanner::take_every_key() {
+  std::iota(plan_.keys.begin(), plan_.keys.end(), 0);
+  end_list_at(problem_.keys);
+}
+
+void KeyPlanner::end_list_at(std::int64_t count) {
+  plan_.count = count;
+  plan_.skips_keys = count < problem_.keys;
+  for (; count % KeyPlan::kPadding != 0; ++count) plan_.keys[count] = plan_.keys[count - 1];
 }
 
 float* KeyPlanner::list_edits(const ScoreStep& step, const QueryRange& range,

@@ -19,7 +19,7 @@ struct ScoreEdit {
 };
 
 struct KeyPlan {
-  // The list of keys goes on to a multiple of this, with any of them.
+  // The list of keys goes on to a multiple of this, by repeating the last one.
   static constexpr std::int64_t kPadding = 8;
 
   std::int64_t count = 0;  // If it is 0, so are the results.
@@ -58,6 +58,8 @@ class KeyPlanner {
   void survey(const QueryRange& range, float score_bound);
   void survey_bias(const ScoreStep& step, const QueryRange& range, std::uint8_t* changes);
   void choose_keys(bool may_skip);
+  void take_every_key();
+  void end_list_at(std::int64_t count);
   // Returns where the next edit's terms go.
   float* list_edits(const ScoreStep& step, const QueryRange& range, const std::uint8_t* changes,
                     float* terms, std::vector<ScoreEdit>& edits) const;

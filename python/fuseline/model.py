@@ -80,7 +80,7 @@ class FeatureSpec:
 
 @dataclass(frozen=True)
 class Fusion:
-    """One recurrent layer and direction, or one lookup, that runs as a fused op.
+    """One recurrent layer and direction, lookup or attention layer that runs as a fused op.
 
     `inputs` and `outputs` map each role to its tensor name in the saved graph, and `replaced`
     counts the nodes that the op stands for.

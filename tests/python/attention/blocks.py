@@ -51,6 +51,17 @@ def keras2_luong(x, lengths):
     return tf_keras.layers.Attention(use_scale=True)([x, x], mask=[None, real_steps(x, lengths)])
 
 
+def keras2_cross(x, lengths):
+    memory = tf.concat([x, -x], 1)
+    layer = tf_keras.layers.MultiHeadAttention(HEADS, SIZE)
+    return layer(x, memory, attention_mask=real_steps(memory, 2 * lengths)[:, None])
+
+
+def keras3_luong(x, lengths):
+    masks = [None, real_steps(x, lengths)]
+    return keras.layers.Attention()([x, x], mask=masks, use_causal_mask=True)
+
+
 def keras3_function(x, lengths):
     heads = [keras.ops.einsum("abc,cde->abde", x, weights(WIDTH, HEADS, SIZE)) for _ in range(3)]
     mask = real_steps(x, lengths)[:, None, None]
@@ -126,6 +137,8 @@ def one_query(x, lengths):
 EVERY_BLOCK = [
     keras2,
     keras2_luong,
+    keras2_cross,
+    keras3_luong,
     keras3_function,
     keras3_decoder,
     bert,

@@ -66,13 +66,19 @@ def test_only_the_queries_that_are_read_are_computed(pick, steps, monkeypatch, c
         twin.check(**feeds)
 
 
-@pytest.mark.parametrize("dropout", [0, 0.1])
+KERAS_LAYERS = {
+    "plain": lambda: keras.layers.MultiHeadAttention(2, 4, name="attention"),
+    "with_dropout": lambda: keras.layers.MultiHeadAttention(2, 4, dropout=0.1, name="attention"),
+    "grouped": lambda: keras.layers.GroupQueryAttention(3, 4, 2, name="attention"),
+}
+
+
+@pytest.mark.parametrize("kind", KERAS_LAYERS)
 @pytest.mark.parametrize("steps", [None, 6])
-def test_an_exported_keras_model(dropout, steps, tmp_path):
+def test_an_exported_keras_model(kind, steps, tmp_path):
     ids = keras.Input([steps], dtype="int32", name="ids")
     x = keras.layers.Embedding(9, 8, mask_zero=True)(ids)
-    layer = keras.layers.MultiHeadAttention(2, 4, dropout=dropout, name="attention")
-    model = keras.Model(ids, layer(x, x, use_causal_mask=True))
+    model = keras.Model(ids, KERAS_LAYERS[kind]()(x, x, use_causal_mask=True))
     model.export(tmp_path / "model", verbose=False)
 
     loaded = fuseline.load(tmp_path / "model")

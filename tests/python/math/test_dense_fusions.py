@@ -102,6 +102,16 @@ def test_layer_normalisation_by_hand_and_over_two_axes():
     assert fused_ops(build, [None, 3, 4]) == {"LayerNorm": 2}
 
 
+@pytest.mark.parametrize("epsilon", [1e-9, -1e-3])
+def test_layer_normalisation_that_clips_before_its_root(epsilon):
+    def build(x):
+        centred = x - tf.reduce_mean(x, -1, True)
+        variance = tf.reduce_mean(tf.square(centred), -1, True)
+        return centred / tf.sqrt(tf.maximum(variance + epsilon, 0)) * normal(4) + normal(4)
+
+    assert (fused_ops(build, [None, 3, 4]) == {"LayerNorm": 1}) == (epsilon > 0)
+
+
 @pytest.mark.parametrize("drift_axis", [-1, 1])
 def test_layer_normalisation_that_corrects_its_variance(drift_axis):
     def build(x):

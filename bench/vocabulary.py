@@ -38,7 +38,7 @@ def save(folder: Path, size: int) -> None:
     module = tf.Module()
     module.table = tf.lookup.StaticHashTable(words, -1)
 
-    @tf.function(input_signature=[tf.TensorSpec([None], tf.string)])
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
     def serve(words: tf.Tensor) -> dict[str, tf.Tensor]:
         return {"ids": module.table.lookup(words)}
 

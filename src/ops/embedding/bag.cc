@@ -96,7 +96,8 @@ void locate_rows(const BagOptions& options, const EmbeddingTable& table, std::in
 
 template <typename Sum>
 void fill_column(const BagOptions& options, const EmbeddingTable& table, const std::int64_t* ids,
-                 const Sum* weights, const BagRows& rows, Scratch& scratch, BagColumn& column) {
+                 const Sum* weights, BagRows rows, Scratch& scratch, BagColumn& column) {
+  if (options.prune_repeats) rows = without_repeats(rows, ids, table, scratch);
   column.ids = reordered(ids, rows, scratch);
   column.limits = rows.limits;
   column.weights = reordered(weights, rows, scratch);
@@ -137,11 +138,9 @@ Shape prepare_dense_column(const Call& call, const BagOptions& options, const Ba
     bag_size = leading.back();
     leading.erase(leading.rank() - 1);
   }
-  const Sum* weights = options.weighted ? as_sums<Sum>(entries.weights, scratch) : nullptr;
+  const auto* weights = static_cast<const Sum*>(entries.weights);
   const bool* kept = find_kept(options, table, entries.ids, weights, scratch);
   if (entries.mask != nullptr) kept = both_kept(kept, entries.mask, entries.ids, scratch);
-  if (options.prune_repeats && bag_size > 1)
-    kept = without_repeats(kept, entries.ids, bag_size, table, scratch);
 
   if (bag_size == 1 && kept == nullptr && !options.weighted) {
     column.ids = entries.ids.data();

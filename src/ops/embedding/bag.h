@@ -8,6 +8,7 @@
 #include "ops/axis_map.h"
 #include "ops/embedding/bag_options.h"
 #include "ops/embedding/scratch.h"
+#include "ops/embedding/table.h"
 #include "ops/op.h"
 
 // One lookup, from its operands to the kernel: what the ops that pool table rows share.
@@ -27,11 +28,6 @@ struct BagOperands {
             first + options.weights_operand(), first + options.first_shard()};
   }
 };
-
-// The dtype that a table's rows are summed in.
-constexpr DType sum_dtype(DType table) {
-  return table == DType::kFloat64 ? table : DType::kFloat32;
-}
 
 // These two are in bag_types.cc.
 Type infer_bag(const OperandTypes& in, const BagOptions& options, const BagOperands& at);

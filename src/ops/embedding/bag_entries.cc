@@ -4,6 +4,7 @@
 
 #include "ops/array/strided_copy.h"
 #include "ops/math/broadcast.h"
+#include "ops/math/cast.h"
 #include "ops/operand_checks.h"
 
 namespace fuseline::ops {
@@ -65,7 +66,10 @@ DenseEntries read_dense_entries(const Tensor& ids, const Tensor* mask, const Ten
   };
   const Tensor wide_ids = Tensor::borrow(DType::kInt64, ids.shape(), entries.ids.data());
   entries.ids = spread(wide_ids).data<std::int64_t>();
-  if (weights != nullptr) entries.weights = spread(*weights);
+  if (weights != nullptr) {
+    const DType sums = sum_dtype(table.dtype());
+    entries.weights = scratch.hold(cast(scratch.context(), spread(*weights), sums)).bytes();
+  }
   if (mask != nullptr) {
     expect_dtype(*mask, DType::kBool, "the mask");
     entries.mask = spread(*mask).data<bool>().data();
@@ -103,22 +107,25 @@ const bool* both_kept(const bool* kept, const bool* mask, EntryIds ids, Scratch&
   return both;
 }
 
-const bool* without_repeats(const bool* kept, EntryIds ids, std::int64_t bag_size,
-                            const EmbeddingTable& table, Scratch& scratch) {
-  bool* is_first = scratch.allocate<bool>(std::ssize(ids));
+BagRows without_repeats(const BagRows& rows, const std::int64_t* ids, const EmbeddingTable& table,
+                        Scratch& scratch) {
+  auto* limits = scratch.allocate<std::int64_t>(rows.count);
+  auto* order = scratch.allocate<std::int64_t>(rows.entries() + 1);
   bool* seen = scratch.allocate<bool>(table.rows());
   std::fill_n(seen, table.rows(), false);
   const auto is_inside = [&](std::int64_t id) { return id >= 0 && id < table.rows(); };
-  for (std::int64_t start = 0; start < std::ssize(ids); start += bag_size) {
-    for (std::int64_t e = start; e < start + bag_size; ++e) {
-      is_first[e] =
-          (kept == nullptr || kept[e]) && !(is_inside(ids[e]) && std::exchange(seen[ids[e]], true));
+  for (std::int64_t row = 0, place = 0, total = 0; row < rows.count; ++row) {
+    const std::int64_t start = total;
+    for (; place < rows.limits[row]; ++place) {
+      const std::int64_t entry = rows.order != nullptr ? rows.order[place] : place;
+      if (!is_inside(ids[entry]) || !std::exchange(seen[ids[entry]], true)) order[total++] = entry;
     }
-    for (const std::int64_t id : ids.subspan(start, bag_size)) {
-      if (is_inside(id)) seen[id] = false;
+    for (const std::int64_t entry : std::span(order + start, order + total)) {
+      if (is_inside(ids[entry])) seen[ids[entry]] = false;
     }
+    limits[row] = total;
   }
-  return is_first;
+  return {rows.count, limits, order};
 }
 
 }  // namespace fuseline::ops

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <span>
 
+#include "ops/embedding/bag_rows.h"
 #include "ops/embedding/scratch.h"
 #include "ops/embedding/table.h"
 
@@ -21,7 +22,7 @@ struct DenseEntries {
   Shape shape;
   EntryIds ids;
   const bool* mask = nullptr;
-  Tensor weights{};
+  const void* weights = nullptr;  // In the dtype of the sums.
 };
 // `mask` and `weights` may be null. Refuses a bad id that the kernel would not get to see.
 DenseEntries read_dense_entries(const Tensor& ids, const Tensor* mask, const Tensor* weights,
@@ -35,8 +36,8 @@ const bool* find_kept(const BagOptions& options, const EmbeddingTable& table, En
 
 const bool* both_kept(const bool* kept, const bool* mask, EntryIds ids, Scratch& scratch);
 
-// Keeps the first entry with each id in each row of `bag_size` entries.
-const bool* without_repeats(const bool* kept, EntryIds ids, std::int64_t bag_size,
-                            const EmbeddingTable& table, Scratch& scratch);
+// Keeps the first entry with each id in each row.
+BagRows without_repeats(const BagRows& rows, const std::int64_t* ids, const EmbeddingTable& table,
+                        Scratch& scratch);
 
 }  // namespace fuseline::ops

@@ -74,7 +74,7 @@ struct BagOptions {
   bool wrap_ids = false;         // A negative id counts from the table's end.
   bool prune_ids = false;        // Entries with a negative id.
   bool prune_large_ids = false;  // Entries with an id past the table's end.
-  bool prune_repeats = false;    // In the dense formats: entries with an id that their row has had.
+  bool prune_repeats = false;    // Entries with an id that their row has had.
   bool prune_weights = false;    // Entries whose weight is not above 0.
   EmptyRow empty_row = EmptyRow::kZeros;
   std::int64_t default_id = 0;

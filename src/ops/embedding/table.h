@@ -10,6 +10,11 @@
 
 namespace fuseline::ops {
 
+// The dtype that a table's rows are summed in.
+constexpr DType sum_dtype(DType table) {
+  return table == DType::kFloat64 ? table : DType::kFloat32;
+}
+
 // An embedding table: `options.shards` operands of a call, from `first` on, read where they lie.
 class EmbeddingTable {
  public:

@@ -115,8 +115,10 @@ class VocabularyIds final : public Op {
       const bool hashes = column.oov_buckets.range().max > 0;
       const std::span ids(arena.allocate_ints(i, keys.shape()), keys.size());
       table.find(keys, ids, deadline);
-      // In a loop of their own, the reads of a large table's values overlap.
-      for (std::int64_t& id : ids) id = id != Table::kAbsent ? values[id] : column.missing;
+      // Reading a large table's values would cost each key another cache miss.
+      const bool counts_up = table.values_count_up();
+      for (std::int64_t& id : ids)
+        id = id == Table::kAbsent ? column.missing : counts_up ? values[0] + id : values[id];
       visit(KeyTypes{}, keys.dtype(), [&]<typename T>() {
         const std::span<const T> given = keys.data<T>();
         for (std::size_t k = 0; k < ids.size(); ++k) {

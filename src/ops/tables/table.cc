@@ -1,9 +1,11 @@
 #include "ops/tables/table.h"
 
 #include <absl/hash/hash.h>
+#include <absl/strings/string_view.h>
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "core/tensor_values.h"
 #include "core/visit.h"
@@ -32,6 +34,10 @@ std::size_t text_bytes(const Tensor& tensor) {
   return bytes;
 }
 
+// Abseil's own hash of text is faster than the standard one, which it would otherwise call.
+absl::string_view hashable(std::string_view text) { return {text.data(), text.size()}; }
+std::int64_t hashable(std::int64_t number) { return number; }
+
 // Keys of `width` elements each, side by side.
 template <typename T>
 struct KeyList {
@@ -41,8 +47,8 @@ struct KeyList {
   const T* operator[](std::int64_t key) const { return elements + key * width; }
 
   std::uint64_t hash(std::int64_t key) const {
-    std::uint64_t hash = absl::HashOf((*this)[key][0]);
-    for (std::int64_t i = 1; i < width; ++i) hash = absl::HashOf(hash, (*this)[key][i]);
+    std::uint64_t hash = absl::HashOf(hashable((*this)[key][0]));
+    for (std::int64_t i = 1; i < width; ++i) hash = absl::HashOf(hash, hashable((*this)[key][i]));
     return hash;
   }
 
@@ -73,6 +79,7 @@ struct Table::State {
   KeyIndex index;
   // Set by seal().
   IntRange value_range;
+  bool values_count_up = false;
   Tensor sealed_values;
 
   void expect_open() const {
@@ -119,7 +126,14 @@ struct Table::State {
           __builtin_prefetch(held[found[i] = std::max<std::int64_t>(likely, 0)]);
         }
         if constexpr (kIsText) {
-          for (const std::int64_t likely : found) __builtin_prefetch(held[likely]->data());
+          for (const std::int64_t likely : found) {
+            // Texts are compared 32 bytes at a time, which often reaches into the next cache line.
+            const std::string_view text = *held[likely];
+            const auto start = reinterpret_cast<std::uintptr_t>(text.data());
+            for (const std::uintptr_t byte :
+                 {start, start + std::max<std::size_t>(text.size(), 31)})
+              __builtin_prefetch(std::bit_cast<const char*>(byte));
+          }
         }
       }
       for (std::int64_t i = 0; i < count; ++i) {
@@ -249,6 +263,7 @@ bool Table::is_filled() const { return state_->is_filled; }
 bool Table::is_sealed() const { return state_->is_sealed; }
 std::int64_t Table::size() const { return state_->size; }
 IntRange Table::value_range() const { return state_->value_range; }
+bool Table::values_count_up() const { return state_->values_count_up; }
 
 void Table::seal() {
   if (is_sealed()) return;
@@ -258,8 +273,11 @@ void Table::seal() {
   if (values().size() == 0 || (value_dtype() != DType::kInt64 && value_dtype() != DType::kInt32))
     return;
   visit(IndexTypes{}, value_dtype(), [&]<typename T>() {
-    const auto [least, greatest] = std::ranges::minmax(state_->sealed_values.data<T>());
+    const std::span<const T> held = state_->sealed_values.data<T>();
+    const auto [least, greatest] = std::ranges::minmax(held);
     state_->value_range = {least, greatest};
+    const auto is_gap = [](T value, T next) { return next <= value || next - 1 != value; };
+    state_->values_count_up = std::ranges::adjacent_find(held, is_gap) == held.end();
   });
 }
 

@@ -71,6 +71,8 @@ class Table final : public Object {
   Tensor values() const;
   // Bounds on integer values. They are open until the table is sealed.
   IntRange value_range() const;
+  // Whether it is sealed and each integer value is one more than the last, as line numbers are.
+  bool values_count_up() const;
 
  private:
   struct State;

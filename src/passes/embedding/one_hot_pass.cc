@@ -22,7 +22,7 @@ struct HotVectors {
   const Node* maker;
   Operand ids;
   ops::BagOptions options;
-  Operand limits{};
+  Operand rows{};
   Operand weights{};
 };
 
@@ -37,15 +37,27 @@ Operand as_one_hot(Operand value) {
   return is_last_axis ? found["ids"] : Operand();
 }
 
+// Row splits that are 0 and then something. The bag would accept any first split.
+bool starts_at_zero(Operand splits) {
+  const Node* concat = splits->made_by("ConcatV2"_op);
+  return concat != nullptr && embedding::as_number(concat->operand(0)) == 0;
+}
+
+// Both ops refuse a negative id, as the bag then does.
 std::optional<HotVectors> match_bincount(const Node& node) {
-  if (node.input()->type().rank() != 2 ||
-      !node.operand("weights"_in)->type().element_count().is(0) ||
+  if (!node.operand("weights"_in)->type().element_count().is(0) ||
       node.operand("size"_in)->type().rank() != 0) {
     return std::nullopt;
   }
-  // It refuses a negative id, as the bag then does.
-  const bool is_binary = node.attrs().get<bool>("binary_output");
-  return HotVectors{&node, node.input(), {.rows = RowFormat::kPadded, .prune_repeats = is_binary}};
+  const bool is_ragged = node.is("RaggedBincount"_op);
+  const HotVectors hot{.maker = &node,
+                       .ids = node.operand(is_ragged ? "values"_in : "input"_in),
+                       .options = {.rows = is_ragged ? RowFormat::kSplits : RowFormat::kPadded,
+                                   .prune_repeats = node.attrs().get<bool>("binary_output")},
+                       .rows = is_ragged ? node.operand("splits"_in) : Operand()};
+  const int rank = hot.ids->type().rank();
+  const bool fits = is_ragged ? rank == 1 && starts_at_zero(hot.rows) : rank == 2;
+  return fits ? std::optional(hot) : std::nullopt;
 }
 
 HotVectors match_indicator(const Node& node) {
@@ -53,7 +65,7 @@ HotVectors match_indicator(const Node& node) {
   return {.maker = &node,
           .ids = node.operand(0),
           .options = {.rows = RowFormat::kLimits, .weighted = is_weighted, .prune_ids = true},
-          .limits = node.operand(1),
+          .rows = node.operand(1),
           .weights = is_weighted ? node.operand(2) : Operand()};
 }
 
@@ -71,14 +83,19 @@ std::optional<HotVectors> match_pooled_one_hots(const Node& node) {
 
 // `part` is a matrix of known width.
 std::optional<HotVectors> match_hot_vectors(Operand part) {
-  const Operand vectors = embedding::before_reshapes(part);
+  Operand vectors = embedding::before_reshapes(part);
+  // Keras counts in integers. A narrow dtype might not hold the counts.
+  if (const Node* cast = vectors->made_by("Cast"_op);
+      cast != nullptr && size_of(cast->input()->type().dtype) >= 4) {
+    vectors = cast->input();
+  }
   const Node* node = vectors->node();
   const ir::Dim depth = part->type().dim(1);
   if (node == nullptr || vectors->type().dim(-1) != depth || depth.is(0)) return std::nullopt;
   std::optional<HotVectors> hot;
   if (const Operand ids = as_one_hot(vectors)) {
     hot = {node, ids, {.rows = RowFormat::kOnePerRow, .prune_ids = true}};
-  } else if (node->is("DenseBincount"_op)) {
+  } else if (node->is_any({"DenseBincount"_op, "RaggedBincount"_op})) {
     hot = match_bincount(*node);
   } else if (node->is("MultiHot"_op) && node->output_count() == 1) {
     hot = match_indicator(*node);
@@ -101,7 +118,7 @@ struct InputPart {
 
 // Empty unless each part is a matrix of known width, and together they fit the weights.
 std::vector<InputPart> split_input(const Node& product, const Tensor& weights) {
-  const Operand input = product.operand("a"_in);
+  const Operand input = product.operand(0);
   const Node* concat = input->made_by("ConcatV2"_op);
   const bool has_parts =
       concat != nullptr && ops::known_axis(concat->operand("axis"_in)->type().single_int(), 2) == 1;
@@ -147,13 +164,13 @@ Node& build_hot_bag(const InputPart& part, const Node& product, Rewriter& rewrit
   Operand ids = hot.ids;
   if (hot.options.rows != RowFormat::kPadded && ids->type().rank() != 1)
     ids = rewriter.op("Reshape"_op, {ids, rewriter.int_vector({-1})});
-  ir::Operands operands{ids, hot.limits, hot.weights};
+  ir::Operands operands{ids, hot.rows, hot.weights};
   std::erase(operands, Operand());
   operands.emplace_back(rewriter.constant(part.weights));
   Node& bag = rewriter.node("EmbeddingBag"_op, operands, hot.options.to_attrs());
   Fusion record = embedding::bag_record(
       kOneHotProductPass, *hot.maker, product,
-      {{"params", product.operand("b"_in)}, {"ids", hot.ids}, {"weights", hot.weights}});
+      {{"params", product.operand(1)}, {"ids", hot.ids}, {"weights", hot.weights}});
   record.scope = hot.maker->name();
   record.replaced = 1;
   bag.notes().fusions.push_back(std::move(record));
@@ -161,10 +178,12 @@ Node& build_hot_bag(const InputPart& part, const Node& product, Rewriter& rewrit
 }
 
 bool fuse_one_hot_product(Node& product, Rewriter& rewriter) {
-  const Tensor* weights = product.operand("b"_in)->constant();
-  if (weights == nullptr || weights->rank() != 2 || weights->dtype() != DType::kFloat32 ||
-      weights->size() == 0 || product.attrs().get<bool>("transpose_a") ||
-      product.attrs().get<bool>("transpose_b")) {
+  const Tensor* weights = product.operand(1)->constant();
+  const bool is_plain = product.is("MatMul"_op);
+  if (weights == nullptr || weights->rank() != 2 || weights->size() == 0 ||
+      weights->dtype() != DType::kFloat32 || product.output()->type().dtype != DType::kFloat32 ||
+      product.attrs().get<bool>(is_plain ? "transpose_a" : "adj_x") ||
+      product.attrs().get<bool>(is_plain ? "transpose_b" : "adj_y")) {
     return false;
   }
   const std::vector<InputPart> parts = split_input(product, *weights);
@@ -195,7 +214,8 @@ bool fuse_one_hot_product(Node& product, Rewriter& rewriter) {
 }  // namespace
 
 bool fuse_one_hot_products(ir::Graph& graph) {
-  static constexpr Rule kRules[] = {{"MatMul"_op, fuse_one_hot_product}};
+  static constexpr Rule kRules[] = {{"MatMul"_op, fuse_one_hot_product},
+                                    {"BatchMatMulV2"_op, fuse_one_hot_product}};
   return apply_rules(graph, kRules);
 }
 

@@ -201,6 +201,22 @@ TEST(OneHotProducts, SumTheRowsThatAreNamed) {
       R"(%out = EmbeddingBag(%ids, %table) {rows="padded", prune_ids=true, prune_large_ids=true})");
 }
 
+TEST(OneHotProducts, TakeRaggedCountsWhoseSplitsStartAtZero) {
+  const std::string splits = R"(
+    %count = Shape(%weights) {out_type=int64}
+    %splits = ConcatV2(int64[1]{0}, %count, int32[]{0})
+    %values = Reshape(%ids, int32[1]{-1})
+  )";
+  const std::string product = splits + R"(
+    %counts = RaggedBincount(%splits, %values, int32[]{4}, int64[0]{}) {binary_output=true}
+    %input = Cast(%counts) {DstT=float32}
+    %out = MatMul(%input, %table))";
+  expect_fusion(fuse_one_hot_products, product, splits + R"(
+    %out = EmbeddingBag(%values, %splits, %table) {rows="splits", prune_large_ids=true, prune_repeats=true})");
+  EXPECT_TRUE(
+      leaves_alone(fuse_one_hot_products, graph(replaced(product, "int64[1]{0}", "int64[1]{1}"))));
+}
+
 TEST(OneHotProducts, LeaveWhatZerosWouldNotCancel) {
   EXPECT_EQ(near_miss(fuse_one_hot_products, replaced(kHotProduct, "64", "inf")),
             "the weights hold NaN or infinity, which the product multiplies by the zeros of its "

@@ -60,6 +60,26 @@ def test_indicator_columns_into_a_layer():
         check_good_and_bad(twin)
 
 
+@pytest.mark.parametrize("mode", ["multi_hot", "count"])
+def test_a_bag_of_words_into_a_layer(mode):
+    def build(text):
+        words = tf.strings.split(text)
+        ids = tf.strings.to_hash_bucket_fast(words.values, 12)
+        counts = tf.raw_ops.RaggedBincount(
+            splits=words.row_splits,
+            values=ids,
+            size=np.int64(10),
+            weights=tf.zeros([0], tf.int64),
+            binary_output=mode == "multi_hot",
+        )
+        return tf.cast(counts, tf.float32) @ dense_lookups.table(10)
+
+    with Twin(build, text=("string", [None])) as twin:
+        assert "RaggedBincount" not in twin.fused.op_counts()
+        for texts in (["a b a", "", "c d e f g h i j k l m b b"], ["a"], [""]):
+            assert twin.check(text=np.array(texts, object)) is not None
+
+
 def test_keras_pools_over_its_mask(tmp_path):
     ids = keras.Input((None,), dtype="int32", name="ids")
     rows = keras.layers.Embedding(ROWS, 3, mask_zero=True)(ids)

@@ -36,6 +36,11 @@ print(json.dumps(held))
 """
 
 
+def memory_held(path):
+    command = [sys.executable, "-c", MEASURE, path]
+    return np.array(json.loads(subprocess.run(command, capture_output=True, check=True).stdout))
+
+
 @pytest.fixture(scope="module")
 def network():
     x = hidden = keras.Input(WIDTHS[:1], name="x")
@@ -73,9 +78,18 @@ def export(network, path):
 @pytest.mark.parametrize("save", [save_frozen, save_with_signatures, export])
 def test_dense_layers_hold_little_more_than_their_weights(network, save, tmp_path):
     save(network, tmp_path / "model")
-    command = [sys.executable, "-c", MEASURE, tmp_path / "model"]
-    held = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
-    ratios = np.array(held) / (4 * network.count_params())
+    ratios = memory_held(tmp_path / "model") / (4 * network.count_params())
+    assert ratios.min() > 0.95 and ratios.max() <= 1.15, ratios
+
+
+def test_a_layer_over_one_hot_vectors_holds_its_weights_once(tmp_path):
+    ids, numbers = keras.Input((1,), dtype="int32"), keras.Input((8,))
+    parts = [keras.layers.CategoryEncoding(size, "one_hot")(ids) for size in (30_000, 20_000)]
+    hidden = keras.layers.Dense(256)(keras.layers.Concatenate()([parts[0], numbers, parts[1]]))
+    network = keras.Model([ids, numbers], hidden)
+    export(network, tmp_path / "model")
+    assert len(fuseline.load(tmp_path / "model").fusions) == 2
+    ratios = memory_held(tmp_path / "model") / (4 * network.count_params())
     assert ratios.min() > 0.95 and ratios.max() <= 1.15, ratios
 
 

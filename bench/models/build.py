@@ -8,6 +8,7 @@ import authoring
 import dense
 import recurrent
 import sparse
+import text
 from workload import Workloads
 
 MODELS = {
@@ -16,6 +17,7 @@ MODELS = {
     "lstm_large": partial(recurrent.lstm, size=512, steps=50),
     "keras_gru": recurrent.keras_gru,
     "bilstm_tagger": recurrent.bilstm_tagger,
+    "text_cnn": text.text_cnn,
     "dien": recurrent.dien,
     "wide_deep": sparse.wide_deep,
     "many_columns": sparse.many_columns,

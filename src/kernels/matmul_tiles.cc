@@ -44,6 +44,7 @@ struct TileRun {
   std::int64_t tiles;
   std::int64_t depth;
   ConstRows a;
+  std::int64_t a_tile_stride;
   const float* b;
   std::int64_t panel_stride;
   std::int64_t last_lanes;  // How much of the last vector is inside c.
@@ -131,12 +132,14 @@ void multiply_tiles(const TileRun& shared_run) {
   const Tag d;
   const TileRun run = shared_run;  // A copy, which stores to c cannot change.
   const char* upcoming = run.prefetch.next;
-  for (std::int64_t row = 0; row < run.tiles * kRows; row += kRows) {
+  const std::int64_t a_step = run.a_tile_stride != 0 ? run.a_tile_stride : kRows * run.a.stride;
+  for (std::int64_t row = 0, a_start = 0; row < run.tiles * kRows;
+       row += kRows, a_start += a_step) {
     Sums<kRows, kVectors> sums;
     HWY_UNROLL(16)
     for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = hn::Zero(d);
 
-    ConstRows a{run.a[row], run.a.stride};
+    ConstRows a{run.a.data + a_start, run.a.stride};
     const float* const end = run.b + run.depth * kPanel;
     HWY_UNROLL(4)
     for (const float* b = run.b; b != end; b += kPanel, ++a.data) {
@@ -227,6 +230,7 @@ HWY_INLINE void multiply_strip(const ProductBlock& block, const RowCut& cut, std
   TileRun run{.tiles = cut.tall_tiles,
               .depth = std::min(kDepthBlock, block.depth - k),
               .a = block.a.from(0, k),
+              .a_tile_stride = block.a_tile_stride,
               .b = block.b + column * block.panel_depth + k * kPanel,
               .panel_stride = block.panel_depth * kPanel,
               .last_lanes = columns - (vectors - 1) * kLanes,
@@ -276,7 +280,7 @@ void multiply_panels_impl(const ProductBlock& block) {
 }
 
 template <int kRows>
-HWY_INLINE void multiply_rows_by_columns(const ProductBlock& block, std::int64_t row) {
+HWY_INLINE void multiply_rows_by_columns(const ProductBlock& block, ConstRows a, std::int64_t row) {
   const Tag d;
   const std::int64_t whole = block.depth / kLanes * kLanes;
   for (std::int64_t column = 0; column < block.columns; ++column) {
@@ -286,13 +290,13 @@ HWY_INLINE void multiply_rows_by_columns(const ProductBlock& block, std::int64_t
     for (std::int64_t k = 0; k < whole; k += kLanes) {
       const Vector factor = hn::LoadU(d, b + k);
       for (int r = 0; r < kRows; ++r) {
-        sums[r] = hn::MulAdd(hn::LoadU(d, block.a[row + r] + k), factor, sums[r]);
+        sums[r] = hn::MulAdd(hn::LoadU(d, a[r] + k), factor, sums[r]);
       }
     }
     if (const std::int64_t rest = block.depth - whole; rest > 0) {
       const Vector factor = load_first(d, b + whole, rest);
       for (int r = 0; r < kRows; ++r) {
-        sums[r] = hn::MulAdd(load_first(d, block.a[row + r] + whole, rest), factor, sums[r]);
+        sums[r] = hn::MulAdd(load_first(d, a[r] + whole, rest), factor, sums[r]);
       }
     }
     for (int r = 0; r < kRows; ++r) {
@@ -304,10 +308,15 @@ HWY_INLINE void multiply_rows_by_columns(const ProductBlock& block, std::int64_t
 }
 
 void multiply_columns_impl(const ProductBlock& block) {
-  constexpr int kRows = 4;
+  constexpr int kRows = kTileHeightByColumns;
+  const std::int64_t a_step =
+      block.a_tile_stride != 0 ? block.a_tile_stride : kRows * block.a.stride;
   std::int64_t row = 0;
-  for (; row + kRows <= block.rows; row += kRows) multiply_rows_by_columns<kRows>(block, row);
-  for (; row < block.rows; ++row) multiply_rows_by_columns<1>(block, row);
+  for (; row + kRows <= block.rows; row += kRows) {
+    multiply_rows_by_columns<kRows>(block, {block.a.data + row / kRows * a_step, block.a.stride},
+                                    row);
+  }
+  for (; row < block.rows; ++row) multiply_rows_by_columns<1>(block, block.a.from(row), row);
 }
 
 void pack_panels_impl(const MatrixView& matrix, float* panels) {

@@ -27,6 +27,9 @@ struct ProductBlock {
   bool backwards = false;
   // Whether to fetch the `rows` rows of a that follow this block, rather than b's next panel.
   bool prefetches_a = false;
+  // Unless it is 0, each tile's rows of a start so far after the last tile's, and `rows` makes
+  // whole tiles. Each row of the tiles can then run through memory by itself.
+  std::int64_t a_tile_stride = 0;
 };
 
 // A panel is two vectors' worth of adjacent columns, stored row after row. The last panel of a
@@ -36,6 +39,7 @@ void pack_panels(const MatrixView& matrix, float* panels);
 
 // The most rows whose sums are in registers together.
 std::int64_t tile_height();
+inline constexpr std::int64_t kTileHeightByColumns = 4;
 
 // For a b in panels.
 void multiply_panels(const ProductBlock& block);

@@ -4,6 +4,7 @@
 
 #include "passes/cleanup/cleanup.h"
 #include "passes/simplify/rules.h"
+#include "passes/simplify/transposed_weights.h"
 
 namespace fuseline::passes {
 namespace {
@@ -12,7 +13,8 @@ namespace {
 constexpr int kMostTurns = 16;
 
 std::vector<Rule> canonical_rules() {
-  std::vector<Rule> rules{{kEveryOp, fold_constant}};
+  std::vector<Rule> rules{{"Transpose"_op, simplify::leave_transposing_to_products},
+                          {kEveryOp, fold_constant}};
   for (const std::span<const Rule> group : {control_flow_rules(), simplification_rules()}) {
     rules.insert(rules.end(), group.begin(), group.end());
   }

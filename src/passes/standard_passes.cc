@@ -7,6 +7,7 @@
 #include "passes/embedding/one_hot_pass.h"
 #include "passes/loops/loop_passes.h"
 #include "passes/pipeline.h"
+#include "passes/products/product_passes.h"
 #include "passes/rnn/rnn_passes.h"
 #include "passes/simplify/late_pass.h"
 
@@ -38,7 +39,9 @@ std::span<const Pass> standard_passes() {
       {"LayerNormFusionPass", fuse_layer_norms},
       kDense,
       {.name = kAttentionPass, .run = fuse_attention, .feeds = &kDense},
+      {kRetrievalPass, fuse_retrieval},
       {"RepeatedInputPass", share_repeated_inputs},
+      {"FeatureInteractionPass", fuse_interactions},
       {"LateSimplificationPass", simplify_late},
       {"MaskedRowsPass", skip_masked_rows},
       {kSharedRowsPass, share_columns_of_products},

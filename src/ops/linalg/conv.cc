@@ -6,6 +6,7 @@
 #include "ops/axis_map.h"
 #include "ops/linalg/batched_product.h"
 #include "ops/linalg/conv_window.h"
+#include "ops/linalg/sequence_conv.h"
 #include "ops/math/cast.h"
 #include "ops/operand_checks.h"
 #include "ops/registry.h"
@@ -96,7 +97,11 @@ class Conv final : public Op {
     }
     const std::int64_t depth = filter.size() / channels;
     Tensor output = context.allocate(input.dtype(), window.output_shape(channels));
-    const std::int64_t pixels = output.size() / channels;
+    const kernels::PackedWeights* packed = filter_.packed_as(by_group(filter.shape(), groups));
+    const bool is_done = packed != nullptr && groups == 1 && input.dtype() == DType::kFloat32 &&
+                         output.size() > 0 &&
+                         try_convolve_sequences(context, input, window, *packed, output);
+    const std::int64_t pixels = is_done ? 0 : output.size() / channels;
     const std::int64_t step = pixels_at_once(context, depth * groups);
     for (std::int64_t first = 0; first < pixels; first += step) {
       const std::int64_t count = std::min(step, pixels - first);

@@ -43,6 +43,21 @@ Shape ConvWindow::output_shape(std::int64_t channels) const {
   return shape;
 }
 
+std::optional<ConvWindow::Axis> ConvWindow::only_axis() const {
+  const auto is_covered = [](const Axis& axis) {
+    return axis.taps == axis.input && axis.output == 1 && axis.padding_before == 0 &&
+           (axis.dilation == 1 || axis.taps == 1);
+  };
+  const auto is_passed_on = [](const Axis& axis) {
+    return axis.taps == 1 && axis.output == axis.input && axis.padding_before == 0 &&
+           (axis.stride == 1 || axis.input == 1);
+  };
+  int moving = 2;
+  while (moving > 0 && is_covered(axes_[moving])) --moving;
+  if (!std::all_of(axes_.begin(), axes_.begin() + moving, is_passed_on)) return std::nullopt;
+  return axes_[moving];
+}
+
 ConvAttrs::ConvAttrs(AttrReader& attrs, int spatial_rank) : spatial_rank_(spatial_rank) {
   const std::string space = spatial_rank == 2 ? "HW" : "DHW";
   const auto format = attrs.get<std::string>("data_format", "N" + space + "C");

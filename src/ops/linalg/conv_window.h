@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <optional>
 
 #include "core/context.h"
 #include "ops/attrs.h"
@@ -28,6 +29,9 @@ class ConvWindow {
 
   Shape output_shape(std::int64_t channels) const;
   std::int64_t taps() const { return axes_[0].taps * axes_[1].taps * axes_[2].taps; }
+  // The axis along which the filter moves, if it covers the axes after that whole, and reads those
+  // before it one position at a time. They can then count as channels and as batch.
+  std::optional<Axis> only_axis() const;
 
   // Calls visit(tap, input pixel, count) for the taps of an output pixel that do not fall on
   // padding: `count` adjacent taps lie on adjacent pixels. Pixels are numbered through the batch.

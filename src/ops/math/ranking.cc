@@ -1,3 +1,5 @@
+#include "kernels/ranking.h"
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -5,6 +7,7 @@
 
 #include "core/tensor_values.h"
 #include "core/visit.h"
+#include "kernels/shortlist.h"
 #include "ops/axis_map.h"
 #include "ops/index_operands.h"
 #include "ops/inference.h"
@@ -30,12 +33,12 @@ Tensor as_ordered(const Context& context, const Tensor& x) {
   return cast(context, x, is_wide ? widened(x.dtype()) : DType::kInt64);
 }
 
-// An integer that sorts as the number does, with NaN above all. So one sort serves every dtype.
+// An integer that sorts as the number does, with NaN below all. So one sort serves every dtype.
 template <typename T>
 std::int64_t sort_key(T value) {
   constexpr std::int64_t kHighest = std::numeric_limits<std::int64_t>::max();
   if constexpr (std::is_floating_point_v<T>) {
-    if (std::isnan(value)) return kHighest;
+    if (std::isnan(value)) return -kHighest;
     const auto magnitude = std::bit_cast<std::int64_t>(std::abs(static_cast<double>(value)));
     return value < 0 ? -magnitude : magnitude;
   } else {
@@ -72,13 +75,31 @@ void find_best(std::span<const T> row, std::int64_t k, std::vector<Candidate>& b
   std::sort(best.begin(), best.end());
 }
 
-void find_best_in_row(const Tensor& ordered, std::int64_t row, std::int64_t k,
-                      std::vector<Candidate>& best) {
-  const std::int64_t columns = ordered.shape().back();
-  visit(OrderedTypes{}, ordered.dtype(), [&]<typename T>() {
-    find_best(ordered.data<T>().subspan(row * columns, columns), k, best);
-  });
-}
+// Finds the positions of the best k in one row after another.
+class RowRanker {
+ public:
+  RowRanker(const Tensor& ordered, std::int64_t k)
+      : ordered_(ordered), columns_(ordered.shape().back()), k_(k) {}
+
+  void rank(std::int64_t row, std::int64_t* positions) {
+    if (ordered_.dtype() == DType::kFloat32 && columns_ <= kernels::kMostRanked) {
+      entrants_.resize(kernels::Shortlist::room_for(k_, columns_));
+      return kernels::rank_scores(ordered_.data<float>().subspan(row * columns_, columns_), k_,
+                                  entrants_, positions);
+    }
+    visit(OrderedTypes{}, ordered_.dtype(), [&]<typename T>() {
+      find_best(ordered_.data<T>().subspan(row * columns_, columns_), k_, candidates_);
+    });
+    for (std::int64_t i = 0; i < k_; ++i) positions[i] = candidates_[i].position;
+  }
+
+ private:
+  const Tensor& ordered_;
+  std::int64_t columns_;
+  std::int64_t k_;
+  std::vector<kernels::Entrant> entrants_;
+  std::vector<Candidate> candidates_;
+};
 
 void copy_element(const Tensor& from, std::int64_t position, Tensor& to, std::int64_t place) {
   const std::size_t bytes = size_of(from.dtype());
@@ -121,20 +142,33 @@ class ArgReduction final : public Op {
     shape.erase(axis);
     Tensor out = call.context().allocate(DType::kInt64, shape);
     const AxisSplit split = AxisSplit::of(x.shape(), axis);
-    call.threads().parallel_for(
-        out.size(), static_cast<double>(split.length), [&](std::int64_t begin, std::int64_t end) {
-          visit(OrderedTypes{}, x.dtype(), [&]<typename T>() {
-            for (std::int64_t i = begin; i < end; ++i) {
-              const std::int64_t first =
-                  i / split.inner * split.length * split.inner + i % split.inner;
-              out.mutable_data<std::int64_t>()[i] = position(&x.data<T>()[first], split);
-            }
-          });
-        });
+    if (out.size() > 0) {
+      call.threads().parallel_for(
+          split.outer, 0.5 * static_cast<double>(split.length * split.inner),
+          [&](std::int64_t begin, std::int64_t end) { locate(x, split, begin, end, out); });
+    }
     call.output() = cast(call.context(), out, output_type_);
   }
 
  private:
+  // For [begin, end) of the outer axis.
+  void locate(const Tensor& x, const AxisSplit& split, std::int64_t begin, std::int64_t end,
+              Tensor& out) const {
+    const std::span<std::int64_t> positions = out.mutable_data<std::int64_t>();
+    const std::int64_t each = split.length * split.inner;
+    if (x.dtype() == DType::kFloat32 && split.length <= kernels::kMostRanked) {
+      return kernels::locate_extremes(
+          largest_ ? kernels::Extreme::kLargest : kernels::Extreme::kSmallest,
+          &x.data<float>()[begin * each], end - begin, split.length, split.inner,
+          &positions[begin * split.inner]);
+    }
+    visit(OrderedTypes{}, x.dtype(), [&]<typename T>() {
+      for (std::int64_t i = begin * split.inner; i < end * split.inner; ++i) {
+        positions[i] = position(&x.data<T>()[i / split.inner * each + i % split.inner], split);
+      }
+    });
+  }
+
   template <typename T>
   std::int64_t position(const T* x, const AxisSplit& split) const {
     T best = largest_ ? std::numeric_limits<T>::lowest() : std::numeric_limits<T>::max();
@@ -192,13 +226,13 @@ class TopK : public Op {
     Tensor positions = call.context().allocate(DType::kInt64, shape);
     const std::int64_t rows = k == 0 ? 0 : positions.size() / k;
     call.threads().parallel_for(
-        rows, static_cast<double>(2 * columns + 50 * k), [&](std::int64_t begin, std::int64_t end) {
-          std::vector<Candidate> best;
+        rows, static_cast<double>(columns / 2 + 50 * k), [&](std::int64_t begin, std::int64_t end) {
+          RowRanker ranker(ordered, k);
           for (std::int64_t row = begin; row < end; ++row) {
-            find_best_in_row(ordered, row, k, best);
+            std::int64_t* const best = &positions.mutable_data<std::int64_t>()[row * k];
+            ranker.rank(row, best);
             for (std::int64_t i = 0; i < k; ++i) {
-              positions.mutable_data<std::int64_t>()[row * k + i] = best[i].position;
-              copy_element(x, row * columns + best[i].position, values, row * k + i);
+              copy_element(x, row * columns + best[i], values, row * k + i);
             }
           }
         });
@@ -246,10 +280,11 @@ class NthElement final : public Op {
     const std::int64_t place = reverse_ ? n : columns - 1 - n;
     const Tensor ordered = as_ordered(call.context(), x);
     Tensor& out = call.allocate(0, x.dtype(), x.shape().slice(0, x.rank() - 1));
-    std::vector<Candidate> best;
+    RowRanker ranker(ordered, place + 1);
+    std::vector<std::int64_t> best(out.size() > 0 ? place + 1 : 0);
     for (std::int64_t row = 0; row < out.size(); ++row) {
-      find_best_in_row(ordered, row, place + 1, best);
-      copy_element(x, row * columns + best[place].position, out, row);
+      ranker.rank(row, best.data());
+      copy_element(x, row * columns + best[place], out, row);
     }
   }
 

@@ -5,18 +5,16 @@
 #include "passes/dense/dense_layer.h"
 #include "passes/dense/dense_passes.h"
 #include "passes/dense/dice_rule.h"
+#include "passes/dense/einsum_rules.h"
 #include "passes/dense/gated_activations.h"
 #include "passes/simplify/reshapes.h"
+#include "passes/simplify/transposed_weights.h"
 
 // A product becomes a Dense, which then swallows one neighbour for each rule.
 namespace fuseline::passes {
 namespace {
 
 using kernels::Activation;
-
-// Larger weights that are stored transposed are likely an embedding table, tied to the output
-// layer.
-constexpr std::int64_t kLargestTransposed = std::int64_t{1} << 20U;
 
 bool start_from_product(ir::Node& root, Rewriter& rewriter) {
   const bool is_plain = root.is("MatMul"_op);
@@ -32,7 +30,7 @@ bool start_from_product(ir::Node& root, Rewriter& rewriter) {
 
   if (root.attrs().get<bool>(is_plain ? "transpose_b" : "adj_y")) {
     const Tensor* w = layer.w->constant();
-    if (w == nullptr || w->size() > kLargestTransposed) return false;
+    if (w == nullptr || w->size() > simplify::kLargestTransposed) return false;
     Context context;
     layer.w =
         rewriter.constant(ops::invoke("Transpose"_op, context, {*w, Tensor::vector({1, 0})})[0]);
@@ -145,6 +143,7 @@ bool absorb_leaky_maximum(ir::Node& root, Rewriter& rewriter) {
 bool fuse_dense_layers(ir::Graph& graph) {
   static const std::vector<Rule> rules = [] {
     std::vector<Rule> all{
+        {"Einsum"_op, lower_einsum_to_product},
         {"MatMul"_op, start_from_product},
         {"BatchMatMul"_op, start_from_product},
         {"BatchMatMulV2"_op, start_from_product},
@@ -171,6 +170,10 @@ bool fuse_dense_layers(ir::Graph& graph) {
       all.push_back({step, fold_into_previous_convolution});
     }
     all.push_back({"AddV2"_op, absorb_residual});
+    for (const ops::OpId step : {"AddV2"_op, "Relu"_op, "Relu6"_op, "LeakyRelu"_op, "Elu"_op,
+                                 "Selu"_op, "Sigmoid"_op, "Tanh"_op}) {
+      all.push_back({step, move_step_before_reshape});
+    }
     return all;
   }();
   return apply_rules(graph, rules);

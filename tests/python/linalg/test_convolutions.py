@@ -56,6 +56,20 @@ def test_conv2d_of_other_operands(image, kernel, dtype):
     compare_fed_and_constant(raw.Conv2D, image, kernel, strides=ONES, padding="SAME")
 
 
+@pytest.mark.parametrize("window", [*WINDOWS, {**WINDOWS[1], "dilations": [1, 2, 2, 1]}])
+@pytest.mark.parametrize("words", [4, 10_000])
+def test_conv2d_over_one_axis_of_embedded_words(window, words):
+    text = values(words, 20)[np.random.default_rng(0).integers(0, words, (3, 90))]
+    for image, kernel in [
+        (text[:, None], values(1, 4, 20, 70)),
+        (text[:, None], values(1, 1, 20, 3)),
+        (text[:, :, None], values(3, 1, 20, 70)),
+        (text[..., None], values(3, 20, 1, 70)),
+        (text.reshape(3, 10, 9, 20), values(1, 3, 20, 70)),
+    ]:
+        compare_fed_and_constant(raw.Conv2D, image, kernel / 8, **window)
+
+
 def test_conv3d():
     image, kernel = values(2, 4, 5, 6, 3), values(2, 3, 2, 3, 4)
     compare_fed_and_constant(raw.Conv3D, image, kernel, strides=[1, 2, 1, 2, 1], padding="SAME")

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import os
 import random
 import shutil
@@ -193,6 +194,24 @@ def one_user(folder):
     return _saved(folder, build, specs | {"item": ("int32", [None])}, feeds)
 
 
+def retrieval(x, **_):
+    width = stacks.WIDTH
+    heads = tf.nn.relu(tf.einsum("btd,dhe->bthe", x, _weights(width, 2, 3)) + _weights(2, 3))
+    queries = tf.einsum("bthe,hed->btd", heads, _weights(2, 3, width))[:, 0] + x[:, 0]
+    scores = tf.matmul(queries, _weights(9, width), transpose_b=True) + _weights(9)
+    return tf.math.top_k(scores, 3)
+
+
+def interactions(x, **_):
+    width = stacks.WIDTH
+    fields = [_dense(x[:, 0], width) for _ in range(3)]
+    stacked = tf.stack(fields, 1)
+    dots = tf.reshape(stacked @ tf.transpose(stacked, [0, 2, 1]), [-1, 9])
+    pairs = [(a @ _weights(width, width)) * b for a, b in itertools.combinations(fields, 2)]
+    mixture = tf.reduce_sum(stacked * _dense(x[:, 0], 3)[:, :, None], 1)
+    return tf.gather(dots, [3, 6, 7], axis=1), tf.concat(pairs, 1), mixture
+
+
 def lookups(folder, *each, join=list):
     """A plain batch, one with no ids, and ones with a negative id and an id past the table."""
     feeds = list(each[0].batches())[1:5]
@@ -336,6 +355,8 @@ FUSABLE = {
     "concatenated_heads": ("Attention", _with(attention, blocks.concatenated_heads)),
     "last_real_step": ("Attention", _with(attention, blocks.last_real_step)),
     "one_user": ("Dense", one_user),
+    "retrieval": ("TopKProduct", _with(over_sequences, retrieval)),
+    "interactions": ("PairwiseDots", _with(over_sequences, interactions)),
     "sharded_lookup": (
         "EmbeddingBag",
         _with(lookups, Lookup(combiner="sqrtn", weighted=True, shards=2, max_norm=1.7)),

@@ -8,13 +8,17 @@
 namespace fuseline::kernels {
 namespace {
 
-// A run of shared columns splits the product, whose sums then go through memory once more. That
+// Costs, in the time of one multiply-add.
+constexpr std::int64_t kComparisonCost = 6;  // For an element of a.
+constexpr std::int64_t kCopyCost = 10;       // For an element of a or of b,
+constexpr std::int64_t kRunCost = 250;       // and for starting to copy a run of them.
+// A run of shared columns may split the product, whose sums then go through memory once more. That
 // takes about as long as this many terms.
 constexpr std::int64_t kTermsForSplit = 16;
-// Comparing an element of a takes about as long as this many multiply-adds.
-constexpr std::int64_t kComparisonCost = 6;
 // The shared row reads its part of b alone, and so takes as long as several rows of a batch.
 constexpr std::int64_t kLeastRows = 12;
+// With fewer sums than this, looking at each column would show in the time of a product.
+constexpr std::int64_t kLeastSums = 2048;
 // Multiply-adds that repay the allocations and the further calls.
 constexpr std::int64_t kLeastSaving = 1 << 16;
 
@@ -24,45 +28,65 @@ struct ColumnRun {
 };
 using ColumnRuns = std::vector<ColumnRun>;
 
+struct Sharing {
+  ColumnRuns runs{};
+  // Whether the other columns are copied side by side, and not multiplied run by run.
+  bool gathers = false;
+  std::int64_t saving = 0;
+};
+
 void note_differences(const float* a, const float* b, std::span<std::uint32_t> differences) {
   for (std::size_t i = 0; i < differences.size(); ++i) {
     differences[i] |= std::bit_cast<std::uint32_t>(a[i]) ^ std::bit_cast<std::uint32_t>(b[i]);
   }
 }
 
-// Appends the parts of `run` that have no difference, and are long enough to split at.
-void add_equal_runs(ColumnRun run, std::span<const std::uint32_t> differences, ColumnRuns& runs) {
-  const std::int64_t end = run.first + run.count;
-  for (std::int64_t i = run.first, start = i; i <= end; ++i) {
-    if (i < end && differences[i] == 0) continue;
-    if (i - start > kTermsForSplit) runs.push_back({start, i - start});
+// The better way to leave out the columns that have no difference.
+Sharing best_sharing(std::span<const std::uint32_t> differences, std::int64_t rows,
+                     std::int64_t columns) {
+  const std::int64_t depth = std::ssize(differences);
+  Sharing split;
+  Sharing gathered{.gathers = true, .saving = -depth * (rows + columns) * kCopyCost};
+  for (std::int64_t i = 0, start = 0; i <= depth; ++i) {
+    if (i < depth && differences[i] == 0) continue;
+    const ColumnRun run{start, i - start};
     start = i + 1;
+    if (run.count == 0) continue;
+    const std::int64_t gain = run.count * (columns - kComparisonCost);
+    if (gain > kTermsForSplit * columns) {
+      split.runs.push_back(run);
+      split.saving += rows * (gain - kTermsForSplit * columns);
+    }
+    if (gain > kRunCost) {
+      gathered.runs.push_back(run);
+      gathered.saving += rows * (gain - kRunCost) + run.count * (rows + columns) * kCopyCost;
+    }
   }
+  const bool gathers = gathered.saving > split.saving && !outgrows_core(depth, columns);
+  return std::move(gathers ? gathered : split);
 }
 
 // Most batches are given up after one row. One column is always left over, to carry the epilogue.
-ColumnRuns shared_runs(const Product& product, std::int64_t depth, std::int64_t columns) {
+Sharing find_sharing(const Product& product, std::int64_t depth, std::int64_t columns) {
   Tensor memory = Tensor::zeros(DType::kUInt32, {depth});
   const std::span<std::uint32_t> differences = memory.mutable_data<std::uint32_t>();
-  ColumnRuns runs{{0, depth}};
+  Sharing sharing;
+  std::int64_t begin = 0;
+  std::int64_t end = depth;
   for (std::int64_t first = 1; first < product.rows; first *= 2) {
     for (std::int64_t row = first; row < std::min(2 * first, product.rows); ++row) {
-      for (const ColumnRun run : runs) {
-        note_differences(product.a[0] + run.first, product.a[row] + run.first,
-                         differences.subspan(run.first, run.count));
-      }
+      note_differences(product.a[0] + begin, product.a[row] + begin,
+                       differences.subspan(begin, end - begin));
     }
-    ColumnRuns narrower;
-    for (const ColumnRun run : runs) add_equal_runs(run, differences, narrower);
-    runs = std::move(narrower);
-    std::int64_t saving = 0;
-    for (const ColumnRun run : runs) {
-      saving += (run.count - kTermsForSplit) * columns - run.count * kComparisonCost;
-    }
-    if (saving * product.rows < kLeastSaving) return {};
+    sharing = best_sharing(differences, product.rows, columns);
+    if (sharing.saving < kLeastSaving) return {};
+    begin = sharing.runs.front().first;
+    end = sharing.runs.back().first + sharing.runs.back().count;
+    std::ranges::fill(differences.first(begin), 1);
+    std::ranges::fill(differences.subspan(end), 1);
   }
-  if (runs.front().count == depth) --runs.front().count;
-  return runs;
+  if (sharing.runs.front().count == depth) --sharing.runs.front().count;
+  return sharing;
 }
 
 ColumnRuns runs_between(const ColumnRuns& runs, std::int64_t depth) {
@@ -101,6 +125,31 @@ void multiply_runs(const Context& context, const Product& product, const PackedW
   }
 }
 
+// The same as one product, over copies of those columns of a and rows of b.
+void multiply_gathered_runs(const Context& context, Product product, const PackedWeights& b,
+                            const ColumnRuns& runs) {
+  PackedLayout layout = b.layout();
+  layout.depth = 0;
+  for (const ColumnRun run : runs) layout.depth += run.count;
+  Tensor bytes = context.allocate(DType::kUInt8, {layout.byte_size()});
+  auto* to = reinterpret_cast<float*>(bytes.mutable_bytes());
+  const std::int64_t width = layout.panel_width;
+  for (std::int64_t column = 0; column < layout.columns; column += width) {
+    const float* panel = b.floats(product.b_index) + column * b.depth();
+    for (const ColumnRun run : runs) {
+      to = std::copy_n(panel + run.first * width, run.count * width, to);
+    }
+  }
+  Tensor a = context.allocate(DType::kFloat32, {product.rows, layout.depth});
+  to = a.mutable_data<float>().data();
+  for (std::int64_t row = 0; row < product.rows; ++row) {
+    for (const ColumnRun run : runs) to = std::copy_n(product.a[row] + run.first, run.count, to);
+  }
+  product.a = {a.data<float>().data(), layout.depth};
+  product.b_index = 0;
+  multiply(context, product, PackedWeights(layout, 1, std::move(bytes)));
+}
+
 }  // namespace
 
 bool may_share_columns(std::int64_t depth, std::int64_t columns) {
@@ -110,12 +159,12 @@ bool may_share_columns(std::int64_t depth, std::int64_t columns) {
 void multiply_sharing_columns(const Context& context, const Product& product,
                               const PackedWeights& b) {
   const ConstRows bias = product.epilogue.bias;
-  const bool is_eligible = product.rows >= kLeastRows && product.a_column_stride == 1 &&
+  const bool is_eligible = product.rows >= kLeastRows && product.rows * b.columns() >= kLeastSums &&
+                           product.a_column_stride == 1 &&
                            (bias.data == nullptr || bias.stride == 0) &&
                            may_share_columns(b.depth(), b.columns());
-  const ColumnRuns shared =
-      is_eligible ? shared_runs(product, b.depth(), b.columns()) : ColumnRuns();
-  if (shared.empty()) return multiply(context, product, b);
+  const Sharing shared = is_eligible ? find_sharing(product, b.depth(), b.columns()) : Sharing();
+  if (shared.runs.empty()) return multiply(context, product, b);
 
   Tensor memory = context.allocate(DType::kFloat32, {b.columns()});
   const MutableRows share{memory.mutable_data<float>().data(), b.columns()};
@@ -125,10 +174,12 @@ void multiply_sharing_columns(const Context& context, const Product& product,
                  .b_index = product.b_index,
                  .epilogue = {.scale = product.epilogue.scale, .bias = bias},
                  .c = share},
-                b, shared);
+                b, shared.runs);
   Product rest = product;
   rest.epilogue.bias = {share.data, 0};
-  multiply_runs(context, rest, b, runs_between(shared, b.depth()));
+  const ColumnRuns others = runs_between(shared.runs, b.depth());
+  if (shared.gathers) return multiply_gathered_runs(context, rest, b, others);
+  multiply_runs(context, rest, b, others);
 }
 
 }  // namespace fuseline::kernels

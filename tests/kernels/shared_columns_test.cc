@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::int64_t kCandidates = 50;
 constexpr std::int64_t kInputs = 600;
-constexpr std::int64_t kUnits = 70;
+constexpr std::int64_t kUnits = 150;
 
 using SharedRanges = std::vector<std::pair<int, int>>;
 
@@ -60,11 +60,11 @@ using SharedRanges = std::vector<std::pair<int, int>>;
 
 TEST(SharedColumns, GiveTheProductWhereverTheyLie) {
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): to be replayed.
-  const std::vector<SharedRanges> layouts{{},
-                                          {{0, kInputs}},
-                                          {{0, 300}},
-                                          {{550, kInputs}},
-                                          {{5, 100}, {110, 118}, {200, 290}, {291, 580}}};
+  SharedRanges interleaved;
+  for (int first = 0; first < kInputs; first += 20) interleaved.emplace_back(first, first + 16);
+  const std::vector<SharedRanges> layouts{
+      {},         interleaved,      {{0, kInputs}},
+      {{0, 300}}, {{550, kInputs}}, {{5, 100}, {110, 118}, {200, 290}, {291, 580}}};
   test::for_each_simd_target([&] {
     for (const SharedRanges& shared : layouts) {
       EXPECT_TRUE(matches_plain_loops(shared, false, random));

@@ -93,7 +93,7 @@ class StretchFinder {
       return output->uses().empty() ||
              (is_cut_with_rows(output) && output->type().dtype != DType::kString);
     };
-    return analysis_.follows(node) && node.purity() == ops::Purity::kPure &&
+    return analysis_.follows(node) && node.purity() != ops::Purity::kRandom &&
            (node.region_count() == 0 || node.is("ElementwiseChain"_op)) &&
            std::ranges::all_of(node.operands(), can_read) &&
            std::ranges::all_of(node.outputs(), can_make);

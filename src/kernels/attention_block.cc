@@ -77,10 +77,10 @@ HWY_INLINE void exp_together(D d, hn::Vec<D> (&x)[kCount]) {
   const auto rounder = hn::Set(d, kExponentRounder);
   hn::Vec<D> powers[kCount];
   hn::Vec<D> rests[kCount];
-  for (int i = 0; i < kCount; ++i) x[i] = at_least(x[i], hn::Set(d, kUnderflow));
+  for (auto& one : x) one = at_least(one, hn::Set(d, kUnderflow));
   for (int i = 0; i < kCount; ++i) powers[i] = hn::MulAdd(x[i], log2e, rounder);
   for (int i = 0; i < kCount; ++i) rests[i] = hn::MulAdd(x[i], log2e, hn::Sub(rounder, powers[i]));
-  for (int i = 0; i < kCount; ++i) x[i] = hn::Set(d, 1.326463830e-3F);
+  for (auto& one : x) one = hn::Set(d, 1.326463830e-3F);
   for (const float term :
        {9.671582438e-3F, 5.550734588e-2F, 2.402224102e-1F, 6.931469768e-1F, 1.0F}) {
     for (int i = 0; i < kCount; ++i) x[i] = hn::MulAdd(x[i], rests[i], hn::Set(d, term));

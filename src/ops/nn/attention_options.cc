@@ -50,6 +50,7 @@ std::vector<AttentionStep> read_steps(AttrReader& attrs, std::string_view name) 
 
 Strings texts_of(const std::vector<AttentionStep>& steps) {
   Strings texts;
+  texts.reserve(steps.size());
   for (const AttentionStep& step : steps) {
     texts.push_back(fmt::format("{}{}{}", kStepNames.at(static_cast<std::size_t>(step.kind)),
                                 step.kept_flag ? "" : "!", step.layout));
@@ -125,6 +126,7 @@ AttentionOptions AttentionOptions::of(const Attrs& attrs) {
 
 Attrs AttentionOptions::to_attrs() const {
   Floats fills;
+  fills.reserve(before.size());
   for (const AttentionStep& step : before) fills.push_back(step.fill);
   return {{"query", query},
           {"key", key},

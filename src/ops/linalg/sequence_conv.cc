@@ -63,12 +63,15 @@ class DistinctSteps {
   }
 
   bool save_work() const {
-    // Storing a product and adding it to an output take as long as so many multiply-adds.
+    // Storing a product, and adding it to an output, take as long as so many multiply-adds on
+    // Zen 3.
+    constexpr std::int64_t kStoreCost = 24;
     constexpr std::int64_t kSumCost = 12;
     // The products may take so many times the room of the output.
     constexpr std::int64_t kMostRoom = 8;
     const std::int64_t outputs = batch_.count * batch_.axis.output;
-    return std::ssize(steps_) * batch_.channels + outputs * kSumCost < outputs * batch_.channels &&
+    return std::ssize(steps_) * (batch_.channels + kStoreCost) <
+               outputs * (batch_.channels - kSumCost) &&
            std::ssize(steps_) * batch_.axis.taps <= outputs * kMostRoom;
   }
 

@@ -225,17 +225,18 @@ class TopK : public Op {
     Tensor& values = call.allocate(0, x.dtype(), shape);
     Tensor positions = call.context().allocate(DType::kInt64, shape);
     const std::int64_t rows = k == 0 ? 0 : positions.size() / k;
-    call.threads().parallel_for(
-        rows, static_cast<double>(columns / 2 + 50 * k), [&](std::int64_t begin, std::int64_t end) {
-          RowRanker ranker(ordered, k);
-          for (std::int64_t row = begin; row < end; ++row) {
-            std::int64_t* const best = &positions.mutable_data<std::int64_t>()[row * k];
-            ranker.rank(row, best);
-            for (std::int64_t i = 0; i < k; ++i) {
-              copy_element(x, row * columns + best[i], values, row * k + i);
-            }
-          }
-        });
+    call.threads().parallel_for(rows, 0.5 * static_cast<double>(columns + 100 * k),
+                                [&](std::int64_t begin, std::int64_t end) {
+                                  RowRanker ranker(ordered, k);
+                                  for (std::int64_t row = begin; row < end; ++row) {
+                                    std::int64_t* const best =
+                                        &positions.mutable_data<std::int64_t>()[row * k];
+                                    ranker.rank(row, best);
+                                    for (std::int64_t i = 0; i < k; ++i) {
+                                      copy_element(x, row * columns + best[i], values, row * k + i);
+                                    }
+                                  }
+                                });
     call.output(1) = cast(call.context(), positions, index_type_);
   }
 

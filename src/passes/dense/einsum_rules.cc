@@ -76,13 +76,13 @@ std::optional<EinsumLayer> as_einsum_layer(const ir::Node& einsum) {
   const int cut = static_cast<int>(is_transposed ? columns.size() : depth.size());
   const Shape front = w->shape().slice(0, cut);
   const Shape back = w->shape().slice(cut, w->rank());
-  const EinsumLayer layer{.x = einsum.operand(1 - side),
-                          .w = *w,
-                          .row_axes = static_cast<int>(rows.size()),
-                          .unit_axes = static_cast<int>(units.size()),
-                          .depth = is_transposed ? back : front,
-                          .columns = is_transposed ? front : back,
-                          .is_transposed = is_transposed};
+  EinsumLayer layer{.x = einsum.operand(1 - side),
+                    .w = *w,
+                    .row_axes = static_cast<int>(rows.size()),
+                    .unit_axes = static_cast<int>(units.size()),
+                    .depth = is_transposed ? back : front,
+                    .columns = is_transposed ? front : back,
+                    .is_transposed = is_transposed};
   for (int axis = input.rank() - layer.unit_axes; axis < input.rank(); ++axis) {
     if (!input.dim(axis).is(1)) return std::nullopt;
   }

@@ -32,15 +32,11 @@ class QueriesAndKeys {
     for (std::size_t i = 0; i < keys_.size();) i += fold_pairing(i) ? 0 : 1;
   }
 
-  // In front of the Dense that it stands for, whose scale is in the weights, and without its
-  // residual.
-  ir::Value* build(ir::Node& dense, ir::Operand bias) const {
-    const ir::Builder builder(dense);
-    ir::Attrs attrs = dense.attrs().with("has_scale", false).with("has_residual", false);
+  ir::Value* build(const ir::Builder& builder, ir::Operand bias, ir::Attrs attrs) const {
     ir::Operands operands;
     for (const JoinedPart& query : queries_) operands.push_back(query.repeat->row(builder));
     for (const JoinedPart& key : keys_) operands.push_back(key.value);
-    keep_refusals(dense, operands);
+    keep_refusals(builder, operands);
     operands.emplace_back(stacked_weights(builder, queries_));
     operands.emplace_back(stacked_weights(builder, keys_));
     if (product_) operands.emplace_back(stacked_weights(builder, {*product_}));
@@ -97,11 +93,8 @@ class QueriesAndKeys {
     for (std::size_t i = 0; i < sums.size(); ++i) sums[i] += sign * terms[i];
   }
 
-  // The op broadcasts its first axis, and never learns how many copies a query had. The checks come
-  // last in the region, where they do not part the steps that run together on blocks of rows.
-  void keep_refusals(const ir::Node& layer, const ir::Operands& operands) const {
-    ir::Builder builder(*layer.parent());
-    builder.set_name(layer.name());
+  // The op broadcasts its first axis, and never learns how many copies a query had.
+  void keep_refusals(const ir::Builder& builder, const ir::Operands& operands) const {
     const ir::Operand model = keys_[0].value;
     const int steps_axis = model->type().rank() - 2;
     for (const JoinedPart& query : queries_)
@@ -184,7 +177,8 @@ bool share_repeated_parts(ir::Node& root, Rewriter& rewriter) {
   const QueriesAndKeys input(
       concat->operands("values"_in),
       layer.scale ? scaled_channels(w, to_doubles(*layer.scale->constant())) : w);
-  ir::Operand y = input.build(root, layer.bias);
+  ir::Operand y = input.build(rewriter, layer.bias,
+                              root.attrs().with("has_scale", false).with("has_residual", false));
   if (flatten != nullptr) {
     y = rewriter.op("Reshape"_op,
                     {y, rewriter.constant(Tensor::vector<std::int64_t>({-1, w.dim(1)}))});

@@ -74,9 +74,11 @@ class Worker {
 
     const std::int64_t end = task.first_query + task.queries;
     for (std::int64_t first = task.first_query; first < end; first += lanes_) {
-      block.count = std::min(lanes_, end - first);
-      const QueryRange range{task.example, task.first_head, first, block.count,
-                             lanes_for_queries(block.count)};
+      const std::int64_t count = std::min(lanes_, end - first);
+      QueryRange range{task.example, task.first_head, first, count, 0};
+      if (are_filled_alike(problem_, range)) range.count = 1;
+      range.lanes = lanes_for_queries(range.count);
+      block.count = range.count;
       const KeyPlan* plan = &planner_.plan(range, bounds);
       for (std::int64_t head = 0; head < task.heads; ++head) {
         block.query = problem_.query.of(task.example, task.first_head + head).from(first);
@@ -85,6 +87,9 @@ class Worker {
         block.value = value.of(0, head);
         // What stops one head from skipping keys is a mask, which the others share.
         while (!attend_block(block, *plan)) plan = &planner_.plan(range, {});
+        for (std::int64_t i = range.count; i < count; ++i) {
+          std::copy_n(block.result[0], block.width, block.result[i]);
+        }
       }
       count_work(task.heads * block.count * problem_.keys);
     }

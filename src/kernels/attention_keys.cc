@@ -4,6 +4,7 @@
 #include <cmath>
 #include <functional>
 #include <numeric>
+#include <ranges>
 
 namespace fuseline::kernels {
 namespace {
@@ -60,6 +61,17 @@ void gather_terms(const ScoreStep& step, const QueryRange& range, std::int64_t k
 }
 
 }  // namespace
+
+bool are_filled_alike(const AttentionProblem& problem, const QueryRange& range) {
+  if (!problem.after.empty()) return false;
+  for (const ScoreStep& step : std::views::reverse(problem.before)) {
+    if (step.kind != Kind::kSelect || step.fill != problem.before.back().fill) return false;
+    std::uint8_t masked = 0;
+    if (step.key_stride == 0 && problem.keys > 0) count_masked(step, range, 1, &masked);
+    if (masked == rows_of(step, range)) return true;
+  }
+  return false;
+}
 
 KeyPlanner::KeyPlanner(const AttentionProblem& problem, std::int64_t most_lanes)
     : problem_(problem) {

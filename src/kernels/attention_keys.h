@@ -47,6 +47,9 @@ struct OperandBounds {
   bool has_finite_values = false;
 };
 
+// Whether a mask of the queries fills all their scores alike, so that they have one result.
+bool are_filled_alike(const AttentionProblem& problem, const QueryRange& range);
+
 class KeyPlanner {
  public:
   KeyPlanner(const AttentionProblem& problem, std::int64_t most_lanes);

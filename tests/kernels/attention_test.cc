@@ -149,7 +149,7 @@ void expect_plain_result(Heads& heads) {
   test::for_each_simd_target([&] { EXPECT_TRUE(test::close(heads.result(), expected)); });
 }
 
-constexpr int kMaskings = 9;
+constexpr int kMaskings = 11;
 
 void add_masks(Heads& heads, int masking) {
   const auto before = [&](Kind kind, Rule rule, float fill) {
@@ -165,6 +165,10 @@ void add_masks(Heads& heads, int masking) {
     case 5: before(Kind::kSelect, is_real, -4e9F); return after(Kind::kMultiply, is_asked);
     case 6: before(Kind::kMultiply, is_past, 0); return before(Kind::kAdd, is_past, -1e4F);
     case 7: before(Kind::kSelect, is_late, -1e9F); return before(Kind::kSelect, is_past, -1e9F);
+    case 8:
+    case 9:
+      before(Kind::kSelect, is_asked, -1e9F);
+      return before(Kind::kSelect, is_past, masking == 8 ? -1e9F : -2e9F);
     default:
       for (const Rule rule : {is_late, is_past}) {
         before(Kind::kSelect, rule, -1e9F);

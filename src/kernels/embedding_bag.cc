@@ -30,8 +30,9 @@ constexpr std::int64_t kWideLookAhead = 16;
 constexpr std::int64_t kMostCachedBytes = 16 << 20;
 constexpr std::int64_t kLineBytes = 64;
 constexpr std::int64_t kFarLookAhead = 32;
-// Fewer rows of 256 bytes fill that queue too: 32 took 4% longer on Zen 3.
-constexpr std::int64_t kFarWideLookAhead = 20;
+// Fewer rows of 256 bytes fill that queue too: 32 took 4% longer on Zen 3. There the queue bounds
+// the speed, so neither another hint nor asking for a row's lines in two steps gains anything.
+constexpr std::int64_t kFarWideLookAhead = 16;
 
 // Bags [begin, end) of a column, over the table's columns [first, first + count).
 struct Stripe {
@@ -100,86 +101,123 @@ HWY_INLINE Sum divisor_of(const BagColumn& column, std::int64_t start, std::int6
   return is_norm ? std::sqrt(total) : total;
 }
 
-// Keeps a bag's sums in kVectors registers. The last ends where the stripe does, so it may overlap
-// the one before: that covers any width with no masks and no reads past the row.
+// Holds a stripe of a row in kVectors registers. The last ends where the stripe does, so it may
+// overlap the one before: that covers any width with no masks and no reads past the row.
+template <typename T, typename D, int kVectors>
+class StripeAccess {
+ public:
+  HWY_INLINE explicit StripeAccess(const Stripe& stripe)
+      : table_(stripe.column.table + stripe.first * sizeof(T)),
+        row_bytes_(stripe.column.row_bytes),
+        table_rows_(stripe.column.table_rows),
+        ids_(stripe.column.ids),
+        last_entry_(stripe.column.first_entry(stripe.end) - 1),
+        look_ahead_(stripe.is_far ? kFarAhead : kAhead),
+        count_(stripe.count),
+        is_far_(stripe.is_far),
+        may_straddle_(
+            (table_ | row_bytes_) % std::min(kBytes, is_far_ ? kLineBytes : kFetchBytes) != 0) {}
+
+  HWY_INLINE std::int64_t offset(int v) const {
+    return v == kVectors - 1 ? count_ - kLanes : v * kLanes;
+  }
+
+  HWY_INLINE void fetch_ahead_of(std::int64_t entry) const {
+    const std::uintptr_t ahead =
+        table_ + ids_[std::min(entry + look_ahead_, last_entry_)] * row_bytes_;
+    prefetch_row(ahead, kBytes, is_far_);
+    if (may_straddle_) prefetch_row(ahead + count_ * sizeof(T) - 1, 1, is_far_);
+  }
+
+  HWY_INLINE bool is_outside(std::int64_t entry) const {
+    return static_cast<std::uint64_t>(ids_[entry]) >= table_rows_;
+  }
+  HWY_INLINE const T* row(std::int64_t entry) const {
+    return at_address<T>(table_ + ids_[entry] * row_bytes_);
+  }
+
+ private:
+  static constexpr std::int64_t kLanes = hn::MaxLanes(D());
+  static constexpr std::int64_t kBytes = kVectors * kLanes * sizeof(T);
+  static constexpr std::int64_t kAhead = kBytes >= 256 ? kWideLookAhead : kLookAhead;
+  static constexpr std::int64_t kFarAhead = kBytes >= 256 ? kFarWideLookAhead : kFarLookAhead;
+
+  std::uintptr_t table_;
+  std::uintptr_t row_bytes_;
+  std::uint64_t table_rows_;
+  const std::int64_t* ids_;
+  std::int64_t last_entry_;
+  std::int64_t look_ahead_;
+  std::int64_t count_;
+  bool is_far_;
+  bool may_straddle_;
+};
+
+// For bags of one id each.
+template <typename T, typename D, int kVectors>
+HWY_NOINLINE Outcome copy_stripe(const Stripe& stripe) {
+  constexpr D d;
+  const StripeAccess<T, D, kVectors> access(stripe);
+  const BagColumn column = stripe.column;
+  for (std::int64_t bag = stripe.begin; bag < stripe.end; ++bag) {
+    access.fetch_ahead_of(bag);
+    if (HWY_UNLIKELY(access.is_outside(bag))) return column.ids + bag;
+    const T* row = access.row(bag);
+    auto* out = static_cast<SumOf<T>*>(column.out) + bag * column.out_stride + stripe.first;
+    hn::Vec<D> values[kVectors];
+    for (int v = 0; v < kVectors; ++v) {
+      values[v] = load_widened(d, row + access.offset(v));
+      if (column.accumulate) values[v] = hn::Add(values[v], hn::LoadU(d, out + access.offset(v)));
+    }
+    for (int v = 0; v < kVectors; ++v) hn::StoreU(values[v], d, out + access.offset(v));
+  }
+  return nullptr;
+}
+
 template <typename T, typename D, int kVectors>
 HWY_NOINLINE Outcome pool_stripe(const Stripe& stripe) {
   using Sum = SumOf<T>;
   static constexpr Sum kOne = 1;
   constexpr D d;
-  constexpr std::int64_t kLanes = hn::MaxLanes(d);
-  constexpr std::int64_t kBytes = kVectors * kLanes * sizeof(T);
-  constexpr std::int64_t kAhead = kBytes >= 256 ? kWideLookAhead : kLookAhead;
-  constexpr std::int64_t kFarAhead = kBytes >= 256 ? kFarWideLookAhead : kFarLookAhead;
-
+  const StripeAccess<T, D, kVectors> access(stripe);
   const BagColumn column = stripe.column;
-  const std::int64_t last_offset = stripe.count - kLanes;
-  const auto offset = [=](int v) { return v == kVectors - 1 ? last_offset : v * kLanes; };
-  const std::uintptr_t table = column.table + stripe.first * sizeof(T);
-  const std::uintptr_t row_bytes = column.row_bytes;
-  const bool may_straddle = (table | row_bytes) % std::min(kBytes, kFetchBytes) != 0;
-  const std::int64_t last_byte = stripe.count * sizeof(T) - 1;
-  const bool is_far = stripe.is_far;
-  const std::int64_t look_ahead = is_far ? kFarAhead : kAhead;
-  const std::int64_t last_entry = column.first_entry(stripe.end) - 1;
-  const auto fetch_ahead = [&](std::int64_t entry) __attribute__((always_inline)) HWY_ATTR {
-    const std::uintptr_t ahead =
-        table + column.ids[std::min(entry + look_ahead, last_entry)] * row_bytes;
-    prefetch_row(ahead, kBytes, is_far);
-    if (may_straddle) prefetch_row(ahead + last_byte, 1, is_far);
-  };
-  const auto is_outside = [&](std::int64_t id) {
-    return static_cast<std::uint64_t>(id) >= static_cast<std::uint64_t>(column.table_rows);
-  };
-  hn::Vec<D> sums[kVectors];
-  const auto write = [&](std::int64_t bag) __attribute__((always_inline)) HWY_ATTR {
-    Sum* out = static_cast<Sum*>(column.out) + bag * column.out_stride + stripe.first;
-    if (column.accumulate) {
-      for (int v = 0; v < kVectors; ++v) sums[v] = hn::Add(sums[v], hn::LoadU(d, out + offset(v)));
-    }
-    for (int v = 0; v < kVectors; ++v) hn::StoreU(sums[v], d, out + offset(v));
-  };
-
-  if (column.limits == nullptr) {
-    for (std::int64_t bag = stripe.begin; bag < stripe.end; ++bag) {
-      fetch_ahead(bag);
-      if (HWY_UNLIKELY(is_outside(column.ids[bag]))) return column.ids + bag;
-      const T* row = at_address<T>(table + column.ids[bag] * row_bytes);
-      for (int v = 0; v < kVectors; ++v) sums[v] = load_widened(d, row + offset(v));
-      write(bag);
-    }
-    return nullptr;
-  }
-
   // One loop serves both cases: the loads bound it, so multiplying by 1 is free.
   const Sum* weights = column.weights != nullptr ? static_cast<const Sum*>(column.weights) : &kOne;
   const std::int64_t weight_step = column.weights != nullptr ? 1 : 0;
+
   std::int64_t entry = column.first_entry(stripe.begin);
   weights += entry * weight_step;
   for (std::int64_t bag = stripe.begin; bag < stripe.end; ++bag) {
     const std::int64_t start = entry;
     const std::int64_t stop = column.limits[bag];
+    hn::Vec<D> sums[kVectors];
     for (auto& sum : sums) sum = hn::Zero(d);
 
     for (; entry < stop; ++entry, weights += weight_step) {
-      fetch_ahead(entry);
-      if (HWY_UNLIKELY(is_outside(column.ids[entry]))) return column.ids + entry;
-      const T* row = at_address<T>(table + column.ids[entry] * row_bytes);
+      access.fetch_ahead_of(entry);
+      if (HWY_UNLIKELY(access.is_outside(entry))) return column.ids + entry;
+      const T* row = access.row(entry);
       const auto weight = hn::Set(d, *weights);
       for (int v = 0; v < kVectors; ++v) {
-        sums[v] = hn::MulAdd(load_widened(d, row + offset(v)), weight, sums[v]);
+        sums[v] = hn::MulAdd(load_widened(d, row + access.offset(v)), weight, sums[v]);
       }
     }
 
     if (HWY_UNLIKELY(column.empty_row != nullptr) && start == stop) {
       const Sum* row = static_cast<const Sum*>(column.empty_row) + stripe.first;
-      for (int v = 0; v < kVectors; ++v) sums[v] = hn::LoadU(d, row + offset(v));
+      for (int v = 0; v < kVectors; ++v) sums[v] = hn::LoadU(d, row + access.offset(v));
     } else if (column.divisor != BagDivisor::kOne && stop - start > 1 - weight_step) {
       const Sum divisor = divisor_of<Sum>(column, start, stop);
       const bool gives_zeros = column.divide_no_nan && divisor == 0;
       for (auto& sum : sums) sum = gives_zeros ? hn::Zero(d) : hn::Div(sum, hn::Set(d, divisor));
     }
-    write(bag);
+
+    Sum* out = static_cast<Sum*>(column.out) + bag * column.out_stride + stripe.first;
+    if (column.accumulate) {
+      for (int v = 0; v < kVectors; ++v)
+        sums[v] = hn::Add(sums[v], hn::LoadU(d, out + access.offset(v)));
+    }
+    for (int v = 0; v < kVectors; ++v) hn::StoreU(sums[v], d, out + access.offset(v));
   }
   return nullptr;
 }
@@ -197,7 +235,8 @@ HWY_INLINE Outcome pool_next_stripe(Stripe& rest) {
   }
   rest.first += stripe.count;
   rest.count -= stripe.count;
-  return pool_stripe<T, D, kVectors>(stripe);
+  return stripe.column.limits == nullptr ? copy_stripe<T, D, kVectors>(stripe)
+                                         : pool_stripe<T, D, kVectors>(stripe);
 }
 
 template <typename T, typename D, int... kVectorCounts>

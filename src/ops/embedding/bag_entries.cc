@@ -60,7 +60,7 @@ DenseEntries read_dense_entries(const Tensor& ids, const Tensor* mask, const Ten
   entries.shape = common_shape(common_shape(ids.shape(), weights, "weights"), mask, "a mask");
   if (mask != nullptr || entries.shape.element_count() == 0)
     expect_ids_in(table, options, entries.ids);
-  const auto spread = [&](const Tensor& tensor) -> const Tensor& {
+  const auto spread = [&](const Tensor& tensor) -> Tensor {
     if (tensor.shape() == entries.shape) return tensor;
     return scratch.hold(broadcast_to(scratch.context(), tensor, entries.shape));
   };

@@ -109,6 +109,10 @@ class Attention final : public Op {
          .scale = options_.scale,
          .before = std::span(steps).first(before),
          .after = std::span(steps).subspan(before, options_.after.size())});
+    // The kernel shared that key's weight among its copies, where the graph gives it to each.
+    if (sizes[3] > 1 && has_softmax_of_one_key(call)) {
+      for (float& element : result.mutable_data<float>()) element *= static_cast<float>(sizes[3]);
+    }
   }
 
  private:
@@ -131,6 +135,16 @@ class Attention final : public Op {
     FL_CHECK(shape.back() % heads == 0, "{} of shape {} does not divide into {} heads",
              role_of(operand), shape, heads);
     return shape.back() / heads;
+  }
+
+  // A step after the softmax may still broadcast the weights to more keys.
+  bool has_softmax_of_one_key(const Call& call) const {
+    const int end = options_.operand_count() - static_cast<int>(options_.after.size());
+    for (int i = kKey; i < end; ++i) {
+      const int axis = axis_of(options_.layout(i), 'k');
+      if (i != kValue && axis >= 0 && call[i].dim(axis) != 1) return false;
+    }
+    return true;
   }
 
   ScoreSizes<std::int64_t> checked_sizes(const Call& call) const {

@@ -101,3 +101,20 @@ def test_weights_that_are_returned_are_a_near_miss():
         assert miss.pass_name == "ScopeAttentionPass"
         assert miss.reason == "the weights are also an output"
         twin.check(**blocks.draw_feeds(np.random.default_rng(0), 2, 3))
+
+
+@pytest.mark.parametrize(
+    "clear", [lambda w, m: w * tf.cast(m, "float32"), lambda w, m: tf.where(m, w, 0.0)]
+)
+def test_a_mask_after_the_softmax_may_broadcast_one_key(clear):
+    def build(query, key, value, mask):
+        return clear(tf.nn.softmax(tf.matmul(query, key, transpose_b=True)), mask) @ value
+
+    rng = np.random.default_rng(0)
+    rows = (tf.float32, [None, None, 4])
+    with Twin(build, query=rows, key=rows, value=rows, mask=(tf.bool, [None] * 3)) as twin:
+        assert len(fused_attention(twin.fused)) == 1
+        query, key, value = rng.normal(size=(3, 2, 5, 4)).astype(np.float32)
+        mask = rng.random((2, 5, 5)) < 0.7
+        for keys in (1, 5):
+            assert twin.check(query=query, key=key[:, :keys], value=value, mask=mask) is not None

@@ -43,11 +43,21 @@ class FeedbackSearch {
   std::unordered_set<const ir::Node*> seen_;  // What one step's input needs, no later step makes.
 };
 
+// Whether an LSTM's c may have more rows than its h, which the step then broadcasts to.
+bool may_widen_batch(const Cell& cell) {
+  if (!cell.c) return false;
+  const ir::Operand c = cell.c->state.initial;
+  const ir::Operand h = cell.h.state.initial;
+  const bool share_layer = is_fused_layer(c->node()) && c->node() == h->node();
+  const ir::Dim rows = c->type().dim(0);
+  return !share_layer && !rows.is(1) && !provably_equal(rows, h->type().dim(0));
+}
+
 // Whether the inputs of the two steps have one batch, whenever the graph accepts them.
-bool can_be_stacked(const UnrolledStep& a, const UnrolledStep& b) {
-  return (a.joins_input_and_state() && b.joins_input_and_state()) ||
-         (!a.joins_input_and_state() && !b.joins_input_and_state() &&
-          provably_equal(a.x_parts()[0]->type().dim(0), b.x_parts()[0]->type().dim(0)));
+bool can_be_stacked(const UnrolledStep& a, const UnrolledStep& b, bool is_first) {
+  if (a.joins_input_and_state() != b.joins_input_and_state()) return false;
+  return provably_equal(a.x_parts()[0]->type().dim(0), b.x_parts()[0]->type().dim(0)) ||
+         (a.joins_input_and_state() && !(is_first && may_widen_batch(a.cell)));
 }
 
 std::vector<UnrolledStep> steps_from(UnrolledStep first) {
@@ -55,8 +65,10 @@ std::vector<UnrolledStep> steps_from(UnrolledStep first) {
   std::vector<UnrolledStep> steps{std::move(first)};
   while (std::optional<UnrolledStep> next = steps.back().next()) {
     feedback.add_step(steps.back().sum);
-    if (!can_be_stacked(steps.back(), *next) || feedback.finds_a_step_before(next->x_parts()))
+    if (!can_be_stacked(steps.back(), *next, /*is_first=*/steps.size() == 1) ||
+        feedback.finds_a_step_before(next->x_parts())) {
       break;
+    }
     steps.push_back(std::move(*next));
   }
   return steps;

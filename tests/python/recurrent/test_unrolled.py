@@ -83,3 +83,17 @@ def test_the_cells_of_a_decoder_that_feeds_on_its_output():
     with Twin(build, **UNROLLED) as twin:
         check_batches(twin)
         assert fused_ops(twin) == {"DynamicLSTM": 1, "DynamicGRU": 1}
+
+
+def test_a_first_c_with_more_rows_than_the_first_input():
+    def build(first, second, third, h, c):
+        state = cells.LSTMStateTuple(c, h)
+        return tf1.nn.static_rnn(cells.LSTMCell(2), [first, second, third], state)
+
+    names = ["first", "second", "third", "h", "c"]
+    values = np.random.default_rng(0).normal(size=(5, 3, 2)).astype(np.float32)
+    feeds = dict(zip(names, values, strict=True))
+    with Twin(build, **dict.fromkeys(names, (tf.float32, [None, 2]))) as twin:
+        assert fused_ops(twin) == {"DynamicLSTM": 2}
+        assert twin.check(**feeds) is not None
+        assert twin.check(**feeds | {"first": values[0, :1], "h": values[3, :1]}) is not None

@@ -1,7 +1,9 @@
 #include "runtime/row_blocks.h"
 
 #include <algorithm>
+#include <chrono>
 
+#include "core/interruption.h"
 #include "runtime/batch_rows.h"
 
 namespace fuseline::runtime {
@@ -14,6 +16,7 @@ constexpr double kBlockBytes = 128 << 10;
 constexpr double kLeastBatchBytes = 3 << 20;
 // A longer row is in no cache anyway, and its ops can share it among threads.
 constexpr double kMostRowBytes = 1 << 20;
+constexpr std::chrono::milliseconds kCheckInterval{1};
 
 }  // namespace
 
@@ -52,6 +55,8 @@ void RowBlocks::run(Context& context, std::int64_t blocks) {
   run_rows(context, 0, rows / blocks);
   context.threads().run(blocks - 1, [&](std::int64_t task) {
     context.check_deadline();
+    // Through this, the block's own context sees the call's timeout, and whatever interrupts it.
+    const Interruption deadline([&context] { context.check_deadline(); }, kCheckInterval);
     Context serial;
     const std::int64_t first = rows * (task + 1) / blocks;
     run_rows(serial, first, rows * (task + 2) / blocks - first);

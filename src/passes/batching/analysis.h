@@ -27,6 +27,8 @@ class Analysis {
   Analysis(const ir::Graph& graph, Dependences inputs);
 
   const Dependence& operator[](const ir::Value* value) const { return values_.at(value); }
+  // Not so in a branch that is never taken.
+  bool has_reached(const ir::Value* value) const { return values_.contains(value); }
   // What is to blame for a check that the batch might pass and a call alone fail. Or null.
   const ir::Node* mixed_effect() const { return mixed_effect_; }
   const std::vector<Guard>& guards() const { return guards_; }

@@ -1,5 +1,7 @@
 #include "passes/batching/row_layouts.h"
 
+#include <algorithm>
+
 namespace fuseline::passes::batching {
 namespace {
 
@@ -51,6 +53,19 @@ RowLayout layout_of(const Dependence& value, const Symbols& symbols) {
       return {.kind = RowLayout::Kind::kSplits};
     default: return {};
   }
+}
+
+bool has_unscalable_sizes(const Dependence& value, const Symbols& symbols) {
+  if (!value.is(Dependence::Kind::kSizes)) return false;
+  const auto stays = [&](std::int64_t symbol) {
+    const Symbols::Kind kind = symbols.kind_of(ir::Dim::symbol(symbol));
+    return kind == Symbols::Kind::kShared || kind == Symbols::Kind::kLongestRow;
+  };
+  const auto is_scalable = [&](ir::Dim size) {
+    if (size.is_unknown()) return !value.hides_sizes;
+    return symbols.as_sum(size).has_value() || std::ranges::all_of(size.symbols(), stays);
+  };
+  return !value.type.elements || !std::ranges::all_of(*value.type.elements, is_scalable);
 }
 
 }  // namespace fuseline::passes::batching

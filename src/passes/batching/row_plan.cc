@@ -90,7 +90,8 @@ class RowPlanner {
 
   RowPart part_of(const ir::Node& node, const ops::AxisMap& map,
                   const std::vector<const ir::Value*>& values, const NodePart& members) const {
-    RowPart part{.can_share = analysis_.follows(node) && !draws_at_random(node)};
+    RowPart part{.can_share =
+                     analysis_.follows(node) && !draws_at_random(node) && !needs_true_sizes(node)};
     absl::flat_hash_map<const ir::Value*, std::size_t> positions;
     ops::AxisMap::Label label = ops::AxisMap::kNoLabel;
     for (const int index : members.reads) {
@@ -117,6 +118,36 @@ class RowPlanner {
     }
     part.can_share &= is_about_rows;
     return part;
+  }
+
+  // Whether it, or a node in its regions, computes from the number of rows what one row cannot
+  // tell. Sizes that come from elements, such as a sparse tensor's width, are the same for equal
+  // rows.
+  bool needs_true_sizes(const ir::Node& node) const {
+    const auto is_unscalable = [&](const ir::Value* value) {
+      return analysis_.has_reached(value) &&
+             has_unscalable_sizes(analysis_[value], analysis_.symbols());
+    };
+    const auto miscounts = [&](const ir::Node* one) {
+      return std::ranges::any_of(one->outputs(), is_unscalable) && !reads_elements_of_rows(*one);
+    };
+    if (node.region_count() == 0) return miscounts(&node);
+    for (int i = 0; i < node.region_count(); ++i) {
+      if (std::ranges::any_of(node.region(i).all_nodes(), miscounts)) return true;
+    }
+    return false;
+  }
+
+  bool reads_elements_of_rows(const ir::Node& node) const {
+    const ops::AxisMap map = ir::axis_map_of(node);
+    for (int i = 0; i < node.operand_count(); ++i) {
+      const Dependence& operand = analysis_[node.operand(i).value];
+      if ((operand.is(Kind::kRows) || operand.is(Kind::kOffsets)) &&
+          map[ops::In(i)].use == ops::AxisMap::Use::kElements) {
+        return true;
+      }
+    }
+    return false;
   }
 
   static bool draws_at_random(const ir::Node& node) {

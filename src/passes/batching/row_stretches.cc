@@ -84,7 +84,7 @@ class StretchFinder {
             layout_of(own, analysis_.symbols()).kind == ir::RowLayout::Kind::kCopies);
   }
 
-  // New text would not outlive its block, and a loop would not see the call's deadline.
+  // New text would not outlive its block, and what a region captures or makes is not looked into.
   bool can_cut(const ir::Node& node) const {
     const auto can_read = [&](const ir::Operand& operand) {
       return is_cut_with_rows(operand.value);

@@ -82,6 +82,48 @@ def test_a_bad_id_in_the_users_side_is_refused_as_without_sharing(twin):
     assert messages[0] == messages[1]
 
 
+@pytest.mark.parametrize(
+    "count",
+    [
+        lambda rows: rows * 2,
+        lambda rows: rows - 1,
+        lambda rows: rows * rows,
+        lambda rows: rows > 2,
+        lambda rows: tf.cast(rows, tf.int16),
+    ],
+)
+def test_a_branch_counts_all_of_the_equal_rows(count):
+    def build(x):
+        rows = tf.shape(x)[0]
+        return tf.cond(rows > 0, lambda: (tf.tanh(x), count(rows)), lambda: (x, count(rows * 0)))
+
+    with Twin(build, x=("float32", [None, 3])) as twin:
+        assert twin.check(x=np.ones((5, 3))) is not None
+
+
+def test_a_size_of_many_dynamic_axes_counts_all_of_the_equal_rows():
+    def build(x):
+        return tf.size(tf.tile(tf.tanh(x), [tf.shape(x)[1], 1, 1, 1, 1, 1]))
+
+    with Twin(build, x=("float32", [None] * 6)) as twin:
+        assert twin.check(x=np.ones((3, 2, 2, 2, 2, 2))) == [192]
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_timeout_holds_within_the_last_block_of_rows(threads):
+    def build(words, ids):
+        buckets = tf.strings.to_hash_bucket_fast(tf.gather(words, ids), 9)
+        vectors = tf.gather(tf1.get_variable("table", [9, 8]), buckets)
+        return tf.reduce_sum(tf.cumsum(tf.tanh(vectors), 1), [1, 2])
+
+    ids = np.zeros((64, 2048), "int32")
+    ids[-1] = 1  # This row has 32 GB to hash.
+    with Twin(build, words=("string", [2]), ids=("int32", [None, 2048])) as twin:
+        model = twin.load(threads=threads)
+        with pytest.raises(fuseline.errors.DeadlineExceededError):
+            model.run({"words": [b"a", bytes(16 << 20)], "ids": ids}, timeout=0.1)
+
+
 def test_a_user_that_the_graph_repeats():
     def build(user, items):
         count = tf.shape(items)[0]

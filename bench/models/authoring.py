@@ -26,7 +26,8 @@ Specs = dict[str, tuple[tf.DType, list[int | None]]]
 class Definition:
     save: Callable[[str], Arrays]  # Writes the SavedModel, and returns its weights by name.
     feeds: dict[str, list[Arrays]]
-    multiply_adds: Callable[[Arrays], int]  # That a call cannot do without.
+    # That a call cannot do without. Not counted where rows share work, or results go unread.
+    multiply_adds: Callable[[Arrays], int] = lambda _inputs: 0
     peer_weights: dict[str, str] = field(default_factory=dict)  # Role -> part of a weight's name.
 
 

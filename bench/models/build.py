@@ -1,4 +1,4 @@
-"""Builds the benchmark models, about 1.4 GB of them. Needs TensorFlow, Keras 3 and tf_keras."""
+"""Builds the benchmark models, about 2 GB of them. Needs TensorFlow, Keras 3 and tf_keras."""
 
 import argparse
 from functools import partial
@@ -6,7 +6,9 @@ from pathlib import Path
 
 import authoring
 import dense
+import rankers
 import recurrent
+import retrieval
 import sparse
 import text
 from workload import Workloads
@@ -24,6 +26,15 @@ MODELS = {
     "bag_cached": partial(sparse.bag, rows=10_000),
     # 512 MB, and several sets of ids, so that its rows come from main memory.
     "bag_dram": partial(sparse.bag, rows=2_000_000, weighted=True, variants=8),
+    "din": rankers.din,
+    "bst": rankers.bst,
+    "deepfm": rankers.deepfm,
+    "autoint": rankers.autoint,
+    "mmoe": rankers.mmoe,
+    "dlrm": rankers.dlrm,
+    "one_hot_fields": rankers.one_hot_fields,
+    "sasrec": retrieval.sasrec,
+    "two_towers": retrieval.two_towers,
 }
 # Built only when named, for startup.py. The first takes TensorFlow minutes to write.
 EXTRA_MODELS = {

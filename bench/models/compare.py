@@ -35,8 +35,8 @@ def table_cells(
     texts = {family: ratio_text(ratio) for family, ratio in ratios.items()}
     if fastest is not None:
         texts[fastest] = f"**{texts[fastest]}**"
-    gigaflops = 2 * multiply_adds / ours / 1e9
-    return [f"{ours * 1e6:,.0f}", f"{gigaflops:.1f}", *(texts.get(f, "") for f in families)]
+    gigaflops = f"{2 * multiply_adds / ours / 1e9:.1f}" if multiply_adds else ""
+    return [f"{ours * 1e6:,.0f}", gigaflops, *(texts.get(f, "") for f in families)]
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -54,8 +54,8 @@ class PackedWeights {
 
   // The panels of a matrix in the format kFloat32.
   const float* floats(std::int64_t index = 0) const {
-    const auto* first = reinterpret_cast<const float*>(bytes_.bytes());
-    return index == 0 ? first : first + index * layout_.byte_size() / sizeof(float);
+    const std::int64_t offset = index == 0 ? 0 : index * layout_.byte_size();
+    return reinterpret_cast<const float*>(bytes_.bytes() + offset);
   }
 
   // Bit for bit.

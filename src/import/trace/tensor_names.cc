@@ -61,6 +61,7 @@ TensorNames::TensorNames(SavedGraph& saved, const std::vector<TensorSpec>& outpu
   for (const TensorSpec& output : outputs) {
     if (const auto tensor = saved.find_tensor(output.tensor_name)) need(tensor->node);
   }
+  // NOLINTNEXTLINE(modernize-loop-convert): it grows meanwhile.
   for (std::size_t i = 0; i < needed.size(); ++i) main.nodes[needed[i]].for_each_source(need);
   searches_ = {needed, all_nodes(main)};
 }

@@ -36,7 +36,7 @@ struct Registered {
 inline Value as_argument(std::string_view name) { return name.empty() ? Value() : Value(name); }
 template <typename T>
 const T& as_argument(const T& argument) {
-  return argument;
+  return argument;  // NOLINT(bugprone-return-const-ref-from-parameter): used within the call.
 }
 
 // The name and parameters are TensorFlow's, the latter separated by spaces. The implementation is

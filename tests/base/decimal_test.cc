@@ -27,7 +27,7 @@ TEST(Decimal, ReadsAnyCountOfDigits) {
 }
 
 TEST(Decimal, GivesBackEveryDoubleThatIsPrintedInFull) {
-  std::mt19937_64 random(1);
+  std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed): to be replayed.
   for (int i = 0; i < 2000; ++i) {
     const auto value = std::bit_cast<double>(random());
     if (!std::isfinite(value)) continue;

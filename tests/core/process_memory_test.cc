@@ -67,8 +67,8 @@ TEST_F(LimitedMemory, AShareCountsWhatItHadAndMayLeaveLess) {
 }
 
 TEST_F(LimitedMemory, ManyThreadsCacheNoMoreThanFew) {
-  std::vector<std::jthread> threads;
-  for (int i = 0; i < 32; ++i) threads.emplace_back([] { megabytes(1); });
+  std::vector<std::jthread> threads(32);
+  for (std::jthread& thread : threads) thread = std::jthread([] { megabytes(1); });
   threads.clear();
   EXPECT_EQ(grown(), BlockCache::cached_bytes());
   EXPECT_LE(grown(), std::max<std::int64_t>(ProcessMemory::limit() / 8,

@@ -99,7 +99,9 @@ std::vector<Flags> factors_of(const Flags& mask, const CoveredSizes& covered,
     }
     if (node == nullptr || nodes_left <= 0) {
       factors.push_back(flags);
-    } else if (const std::optional<View> source = before_move(flags.view, covered, stacked_heads)) {
+      continue;
+    }
+    if (const std::optional<View> source = before_move(flags.view, covered, stacked_heads)) {
       pending.push_back({*source, flags.kept_flag});
     } else if (const std::optional<Flags> plain = before_recoding(flags, *node)) {
       pending.push_back(*plain);

@@ -99,17 +99,18 @@ ir::Attrs with_batch_before(const ir::Attrs& attrs, const Source& mask) {
 bool pick_earlier(ir::Node& root, Rewriter& rewriter) {
   const std::optional<Pick> pick = Pick::of(root);
   if (!pick) return false;
-  const std::vector<Stage> stages = stages_before(*pick, *root.parent());
+  std::vector<Stage> stages = stages_before(*pick, *root.parent());
   if (std::ranges::none_of(stages, [](const Stage& one) { return one.node->is("Attention"_op); })) {
     return false;
   }
   std::unordered_map<const ir::Value*, ir::Value*> picked;
-  for (auto stage = stages.rbegin(); stage != stages.rend(); ++stage) {
-    const ir::Node& node = *stage->node;
+  std::ranges::reverse(stages);
+  for (const Stage& stage : stages) {
+    const ir::Node& node = *stage.node;
     ir::Operands operands = node.operands();
     ir::Attrs attrs = node.attrs();
     rewriter.set_name(root.name());
-    for (const Source& source : stage->sources) {
+    for (const Source& source : stage.sources) {
       ir::Operand& operand = operands[source.operand];
       if (const auto found = picked.find(operand.value); found != picked.end()) {
         operand = found->second;

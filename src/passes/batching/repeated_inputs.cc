@@ -37,9 +37,10 @@ std::vector<int> repeated_inputs(const ir::Graph& graph) {
     if (input->type().dim(0).is_symbolic()) first_sizes.push_back(input->type().dim(0));
   }
   absl::flat_hash_set<const ir::Value*> sources;
-  const std::vector<ir::Node*> nodes = root.nodes();
-  for (auto each = nodes.rbegin(); each != nodes.rend(); ++each) {
-    const ir::Node& node = **each;
+  std::vector<ir::Node*> nodes = root.nodes();
+  std::ranges::reverse(nodes);
+  for (const ir::Node* each : nodes) {
+    const ir::Node& node = *each;
     const auto is_source = [&](const ir::Value* output) { return sources.contains(output); };
     if (std::ranges::any_of(node.outputs(), is_source)) {
       for (const ir::Operand& operand : node.operands()) sources.insert(operand.value);

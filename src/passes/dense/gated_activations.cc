@@ -95,7 +95,7 @@ class GatedExpansion {
 
  private:
   static GatedTerms raised(const GatedTerms& base, double exponent) {
-    const GatedTerms square = multiplied_out(base, base);
+    GatedTerms square = multiplied_out(base, base);
     if (exponent == 2) return square;
     return exponent == 3 ? multiplied_out(square, base) : GatedTerms{};
   }

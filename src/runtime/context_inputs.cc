@@ -32,6 +32,17 @@ std::optional<std::int64_t> rows_told_by(const Signature& signature, const Tenso
   return std::max<std::int64_t>(given.data<std::int64_t>()[0], 0);
 }
 
+// For inputs whose sizes are all fixed. 1 if they differ.
+std::int64_t common_first_size(const TensorMap& inputs) {
+  std::optional<std::int64_t> size;
+  for (const auto& [key, given] : inputs) {
+    if (given.rank() == 0) continue;
+    if (size && *size != given.dim(0)) return 1;
+    size = given.dim(0);
+  }
+  return size.value_or(1);
+}
+
 }  // namespace
 
 std::int64_t rows_of_inputs(const Signature& signature, const TensorMap& inputs) {
@@ -48,7 +59,7 @@ std::int64_t rows_of_inputs(const Signature& signature, const TensorMap& inputs)
     teller = &input;
     rows = *own;
   }
-  return rows;
+  return teller != nullptr ? rows : common_first_size(inputs);
 }
 
 Tensor repeat_context(const Signature& signature, const TensorSpec& input, const Tensor& row,

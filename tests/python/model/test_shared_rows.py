@@ -226,3 +226,13 @@ def test_a_context_that_does_not_fit_is_refused(twin, change, context, cause):
     del inputs["history"]
     with pytest.raises(fuseline.errors.InvalidArgumentError, match=cause):
         twin.fused.run(inputs, context=context)
+
+
+def test_inputs_of_a_fixed_batch_tell_a_context_its_rows(tmp_path):
+    @tf.function(input_signature=[tf.TensorSpec([None, 2]), tf.TensorSpec([3, 1])])
+    def join(user, item):
+        return {"y": tf.concat([user, item], 1)}
+
+    tf.saved_model.save(tf.Module(), str(tmp_path), signatures=join)
+    y = fuseline.load(tmp_path).run({"item": [[1], [2], [3]]}, context={"user": [7, 8]})["y"]
+    assert y.tolist() == [[7, 8, 1], [7, 8, 2], [7, 8, 3]]

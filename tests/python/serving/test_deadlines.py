@@ -84,6 +84,6 @@ def test_a_grpc_call_ends_whatever_its_client_allows(serve, flags, timeout):
 def test_a_batch(serve, flags, tmp_path):
     server = serve(**flags, **batches_of(2 * ROWS, tmp_path), rest_api_timeout_in_ms=300)
     assert "signature 'deep' is not batched" not in server.log
-    body = {"signature_name": "deep", "instances": [[1]] * ROWS}
+    body = {"signature_name": "deep", "instances": [[row] for row in range(ROWS)]}
     with ThreadPoolExecutor(2) as pool:
         wait_until(lambda: all(list(pool.map(ran_out_of_time, [server] * 2, [body] * 2))))

@@ -34,6 +34,7 @@ class BeastConnection : public std::enable_shared_from_this<BeastConnection> {
   explicit BeastConnection(asio::basic_stream_socket<tcp, Strand> socket)
       : stream_(std::move(socket)) {
     stream_.socket().set_option(tcp::no_delay(true));
+    buffer_.reserve(32 << 10);  // Or it reads 512 bytes at a time.
     response_.set(http::field::content_type, "application/json");
   }
 

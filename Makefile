@@ -19,6 +19,8 @@ configure_sanitized = cmake -S . -B $(BUILD)-$(1) -G Ninja --log-level=WARNING \
 # In the build folder with this suffix, builds these targets and runs the tests that match.
 run_tests = cmake --build $(BUILD)-$(1) --parallel $(shell nproc) --target $(2) && \
 	ctest --test-dir $(BUILD)-$(1) --output-on-failure --parallel $(shell nproc) -R '$(3)'
+# A test starts workers in the child of a fork, which ThreadSanitizer forbids by default.
+export TSAN_OPTIONS ?= die_after_fork=0
 threaded_tests := core_test kernels_test runtime_test compiler_test eager_test serving_test
 # Python itself is not instrumented, and frees little at its exit. The runtime has to find C++'s too.
 preload_asan = ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc \

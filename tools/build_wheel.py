@@ -17,6 +17,8 @@ BUILD = ROOT / "build-wheel"  # As in pyproject.toml.
 
 # These headers belong to the platform that the wheel runs on, and are not bundled.
 PLATFORM_SOURCES = re.compile(r"glibc|linux|libxcrypt|gcc-\d+|llvm-toolchain-\d+|python3\.\d+")
+# Its licence asks for no notice with compiled code, and Debian's lists 2 MB of source files.
+BOOST_SOURCE = re.compile(r"boost[\d.]+")
 
 # auditwheel's own launcher misses an install made with --user, and leaves SIGPIPE ignored.
 LAUNCHER = """\
@@ -77,7 +79,11 @@ def notices(libraries: Iterable[Path]) -> dict[str, str]:
     known = [ROOT, nanobind_folder, Path(sysconfig.get_path("include")).resolve()]
     headers = [path for path in included_headers() if not any(map(path.is_relative_to, known))]
     files = debian_notices(map(str, headers))
-    files = {name: file for name, file in files.items() if not PLATFORM_SOURCES.fullmatch(name)}
+    files = {
+        name: file
+        for name, file in files.items()
+        if not PLATFORM_SOURCES.fullmatch(name) and not BOOST_SOURCE.fullmatch(name)
+    }
     # auditwheel puts a hash into each library's name.
     files |= debian_notices("*/" + re.sub(r"-[0-9a-f]{8}\.", ".", path.name) for path in libraries)
 

@@ -24,9 +24,12 @@ enum class DType : std::uint8_t {
   kUInt32,
   kUInt64,
   kBool,
-  kString,    // Elements are std::string_view.
-  kVariant,   // A tensor list. Found only inside a model.
-  kResource,  // A lookup table. Found only inside a model.
+  kString,  // Elements are std::string_view.
+  // The rest are found only inside a model.
+  kComplex64,
+  kComplex128,
+  kVariant,   // A tensor list.
+  kResource,  // A lookup table.
 };
 
 // TensorFlow's name for the type, such as "float32".
@@ -40,7 +43,11 @@ constexpr bool is_floating(DType dtype) {
   return dtype >= DType::kFloat16 && dtype <= DType::kFloat64;
 }
 constexpr bool is_integer(DType dtype) { return dtype >= DType::kInt8 && dtype <= DType::kUInt64; }
+// The real numbers.
 constexpr bool is_numeric(DType dtype) { return is_floating(dtype) || is_integer(dtype); }
+constexpr bool is_complex(DType dtype) {
+  return dtype == DType::kComplex64 || dtype == DType::kComplex128;
+}
 
 // The DType whose elements are T.
 // clang-format off

@@ -11,23 +11,13 @@ struct DTypeFacts {
 };
 
 // In the order of the enumeration.
-constexpr std::array<DTypeFacts, 17> kFacts{{
-    {"invalid", 0},
-    {"float16", 2},
-    {"bfloat16", 2},
-    {"float32", 4},
-    {"float64", 8},
-    {"int8", 1},
-    {"int16", 2},
-    {"int32", 4},
-    {"int64", 8},
-    {"uint8", 1},
-    {"uint16", 2},
-    {"uint32", 4},
-    {"uint64", 8},
-    {"bool", 1},
-    {"string", sizeof(std::string_view)},
-    {"variant", 0},
+constexpr std::array<DTypeFacts, 19> kFacts{{
+    {"invalid", 0},   {"float16", 2},     {"bfloat16", 2},
+    {"float32", 4},   {"float64", 8},     {"int8", 1},
+    {"int16", 2},     {"int32", 4},       {"int64", 8},
+    {"uint8", 1},     {"uint16", 2},      {"uint32", 4},
+    {"uint64", 8},    {"bool", 1},        {"string", sizeof(std::string_view)},
+    {"complex64", 8}, {"complex128", 16}, {"variant", 0},
     {"resource", 0},
 }};
 static_assert(kFacts.size() == static_cast<std::size_t>(DType::kResource) + 1);

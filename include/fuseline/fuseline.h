@@ -25,6 +25,7 @@
 #include "fuseline/ragged.h"
 #include "fuseline/ragged_tensor.h"
 #include "fuseline/raw_ops.h"
+#include "fuseline/session.h"
 #include "fuseline/shape.h"
 #include "fuseline/signature.h"
 #include "fuseline/sparse.h"

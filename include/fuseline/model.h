@@ -15,6 +15,8 @@
 
 namespace fuseline {
 
+class Session;
+
 using TensorMap = std::map<std::string, Tensor, std::less<>>;
 
 struct LoadOptions {
@@ -52,7 +54,13 @@ class Model {
   // Once this returns, no file is read again.
   static Model load(const std::string& path, const LoadOptions& options = {});
 
+  // Throws SessionRequired if the call would write state.
   TensorMap run(const TensorMap& inputs, const RunOptions& options = {}) const;
+
+  // Whether a call of this signature can write something that a later call reads.
+  bool stateful() const;
+  // A stream of calls with state of its own. Any model has sessions: see fuseline/session.h.
+  Session session() const;
 
   // The signature that run() follows.
   const Signature& signature() const;

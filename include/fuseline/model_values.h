@@ -5,6 +5,7 @@
 #include <string>
 
 #include "fuseline/model.h"
+#include "fuseline/session.h"
 #include "fuseline/value.h"
 
 namespace fuseline {
@@ -16,5 +17,9 @@ using ValueMap = std::map<std::string, Value, std::less<>>;
 // its components, and its key may be asked for in `options.outputs`. Numbers and lists take the
 // input's dtype.
 ValueMap run(const Model& model, const ValueMap& inputs, const RunOptions& options = {});
+// The same for Session::run().
+ValueMap run(Session& session, const ValueMap& inputs, const RunOptions& options = {});
+ValueMap run(Session& session, const Model& signature, const ValueMap& inputs,
+             const RunOptions& options = {});
 
 }  // namespace fuseline

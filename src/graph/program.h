@@ -19,13 +19,37 @@ struct Selection {
   std::optional<std::vector<std::string>> inputs{};
   std::optional<std::vector<std::string>> outputs{};
   bool any_shapes = false;  // Makes the inputs' shapes dynamic, whatever the model declares.
+  // Makes arguments also of the state that only other signatures write.
+  bool reads_all_state = false;
+};
+
+// A variable or mutable table that a call may write. Its value belongs to a session.
+struct StateVariable {
+  std::string name;    // Unique in its program, and the same in each graph and each load.
+  Tensor initial;      // Its value in the file.
+  PartialShape shape;  // What any later value must fit.
+};
+
+// How a graph takes and gives state. A front end for stateful layers fills `written`, and adds an
+// argument and a result for each.
+struct GraphState {
+  // Each is an argument after the inputs, and its next value a result after the outputs.
+  std::vector<StateVariable> written;
+  // Each is an argument after those: see Selection::reads_all_state.
+  std::vector<StateVariable> read;
+  // If some calls write nothing, a last result, a bool, says whether this one did.
+  bool has_write_flag = false;
+  // The variables and tables that are constants here, and that another signature might write.
+  std::vector<std::string> assumed;
 };
 
 struct SelectedGraph {
-  // The root's arguments and results are the signature's inputs and outputs, in its order.
+  // The root's arguments and results are the signature's inputs and outputs, in its order, and then
+  // those of `state`.
   std::unique_ptr<ir::Graph> graph;
   Signature signature;
   std::int64_t saved_node_count = 0;
+  GraphState state{};
 };
 
 // A model's graphs, signatures and weights, as a front end gives them. Nothing that comes later
@@ -41,6 +65,10 @@ class Program {
 
   // A new graph, on which no pass has run. Safe to call from several threads.
   virtual SelectedGraph graph_for(const Selection& selection) = 0;
+
+  // What any signature writes. A front end with one signature need not say. Safe to call from
+  // several threads.
+  virtual std::vector<StateVariable> state_of_signatures() { return {}; }
 
   // Reads what the other signatures need, so that the files may change afterwards. One that cannot
   // be read keeps its error for whoever asks. Only signatures can be selected from then on.

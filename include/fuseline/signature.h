@@ -39,16 +39,26 @@ struct Signature {
   std::vector<CompositeSpec> composite_outputs;
 };
 
-// A feature that a model reads from serialized tf.Example or tf.SequenceExample records.
+// The serialized messages that hold features. The last two are TensorFlow Ranking's: an Example for
+// each document of a list, and one for the context that they share.
+enum class RecordFormat : std::uint8_t {
+  kExample,
+  kSequenceExample,
+  kExampleListWithContext,
+  kExampleInExample,
+};
+
+// A feature that a model reads from serialized records.
 struct FeatureSpec {
   enum class Kind : std::uint8_t { kDense, kSparse, kRagged };
 
   std::string name;
   Kind kind = Kind::kDense;
-  bool in_sequence = false;  // Read from a SequenceExample's feature lists.
+  bool in_sequence = false;  // Read from each step of a feature list, or each document of a list.
   DType dtype = DType::kInvalid;
   PartialShape shape;    // In one record.
   Tensor default_value;  // Undefined when there is none.
+  RecordFormat record = RecordFormat::kExample;
 };
 
 }  // namespace fuseline

@@ -183,7 +183,8 @@ void note_records(const ir::Node& node, Flow& flow, InputHints& hints) {
   if (parser == nullptr) return;
   const auto schema = parser->named_schema([&](int i) { return node.operand(i)->constant(); });
   if (!schema) return;
-  hints.role = schema->is_sequence ? Role::kSequenceExample : Role::kExample;
+  hints.role = Role::kRecord;
+  hints.record = schema->is_sequence ? RecordFormat::kSequenceExample : RecordFormat::kExample;
   for (const ops::FeatureRequest& feature : schema->features) {
     const bool is_new = std::ranges::none_of(hints.fields, [&](const FieldHints& field) {
       return field.name == feature.name && field.is_list == feature.is_list;

@@ -28,8 +28,7 @@ struct InputHints {
     kRowSplits,
     kKeepProbability,  // Or any other divisor.
     kDropRate,
-    kExample,
-    kSequenceExample,
+    kRecord,
     kCsv,
   };
 
@@ -47,6 +46,7 @@ struct InputHints {
 
   std::optional<std::string> separator;  // Between the words of a string, or its CSV fields.
   DType spelled = DType::kInvalid;       // The kind of number that a string holds.
+  RecordFormat record = RecordFormat::kExample;
   std::vector<FieldHints> fields;
 };
 
@@ -54,7 +54,7 @@ struct InputHints {
 struct FieldHints {
   std::string name;
   DType dtype = DType::kInvalid;
-  bool is_list = false;      // Of a SequenceExample.
+  bool is_list = false;      // Of each step or document.
   bool is_repeated = false;  // A record or step holds any number of items, and not just one.
   std::int64_t item_size = 1;
   InputHints hints;

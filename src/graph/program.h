@@ -37,8 +37,8 @@ struct GraphState {
   std::vector<StateVariable> written;
   // Each is an argument after those: see Selection::reads_all_state.
   std::vector<StateVariable> read;
-  // If some calls write nothing, a last result, a bool, says whether this one did.
-  bool has_write_flag = false;
+  // Whether some calls may leave it all as it was. If so, Model::run() has to try the call.
+  bool is_conditional = false;
   // The variables and tables that are constants here, and that another signature might write.
   std::vector<std::string> assumed;
 };

@@ -18,6 +18,24 @@ namespace {
 
 using CombinedTypes = JoinTypes<NumberTypes, TypeList<bool>>;
 
+// Integers wrap around.
+template <typename T>
+T wrapped_product(T a, T b) {
+  if constexpr (std::is_integral_v<T>) {
+    return static_cast<T>(static_cast<std::uint64_t>(a) * static_cast<std::uint64_t>(b));
+  } else {
+    return a * b;
+  }
+}
+
+template <typename T>
+T wrapped_quotient(T a, T b) {
+  if constexpr (std::is_integral_v<T> && std::is_signed_v<T>) {
+    if (b == -1) return wrapped_product(a, b);  // Dividing the least integer by it would trap.
+  }
+  return static_cast<T>(a / b);
+}
+
 template <typename T>
 void combine_row(Combine combine, const T* from, std::int64_t width, T* to) {
   const auto apply = [&](const auto& function) {
@@ -28,6 +46,8 @@ void combine_row(Combine combine, const T* from, std::int64_t width, T* to) {
   };
   switch (combine) {
     case Combine::kSubtract: return apply([](auto a, auto b) { return a - b; });
+    case Combine::kMultiply: return apply([](auto a, auto b) { return wrapped_product(a, b); });
+    case Combine::kDivide: return apply([](auto a, auto b) { return wrapped_quotient(a, b); });
     case Combine::kMin: return apply([](auto a, auto b) { return std::min(a, b); });
     case Combine::kMax: return apply([](auto a, auto b) { return std::max(a, b); });
     default: return apply([](auto a, auto b) { return a + b; });

@@ -57,6 +57,12 @@ class Elements {
     return Tensor::borrow(dtype, std::move(shape), bytes_->bytes(), bytes_);
   }
 
+  std::int64_t memory_bytes() const {
+    std::int64_t bytes = bytes_ ? bytes_->size() : 0;
+    for (const Tensor& text : text_) bytes += text.size();
+    return bytes;
+  }
+
   void clear() {
     bytes_.reset();
     used_ = 0;

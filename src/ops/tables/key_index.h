@@ -25,6 +25,7 @@ class KeyIndex {
 
   // How many entries may be inserted.
   std::int64_t capacity() const { return slot_count_ / 2; }
+  std::int64_t memory_bytes() const { return memory_.size(); }
 
   [[gnu::always_inline]] void prefetch(std::uint64_t hash) const {
     __builtin_prefetch(slots_ + home(hash));

@@ -249,6 +249,18 @@ Tensor Table::make(std::string_view op_name, const Attrs& attrs,
   return wrap(DType::kResource, std::unique_ptr<Object>(new Table(std::move(state))));
 }
 
+Tensor Table::blank() const {
+  auto state = std::make_unique<State>();
+  state->name = name();
+  state->key_shape = key_shape();
+  state->value_shape = value_shape();
+  state->is_mutable = state->is_filled = state_->is_mutable;
+  state->reserved_keys = state_->reserved_keys;
+  state->keys.dtype = key_dtype();
+  state->values.dtype = value_dtype();
+  return wrap(DType::kResource, std::unique_ptr<Object>(new Table(std::move(state))));
+}
+
 const Table* Table::of(const Type& handle) {
   if (handle.dtype != DType::kResource || !handle.constant.defined()) return nullptr;
   return &unwrap<Table>(handle.constant);
@@ -264,6 +276,10 @@ bool Table::is_sealed() const { return state_->is_sealed; }
 std::int64_t Table::size() const { return state_->size; }
 IntRange Table::value_range() const { return state_->value_range; }
 bool Table::values_count_up() const { return state_->values_count_up; }
+
+std::int64_t Table::memory_bytes() const {
+  return state_->keys.memory_bytes() + state_->values.memory_bytes() + state_->index.memory_bytes();
+}
 
 void Table::seal() {
   if (is_sealed()) return;

@@ -21,6 +21,7 @@ using AssetReader = std::function<std::string(std::string_view saved_path)>;
 
 // A lookup table, held by a kResource constant. The ops that fill it run while the model loads.
 // Then it is sealed: it no longer changes or reads files, and any number of threads may search it.
+// A call that writes a mutable table works on an unsealed copy: see ops/state/table_writes.h.
 class Table final : public Object {
  public:
   static constexpr std::string_view kName = "a lookup table";
@@ -35,6 +36,9 @@ class Table final : public Object {
                      AssetReader read_asset);
   // The table that a value of this type is, or null if that is not known at load.
   static const Table* of(const Type& handle);
+
+  // The handle of an empty, unsealed table of the same kind, for a call that changes this one.
+  Tensor blank() const;
 
   Table(const Table&) = delete;
   Table& operator=(const Table&) = delete;
@@ -63,6 +67,7 @@ class Table final : public Object {
   std::string read_asset(std::string_view saved_path) const;
 
   std::int64_t size() const;
+  std::int64_t memory_bytes() const;
   // Writes the entry that has each key, or kAbsent. Entries are numbered in the order that they
   // came. `keys` must hold as many keys as `entries` has room for.
   void find(const Tensor& keys, std::span<std::int64_t> entries, DeadlineChecker& deadline) const;

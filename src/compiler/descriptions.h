@@ -42,6 +42,7 @@ struct SavedFiles {
   std::string checkpoint_prefix;
   bool is_saved_model = false;
   std::string graph_message;  // In binary.
+  bool is_keras = false;      // Then there is only the file, or a folder's config.json.
 };
 
 struct OpListing {

@@ -44,6 +44,8 @@ TensorMap with_context(const Model& model, const TensorMap& inputs, const Tensor
 // The time of each step of the models that `calls` runs on this thread, in the order of first use.
 std::vector<StepTime> profile(const std::function<void()>& calls);
 
+// Whether a Keras file lies directly in this folder.
+bool holds_keras_model(const std::string& folder);
 // The file that Model::load() would read the graph from.
 std::string graph_file_of(const std::string& path);
 SavedFiles saved_files_of(const std::string& path,
@@ -53,5 +55,6 @@ SavedFiles saved_files_of(const std::string& path,
 void set_limit(Limits& limits, std::string_view assignment);
 std::string_view simd_target();
 std::vector<OpListing> registered_ops();
+std::vector<OpListing> keras_layers();
 
 }  // namespace fuseline::internal

@@ -26,7 +26,7 @@ DType next_wider(DType dtype) {
 
 double nanoseconds_each(const ElementFunction& function, DType dtype) {
   if (dtype == DType::kFloat32 && function.vector) return 0.25;
-  return is_floating(dtype) && !function.gives_bool ? 4 : 1;
+  return (is_floating(dtype) || is_complex(dtype)) && !function.gives_bool ? 4 : 1;
 }
 
 void expect_same_dtype(DType first, DType other) {
@@ -51,7 +51,7 @@ DType ElementwiseOp::working_dtype(DType dtype) const {
 
 Types ElementwiseOp::infer(const OperandTypes& in) const {
   working_dtype(in[0].dtype);
-  Type out(function_.gives_bool ? DType::kBool : in[0].dtype, in[0].shape);
+  Type out(function_.result_for(in[0].dtype), in[0].shape);
   for (int k = 1; k < in.size(); ++k) {
     expect_same_dtype(in[0].dtype, in[k].dtype);
     out.shape = broadcast(out.shape, in[k].shape);
@@ -75,7 +75,7 @@ void ElementwiseOp::run(Call& call) const {
 void ElementwiseOp::run_on(Call& call, std::span<const Tensor* const> operands) const {
   const DType dtype = operands[0]->dtype();
   for (const Tensor* operand : operands) expect_same_dtype(dtype, operand->dtype());
-  const DType result = function_.gives_bool ? DType::kBool : dtype;
+  const DType result = function_.result_for(dtype);
 
   if (const kernels::MapKernel kernel = kernel_for(dtype)) {
     const Broadcast walk(operands);

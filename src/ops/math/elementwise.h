@@ -27,6 +27,8 @@ struct ElementFunction {
   std::array<kernels::MapKernel, static_cast<int>(DType::kResource) + 1> loops{};
   std::optional<kernels::FloatFunction> vector{};
   IntegerRule rule = IntegerRule::kNone;
+  // From the operands' dtype, if it is neither theirs nor bool.
+  DType (*result_dtype)(DType) = nullptr;
 
   constexpr ElementFunction with(kernels::FloatFunction function) const {
     ElementFunction copy = *this;
@@ -37,6 +39,18 @@ struct ElementFunction {
     ElementFunction copy = *this;
     copy.rule = integer_rule;
     return copy;
+  }
+  constexpr ElementFunction with_complex(const ElementFunction& of_complex) const {
+    ElementFunction copy = *this;
+    for (const DType dtype : {DType::kComplex64, DType::kComplex128}) {
+      copy.loops[static_cast<int>(dtype)] = of_complex.loops[static_cast<int>(dtype)];
+    }
+    return copy;
+  }
+
+  DType result_for(DType dtype) const {
+    if (result_dtype != nullptr) return result_dtype(dtype);
+    return gives_bool ? DType::kBool : dtype;
   }
 };
 

@@ -34,6 +34,10 @@ class Session {
   // of with_signature().
   TensorMap run(const Model& signature, const TensorMap& inputs, const RunOptions& options = {});
 
+  // Another session, which starts from this one's state. No tensor is copied, and neither sees the
+  // other's later writes.
+  Session fork() const;
+
   // Back to the state in the file.
   void reset();
 

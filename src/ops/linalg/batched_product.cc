@@ -1,6 +1,7 @@
 #include "ops/linalg/batched_product.h"
 
 #include <algorithm>
+#include <concepts>
 #include <cstring>
 #include <numeric>
 
@@ -100,8 +101,9 @@ void multiply_row(const double* a, const double* b, std::span<const std::int64_t
   kernels::pool_bags({&bag, 1}, 0, 1);
 }
 
-void multiply_row(const std::int64_t* a, const std::int64_t* b,
-                  std::span<const std::int64_t> b_rows, std::int64_t columns, std::int64_t* c) {
+template <std::integral T>
+void multiply_row(const T* a, const T* b, std::span<const std::int64_t> b_rows,
+                  std::int64_t columns, T* c) {
   std::fill_n(c, columns, 0);
   for (const std::int64_t k : b_rows) {
     for (std::int64_t n = 0; n < columns; ++n) c[n] += a[k] * b[k * columns + n];
@@ -146,7 +148,8 @@ bool is_better_reversed(const MatrixStack& a, const MatrixStack& b, const Matrix
 }
 
 DType arithmetic_dtype(DType dtype) {
-  if (is_integer(dtype)) return DType::kInt64;
+  // Sums wrap, so digits beyond the result's would be dropped anyway.
+  if (is_integer(dtype)) return size_of(dtype) == 8 ? DType::kInt64 : DType::kInt32;
   return dtype == DType::kFloat64 ? dtype : DType::kFloat32;
 }
 
@@ -164,6 +167,9 @@ void multiply_and_move(const Context& context, const Matrices& a, const Matrices
     multiply_floats(context, {left, a.stack}, {right, b.stack}, packed, in_order, sums);
   } else if (wide == DType::kFloat64) {
     multiply_row_by_row<double>(context, {left, a.stack}, {right, b.stack}, places.batch, sums);
+  } else if (wide == DType::kInt32) {
+    multiply_row_by_row<std::int32_t>(context, {left, a.stack}, {right, b.stack}, places.batch,
+                                      sums);
   } else {
     multiply_row_by_row<std::int64_t>(context, {left, a.stack}, {right, b.stack}, places.batch,
                                       sums);

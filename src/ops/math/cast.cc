@@ -63,7 +63,7 @@ bool is_small(DType dtype) {
 // The dtype to convert to first: `to` itself where there is a direct conversion.
 DType first_step(DType from, DType to) {
   if (widened(from) != from) return DType::kFloat32;
-  if (is_small(from)) return DType::kInt64;
+  if (is_small(from)) return from == DType::kUInt32 ? DType::kInt64 : DType::kInt32;
   return from == DType::kFloat32 ? to : widened(to);
 }
 
@@ -72,8 +72,9 @@ Conversion direct_conversion(DType from, DType to) {
   if (from == DType::kBFloat16) return &widen<BFloat16>;
   if (to == DType::kFloat16) return &narrow<Float16>;
   if (to == DType::kBFloat16) return &narrow<BFloat16>;
+  if (from == DType::kUInt32) return &convert<std::uint32_t, std::int64_t>;
   if (is_small(from)) {
-    return visit(Small{}, from, []<typename From>() { return &convert<From, std::int64_t>; });
+    return visit(Small{}, from, []<typename From>() { return &convert<From, std::int32_t>; });
   }
   return visit(Common{}, from, [to]<typename From>() {
     return visit(JoinTypes<Common, Small>{}, to, []<typename To>() { return &convert<From, To>; });

@@ -1,6 +1,6 @@
 fuseline_layer(
   records
-  PUBLIC fuseline::compiler
+  PUBLIC fuseline::compiler absl::inlined_vector
   PRIVATE absl::strings PkgConfig::re2 PkgConfig::utf8proc PkgConfig::zip plain::protozero simdjson::simdjson
           ZLIB::ZLIB)
 

@@ -97,12 +97,6 @@ Tensor read_shaped(json::object object, const TensorSpec& input) {
 
 }  // namespace
 
-std::string_view token_of(json::value& value) {
-  std::string_view token = value.raw_json_token();
-  while (!token.empty() && static_cast<unsigned char>(token.back()) <= ' ') token.remove_suffix(1);
-  return token;
-}
-
 void refuse_token(std::string_view expected, std::string_view token) {
   constexpr std::size_t kMostShown = 40;
   if (token == "[") token = "a list";

@@ -15,7 +15,11 @@
 namespace fuseline::records {
 
 // The text of a scalar, or the first character of anything else.
-std::string_view token_of(simdjson::ondemand::value& value);
+inline std::string_view token_of(simdjson::ondemand::value& value) {
+  std::string_view token = value.raw_json_token();
+  while (!token.empty() && static_cast<unsigned char>(token.back()) <= ' ') token.remove_suffix(1);
+  return token;
+}
 [[noreturn]] void refuse_token(std::string_view expected, std::string_view token);
 std::string_view cause_of(const simdjson::simdjson_error& error);
 

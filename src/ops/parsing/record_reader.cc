@@ -330,14 +330,13 @@ void decode_values(const FeatureColumn& column, DType dtype, std::byte* out) {
   });
 }
 
-void decode_hashes(const Context& context, const FeatureColumn& column, const Buckets& buckets,
-                   std::int64_t* out) {
+// Flattened: most rows have so few strings that a call for each row shows in the profile.
+[[gnu::flatten]] void decode_hashes(const Context& context, const FeatureColumn& column,
+                                    const Buckets& buckets, std::int64_t* out) {
   DeadlineChecker deadline(context);
   decode_rows(column, 1, out, [&](std::string_view feature) {
-    read_strings(feature, [&](std::string_view text) {
-      deadline.step(text.size());
-      *out++ = buckets.of(fingerprint(text));
-    });
+    deadline.step(feature.size());
+    read_strings(feature, [&](std::string_view text) { *out++ = buckets.of(fingerprint(text)); });
   });
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/container/inlined_vector.h>
+
 #include <cstdint>
 #include <span>
 #include <string>
@@ -75,16 +77,17 @@ class Column {
   void shape_ragged_cell();
 
   const Field* field_;
-  std::vector<Cell> cells_{Cell{}};
-  std::vector<std::int64_t> sizes_;
-  std::vector<std::int64_t> integers_;  // For strings, where each ends in text_.
-  std::vector<double> floats_;
+  // With room for a small cell, as a request of one row would spend a tenth of its time in malloc.
+  absl::InlinedVector<Cell, 2> cells_{Cell{}};
+  absl::InlinedVector<std::int64_t, 2> sizes_;
+  absl::InlinedVector<std::int64_t, 8> integers_;  // For strings, where each ends in text_.
+  absl::InlinedVector<double, 2> floats_;
   std::string text_;
 
   // Of the unfinished cell.
-  std::vector<std::size_t> open_lists_;  // Where the length of each is in sizes_.
-  int depth_ = 0;                        // How deep its lists go.
-  int value_depth_ = -1;                 // How deep its values lie, once it has one.
+  absl::InlinedVector<std::size_t, 2> open_lists_;  // Where the length of each is in sizes_.
+  int depth_ = 0;                                   // How deep its lists go.
+  int value_depth_ = -1;                            // How deep its values lie, once it has one.
 };
 
 // Typed rows: a column for each field of a schema, which must outlive them. Fill the columns in any

@@ -75,6 +75,10 @@ void add_bytes(json::value& value, Column& column) {
   column.add_text(JsonTensorReader(bytes).read(value).item<std::string_view>());
 }
 
+bool is_plain_integer(std::string_view token) {
+  return token.find_first_not_of("-0123456789") == std::string_view::npos && parse_integer(token);
+}
+
 void add_value(json::value value, Column& column, bool is_in_list) {
   const DType dtype = column.field().dtype;
   const std::string_view token = token_of(value);
@@ -90,8 +94,7 @@ void add_value(json::value value, Column& column, bool is_in_list) {
     // Python writes NaN for a missing cell of a data frame, whatever its type.
     FL_CHECK(!is_in_list, "expected a value, found {} in a list", token);
   } else {
-    const bool is_digits = token.find_first_not_of("-0123456789") == std::string_view::npos;
-    FL_CHECK(dtype != DType::kString || (is_digits && parse_integer(token)),
+    FL_CHECK(dtype != DType::kString || is_plain_integer(token),
              "expected text in quotes, found {}", excerpt(token));
     column.add_text(token);
   }

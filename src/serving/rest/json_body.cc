@@ -26,6 +26,7 @@ std::size_t end_of_string(std::string_view text, std::size_t position) {
   while (true) {
     position = text.find('"', position + 1);
     FL_CHECK(position != std::string_view::npos, "malformed JSON: a string has no end");
+    if (text[position - 1] != '\\') return position;
     const std::size_t backslashes = position - 1 - text.find_last_not_of('\\', position - 1);
     if (backslashes % 2 == 0) return position;
   }
@@ -41,6 +42,7 @@ std::string_view outer_object(std::string_view text) {
   int depth = 0;
   for (std::size_t i = 0; i < text.size(); ++i) {
     const char c = text[i];
+    if (c != '"' && c < '[') continue;  // Numbers and their separators.
     // simdjson lets it escape a quote even here, and would then see other strings than this does.
     FL_CHECK(c != '\\', "malformed JSON: a backslash stands outside a string");
     if (c == '"') {

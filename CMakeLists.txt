@@ -18,8 +18,8 @@ endif()
 include(cmake/Dependencies.cmake)
 
 # Each layer depends only on those before it.
-foreach(layer core base kernels ops graph import passes runtime compiler eager records diagnostics
-              serving cli)
+foreach(layer core base kernels ops graph import keras passes runtime compiler eager records
+              diagnostics serving cli)
   add_subdirectory(src/${layer})
 endforeach()
 

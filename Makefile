@@ -115,6 +115,7 @@ format: $(VENV)/lint.installed
 # The pages that are generated from the registries.
 docs: build
 	$(run) tools/list_ops.py > docs/ops.md
+	$(run) tools/list_keras_layers.py > docs/keras-layers.md
 	$(run) tests/python/eager/test_reference.py
 
 clean:

@@ -3,9 +3,7 @@ include(${CMAKE_CURRENT_LIST_DIR}/LibraryDependencies.cmake)
 
 fuseline_expect(Protobuf_PROTOC_EXECUTABLE protoc protobuf-compiler)
 fuseline_find_package(CLI11 libcli11-dev)
-fuseline_find_package(simdjson libsimdjson-dev)
 fuseline_find_package(ZLIB zlib1g-dev)
-fuseline_find_module(zip libzip libzip-dev)
 
 if(FUSELINE_BUILD_PYTHON)
   fuseline_find_package(Python python3-dev 3.10 COMPONENTS Interpreter Development.Module)

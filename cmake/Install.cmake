@@ -16,7 +16,8 @@ endif()
 install(TARGETS ${programs})
 install(DIRECTORY include/fuseline TYPE INCLUDE)
 
-set(parts core base kernels ops ops_whole graph import passes runtime compiler eager eager_whole)
+set(parts core base kernels ops ops_whole graph import keras passes runtime compiler eager
+          eager_whole)
 list(TRANSFORM parts PREPEND fuseline_)
 set_target_properties(fuseline PROPERTIES EXPORT_NAME fuseline::fuseline)
 install(TARGETS fuseline EXPORT fuselineTargets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})

@@ -15,9 +15,10 @@ BELOW = {
     "ops": ["base", "kernels"],
     "graph": ["ops"],
     "import": ["graph"],
+    "keras": ["import"],
     "passes": ["graph"],
     "runtime": ["graph"],
-    "compiler": ["import", "passes", "runtime"],
+    "compiler": ["keras", "passes", "runtime"],
     "eager": ["compiler"],
     "records": ["compiler"],
     "diagnostics": ["records"],
@@ -27,7 +28,7 @@ BELOW = {
 }
 # These layers see the engine only through the public headers and this one.
 TOOLS = {"diagnostics", "serving", "cli", "bindings"}
-ENGINE = {"kernels", "ops", "graph", "import", "passes", "runtime", "compiler"}
+ENGINE = {"kernels", "ops", "graph", "import", "keras", "passes", "runtime", "compiler"}
 INTERNAL_HEADER = "compiler/internal.h"
 # The layer of each public header that is not the eager API's.
 PUBLIC_HEADERS = {
@@ -39,6 +40,7 @@ PUBLIC_HEADERS = {
 # Libraries that only some layers may include.
 CONFINED = {
     r"hwy/": ["kernels"],
+    r"hdf5\.h": ["keras"],
     r"google/protobuf/|\w+\.pb\.h": ["import", "records", "serving"],
     r"grpc(pp)?/|boost/": ["serving"],
     r"CLI/": ["cli", "serving"],

@@ -28,11 +28,12 @@ using Names = std::vector<std::string>;
 std::string from_bytes(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 nb::bytes to_bytes(std::string_view text) { return nb::bytes(text.data(), text.size()); }
 
-// The graph's file, its checkpoint's prefix, whether it is a SavedModel, and its message in binary.
+// The graph's file, its checkpoint's prefix, whether it is a SavedModel, its message in binary, and
+// whether it is a Keras file instead.
 nb::tuple model_files(const nb::bytes& path, const std::optional<Names>& tags) {
   const internal::SavedFiles files = internal::saved_files_of(from_bytes(path), tags);
   return nb::make_tuple(to_bytes(files.graph_file), to_bytes(files.checkpoint_prefix),
-                        files.is_saved_model, to_bytes(files.graph_message));
+                        files.is_saved_model, to_bytes(files.graph_message), files.is_keras);
 }
 
 // A model's files, read once for all that a comparison needs.

@@ -200,6 +200,14 @@ nb::list registered_ops() {
   return list;
 }
 
+nb::list keras_layers() {
+  nb::list list;
+  for (const internal::OpListing& layer : internal::keras_layers()) {
+    list.append(nb::make_tuple(layer.family, layer.name));
+  }
+  return list;
+}
+
 }  // namespace
 
 void bind_model(nb::module_& module) {
@@ -221,6 +229,7 @@ void bind_model(nb::module_& module) {
            arg("disable_passes"), arg("asset_dirs"), arg("limits"));
   module.def("load", load, arg("path"), arg("options"));
   module.def("registered_ops", registered_ops);
+  module.def("keras_layers", keras_layers);
 }
 
 }  // namespace fuseline::python

@@ -33,7 +33,7 @@ class TensorFlowModel:
         asset_dirs: Sequence[str],
     ) -> None:
         _v1.logging.set_verbosity(_v1.logging.ERROR)
-        file, checkpoint, is_saved_model, message = _core.model_files(os.fsencode(path), tags)
+        file, checkpoint, is_saved_model, message, _ = _core.model_files(os.fsencode(path), tags)
         folder = Path(os.fsdecode(file)).parent
         config = _v1.ConfigProto(
             device_count={"GPU": 0},

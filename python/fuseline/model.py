@@ -267,7 +267,8 @@ def load(
     """Loads a model as TensorFlow saved it, and prepares it to run.
 
     Args:
-        path: a SavedModel folder, a GraphDef (.pb or .pbtxt), or a checkpoint's .meta file.
+        path: a SavedModel folder, a Keras file (.h5 or .keras), a GraphDef (.pb or .pbtxt), or a
+            checkpoint's .meta file.
         signature: of a SavedModel; by default "serving_default", or the only one.
         tags: which graph of a SavedModel; by default the only one, or the one tagged "serve".
         inputs: tensor names such as "x:0". Left out, they are `signature`'s, or inferred.

@@ -71,7 +71,7 @@ CLI::Option* add_format(CLI::App& command, const char* flag, std::optional<recor
 
 void add_load_options(CLI::App& command, Arguments& arguments) {
   LoadOptions& load = arguments.load;
-  command.add_option("MODEL", arguments.model, "A SavedModel folder, a GraphDef or a .meta file")
+  command.add_option("MODEL", arguments.model, "A SavedModel, Keras file, GraphDef or .meta file")
       ->required()
       ->type_name("");
   command.add_option("--signature", load.signature, "Default: serving_default, or the only one")

@@ -21,7 +21,10 @@ void add_files_beside(const fs::path& graph, std::vector<fs::path>& files) {
   const std::string prefix = graph.stem();
   for (const std::string& name : names_in(folder)) {
     const bool is_weights = name == prefix + ".index" || name.starts_with(prefix + ".data-");
-    if (is_weights || name == "checkpoint" || name.starts_with("saved_model.pb")) {
+    const bool is_of_keras_folder = graph.filename() == "config.json" &&
+                                    (name == "metadata.json" || name == "model.weights.h5");
+    if (is_weights || is_of_keras_folder || name == "checkpoint" ||
+        name.starts_with("saved_model.pb")) {
       files.push_back(folder / name);
     }
   }

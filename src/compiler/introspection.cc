@@ -2,6 +2,7 @@
 #include "compiler/compiler.h"
 #include "compiler/internal.h"
 #include "compiler/outline.h"
+#include "keras/table.h"
 #include "kernels/simd_targets.h"
 #include "ops/registry.h"
 #include "passes/canonicalize.h"
@@ -76,6 +77,16 @@ std::vector<OpListing> registered_ops() {
     }
     for (const ops::OperandSpec& operand : spec->traits.operands.all()) {
       listing.operands.push_back(std::string(operand.name) + (operand.is_variadic ? "..." : ""));
+    }
+  }
+  return listings;
+}
+
+std::vector<OpListing> keras_layers() {
+  std::vector<OpListing> listings;
+  for (const keras::Family& family : keras::families()) {
+    for (const keras::LayerSpec& layer : family.layers) {
+      listings.push_back({.family = std::string(family.title), .name = std::string(layer.name)});
     }
   }
   return listings;

@@ -4,6 +4,7 @@
 #include "compiler/internal.h"
 #include "import/saved/source.h"
 #include "import/saved_program.h"
+#include "keras/program.h"
 #include "runtime/compiled_model.h"
 
 namespace fuseline {
@@ -29,8 +30,12 @@ namespace internal {
 
 std::shared_ptr<Program> open_program(const std::string& path, const LoadOptions& options) {
   return within_load_memory(CheckedLimits(options.limits), [&] {
+    const std::string file = graph_file_of(path);
+    if (keras::is_model_file(file)) {
+      return keras::open_program(file, options.asset_dirs, options.limits);
+    }
     return importer::open_saved_program(
-        path, {.tags = options.tags, .asset_dirs = options.asset_dirs, .limits = options.limits});
+        file, {.tags = options.tags, .asset_dirs = options.asset_dirs, .limits = options.limits});
   });
 }
 
@@ -53,11 +58,18 @@ Model with_any_shapes(const Model& model) {
   return compile_beside(model, {.signature = model.signature().name, .any_shapes = true});
 }
 
-std::string graph_file_of(const std::string& path) { return importer::find_graph_file(path); }
+bool holds_keras_model(const std::string& folder) {
+  return keras::model_file_in(folder).has_value();
+}
+
+std::string graph_file_of(const std::string& path) {
+  return importer::find_graph_file(path, keras::model_file_in);
+}
 
 SavedFiles saved_files_of(const std::string& path,
                           const std::optional<std::vector<std::string>>& tags) {
   const std::string file = graph_file_of(path);
+  if (keras::is_model_file(file)) return {.graph_file = file, .is_keras = true};
   FileContents contents(file);
   const importer::Source source = importer::read_source(file, contents, tags, {});
   return {file, source.checkpoint, source.is_saved_model, std::string(contents.bytes())};

@@ -255,8 +255,7 @@ void SavedProgram::close_files() {
 
 }  // namespace
 
-std::shared_ptr<Program> open_saved_program(const std::string& path, const OpenOptions& options) {
-  const std::string file = find_graph_file(path);
+std::shared_ptr<Program> open_saved_program(const std::string& file, const OpenOptions& options) {
   return naming_file(file, [&] { return std::make_shared<SavedProgram>(file, options); });
 }
 

@@ -16,7 +16,8 @@ struct OpenOptions {
   Limits limits{};
 };
 
-// The front end for TensorFlow's files: a SavedModel, a GraphDef or a checkpoint.
-std::shared_ptr<Program> open_saved_program(const std::string& path, const OpenOptions& options);
+// The front end for TensorFlow's files: a SavedModel, a GraphDef or a checkpoint. `file` is what
+// find_graph_file() gave.
+std::shared_ptr<Program> open_saved_program(const std::string& file, const OpenOptions& options);
 
 }  // namespace fuseline::importer

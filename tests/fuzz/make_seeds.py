@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import input_seeds
+import keras_seeds
 import model_seeds
 
 PART_MARK = b"\n=|=\n"  # As in support/parts.h.
@@ -14,6 +15,7 @@ PART_MARK = b"\n=|=\n"  # As in support/parts.h.
 MAKERS = {
     "checkpoint": model_seeds.checkpoints,
     "graph": model_seeds.graphs,
+    "keras": keras_seeds.configs,
     "example": input_seeds.example_batches,
     "tfrecord": input_seeds.record_files,
     "npz": input_seeds.npz_files,

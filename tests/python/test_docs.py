@@ -55,6 +55,7 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(linked), f"{target}#{anchor}"
 
 
-def test_the_list_of_ops_is_current():
-    page = runpy.run_path(str(ROOT / "tools/list_ops.py"))["page"]()
-    assert (ROOT / "docs/ops.md").read_text() == page, "run `make docs`"
+@pytest.mark.parametrize("listed", ["ops", "keras-layers"])
+def test_the_generated_lists_are_current(listed):
+    page = runpy.run_path(str(ROOT / f"tools/list_{listed.replace('-', '_')}.py"))["page"]()
+    assert (ROOT / f"docs/{listed}.md").read_text() == page, "run `make docs`"

@@ -9,8 +9,6 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr std::string_view kHdf5Advice =
-    "an HDF5 file; export a Keras model with model.export first";
 constexpr std::string_view kLiteAdvice = "a TensorFlow Lite model; load what it was converted from";
 constexpr std::string_view kOnnxAdvice =
     "an ONNX model; load the SavedModel that it was converted from, or convert it to one";
@@ -24,9 +22,6 @@ struct Magic {
 };
 
 constexpr Magic kMagics[] = {
-    {0, "\x89HDF\r\n", kHdf5Advice},
-    {0, "PK\x03\x04",
-     "a zip archive; unpack it, or if it is a .keras file, export it with model.export first"},
     {0, "\x1F\x8B", "a gzip file; unpack it first"},
     {257, "ustar\0"sv, "a tar archive; unpack it first"},
     {4, "TFL3", kLiteAdvice},
@@ -62,11 +57,7 @@ void refuse_other_formats(std::string_view contents) {
 
 std::optional<std::string> other_format_in(const std::string& folder) {
   constexpr std::pair<std::string_view, std::string_view> kEndings[] = {
-      {".keras", "a Keras model; export it with model.export first"},
-      {".h5", kHdf5Advice},
-      {".onnx", kOnnxAdvice},
-      {".tflite", kLiteAdvice},
-      {".zip", "a zip archive; unpack it first"}};
+      {".onnx", kOnnxAdvice}, {".tflite", kLiteAdvice}, {".zip", "a zip archive; unpack it first"}};
   for (const std::string& name : names_in(folder)) {
     for (const auto& [ending, advice] : kEndings) {
       if (name.ends_with(ending)) return fmt::format("{}, {}", name, advice);

@@ -20,7 +20,8 @@ std::optional<std::string> saved_model_in(const std::string& folder) {
 }
 
 // Estimators name an export by its time, and model servers take the highest number.
-std::optional<std::string> newest_version_in(const std::string& folder) {
+std::optional<std::string> newest_version_in(const std::string& folder,
+                                             FindInFolder other_model_in) {
   std::optional<std::string> newest;
   std::pair<std::size_t, std::string> highest;
   for (const std::string& name : names_in(folder)) {
@@ -28,7 +29,9 @@ std::optional<std::string> newest_version_in(const std::string& folder) {
     const std::string digits = name.substr(std::min(name.find_first_not_of('0'), name.size()));
     const std::pair number(digits.size(), digits);
     if (newest && number <= highest) continue;
-    if (auto file = saved_model_in(join_path(folder, name))) {
+    std::optional<std::string> file = saved_model_in(join_path(folder, name));
+    if (!file) file = other_model_in(join_path(folder, name));
+    if (file) {
       newest = std::move(file);
       highest = number;
     }
@@ -58,13 +61,17 @@ std::string meta_file_of(const std::string& prefix) {
   return meta;
 }
 
-std::string graph_file_in(const std::string& folder) {
+std::string graph_file_in(const std::string& folder, FindInFolder other_model_in) {
   if (auto file = saved_model_in(folder)) return std::move(*file);
-  if (auto file = newest_version_in(folder)) return std::move(*file);
-  if (const auto prefix = latest_checkpoint_in(folder)) return meta_file_of(*prefix);
+  if (auto file = newest_version_in(folder, other_model_in)) return std::move(*file);
+  const std::optional<std::string> prefix = latest_checkpoint_in(folder);
+  if (!prefix || !is_file(*prefix + ".meta")) {
+    if (auto file = other_model_in(folder)) return std::move(*file);
+  }
+  if (prefix) return meta_file_of(*prefix);
   fail(ErrorCode::kNotFound,
-       "{}: expected saved_model.pb, saved_model.pbtxt, numbered versions or a file named "
-       "checkpoint in this folder, but found {}",
+       "{}: expected saved_model.pb, saved_model.pbtxt, a Keras file, numbered versions or a file "
+       "named checkpoint in this folder, but found {}",
        folder, other_format_in(folder).value_or("none"));
 }
 
@@ -94,9 +101,9 @@ std::string checkpoint_beside(const std::string& path, MessageKind kind) {
 
 }  // namespace
 
-std::string find_graph_file(const std::string& path) {
+std::string find_graph_file(const std::string& path, FindInFolder other_model_in) {
   FL_CHECK(!path.empty() && path.find('\0') == std::string::npos, "expected a model's path");
-  if (is_folder(path)) return graph_file_in(path);
+  if (is_folder(path)) return graph_file_in(path, other_model_in);
   if (path.ends_with(".pb") || path.ends_with(".pbtxt")) return path;
   if (is_file(path + ".meta") || is_file(path + ".index")) return meta_file_of(path);
   if (!is_file(path)) return path;

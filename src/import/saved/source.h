@@ -13,7 +13,9 @@ namespace fuseline::importer {
 
 // The file that holds the graph. `path` may also be a SavedModel's folder, a folder of numbered
 // versions or of checkpoints, or a checkpoint's prefix or any of its files.
-std::string find_graph_file(const std::string& path);
+// `other_model_in` finds what another front end reads, in a folder that has no SavedModel.
+using FindInFolder = std::optional<std::string> (*)(const std::string& folder);
+std::string find_graph_file(const std::string& path, FindInFolder other_model_in);
 
 // A graph file, and where the rest of its model lies.
 struct Source {

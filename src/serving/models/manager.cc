@@ -278,6 +278,8 @@ VersionFolders ModelManager::candidates(Entry& entry) {
     if (!is_folder(config.base_path)) problem = "is not a folder";
     if (is_file(join_path(config.base_path, "saved_model.pb"))) {
       problem = "is itself a SavedModel, which belongs in a folder such as 1/ inside it";
+    } else if (is_file(config.base_path)) {
+      problem = "is a file, which belongs in a folder such as 1/ inside the base path";
     }
     log(Severity::kWarning, "model '{}' waits for a version: {} {}", config.name, config.base_path,
         problem);

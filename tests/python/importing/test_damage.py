@@ -233,8 +233,8 @@ def test_things_that_are_no_model(tmp_path):
         (tmp_path / "other").write_bytes(contents)
         with pytest.raises(errors.DataLossError, match=f"other: .*{words}"):
             fuseline.load(tmp_path / "other")
-    (tmp_path / "model.keras").touch()
-    with pytest.raises(errors.NotFoundError, match=r"found model\.keras, a Keras model; export"):
+    (tmp_path / "model.onnx").touch()
+    with pytest.raises(errors.NotFoundError, match=r"found model\.onnx, an ONNX model; load"):
         fuseline.load(tmp_path)
     os.mkfifo(tmp_path / "pipe.pb")
     with pytest.raises(errors.InvalidArgumentError, match="regular file"):

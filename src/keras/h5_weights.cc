@@ -1,0 +1,155 @@
+// An .h5 file lists the weights of each top-level layer, those of its inner layers included.
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include "keras/weights.h"
+
+namespace fuseline::keras {
+namespace {
+
+struct WeightSlot {
+  Layer* layer;
+  std::string name;
+  bool is_trainable;
+};
+
+struct ListedWeight {
+  std::string name;
+  Tensor value;
+};
+
+void add_slots(Layer& layer, bool is_trainable, const Release& release,
+               std::vector<WeightSlot>& slots) {
+  for (WeightSpec& spec : weight_specs_of(layer, release)) {
+    slots.push_back({&layer, std::move(spec.name), is_trainable && spec.is_trainable});
+  }
+  for (Layer& inner : layer.inner) {
+    add_slots(inner, is_trainable && inner.is_trainable, release, slots);
+  }
+}
+
+// A long list is cut into weight_names0, weight_names1 and so on.
+std::vector<std::string> weight_names_in(const Hdf5Object& group) {
+  if (const auto* whole = group.attribute("weight_names")) return *whole;
+  std::vector<std::string> names;
+  for (int i = 0; const auto* part = group.attribute(fmt::format("weight_names{}", i)); ++i) {
+    names.insert(names.end(), part->begin(), part->end());
+  }
+  return names;
+}
+
+std::vector<ListedWeight> listed_weights(const Hdf5Objects& objects, const Layer& layer) {
+  std::string path = "model_weights/" + layer.name;
+  std::ranges::replace(path, '\\', '/');
+  const auto group = objects.find(path);
+  if (group == objects.end()) return {};
+  std::vector<ListedWeight> weights;
+  for (std::string& name : weight_names_in(group->second)) {
+    if (name.find("seed_generator") != std::string::npos || name.ends_with("/StateVar:0")) continue;
+    std::ranges::replace(name, '\\', '/');
+    const auto dataset = objects.find(path + "/" + name);
+    if (dataset == objects.end() || !dataset->second.elements.defined()) {
+      fail(ErrorCode::kDataLoss, "its weight {} is listed, but the file does not hold it", name);
+    }
+    weights.push_back({name, dataset->second.elements});
+  }
+  return weights;
+}
+
+// Takes out the slots of a layer that several inner models share, which is listed once.
+std::vector<WeightSlot> take_repeats(std::vector<WeightSlot>& slots) {
+  std::set<std::tuple<std::string, std::string, std::string>> seen;
+  std::vector<WeightSlot> firsts;
+  std::vector<WeightSlot> repeats;
+  for (const WeightSlot& slot : slots) {
+    const bool is_new = seen.emplace(slot.layer->name, slot.layer->class_name, slot.name).second;
+    (is_new ? firsts : repeats).push_back(slot);
+  }
+  slots = std::move(firsts);
+  return repeats;
+}
+
+std::size_t names_that_fit(const std::vector<WeightSlot>& slots,
+                           const std::vector<ListedWeight>& weights) {
+  std::size_t count = 0;
+  for (std::size_t i = 0; i < weights.size(); ++i) {
+    const std::string_view own =
+        std::string_view(slots[i].name).substr(slots[i].name.rfind('/') + 1);
+    count += weights[i].name.find(own) != std::string::npos ? 1 : 0;
+    count += weights[i].name.find(slots[i].layer->name + "/") != std::string::npos ? 1 : 0;
+  }
+  return count;
+}
+
+// The trainable weights come first. But some releases wrote layer after layer under the same
+// number, and a model that was frozen as a whole may not say so; then the names tell.
+void sort_as_listed(std::vector<WeightSlot>& slots, const std::vector<ListedWeight>& weights) {
+  std::vector<WeightSlot> trainable_first = slots;
+  std::ranges::stable_partition(trainable_first, &WeightSlot::is_trainable);
+  if (names_that_fit(trainable_first, weights) >= names_that_fit(slots, weights)) {
+    slots = std::move(trainable_first);
+  }
+}
+
+// Keras 1 does not name its backend, but TensorFlow's variables have names like tensors.
+bool is_from_theano(const Container& container, const ListedWeight& weight) {
+  if (container.release.major == 1) return !weight.name.ends_with(":0");
+  const auto* backend = container.weights.at("").attribute("backend");
+  return backend != nullptr && *backend == std::vector<std::string>{"theano"};
+}
+
+// Theano's convolutions mirror their kernels, and TensorFlow's do not.
+Tensor mirrored(const Tensor& kernel, const Layer& layer, const Release& release) {
+  if (!layer.class_name.starts_with("Conv") || kernel.rank() < 3) return kernel;
+  const bool has_channels_first =
+      release.major == 1 && layer.config.text("data_format", "") == "channels_first";
+  Ints axes(kernel.rank() - 2);
+  std::iota(axes.begin(), axes.end(), has_channels_first ? 2 : 0);
+  return computed("ReverseV2"_op, {kernel, Tensor::vector<std::int64_t>(axes)});
+}
+
+void bind_listed(Layer& layer, const Container& container, ops::WeightStore& store) {
+  const std::vector<ListedWeight> weights = listed_weights(container.weights, layer);
+  std::vector<WeightSlot> slots;
+  add_slots(layer, layer.is_trainable || !container.release.at_least(3), container.release, slots);
+  std::vector<WeightSlot> repeats;
+  if (weights.size() < slots.size()) repeats = take_repeats(slots);
+  if (weights.size() > slots.size() || (weights.size() < slots.size() && !layer.inner.empty())) {
+    fail(weights.size() > slots.size() ? ErrorCode::kUnimplemented : ErrorCode::kDataLoss,
+         "expected {} weights, but found {}; it may be a custom layer under a standard name",
+         slots.size() + repeats.size(), weights.size());
+  }
+  sort_as_listed(slots, weights);
+  for (std::size_t i = 0; i < weights.size(); ++i) {
+    const auto& [owner, name, is_trainable] = slots[i];
+    owner->weights[name] = store.keep(is_from_theano(container, weights[i])
+                                          ? mirrored(weights[i].value, *owner, container.release)
+                                          : weights[i].value);
+  }
+  for (const WeightSlot& repeat : repeats) {
+    const auto first = std::ranges::find_if(slots, [&](const WeightSlot& slot) {
+      return slot.layer->name == repeat.layer->name &&
+             slot.layer->class_name == repeat.layer->class_name;
+    });
+    repeat.layer->weights = first->layer->weights;
+  }
+}
+
+}  // namespace
+
+WeightSpecs weight_specs_of(const Layer& layer, const Release& release) {
+  if (layer.spec == nullptr || layer.spec->weights == nullptr) return {};
+  WeightSpecs specs = layer.spec->weights(layer.config, release);
+  std::erase_if(specs, [](const WeightSpec& spec) { return !spec.is_present; });
+  return specs;
+}
+
+void bind_h5_weights(Layer& model, const Container& container, ops::WeightStore& store) {
+  for (Layer& layer : model.inner) {
+    if (!layer.is_needed) continue;
+    naming_layer(layer.name, layer.saved_class, [&] { bind_listed(layer, container, store); });
+  }
+}
+
+}  // namespace fuseline::keras

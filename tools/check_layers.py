@@ -36,6 +36,7 @@ PUBLIC_HEADERS = {
         ["dtype", "error", "fusion", "half", "limits", "shape", "signature", "tensor"], "core"
     ),
     "model": "runtime",
+    "session": "runtime",
 }
 # Libraries that only some layers may include.
 CONFINED = {

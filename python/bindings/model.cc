@@ -19,6 +19,7 @@
 #include "core/check.h"
 #include "eager/model_parts.h"
 #include "fuseline/model.h"
+#include "fuseline/session.h"
 
 namespace nb = nanobind;
 
@@ -113,26 +114,30 @@ nb::tuple load(const nb::bytes& path, const LoadOptions& options) {
   return nb::make_tuple(std::move(model), files);
 }
 
-// Whatever is wrong with an input of a model, it is an InvalidArgumentError.
-Tensor input_tensor(const Model& model, std::string_view key, nb::handle value) {
-  const TensorSpec* spec = internal::find_input(model, key);
-  if (spec == nullptr) return {};  // Model::run() refuses the key.
+// Whatever is wrong with an input or with state, it is an InvalidArgumentError.
+Tensor tensor_as(DType dtype, std::string_view role, std::string_view key, nb::handle value) {
   try {
     const Value* held = held_value(value);
-    if (held == nullptr) return from_python(value, spec->dtype);
+    if (held == nullptr) return from_python(value, dtype);
     const auto* tensor = held->get_if<Tensor>();
     FL_CHECK(tensor != nullptr, "expected a dense tensor, found {}", held->describe());
-    return fit_tensor(*tensor, spec->dtype);
+    return fit_tensor(*tensor, dtype);
   } catch (const Error& error) {
     if (error.code() == ErrorCode::kResourceExhausted) throw;
-    fail(ErrorCode::kInvalidArgument, "input '{}': {}", key, error.what());
+    fail(ErrorCode::kInvalidArgument, "{} '{}': {}", role, key, error.what());
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_TypeError) && !error.matches(PyExc_ValueError) &&
         !error.matches(PyExc_BufferError)) {
       throw;
     }
-    fail(ErrorCode::kInvalidArgument, "input '{}': {}", key, nb::str(error.value()).c_str());
+    fail(ErrorCode::kInvalidArgument, "{} '{}': {}", role, key, nb::str(error.value()).c_str());
   }
+}
+
+Tensor input_tensor(const Model& model, std::string_view key, nb::handle value) {
+  const TensorSpec* spec = internal::find_input(model, key);
+  if (spec == nullptr) return {};  // Model::run() refuses the key.
+  return tensor_as(spec->dtype, "input", key, value);
 }
 
 Value composite_input(const CompositeSpec& spec, nb::handle value) {
@@ -170,7 +175,8 @@ TensorMap tensors_of(const Model& model, const nb::dict& inputs) {
 }
 
 nb::dict run(const Model& model, const nb::dict& inputs, std::optional<Names> outputs,
-             std::optional<double> timeout, const std::optional<nb::dict>& context) {
+             std::optional<double> timeout, const std::optional<nb::dict>& context,
+             Session* session) {
   const Signature& signature = model.signature();
   const TensorMap given = tensors_of(model, inputs);
   RunOptions options;
@@ -181,7 +187,7 @@ nb::dict run(const Model& model, const nb::dict& inputs, std::optional<Names> ou
   TensorMap results;
   {
     const ReleasedGil released;
-    results = model.run(given, options);
+    results = session != nullptr ? session->run(model, given, options) : model.run(given, options);
   }
   nb::dict arrays;
   for (const CompositeSpec& spec : signature.composite_outputs) {
@@ -190,6 +196,34 @@ nb::dict run(const Model& model, const nb::dict& inputs, std::optional<Names> ou
   }
   for (auto& [key, tensor] : results) arrays[text(key)] = to_numpy(std::move(tensor));
   return arrays;
+}
+
+// The GIL is released, as a call that holds the session may need it to look for signals.
+TensorMap state_of(const Session& session) {
+  const ReleasedGil released;
+  return session.state();
+}
+
+nb::dict state_as_arrays(const Session& session) {
+  nb::dict arrays;
+  for (auto& [name, tensor] : state_of(session)) arrays[text(name)] = to_numpy(std::move(tensor));
+  return arrays;
+}
+
+void set_state(Session& session, const nb::dict& arrays) {
+  const TensorMap current = state_of(session);
+  TensorMap given;
+  for (const auto [key, value] : arrays) {
+    std::string_view name;
+    FL_CHECK(nb::try_cast(key, name), "expected state keyed by str, found {}",
+             nb::repr(key).c_str());
+    const auto known = current.find(name);  // If it is not, set_state() refuses the name.
+    given.emplace(name, known != current.end()
+                            ? tensor_as(known->second.dtype(), "state", name, value)
+                            : Tensor());
+  }
+  const ReleasedGil released;
+  session.set_state(given);
 }
 
 nb::list registered_ops() {
@@ -212,9 +246,16 @@ nb::list keras_layers() {
 
 void bind_model(nb::module_& module) {
   using nb::arg;
+  nb::class_<Session>(module, "Session")
+      .def("reset", &Session::reset, nb::call_guard<ReleasedGil>())
+      .def("state", state_as_arrays)
+      .def("set_state", set_state)
+      .def("state_bytes", &Session::state_bytes);
   nb::class_<Model>(module, "Model")
       .def("run", run, arg("inputs"), arg("outputs").none(), arg("timeout").none(),
-           arg("context").none() = nb::none())
+           arg("context").none() = nb::none(), arg("session").none() = nb::none())
+      .def("stateful", &Model::stateful)
+      .def("session", &Model::session)
       .def("with_signature", &Model::with_signature, nb::call_guard<ReleasedGil>())
       .def("signature", [](const Model& model) { return fields(model.signature()); })
       .def("signatures", [](const Model& model) { return all_fields(model.signatures()); })

@@ -122,7 +122,7 @@ from fuseline.math import (
     subtract,
     tanh,
 )
-from fuseline.model import FeatureSpec, Fusion, Limits, Model, NearMiss, Signature, load
+from fuseline.model import FeatureSpec, Fusion, Limits, Model, NearMiss, Session, Signature, load
 
 __all__ = [
     "CompositeTensor",
@@ -133,6 +133,7 @@ __all__ = [
     "Model",
     "NearMiss",
     "RaggedTensor",
+    "Session",
     "Signature",
     "SparseTensor",
     "Tensor",

@@ -22,6 +22,7 @@ __all__ = [
     "Limits",
     "Model",
     "NearMiss",
+    "Session",
     "Signature",
     "TensorSpec",
     "load",
@@ -133,6 +134,7 @@ class Model:
     def __init__(self, core: _core.Model, origin: Origin) -> None:
         self._core = core
         self._origin = origin
+        self._other_signatures: dict[str, Model] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return asdict(self._origin)
@@ -140,6 +142,7 @@ class Model:
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._origin = Origin(**state)
         self._core = self._origin.load_again()
+        self._other_signatures = {}
 
     def __copy__(self) -> "Model":
         return self
@@ -168,10 +171,22 @@ class Model:
             timeout: seconds after which the call raises DeadlineExceededError.
             context: inputs that every row shares, such as a user's, given once. Each is one row,
                 with or without a first axis of size 1.
+
+        Raises:
+            fuseline.errors.FailedPreconditionError: if the call would write state; see `session`.
         """
         given = inputs if type(inputs) is dict else dict(inputs)
         wanted = None if outputs is None else _names(outputs)
         return self._core.run(given, wanted, timeout, None if context is None else dict(context))
+
+    @property
+    def stateful(self) -> bool:
+        """Whether a call can write something that a later call reads."""
+        return self._core.stateful()
+
+    def session(self) -> "Session":
+        """A stream of calls with state of its own, which starts as it is in the file."""
+        return Session(self)
 
     def predict(
         self,
@@ -249,6 +264,78 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<fuseline.Model inputs={list(self.inputs)} outputs={list(self.outputs)}>"
+
+    def _compiled_once(self, signature: str) -> "Model":
+        if signature not in self._other_signatures:
+            self._other_signatures[signature] = self.with_signature(signature)
+        return self._other_signatures[signature]
+
+
+class Session:
+    """One stream of calls, with the variables and tables that they write. See docs/state.md.
+
+    Any thread may use it, and its calls run one at a time. A copy or a pickle has its state, and
+    goes on by itself.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._core = model._core.session()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Session, (self._model,), (self.state,)
+
+    def __setstate__(self, saved: tuple[Mapping[str, Any]]) -> None:
+        (self.state,) = saved
+
+    @property
+    def model(self) -> Model:
+        return self._model
+
+    def run(
+        self,
+        inputs: Mapping[str, Any],
+        outputs: Iterable[str] | None = None,
+        timeout: float | None = None,
+        *,
+        context: Mapping[str, Any] | None = None,
+        signature: str | None = None,
+    ) -> dict[str, Any]:
+        """As `Model.run`. A call that fails leaves the state as it was.
+
+        Args:
+            signature: another of the file's signatures, to run over the same state.
+        """
+        model = self._model if signature is None else self._model._compiled_once(signature)
+        given = inputs if type(inputs) is dict else dict(inputs)
+        wanted = None if outputs is None else _names(outputs)
+        shared = None if context is None else dict(context)
+        return model._core.run(given, wanted, timeout, shared, self._core)
+
+    def reset(self) -> None:
+        """Goes back to the state in the file."""
+        self._core.reset()
+
+    @property
+    def state(self) -> dict[str, NDArray[Any]]:
+        """A copy of each variable that a signature may write, by name.
+
+        A table is two arrays, "NAME/keys" and "NAME/values". To set the state, assign all of it:
+        from this or any other session of the model, in any process.
+        """
+        return self._core.state()
+
+    @state.setter
+    def state(self, state: Mapping[str, Any]) -> None:
+        self._core.set_state(dict(state))
+
+    @property
+    def state_bytes(self) -> int:
+        """The memory of what this session has changed."""
+        return self._core.state_bytes()
+
+    def __repr__(self) -> str:
+        return f"<fuseline.Session of {self._model!r}>"
 
 
 def load(

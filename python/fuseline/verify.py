@@ -178,6 +178,7 @@ def _verify(flags: argparse.Namespace) -> bool:
     comparison = _core.Comparison(flags.rtol, flags.atol)
     timed: list[_Batch] = []
     is_random = False
+    stream = model.session()  # TensorFlow, too, keeps what one batch writes for the next.
 
     def compare(batch: _Batch) -> None:
         nonlocal is_random
@@ -186,12 +187,16 @@ def _verify(flags: argparse.Namespace) -> bool:
         except REFUSALS as error:
             raise _Failure(f"TensorFlow refused the input: {_reason(error)}") from error
         try:
-            answers = model.run(batch)
+            answers = stream.run(batch)
         except errors.OpError as error:
             raise _Failure(f"only Fuseline refused the input: {error}") from error
         found = {key: answers[key] for key in expected}
         if not comparison.add(expected, found) and not is_random:
-            is_random = not _core.Comparison(flags.rtol, flags.atol).add(expected, peer.run(batch))
+            if model.stateful:
+                first, second = (model.session().run(batch) for _ in range(2))
+            else:
+                first, second = expected, peer.run(batch)
+            is_random = not _core.Comparison(flags.rtol, flags.atol).add(first, second)
         if len(timed) < _MOST_TIMED_BATCHES:
             timed.append(batch)
 
@@ -204,7 +209,7 @@ def _verify(flags: argparse.Namespace) -> bool:
     if is_random:
         print("The model is random: even in TensorFlow, two calls differ.")
     if flags.seconds > 0:
-        theirs, ours = _median_seconds([peer.run, model.run], timed, flags.seconds)
+        theirs, ours = _median_seconds([peer.run, stream.run], timed, flags.seconds)
         print(
             f"\nMedian call: TensorFlow {_core.duration_text(theirs)}, "
             f"Fuseline {_core.duration_text(ours)} ({theirs / ours:.1f} times the speed)"

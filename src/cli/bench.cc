@@ -9,6 +9,7 @@
 #include "core/machine_limits.h"
 #include "diagnostics/latency.h"
 #include "diagnostics/text.h"
+#include "fuseline/session.h"
 
 namespace fuseline::cli {
 namespace {
@@ -39,13 +40,14 @@ struct Timing {
   std::int64_t rows = 0;
 };
 
-// Calls the model with each batch in turn, and at least once.
+// Calls the model with each batch in turn, and at least once, as one stream.
 Timing time_calls(const Model& model, std::span<const Batch> batches, double seconds) {
   Timing timing;
+  Session session = model.session();
   do {
     const Batch& batch = batches[timing.latencies.count() % batches.size()];
     const Clock::time_point start = Clock::now();
-    model.run(batch.inputs);
+    session.run(batch.inputs);
     timing.latencies.add(seconds_since(start));
     timing.rows += batch.rows;
   } while (timing.latencies.total() < seconds);
@@ -92,7 +94,7 @@ void bench(const std::string& path, const LoadOptions& load,
       source.for_each(model, [&](const TensorMap& tensors, std::int64_t rows) {
         Batch& batch = batches.emplace_back(Batch{.rows = rows});
         for (const auto& [key, tensor] : tensors) batch.inputs.emplace(key, tensor.clone());
-        model.run(batch.inputs);  // A bad one is refused before anything is printed.
+        model.session().run(batch.inputs);  // A bad one is refused before anything is printed.
         rows_kept += rows;
         return inputs.file.paths.empty() || rows_kept < kEnoughRows;
       });

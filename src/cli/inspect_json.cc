@@ -3,6 +3,7 @@
 
 #include "base/json_writer.h"
 #include "cli/inspect.h"
+#include "fuseline/session.h"
 #include "records/json_tensor_writer.h"
 
 namespace fuseline::cli {
@@ -46,6 +47,18 @@ void write_feature(JsonWriter& json, const FeatureSpec& feature) {
   });
 }
 
+void write_state(JsonWriter& json, const TensorMap& state) {
+  json.object([&] {
+    for (const auto& entry : state) {
+      const Tensor& value = entry.second;
+      json.key(entry.first).object([&] {
+        json.key("dtype").string(to_string(value.dtype()));
+        json.key("shape").array(value.shape(), [&](std::int64_t size) { json.integer(size); });
+      });
+    }
+  });
+}
+
 void write_roles(JsonWriter& json, const std::vector<FusionPort>& ports) {
   json.object([&] {
     for (const FusionPort& port : ports) json.key(port.role).string(port.tensor_name);
@@ -86,6 +99,8 @@ std::string inspect_as_json(const Model& model) {
       for (const Signature& each : model.signatures()) write_signature(json.key(each.name), each);
     });
     json.key("features").array(model.features(), std::bind_front(write_feature, std::ref(json)));
+    json.key("stateful").boolean(model.stateful());
+    write_state(json.key("state"), model.session().state());
     json.key("nodes_before").integer(model.saved_node_count());
     json.key("nodes_after").integer(op_count(model));
     json.key("op_counts").object([&] {

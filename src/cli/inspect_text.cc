@@ -5,6 +5,7 @@
 #include "core/check.h"
 #include "core/messages.h"
 #include "diagnostics/text.h"
+#include "fuseline/session.h"
 #include "records/json_tensor_writer.h"
 
 namespace fuseline::cli {
@@ -58,6 +59,17 @@ std::string describe_features(const Model& model) {
   return fmt::format("Example features\n{}\n", table(std::move(rows)));
 }
 
+std::string describe_state(const Model& model) {
+  std::vector<Row> rows;
+  for (const auto& [name, value] : model.session().state()) {
+    rows.push_back({name, fmt::format("{}{}", value.dtype(), value.shape())});
+  }
+  if (rows.empty()) return "";
+  return fmt::format("State, which {}\n{}\n",
+                     model.stateful() ? "calls write in a session" : "other signatures write",
+                     table(std::move(rows)));
+}
+
 std::string describe_ops(const Model& model) {
   std::vector<std::pair<std::string, std::int64_t>> counts(model.op_counts().begin(),
                                                            model.op_counts().end());
@@ -100,8 +112,8 @@ std::string describe_near_misses(const Model& model) {
 }  // namespace
 
 std::string inspect_as_text(const Model& model) {
-  return describe_all_signatures(model) + describe_features(model) + describe_ops(model) +
-         describe_fusions(model) + describe_near_misses(model);
+  return describe_all_signatures(model) + describe_features(model) + describe_state(model) +
+         describe_ops(model) + describe_fusions(model) + describe_near_misses(model);
 }
 
 }  // namespace fuseline::cli

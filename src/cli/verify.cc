@@ -4,13 +4,14 @@
 #include "compiler/internal.h"
 #include "core/check.h"
 #include "diagnostics/text.h"
+#include "fuseline/session.h"
 
 namespace fuseline::cli {
 namespace {
 
-TensorMap run_as(std::string_view which, const Model& model, const TensorMap& inputs) {
+TensorMap run_as(std::string_view which, Session& session, const TensorMap& inputs) {
   try {
-    return model.run(inputs);
+    return session.run(inputs);
   } catch (const Error& error) {
     rethrow_at(error, which);
   }
@@ -29,11 +30,15 @@ bool verify(const std::string& path, const LoadOptions& load,
 
   diagnostics::Comparison comparison(tolerance);
   bool is_random = false;
+  // The batches are one stream, so a fault in the state shows in the calls that follow.
+  Session unfused_stream = unfused.session();
+  Session fused_stream = fused.session();
   const std::string given = source.for_each(unfused, [&](const TensorMap& batch, std::int64_t) {
-    const TensorMap expected = run_as("the input was refused", unfused, batch);
-    const TensorMap found = run_as("only the fused model refused the input", fused, batch);
+    const TensorMap expected = run_as("the input was refused", unfused_stream, batch);
+    const TensorMap found = run_as("only the fused model refused the input", fused_stream, batch);
     if (!comparison.add(expected, found) && !is_random) {
-      is_random = !diagnostics::Comparison(tolerance).add(expected, unfused.run(batch));
+      is_random = !diagnostics::Comparison(tolerance).add(unfused.session().run(batch),
+                                                          unfused.session().run(batch));
     }
     return true;
   });

@@ -24,6 +24,11 @@ std::vector<bool> flag_composite_parts(const Signature& signature) {
   return flags;
 }
 
+const StateVariable* first_variable(const GraphState& state) {
+  if (!state.written.empty()) return state.written.data();
+  return state.read.empty() ? nullptr : state.read.data();
+}
+
 }  // namespace
 
 Compiler::Compiler(std::shared_ptr<Program> program, const LoadOptions& options)
@@ -43,7 +48,9 @@ Model Compiler::compile(const Selection& selection) {
                                .features = passes::example_features(graph),
                                .saved_node_count = selected.saved_node_count,
                                .call_memory = limits_.call_memory,
-                               .threads = threads_};
+                               .threads = threads_,
+                               .selection = selection,
+                               .state = std::move(selected.state)};
   if (fuse_) {
     if (passes::needs_unfused_fallback(graph)) {
       parts.unfused = std::make_unique<runtime::Executor>(runtime::make_unlowered_plan(graph));
@@ -51,11 +58,15 @@ Model Compiler::compile(const Selection& selection) {
     passes::optimize(graph, disabled_passes_);
   }
   parts.report = runtime::report_on(graph);
-  const passes::BatchingProof proof = passes::prove_batching(graph);
+  const StateVariable* state = first_variable(parts.state);
+  const passes::BatchingProof proof =
+      state != nullptr ? passes::BatchingProof{fmt::format("the state '{}'", state->name)}
+                       : passes::prove_batching(graph);
   parts.batching_obstacle = proof.obstacle;
   parts.has_batching_guard = proof.has_guard;
   std::vector<ir::RowPlan> row_plans;
-  if (fuse_ && std::ranges::count(disabled_passes_, passes::kSharedRowsPass) == 0) {
+  if (fuse_ && state == nullptr &&
+      std::ranges::count(disabled_passes_, passes::kSharedRowsPass) == 0) {
     row_plans = passes::plan_rows(graph, flag_composite_parts(parts.signature));
   }
   if (std::ranges::count(disabled_passes_, passes::kRowBlocksPass) > 0) {

@@ -17,6 +17,7 @@ class Compiler : public std::enable_shared_from_this<Compiler> {
   Compiler(std::shared_ptr<Program> program, const LoadOptions& options);
 
   const CheckedLimits& limits() const { return limits_; }
+  Program& program() const { return *program_; }
 
   // Any thread may call it.
   Model compile(const Selection& selection);

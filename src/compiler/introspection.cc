@@ -19,6 +19,7 @@ GraphHints hints_of(Program& program, const LoadOptions& options) {
     passes::run_pass(*selected.graph, {"CanonicalizePass", passes::canonicalize});
     GraphHints hints = hints_of(*selected.graph);
     hints.signature = selected.signature;
+    hints.inputs.resize(hints.signature.inputs.size());  // The others are of the state.
     return hints;
   });
 }

@@ -104,7 +104,11 @@ Value composite_output(const CompositeSpec& spec, const TensorMap& outputs) {
 
 }  // namespace eager
 
-ValueMap run(const Model& model, const ValueMap& inputs, const RunOptions& options) {
+namespace {
+
+// Without a session, the model runs by itself.
+ValueMap run_values(Session* session, const Model& model, const ValueMap& inputs,
+                    const RunOptions& options) {
   const Signature& signature = model.signature();
   TensorMap flat;
   for (const auto& [key, value] : inputs) {
@@ -119,7 +123,8 @@ ValueMap run(const Model& model, const ValueMap& inputs, const RunOptions& optio
   RunOptions flat_options = options;
   if (options.outputs) flat_options.outputs = eager::flat_output_keys(signature, *options.outputs);
 
-  const TensorMap parts = model.run(flat, flat_options);
+  const TensorMap parts =
+      session != nullptr ? session->run(model, flat, flat_options) : model.run(flat, flat_options);
   ValueMap outputs;
   for (const CompositeSpec& spec : signature.composite_outputs) {
     Value whole = eager::composite_output(spec, parts);
@@ -127,6 +132,21 @@ ValueMap run(const Model& model, const ValueMap& inputs, const RunOptions& optio
   }
   outputs.insert(parts.begin(), parts.end());
   return outputs;
+}
+
+}  // namespace
+
+ValueMap run(const Model& model, const ValueMap& inputs, const RunOptions& options) {
+  return run_values(nullptr, model, inputs, options);
+}
+
+ValueMap run(Session& session, const ValueMap& inputs, const RunOptions& options) {
+  return run_values(&session, session.model(), inputs, options);
+}
+
+ValueMap run(Session& session, const Model& signature, const ValueMap& inputs,
+             const RunOptions& options) {
+  return run_values(&session, signature, inputs, options);
 }
 
 }  // namespace fuseline

@@ -9,6 +9,7 @@
 #include "graph/builder.h"
 #include "import/lowering.h"
 #include "import/resources.h"
+#include "import/write_lowering.h"
 
 namespace fuseline::importer {
 namespace {
@@ -19,8 +20,8 @@ using Values = std::vector<ir::Value*>;
 // no owner yet, while what they capture is added to the regions around them.
 class Emitter {
  public:
-  Emitter(const Values& feeds, Resources& resources, ir::Graph& graph)
-      : feeds_(feeds), resources_(resources), graph_(graph) {}
+  Emitter(const Values& feeds, const StartingValues& state, Resources& resources, ir::Graph& graph)
+      : feeds_(feeds), state_(state), resources_(resources), graph_(graph) {}
 
   void add(const Step& step) {
     Interruption::poll_current();
@@ -105,6 +106,10 @@ class Emitter {
       case Step::Kind::kIf: return build_control("If"_op, step);
       case Step::Kind::kCase: return build_case(step);
       case Step::Kind::kMergeIndex: return {build_merge_index(step)};
+    }
+    if (!state_.empty() && is_resource(step)) {
+      const auto found = state_.find(resource_key(*step.node));
+      if (found != state_.end()) return {found->second};
     }
     switch (step.node->role) {
       case Role::kRestore: return {};  // Each tensor is read when something asks for it.
@@ -194,13 +199,17 @@ class Emitter {
     const ir::Builder builder = builder_in(region_of(*step.block), step);
     const ir::Operands inputs = operands(step.inputs);
     const ops::Attrs attrs = resources_.attrs(node);
-    if (const LowerFunction lower = find_lowering(node.op)) {
-      return lower({builder, node, inputs, attrs, step.array});
+    const Lowering lowering{builder, node, inputs, attrs, step.array};
+    if (step.gives_next_value) return lower_write(lowering);
+    if (const LowerFunction lower = find_lowering(node.op)) return lower(lowering);
+    if (step.array != nullptr && step.array->role == Role::kTable && !inputs[0]->constant()) {
+      return {lower_find_in_state(lowering)};
     }
     return builder.node(ops::op_named(node.op), inputs, attrs).outputs();
   }
 
   const Values& feeds_;
+  const StartingValues& state_;
   Resources& resources_;
   ir::Graph& graph_;
   std::int64_t output_count_ = 0;
@@ -213,6 +222,7 @@ class Emitter {
 bool is_supported(const SavedNode& node) {
   if (node.role == Role::kMerge) return false;  // Only a loop's value_index gets this far.
   if (node.role != Role::kOp && !is_write(node.role)) return true;
+  if (is_write(node.role) && can_lower_write(node.op)) return true;
   const ops::OpSpec* spec = ops::find_op(node.op);
   return (spec != nullptr && !spec->traits.internal) || find_lowering(node.op) != nullptr;
 }
@@ -243,8 +253,9 @@ void expect_importable(const std::vector<const Step*>& scheduled) {
 }
 
 void emit(const std::vector<const Step*>& scheduled, const Values& feeds,
-          const std::vector<Port>& results, Resources& resources, ir::Graph& graph) {
-  Emitter emitter(feeds, resources, graph);
+          const std::vector<Port>& results, Resources& resources, ir::Graph& graph,
+          const StartingValues& state) {
+  Emitter emitter(feeds, state, resources, graph);
   for (const Step* step : scheduled) emitter.add(*step);
   graph.root().set_results(emitter.operands(results));
 }

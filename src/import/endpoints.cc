@@ -186,16 +186,10 @@ std::vector<std::string> infer_outputs(const SavedGraph& saved_graph, const Meta
   return outputs;
 }
 
-std::vector<std::string> infer_inputs(SavedGraph& saved_graph, Resources& resources,
-                                      const std::vector<TensorPath>& outputs) {
-  Tracer tracer(saved_graph, {}, resources.flag_reader());
-  std::vector<const Step*> wanted;
-  wanted.reserve(outputs.size());
-  for (const TensorPath& output : outputs) wanted.push_back(tracer.fetch(output).step);
-  wanted.insert(wanted.end(), tracer.effects().begin(), tracer.effects().end());
-
+std::vector<std::string> infer_inputs(const SavedGraph& saved_graph,
+                                      const std::vector<const Step*>& steps) {
   std::vector<std::int32_t> placeholders;
-  for (const Step* step : schedule(wanted)) {
+  for (const Step* step : steps) {
     const std::optional<std::int32_t> index = main_index(saved_graph, *step);
     if (index && step->node->role == Role::kPlaceholder) placeholders.push_back(*index);
   }

@@ -16,9 +16,9 @@ namespace fuseline::importer {
 std::vector<std::string> infer_outputs(const SavedGraph& saved_graph, const MetaGraph& meta,
                                        const std::optional<std::vector<TensorPath>>& inputs);
 
-// The placeholders without a default that `outputs` need, in the order of the file.
-std::vector<std::string> infer_inputs(SavedGraph& saved_graph, Resources& resources,
-                                      const std::vector<TensorPath>& outputs);
+// The placeholders without a default among these steps, in the order of the file.
+std::vector<std::string> infer_inputs(const SavedGraph& saved_graph,
+                                      const std::vector<const Step*>& steps);
 
 // Fills in the dtype and the shape of a port where they are missing, from its node's attributes.
 void complete_from_node(const SavedGraph& saved_graph, TensorSpec& port);

@@ -16,8 +16,6 @@ namespace {
 constexpr std::size_t kSmallestSharedConstant = 256;
 // How many variables and tables may wait for each other's values.
 constexpr int kDeepestDependency = 32;
-// The shared name of an eager variable, which means that it is not shared.
-constexpr std::string_view kAnonymousName = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
 
 class Nesting {
  public:
@@ -42,9 +40,7 @@ bool initializes_table(const SavedNode& node) {
 
 void expect_declared_type(const SavedNode& variable, const Tensor& value) {
   const ops::DTypes dtypes = variable.dtypes_attr("dtype");
-  PartialShape shape = variable.shape_attr("shape");
-  // The first Variable op, like the first Placeholder, spelled an unknown shape as an empty one.
-  if (variable.op == "Variable" && shape && shape->empty()) shape.reset();
+  const PartialShape shape = declared_variable_shape(variable);
   const DType dtype = dtypes.empty() ? value.dtype() : dtypes[0];
   FL_CHECK(value.dtype() == dtype && is_compatible(shape, value.shape()),
            "variable {}: the graph expects {}{}, but its saved value is {}{}", variable.name, dtype,
@@ -53,13 +49,11 @@ void expect_declared_type(const SavedNode& variable, const Tensor& value) {
 
 }  // namespace
 
-std::string resource_key(const SavedNode& node) {
-  std::string_view name = node.text_attr("shared_name");
-  if (name.empty() && node.bool_attr("use_node_name_sharing")) name = node.name;
-  if (name.empty() || name == kAnonymousName)
-    return fmt::format("{}", static_cast<const void*>(&node));
-  return fmt::format("{}:{}:{}", node.role == Role::kTable ? "table" : "variable",
-                     node.text_attr("container"), name);
+PartialShape declared_variable_shape(const SavedNode& variable) {
+  PartialShape shape = variable.shape_attr("shape");
+  // The first Variable op, like the first Placeholder, spelled an unknown shape as an empty one.
+  if (variable.op == "Variable" && shape && shape->empty()) shape.reset();
+  return shape;
 }
 
 struct Resources::Setup {
@@ -248,6 +242,14 @@ Tensor Resources::table(const Step& read, const std::vector<Tensor>& keys) {
     if (known.defined()) tables_.emplace(key, known);
   }
   return handle;
+}
+
+Tensor Resources::initial_value(const Step& resource) {
+  if (resource.node->role == Role::kVariable) return variable(*resource.node);
+  std::vector<Tensor> keys;
+  keys.reserve(resource.inputs.size());
+  for (const Port& key : resource.inputs) keys.push_back(evaluate(key));
+  return table(resource, keys);
 }
 
 Tensor Resources::fill_table(const SavedNode& node, const std::vector<Tensor>& keys,

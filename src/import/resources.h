@@ -16,8 +16,7 @@
 
 namespace fuseline::importer {
 
-// The same for all the nodes that stand for one variable or table.
-std::string resource_key(const SavedNode& node);
+PartialShape declared_variable_shape(const SavedNode& variable);
 
 // A file's constants, variables and tables, each made when a graph first needs it and then shared.
 //
@@ -43,6 +42,8 @@ class Resources {
   Tensor asset(const Step& source, const Tensor& saved_path);
   // Filled and sealed. `keys` are the node's inputs.
   Tensor table(const Step& read, const std::vector<Tensor>& keys);
+  // Either of those, as the model has it once it has loaded.
+  Tensor initial_value(const Step& resource);
   // An output of a RestoreV2.
   Tensor restored(const Step& step, std::int32_t output);
 

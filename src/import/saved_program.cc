@@ -11,9 +11,8 @@
 #include "import/endpoints.h"
 #include "import/resources.h"
 #include "import/saved/source.h"
-#include "import/trace/signature_trace.h"
+#include "import/shared_state.h"
 #include "import/trace/tensor_names.h"
-#include "import/updates.h"
 
 namespace fuseline::importer {
 namespace {
@@ -52,7 +51,8 @@ class SavedProgram final : public Program {
         file_(path),
         source_(read_source(path, file_, options.tags, options.asset_dirs)),
         saved_graph_(source_.meta.graph, options.limits),
-        resources_(saved_graph_, source_, file_, weights()) {
+        resources_(saved_graph_, source_, file_, weights()),
+        state_(resources_, source_.meta.signatures) {
     for (Signature& signature : source_.meta.signatures) {
       for (TensorSpec& port : signature.inputs) complete_from_node(saved_graph_, port);
       for (TensorSpec& port : signature.outputs) complete_from_node(saved_graph_, port);
@@ -62,6 +62,7 @@ class SavedProgram final : public Program {
   const std::vector<Signature>& signatures() const override { return source_.meta.signatures; }
   bool has_tensors_of(const Signature& signature) const override;
   SelectedGraph graph_for(const Selection& selection) override;
+  std::vector<StateVariable> state_of_signatures() override;
   void close_files() override;
 
  private:
@@ -69,19 +70,18 @@ class SavedProgram final : public Program {
   const Signature& expect_signature(const std::optional<std::string>& name) const;
   TensorNames names_for(const Selection& selection);
   Signature select(const Selection& selection, const TensorNames& names);
-  SignatureTrace trace_of(const Signature& signature);
-  void refuse_visible_updates(const SignatureTrace& trace);
-  std::unordered_set<std::string> resources_shown_by(const Signature& signature);
   SelectedGraph import_graph(const Selection& selection);
-  void read_for(const Signature& signature);
+  std::optional<Error> read_for(const Signature& signature, bool reads_all_state);
 
   std::string path_;
   FileContents file_;
   Source source_;
   SavedGraph saved_graph_;
   Resources resources_;
+  SharedState state_;
   std::set<std::string> imported_signatures_;
   std::map<std::string, Error> failed_signatures_;
+  bool has_traced_all_ = false;
   std::mutex mutex_;
 };
 
@@ -142,41 +142,10 @@ Signature SavedProgram::select(const Selection& selection, const TensorNames& na
            selection.outputs ? "expected at least one output, but found none"
                              : "no tensor looks like an output; name the outputs");
   if (!selection.inputs && !selection.signature) {
-    chosen.inputs = ports_named(infer_inputs(saved_graph_, resources_, names.find(chosen.outputs)));
+    const SignatureTrace trace = state_.trace({}, names.find(chosen.outputs));
+    chosen.inputs = ports_named(infer_inputs(saved_graph_, trace.steps()));
   }
   return chosen;
-}
-
-SignatureTrace SavedProgram::trace_of(const Signature& signature) {
-  const TensorNames names(saved_graph_);
-  return {saved_graph_, names.find(signature.inputs), names.find(signature.outputs),
-          resources_.flag_reader()};
-}
-
-// An update shows if this signature reads what it changes, or another one that can be loaded does.
-void SavedProgram::refuse_visible_updates(const SignatureTrace& trace) {
-  const std::vector<Write> updates = updates_of(trace.tracer());
-  if (updates.empty()) return;
-  if (const Write* update = find_update(updates, resources_read(trace.tracer(), trace.steps()))) {
-    refuse_update(*update);
-  }
-  for (const Signature& signature : signatures()) {
-    if (const Write* update = find_update(updates, resources_shown_by(signature))) {
-      refuse_update(*update);
-    }
-  }
-}
-
-// None, if the signature cannot be loaded.
-std::unordered_set<std::string> SavedProgram::resources_shown_by(const Signature& signature) {
-  try {
-    const SignatureTrace trace = trace_of(signature);
-    std::unordered_set<std::string> read = resources_read(trace.tracer(), trace.steps());
-    if (find_update(updates_of(trace.tracer()), read) != nullptr) read.clear();
-    return read;
-  } catch (const Error&) {
-    return {};
-  }
 }
 
 SelectedGraph SavedProgram::import_graph(const Selection& selection) {
@@ -197,11 +166,10 @@ SelectedGraph SavedProgram::import_graph(const Selection& selection) {
     root.add_argument(ir::Type::declared(port.dtype, port.shape), port.tensor_name);
   }
 
-  const SignatureTrace trace(saved_graph_, inputs, names.find(signature.outputs),
-                             resources_.flag_reader());
-  refuse_visible_updates(trace);
+  const SignatureTrace trace =
+      state_.trace(inputs, names.find(signature.outputs), selection.reads_all_state);
   expect_importable(trace.steps());
-  emit(trace.steps(), root.arguments(), trace.results(), resources_, *imported.graph);
+  imported.state = state_.emit(trace, selection.reads_all_state, *imported.graph);
   imported.graph->set_folding_seconds(saved_graph_.limits().setup_timeout.count());
   imported.saved_node_count = trace.tracer().saved_node_count();
 
@@ -220,19 +188,30 @@ SelectedGraph SavedProgram::import_graph(const Selection& selection) {
 }
 
 // Most signatures need nothing new, which costs far less to find than an import does.
-void SavedProgram::read_for(const Signature& signature) {
+std::optional<Error> SavedProgram::read_for(const Signature& signature, bool reads_all_state) {
   const auto needs_files = [&](const Step* step) { return resources_.needs_files(*step); };
   const auto may_have_default = [&](const TensorSpec& port) {
     return saved_graph_.node(saved_graph_.tensor(port.tensor_name)).role != Role::kPlaceholder;
   };
   try {
+    const TensorNames names(saved_graph_);
+    const SignatureTrace trace =
+        state_.trace(names.find(signature.inputs), names.find(signature.outputs), reads_all_state);
     if (std::ranges::any_of(signature.inputs, may_have_default) ||
-        std::ranges::any_of(trace_of(signature).steps(), needs_files)) {
-      import_graph({.signature = signature.name});
+        std::ranges::any_of(trace.steps(), needs_files)) {
+      import_graph({.signature = signature.name, .reads_all_state = reads_all_state});
     }
+    return std::nullopt;
   } catch (const Error& error) {
-    failed_signatures_.emplace(signature.name, error);
+    return error;
   }
+}
+
+std::vector<StateVariable> SavedProgram::state_of_signatures() {
+  const std::lock_guard lock(mutex_);
+  if (has_traced_all_ && !state_.has_met_writes()) return {};
+  saved_graph_.forget_work();
+  return naming_file(path_, [&] { return state_.variables(); });
 }
 
 SelectedGraph SavedProgram::graph_for(const Selection& selection) {
@@ -245,8 +224,14 @@ void SavedProgram::close_files() {
   const std::lock_guard lock(mutex_);
   saved_graph_.forget_work();
   for (const Signature& signature : signatures()) {
-    if (!imported_signatures_.contains(signature.name)) read_for(signature);
+    if (imported_signatures_.contains(signature.name)) continue;
+    if (auto error = read_for(signature, false)) failed_signatures_.emplace(signature.name, *error);
   }
+  // A session may take a branch that a variable rules out in the file.
+  for (const Signature& signature : signatures()) {
+    if (state_.has_met_writes()) read_for(signature, true);
+  }
+  has_traced_all_ = true;
   resources_.close_files();
   if (!signatures().empty()) return;
   file_.discard(file_.bytes());

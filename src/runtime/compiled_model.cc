@@ -41,24 +41,32 @@ Model::Compiled::Compiled(Parts parts)
       inputs_(parts_.signature.inputs, "input"),
       outputs_(parts_.signature.outputs, "output") {}
 
-TensorMap Model::Compiled::run(const TensorMap& inputs, const RunOptions& options,
-                               Calls calls) const {
+TensorMap Model::Compiled::run(const TensorMap& inputs, const RunOptions& options, Calls calls,
+                               std::span<Tensor> state) const {
+  FL_CHECK(state.size() == parts_.state.written.size() + parts_.state.read.size(),
+           "calls that have state cannot share a batch");
   Context context({.threads = &parts_.threads,
                    .timeout_seconds =
                        options.timeout ? std::optional(options.timeout->count()) : std::nullopt});
   try {
-    return run_on(*parts_.executor, context, inputs, options, calls);
+    return run_on(*parts_.executor, context, inputs, options, calls, state);
   } catch (const Error& refusal) {
     // Only the fused graph is proved to keep the calls of a batch apart.
     if (!parts_.unfused || calls == Calls::kBatch || refusal.code() != ErrorCode::kInvalidArgument)
       throw;
     try {
-      return run_on(*parts_.unfused, context, inputs, options, calls);
+      return run_on(*parts_.unfused, context, inputs, options, calls, state);
     } catch (const Error& again) {
       if (again.code() != refusal.code()) throw;
     }
     throw;
   }
+}
+
+TensorMap Model::Compiled::run_one(const TensorMap& inputs, const RunOptions& options,
+                                   std::span<Tensor> state) const {
+  if (options.context.empty()) return run(inputs, options, Calls::kOne, state);
+  return run(with_context(inputs, options.context), options, Calls::kOne, state);
 }
 
 TensorMap Model::Compiled::with_context(const TensorMap& inputs, const TensorMap& context) const {
@@ -78,14 +86,16 @@ TensorMap Model::Compiled::with_context(const TensorMap& inputs, const TensorMap
 }
 
 TensorMap Model::Compiled::run_on(const runtime::Executor& executor, Context& context,
-                                  const TensorMap& inputs, const RunOptions& options,
-                                  Calls calls) const {
+                                  const TensorMap& inputs, const RunOptions& options, Calls calls,
+                                  std::span<Tensor> state) const {
   std::optional<runtime::PlanSubset> wanted;
   if (options.outputs) wanted = subset_for(executor.plan(), *options.outputs, calls);
   const runtime::PlanSubset* subset = wanted ? &*wanted : nullptr;
 
   const std::vector<TensorSpec>& outputs = parts_.signature.outputs;
   std::vector<Tensor> arguments = arguments_from(inputs, subset);
+  // These are second handles, so that no op can overwrite the state in place.
+  arguments.insert(arguments.end(), state.begin(), state.end());
   std::vector<Tensor> results(executor.plan().root.results.size());
   executor.run(context, arguments, results, subset);
   if (calls == Calls::kBatch && parts_.has_batching_guard) {
@@ -96,6 +106,9 @@ TensorMap Model::Compiled::run_on(const runtime::Executor& executor, Context& co
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     if (results[i].defined()) answers.emplace(outputs[i].key, std::move(results[i]));
   }
+  for (std::size_t i = 0; i < parts_.state.written.size(); ++i) {
+    state[i] = std::move(results[outputs.size() + i]);
+  }
   return answers;
 }
 
@@ -104,6 +117,7 @@ runtime::PlanSubset Model::Compiled::subset_for(const runtime::Plan& plan,
                                                 Calls calls) const {
   std::vector<bool> wanted(parts_.signature.outputs.size());
   for (const std::string& key : keys) wanted[outputs_.position_of(key)] = true;
+  wanted.resize(wanted.size() + parts_.state.written.size(), true);
   wanted.resize(plan.root.results.size(), calls == Calls::kBatch);  // The guard, if any.
   return runtime::subset_for(plan, std::move(wanted));
 }

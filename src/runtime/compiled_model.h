@@ -2,14 +2,18 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "fuseline/model.h"
+#include "graph/program.h"
 #include "runtime/executor.h"
 #include "runtime/report.h"
 
@@ -36,6 +40,16 @@ class Model::Compiled {
     // The graph as it was saved, for calls whose shapes break the loop passes' assumptions. May be
     // null.
     std::unique_ptr<const runtime::Executor> unfused;
+
+    Selection selection;
+    GraphState state;
+  };
+
+  // The same selection, compiled to read all state, once some session needs that.
+  struct Variant {
+    std::mutex mutex;
+    std::optional<Model> model;
+    std::atomic<bool> is_compiled = false;
   };
 
   enum class Calls : std::uint8_t { kOne, kBatch };
@@ -44,7 +58,14 @@ class Model::Compiled {
 
   const Parts& parts() const { return parts_; }
   const TensorSpec* find_input(std::string_view key) const { return inputs_.find(key); }
-  TensorMap run(const TensorMap& inputs, const RunOptions& options, Calls calls) const;
+  Variant& reading_all_state() const { return reading_all_state_; }
+  // `state` has a value for each variable of parts().state, first the written and then the read. If
+  // the call succeeds, the written ones are replaced. They may point into the inputs.
+  TensorMap run(const TensorMap& inputs, const RunOptions& options, Calls calls,
+                std::span<Tensor> state = {}) const;
+  // The same for one call, which may have a context.
+  TensorMap run_one(const TensorMap& inputs, const RunOptions& options,
+                    std::span<Tensor> state) const;
   // The inputs, and each of `context` once for each of their rows. Its strings are not copied.
   TensorMap with_context(const TensorMap& inputs, const TensorMap& context) const;
 
@@ -64,7 +85,7 @@ class Model::Compiled {
   };
 
   TensorMap run_on(const runtime::Executor& executor, Context& context, const TensorMap& inputs,
-                   const RunOptions& options, Calls calls) const;
+                   const RunOptions& options, Calls calls, std::span<Tensor> state) const;
   runtime::PlanSubset subset_for(const runtime::Plan& plan, const std::vector<std::string>& keys,
                                  Calls calls) const;
   std::vector<Tensor> arguments_from(const TensorMap& inputs,
@@ -73,6 +94,7 @@ class Model::Compiled {
   Parts parts_;
   KeyIndex inputs_;
   KeyIndex outputs_;
+  mutable Variant reading_all_state_;
 };
 
 }  // namespace fuseline

@@ -1,18 +1,39 @@
-// Model::load() and with_signature() are the compiler's.
+// Model::load(), with_signature() and session() are the compiler's.
 #include "fuseline/model.h"
 
+#include "core/tensor_values.h"
+#include "fuseline/session.h"
 #include "runtime/compiled_model.h"
 #include "runtime/within_memory.h"
 
 namespace fuseline {
+namespace {
+
+[[noreturn]] void refuse_write(const StateVariable& variable) {
+  throw SessionRequired(
+      fmt::format("this call would write the state '{}', and a model never changes; run it in a "
+                  "session, which has state of its own: model.session().run(...)",
+                  variable.name));
+}
+
+}  // namespace
 
 TensorMap Model::run(const TensorMap& inputs, const RunOptions& options) const {
+  const std::vector<StateVariable>& written = compiled_->parts().state.written;
+  if (stateful() && !compiled_->parts().state.is_conditional) refuse_write(written[0]);
   return runtime::within_memory(compiled_->parts().call_memory, "call_memory", [&] {
-    if (options.context.empty()) return compiled_->run(inputs, options, Compiled::Calls::kOne);
-    return compiled_->run(compiled_->with_context(inputs, options.context), options,
-                          Compiled::Calls::kOne);
+    std::vector<Tensor> state;
+    state.reserve(written.size());
+    for (const StateVariable& variable : written) state.push_back(variable.initial);
+    TensorMap outputs = compiled_->run_one(inputs, options, state);
+    for (std::size_t i = 0; i < state.size(); ++i) {
+      if (!identical(state[i], written[i].initial)) refuse_write(written[i]);
+    }
+    return outputs;
   });
 }
+
+bool Model::stateful() const { return !compiled_->parts().state.written.empty(); }
 
 const Signature& Model::signature() const { return compiled_->parts().signature; }
 const std::vector<Signature>& Model::signatures() const { return compiled_->parts().signatures; }

@@ -7,6 +7,7 @@
 #include "core/check.h"
 #include "diagnostics/synthetic/elements.h"
 #include "diagnostics/text.h"
+#include "fuseline/session.h"
 
 namespace fuseline::diagnostics {
 namespace {
@@ -195,9 +196,10 @@ Samples accepted(const Model& judge, const std::vector<SyntheticInput>& inputs, 
                  std::uint64_t seed) {
   Samples samples{.rows = style.rows};
   Random seeds(seed);
+  Session stream = judge.session();
   for (std::size_t bytes = 0; bytes < kEnoughBytes && samples.batches.size() < kMostBatches;) {
     Batch batch = make_batch(inputs, style, seeds.bits());
-    judge.run(batch.inputs, {.timeout = kPatience});
+    stream.run(batch.inputs, {.timeout = kPatience});
     bytes += byte_size(batch.inputs);
     samples.description = describe(style, batch);
     samples.batches.push_back(std::move(batch.inputs));

@@ -36,6 +36,7 @@ class Grouping {
         size_(static_cast<std::int32_t>(nodes.size())),
         sets_(2 * nodes.size() + frames.count()),
         is_free_(nodes.size()),
+        follows_write_(nodes.size()),
         levels_(nodes.size()) {
     for (const std::int32_t node : order) measure(node);
     for (const std::int32_t reader : order) {
@@ -77,8 +78,16 @@ class Grouping {
       const std::int32_t source = node.inputs[0].node;
       is_free_[index] = is_free_[source] || nodes_[source].role == Role::kSwitch;
     }
-    node.for_each_source(
-        [&](std::int32_t source) { levels_[index] = std::max(levels_[index], levels_[source]); });
+    const bool has_functions = node.role >= Role::kCall && node.role <= Role::kWhile;
+    follows_write_[index] = is_write(node.role) || has_functions;
+    node.for_each_source([&](std::int32_t source) {
+      levels_[index] = std::max(levels_[index], levels_[source]);
+      if (follows_write_[source] &&
+          frames_.is_within(frames_.of_node(source), frames_.of_node(index))) {
+        follows_write_[index] = true;
+      }
+    });
+    if (follows_write_[index] && frames_.of_node(index) != Frames::kTop) is_free_[index] = false;
     levels_[index] += is_result(index) ? 1 : 0;
   }
 
@@ -139,6 +148,8 @@ class Grouping {
   DisjointSets sets_;
   // Does no work. A graph optimiser may have made several conditionals share such a node.
   std::vector<bool> is_free_;
+  // Waits for what may be a write in its own frame, which must not be repeated in two Ifs.
+  std::vector<bool> follows_write_;
   // The most Merges of conditionals on any path to a node.
   Nodes levels_;
 };

@@ -47,6 +47,11 @@ constexpr bool reads_pipeline(std::string_view op) {
 // The op that makes the same table under a name, for one that makes an anonymous table.
 std::string table_op(std::string_view op);
 
+// For a write: whether its output is a value of its own, and not the variable again.
+constexpr bool gives_own_value(std::string_view op) {
+  return op.ends_with("CountUpTo") || op == "RngReadAndSkip" || op.starts_with("Stateful");
+}
+
 constexpr bool is_frame_plumbing(Role role) { return role >= Role::kEnter && role <= Role::kMerge; }
 constexpr bool is_write(Role role) { return role >= Role::kAssign; }
 

@@ -57,16 +57,23 @@ struct Step {
   SavedName name;
   std::vector<Port> inputs;
   std::vector<Block*> blocks;
-  std::vector<SavedName> output_names;     // Unless they follow from `name`.
-  const SavedNode* array = nullptr;        // The TensorArray that it works on, where that is known.
+  std::vector<SavedName> output_names;  // Unless they follow from `name`.
+  const SavedNode* array = nullptr;     // The TensorArray or table that it works on, where known.
   std::vector<std::int64_t> merge_inputs;  // Of a kMergeIndex: the input from each branch.
   // Of a variable or table in an init op: how many of its tracer's writes come before this read.
   std::optional<std::int64_t> writes_before;
   bool is_effect = false;
+  // A write in a call. Its first input is the value before, unless it assigns, and its last output
+  // is the value after.
+  bool gives_next_value = false;
 };
 
 inline bool is_node(const Step& step, Role role) {
   return step.kind == Step::Kind::kNode && step.node->role == role;
+}
+
+inline bool is_resource(const Step& step) {
+  return is_node(step, Role::kVariable) || is_node(step, Role::kTable);
 }
 
 // Calls visit(port) for each input of a step, and each result of its blocks.

@@ -103,7 +103,7 @@ Origin Origins::of(Site site) {
     const auto& [passed, naming] = path.back();
     known.crosses_loop |= naming == Hop::Naming::kLoopBorder;
     if (naming == Hop::Naming::kOwn && !known.crosses_loop) known.origin.name = passed.name();
-    if (passed.node().op == "ReadVariableOp")
+    if (passed.node().op == "ReadVariableOp" || passed.node().op == "_ReadVariablesOp")
       known.origin.read = {passed.scope, {passed.tensor.node, 0}};
     memory_->origins.emplace(passed, known);
   }

@@ -29,7 +29,7 @@ struct Origin {
   Site read{};
 };
 
-// Gives the value of a scalar variable, which may choose a branch.
+// Gives the value of a scalar variable, which may choose a branch. Undefined if it may change.
 using FlagReader = std::function<Tensor(const SavedNode& variable)>;
 
 // Sees through all that only passes a value on: identities, variable reads, calls, Enter and
@@ -46,7 +46,12 @@ class Origins {
   // The only part of a conditional that can run, if that is known. So the training branch behind
   // a constant flag may hold ops and updates that would be refused.
   std::optional<int> decided_part(Construct& branch);
-  // The variables that such an answer rests on.
+  // Whether exactly one part of it runs, once: a call, or a decided conditional.
+  bool is_inlined(Construct& construct) {
+    return construct.kind() == Construct::Kind::kCall ||
+           (construct.is_conditional() && decided_part(construct));
+  }
+  // The variables that these answers rest on.
   const std::vector<const SavedNode*>& flags() const { return flags_; }
 
  private:

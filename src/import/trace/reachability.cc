@@ -1,8 +1,7 @@
 #include "import/trace/reachability.h"
 
-#include <absl/container/flat_hash_map.h>
-
 #include <algorithm>
+#include <ranges>
 
 #include "core/check.h"
 #include "ops/registry.h"
@@ -43,6 +42,7 @@ std::optional<std::int64_t> Reachability::writes_before(Site node) const {
 
 std::vector<Site> Reachability::add(Site node) {
   std::vector<Site> found;
+  if (!contains(node)) roots_.push_back(node);
   stack_ = {{node}};
   while (!stack_.empty()) {
     const Task task = stack_.back();
@@ -60,12 +60,58 @@ std::vector<Site> Reachability::add(Site node) {
            "once its calls are inlined, the graph is over the limit nodes={}", most);
     }
     node_count_ += is_counted(task.node) ? 1 : 0;
+    if (const Construct* around = task.node.scope->construct(); around && around->has_frames()) {
+      nodes_in_frames_[around].push_back(task.node);
+    }
     stack_.push_back({task.node, true});
     const auto first_source = static_cast<std::ptrdiff_t>(stack_.size());
     push_sources(task.node);
     std::reverse(stack_.begin() + first_source, stack_.end());
   }
   return found;
+}
+
+// add() cannot give this order: it follows a loop's back edges, and finds frames piece by piece.
+RunOrder Reachability::run_order() {
+  RunOrder order;
+  std::int64_t place = 0;
+  for (const Site& root : std::views::reverse(roots_)) push_node(root);
+  while (!stack_.empty()) {
+    const Task task = stack_.back();
+    stack_.pop_back();
+    if (task.is_ready) {
+      (task.frames != nullptr ? order.frames[task.frames] : order.nodes[task.node]) = ++place;
+      continue;
+    }
+    const bool is_new = task.frames != nullptr ? order.frames.try_emplace(task.frames).second
+                                               : order.nodes.try_emplace(task.node).second;
+    if (!is_new) continue;
+    stack_.push_back({task.node, true, task.frames});
+    const auto first_source = static_cast<std::ptrdiff_t>(stack_.size());
+    if (task.frames != nullptr) {
+      for (const Site& node : nodes_in_frames_[task.frames]) push_node(node);
+    } else {
+      push_earlier(task.node);
+    }
+    std::reverse(stack_.begin() + first_source, stack_.end());
+  }
+  return order;
+}
+
+void Reachability::push_earlier(Site site) {
+  const auto first_source = static_cast<std::ptrdiff_t>(stack_.size());
+  push_sources(site);
+  const Role role = site.node().role;
+  const std::int32_t index = site.tensor.node;
+  if (role == Role::kMerge && site.scope->body().frames.first_branch(index) == Frames::kNowhere) {
+    const auto is_back_edge = [](const Task& task) {
+      return task.node.node().role == Role::kNextIteration;
+    };
+    stack_.erase(std::remove_if(stack_.begin() + first_source, stack_.end(), is_back_edge),
+                 stack_.end());
+  } else if (role == Role::kMerge || role == Role::kExit) {
+    stack_.push_back({.node = site, .frames = &site.scope->construct_at(index)});
+  }
 }
 
 void Reachability::push_tensor(Site tensor) {

@@ -1,24 +1,12 @@
 #include "import/trace/tracer.h"
 
-#include <absl/container/flat_hash_map.h>
-
 #include "core/check.h"
 #include "import/lowering.h"
 
 namespace fuseline::importer {
 
-struct Tracer::Index {
-  absl::flat_hash_map<Site, Step*> nodes;
-  absl::flat_hash_map<const Construct*, Step*> constructs;
-  absl::flat_hash_map<std::pair<const Construct*, std::int32_t>, std::int32_t> positions;
-};
-
 Tracer::Tracer(SavedGraph& saved_graph, const std::vector<TensorPath>& feeds, FlagReader read_flag)
-    : main_(saved_graph, feeds),
-      origins_(std::move(read_flag)),
-      reach_(origins_),
-      blocks_(1),
-      index_(std::make_unique<Index>()) {
+    : main_(saved_graph, feeds), origins_(std::move(read_flag)), reach_(origins_), blocks_(1) {
   steps_.push_back({.kind = Step::Kind::kFeeds, .block = &blocks_.front()});
   for (const TensorPath& feed : feeds) site_of(feed);
 }
@@ -38,15 +26,23 @@ Site Tracer::site_of(const TensorPath& path) {
   return site;
 }
 
-Port Tracer::fetch(const TensorPath& path) {
+void Tracer::reach(const TensorPath& path) {
   const Site site = site_of(path);
   if (!site.scope->feed_index(path.tensor)) run(site.scope->node_site(path.tensor.node));
-  const Port port = port_for(site);
+}
+
+Port Tracer::fetch(const TensorPath& path) {
+  reach(path);
+  close_openings();
+  const Port port = port_for({.source = site_of(path), .ends = &main_});
   close_openings();
   return port;
 }
 
-void Tracer::run(std::int32_t node) { run(main_.node_site(node)); }
+void Tracer::run(std::int32_t node) {
+  run(main_.node_site(node));
+  close_openings();
+}
 
 void Tracer::run(Site node) {
   for (const Site& site : reach_.add(node)) {
@@ -54,18 +50,24 @@ void Tracer::run(Site node) {
       add_effect(step_for(site));
       continue;
     }
-    // Assign hands its variable on, so a write may name its target through another.
-    Origin target = origins_.of(site.input(0));
-    const auto has_node = [&] { return target.kind == Origin::Kind::kNode; };
-    for (std::size_t hops = 0;
-         hops <= writes_.size() && has_node() && is_write(target.site.node().role); ++hops) {
-      target = origins_.of(target.site.input(0));
-    }
-    const Role role = has_node() ? target.site.node().role : Role::kOp;
-    const bool is_known = role == Role::kVariable || role == Role::kTable;
-    writes_.push_back({site, is_known ? &target.site.node() : nullptr, std::ssize(writes_)});
+    const std::optional<Site> target = resource_behind(origins_.of(site.input(0)));
+    writes_.push_back(
+        {site, target ? &target->node() : nullptr, std::ssize(writes_), target.value_or(Site())});
   }
-  close_openings();
+}
+
+// The first version's Assign hands its variable on, so one may be named through many writes.
+std::optional<Site> Tracer::resource_behind(Origin origin) {
+  for (std::size_t hops = 0; hops <= writes_.size() && origin.kind == Origin::Kind::kNode; ++hops) {
+    const SavedNode& node = origin.site.node();
+    if (node.role == Role::kVariable || node.role == Role::kTable) {
+      return Site{origin.site.scope, {origin.site.tensor.node, 0}};
+    }
+    if (!is_write(node.role) || gives_own_value(node.op)) break;
+    main_.saved_graph().count_work(1);
+    origin = origins_.of(origin.site.input(0));
+  }
+  return std::nullopt;
 }
 
 bool Tracer::has_run(std::int32_t node) { return reach_.contains({&main_, {node, 0}}); }
@@ -82,13 +84,15 @@ Port Tracer::assigned_value(const Write& write) {
          "{} ({}): at load, a variable can only be assigned, and not in a loop or branch",
          write.site.name().node_name(), write.site.node().op);
   }
-  const Port port = port_for(write.site.input(1), write.site);
+  const Port port = port_for({write.site.input(1), write.site});
   close_openings();
   return port;
 }
 
-Port Tracer::port_for(Site site, Site reader) {
-  Origin origin = origins_.of(site);
+Port Tracer::port_for(const Opening& opening) {
+  if (opening.resource) return value_at(*opening.resource, moment_of(opening));
+  Origin origin = origins_.of(opening.source);
+  if (const std::optional<Port> port = changing_value(origin, opening)) return *port;
   // The first version's Assign gives its variable, and the reader comes after it.
   if (times_reads_ && origin.kind == Origin::Kind::kNode &&
       origin.site.node().op.starts_with("Assign")) {
@@ -113,14 +117,16 @@ Port Tracer::port_for(Site site, Site reader) {
     return {&merge_index_step(node), 0, origin.name};
   }
   if (times_reads_ && (node.node().role == Role::kVariable || node.node().role == Role::kTable)) {
-    return {&timed_read(node, origin.read.scope != nullptr ? origin.read : reader),
+    return {&timed_read(node, origin.read.scope != nullptr ? origin.read : opening.reader),
             origin.site.tensor.output, origin.name};
   }
   return {&step_for(node), origin.site.tensor.output, origin.name};
 }
 
-void Tracer::open(std::vector<Port>& ports, Site source, Site reader) {
-  openings_.push_back({&ports, ports.size(), source, reader});
+void Tracer::open(std::vector<Port>& ports, Opening opening) {
+  opening.ports = &ports;
+  opening.index = ports.size();
+  openings_.push_back(opening);
   ports.emplace_back();
 }
 
@@ -128,7 +134,7 @@ void Tracer::close_openings() {
   while (!openings_.empty()) {
     const Opening opening = openings_.back();
     openings_.pop_back();
-    const Port port = port_for(opening.source, opening.reader);
+    const Port port = port_for(opening);
     (*opening.ports)[opening.index] = port;
   }
 }
@@ -139,20 +145,24 @@ Step& Tracer::add_step(Step::Kind kind, Block& block, Site site) {
 }
 
 Step& Tracer::step_for(Site node) {
-  if (const auto found = index_->nodes.find(node); found != index_->nodes.end()) {
+  if (const auto found = index_.nodes.find(node); found != index_.nodes.end()) {
     return *found->second;
   }
   Step& step = add_step(Step::Kind::kNode, block_of(*node.scope), node);
-  index_->nodes.emplace(node, &step);
+  index_.nodes.emplace(node, &step);
 
   // A restore op reads the model's own checkpoint, whatever path it is given, and a TensorArray's
   // contents ride on its flow and not on its handle.
   const SavedNode& saved = node.node();
   const bool skips_first = saved.role == Role::kRestore || uses_tensor_array(saved.op);
   for (std::size_t i = skips_first ? 1 : 0; i < saved.inputs.size(); ++i) {
-    open(step.inputs, node.input(static_cast<std::int64_t>(i)), node);
+    open(step.inputs, {node.input(static_cast<std::int64_t>(i)), node});
   }
   if (uses_tensor_array(saved.op)) attach_array(step, node);
+  if (saved.op.starts_with("LookupTableFind")) {
+    const std::optional<Site> table = resource_behind(origins_.of(node.input(0)));
+    if (table) step.array = &table->node();
+  }
   return step;
 }
 
@@ -162,7 +172,7 @@ Step& Tracer::timed_read(Site resource, Site reader) {
   Step& step = add_step(Step::Kind::kNode, block_of(*resource.scope), resource);
   step.writes_before = writes_before;
   for (std::int64_t i = 0; i < std::ssize(resource.node().inputs); ++i) {
-    open(step.inputs, resource.input(i));
+    open(step.inputs, {resource.input(i)});
   }
   return step;
 }
@@ -185,12 +195,12 @@ void Tracer::attach_array(Step& step, Site site) {
   if (start.kind == Step::Kind::kNode && start.inputs.empty() &&
       start.block == &block_of(*handle.site.scope)) {
     start.kind = Step::Kind::kCopy;
-    open(start.inputs, handle.site);
+    open(start.inputs, {handle.site});
   }
 }
 
 Step& Tracer::step_for(Construct& construct) {
-  if (const auto found = index_->constructs.find(&construct); found != index_->constructs.end()) {
+  if (const auto found = index_.constructs.find(&construct); found != index_.constructs.end()) {
     return *found->second;
   }
   const bool is_loop = construct.kind() == Construct::Kind::kLoop;
@@ -198,13 +208,18 @@ Step& Tracer::step_for(Construct& construct) {
   Step& step = add_step(Step::Kind::kLoop, block_of(*owner.scope), owner);
   if (construct.kind() == Construct::Kind::kIf) step.kind = Step::Kind::kIf;
   if (construct.kind() == Construct::Kind::kCase) step.kind = Step::Kind::kCase;
-  index_->constructs.emplace(&construct, &step);
+  index_.constructs.emplace(&construct, &step);
   for (int part = 0; part < construct.part_count(); ++part) {
     Block& block = blocks_.emplace_back(Block{.owner = &step});
     if (is_loop) block.carried = &add_step(Step::Kind::kCarried, block, owner);
     step.blocks.push_back(&block);
   }
-  open(is_loop ? step.blocks[Construct::kCondition]->results : step.inputs, construct.predicate());
+  if (is_loop) {
+    open(step.blocks[Construct::kCondition]->results,
+         {.source = construct.predicate(), .ends = &construct.part(Construct::kCondition)});
+  } else {
+    open(step.inputs, {.source = construct.predicate(), .starts = &construct});
+  }
   return step;
 }
 
@@ -216,32 +231,40 @@ Step& Tracer::merge_index_step(Site merge) {
   for (std::int64_t i = 0; i < std::ssize(inputs); ++i) {
     step.merge_inputs[frames.of_tensor(inputs[i]) - frames.first_branch(merge.tensor.node)] = i;
   }
-  open(step.inputs, merge.scope->construct_at(merge.tensor.node).predicate());
+  Construct& branch = merge.scope->construct_at(merge.tensor.node);
+  open(step.inputs, {.source = branch.predicate(), .starts = &branch});
   return step;
 }
 
 Block& Tracer::block_of(Scope& scope) {
   Construct* construct = scope.construct();
   if (construct == nullptr) return blocks_.front();
-  if (construct->kind() == Construct::Kind::kCall ||
-      (construct->is_conditional() && origins_.decided_part(*construct))) {
-    return block_of(*construct->owner().scope);
-  }
+  if (origins_.is_inlined(*construct)) return block_of(*construct->owner().scope);
   return *step_for(*construct).blocks[scope.part_index()];
 }
 
 std::int32_t Tracer::position_of(Construct& construct, std::int32_t id) {
   Step& step = step_for(construct);
   const auto count = static_cast<std::int32_t>(step.blocks.back()->results.size());
-  const auto [position, is_new] = index_->positions.try_emplace({&construct, id}, count);
+  const auto [position, is_new] = index_.positions.try_emplace({&construct, id}, count);
   if (!is_new) return position->second;
 
   // Each result of each branch costs as much as a node.
   construct.owner().scope->saved_graph().count_work(kStepsPerNode * construct.part_count());
   const bool is_loop = construct.kind() == Construct::Kind::kLoop;
-  if (is_loop) open(step.inputs, construct.argument(id));
+  Opening blank;
+  if (id < 0) blank.resource = ~id;
+  if (is_loop) {
+    Opening first = blank;
+    if (id >= 0) first.source = construct.argument(id);
+    first.starts = &construct;
+    open(step.inputs, first);
+  }
   for (int part = is_loop ? Construct::kBody : 0; part < construct.part_count(); ++part) {
-    open(step.blocks[part]->results, construct.result(part, id));
+    Opening result = blank;
+    if (id >= 0) result.source = construct.result(part, id);
+    result.ends = &construct.part(part);
+    open(step.blocks[part]->results, result);
   }
   return count;
 }

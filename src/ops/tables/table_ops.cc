@@ -21,6 +21,16 @@ const Table& filled_table(const Tensor& handle) {
   return table;
 }
 
+// A table that a call has made may be freed before the call ends, and its text with it.
+Tensor outliving(const Table& table, Context& context, Tensor entries) {
+  if (table.is_sealed() || entries.dtype() != DType::kString) return entries;
+  Tensor copy = context.allocate(DType::kString, entries.shape());
+  std::ranges::transform(entries.data<std::string_view>(),
+                         copy.mutable_data<std::string_view>().begin(),
+                         [&](std::string_view text) { return context.store_text(text); });
+  return copy;
+}
+
 class FillTable final : public Op {
  public:
   using Method = void (Table::*)(const Tensor& keys, const Tensor& values);
@@ -173,6 +183,7 @@ class Find final : public Op {
                                    : fallback.bytes() + (default_per_key ? i * width : 0);
       std::memcpy(out + i * width, found, width);
     }
+    call.output() = outliving(table, call.context(), std::move(call.output()));
   }
 };
 
@@ -206,8 +217,10 @@ class Export final : public Op {
 
   void run(Call& call) const override {
     const Table& table = filled_table(call[0]);
-    expect_dtype(call.output(0) = table.keys(), keys_, "the table's keys");
-    expect_dtype(call.output(1) = table.values(), values_, "the table's values");
+    call.output(0) = outliving(table, call.context(), table.keys());
+    call.output(1) = outliving(table, call.context(), table.values());
+    expect_dtype(call.output(0), keys_, "the table's keys");
+    expect_dtype(call.output(1), values_, "the table's values");
   }
 
  private:

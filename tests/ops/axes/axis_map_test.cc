@@ -45,6 +45,7 @@ constexpr std::string_view kWithoutLabels = R"(
     SparseSegmentSum DenseToDenseSetOperation DenseToSparseSetOperation SetSize SparseAdd
     SparseConcat SparseDenseCwiseAdd SparseDenseCwiseDiv SparseDenseCwiseMul SparseReshape
     SparseSlice SparseSparseMaximum SparseSparseMinimum SparseSplit SparseToSparseSetOperation
+    TableOfEntries TableWithEntries TableWithoutKeys UpdateAll UpdateRows
     StringFormat UnsortedSegmentJoin InitializeTableFromTextFileV2 InitializeTableV2
     LookupTableExportV2 LookupTableImportV2 LookupTableInsertV2 LookupTableSizeV2)";
 

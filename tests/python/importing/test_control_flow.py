@@ -236,9 +236,10 @@ def test_a_flag_is_not_fixed_if_it_is_fed_or_changed():
         with tf.control_dependencies([seen.assign(n > 0)]):
             return tf.cond(seen.read_value(), lambda: x, lambda: -x)
 
-    for build, variable in [(fed, "mean"), (changed, "seen")]:
-        with pytest.raises(fuseline.errors.UnimplementedError, match=f"the variable {variable} "):
-            Twin(build, **SPECS)
+    for build in (fed, changed):
+        with Twin(build, **SPECS) as twin:
+            assert twin.check(x=X, n=1) is not None
+            assert twin.check(x=X, n=0) is not None
 
 
 def test_a_merge_says_which_input_it_took():

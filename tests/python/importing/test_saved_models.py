@@ -186,7 +186,7 @@ def test_a_meta_graph_without_a_saver_is_restored_by_name(session, tmp_path):
         assert answer(fuseline.load(tmp_path / name, inputs="x", outputs="y"), 3) == 15
 
 
-def test_an_update_is_refused_where_it_could_show(tmp_path):
+def test_an_update_is_state_only_where_it_could_show(tmp_path):
     state, calls = tf.Variable(0.0, name="state"), tf.Variable(0, name="calls")
     total = tf.Variable(0.0, name="total")
 
@@ -206,12 +206,12 @@ def test_an_update_is_refused_where_it_could_show(tmp_path):
     model = fuseline.load(path, signature="counts")
     assert answer(model, [1]) == [2]
     for signature, variable in [("writes", "state"), ("accumulates", "total")]:
-        with pytest.raises(errors.UnimplementedError, match=f"changes the variable {variable} "):
-            model.with_signature(signature)
+        with pytest.raises(errors.FailedPreconditionError, match=f"write the state '{variable}'"):
+            answer(model.with_signature(signature), [1])
     assert answer(model.with_signature("reads"), [1]) == [1]
 
 
-def test_tables_come_from_the_checkpoint_and_cannot_grow(tmp_path):
+def test_tables_come_from_the_checkpoint_and_grow_only_in_a_session(tmp_path):
     table = tf.lookup.experimental.MutableHashTable(tf.string, tf.int64, -1)
     dense = tf.lookup.experimental.DenseHashTable(tf.string, tf.int64, 0, "<empty>", "<gone>")
     table.insert(["a", "b"], tf.constant([1, 2], tf.int64))
@@ -222,8 +222,8 @@ def test_tables_come_from_the_checkpoint_and_cannot_grow(tmp_path):
     }
     path = save_module(tmp_path, WORDS, functions, table=table, dense=dense)
     assert answer(fuseline.load(path, signature="find"), ["a", "b", "c"]) == [1, 12, -1]
-    with pytest.raises(errors.UnimplementedError, match="changes the table"):
-        fuseline.load(path, signature="learn")
+    with pytest.raises(errors.FailedPreconditionError, match="would write the state"):
+        answer(fuseline.load(path, signature="learn"), ["c"])
 
 
 def test_assets_of_one_name_stay_apart(tmp_path):

@@ -178,7 +178,9 @@ Tensor as_it_is(nb::handle value, std::optional<DType> wanted) {
   if (plain.is_none()) return from_dlpack(value);
   const auto name = nb::cast<std::string_view>(plain[1]);
   const std::optional<DType> dtype = parse_dtype(name);
-  if (!dtype) fail(ErrorCode::kBadType, "the dtype {} is not supported", name);
+  if (!dtype || is_complex(*dtype)) {
+    fail(ErrorCode::kBadType, "the dtype {} is not supported", name);
+  }
   return from_buffer(std::make_shared<const Buffer>(plain[0], 0), *dtype);
 }
 

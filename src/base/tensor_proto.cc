@@ -25,7 +25,7 @@ constexpr SavedDType kSavedDTypes[] = {
     {7, DType::kString, 8},   {9, DType::kInt64, 10},     {10, DType::kBool, 11},
     {17, DType::kUInt16, 7},  {14, DType::kBFloat16, 13}, {19, DType::kFloat16, 13},
     {22, DType::kUInt32, 16}, {23, DType::kUInt64, 17},   {20, DType::kResource, 0},
-    {21, DType::kVariant, 0},
+    {21, DType::kVariant, 0}, {8, DType::kComplex64, 9},  {18, DType::kComplex128, 12},
 };
 
 const SavedDType* find_saved_dtype(std::int64_t code) {
@@ -38,8 +38,6 @@ const SavedDType* find_saved_dtype(std::int64_t code) {
 
 std::string name_of_missing_dtype(std::int64_t code) {
   switch (code % kReferenceOffset) {
-    case 8: return "complex64";
-    case 18: return "complex128";
     case 11: return "qint8";
     case 12: return "quint8";
     case 13: return "qint32";
@@ -80,8 +78,11 @@ void copy_bytes(std::string_view part, FileContents* file, std::byte* destinatio
 // The last listed element stands for all that follow it, and no element at all for zeros.
 void read_listed_elements(std::string_view message, std::uint32_t values_field, FileContents* file,
                           Tensor& tensor) {
-  const bool fixed_width = tensor.dtype() == DType::kFloat32 || tensor.dtype() == DType::kFloat64;
-  const std::size_t width = size_of(tensor.dtype());
+  const DType dtype = tensor.dtype();
+  const bool fixed_width =
+      dtype == DType::kFloat32 || dtype == DType::kFloat64 || is_complex(dtype);
+  const std::size_t width = size_of(dtype);
+  const std::size_t listed_width = is_complex(dtype) ? width / 2 : width;
   const std::size_t total = tensor.byte_size();
   std::byte* const out = tensor.mutable_bytes();
   std::size_t filled = 0;
@@ -89,7 +90,7 @@ void read_listed_elements(std::string_view message, std::uint32_t values_field, 
   for (const WireField& field : WireFields(message)) {
     if (field.number != values_field) continue;
     if (fixed_width) {
-      const std::size_t whole = field.bytes.size() / width * width;
+      const std::size_t whole = field.bytes.size() / listed_width * listed_width;
       const std::string_view part = field.bytes.substr(0, std::min(whole, total - filled));
       copy_bytes(part, file, out + filled);
       filled += part.size();
@@ -101,6 +102,7 @@ void read_listed_elements(std::string_view message, std::uint32_t values_field, 
       std::memcpy(out + filled, &integers[i], width);
     }
   }
+  filled -= filled % width;
   if (filled == 0) {
     std::fill_n(out, total, std::byte{0});
     return;

@@ -29,6 +29,16 @@ const StateVariable* first_variable(const GraphState& state) {
   return state.read.empty() ? nullptr : state.read.data();
 }
 
+void refuse_complex(const std::vector<TensorSpec>& specs, std::string_view side) {
+  for (const TensorSpec& spec : specs) {
+    if (!is_complex(spec.dtype)) continue;
+    fail(ErrorCode::kUnimplemented,
+         "{} '{}' is {}, but complex numbers are supported only inside a model: export its real "
+         "and imaginary parts instead",
+         side, spec.key, spec.dtype);
+  }
+}
+
 }  // namespace
 
 Compiler::Compiler(std::shared_ptr<Program> program, const LoadOptions& options)
@@ -42,6 +52,8 @@ Model Compiler::compile(const Selection& selection) {
   SelectedGraph selected = program_->graph_for(selection);
   ir::Graph& graph = *selected.graph;
   ir::verify(graph);
+  refuse_complex(selected.signature.inputs, "input");
+  refuse_complex(selected.signature.outputs, "output");
   Model::Compiled::Parts parts{.compiler = shared_from_this(),
                                .signatures = program_->signatures(),
                                .signature = std::move(selected.signature),

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "core/visit.h"
+#include "core/complex.h"
 #include "fuseline/tensor.h"
 
 namespace fuseline {
@@ -21,6 +21,10 @@ std::string quoted(std::string_view text) {
 }
 
 std::string element_text(const Tensor& tensor, std::int64_t index) {
+  if (is_complex(tensor.dtype())) {
+    const Tensor parts = to_pairs(tensor.view(index, {}));
+    return fmt::format("({}, {})", element_text(parts, 0), element_text(parts, 1));
+  }
   return visit(ElementTypes{}, tensor.dtype(), [&]<typename T>() {
     if constexpr (std::is_same_v<T, std::string_view>) {
       return quoted(tensor.data<T>()[index]);

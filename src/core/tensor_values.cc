@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/visit.h"
+#include "core/complex.h"
 
 namespace fuseline {
 namespace {
@@ -26,6 +26,7 @@ void read_all(Types types, const Tensor& tensor, To* out) {
 
 template <typename From>
 Tensor converted(DType dtype, Shape shape, std::span<const From> values) {
+  if (is_complex(dtype)) return from_reals(converted(part_dtype(dtype), std::move(shape), values));
   Tensor result = Tensor::uninitialized(dtype, {static_cast<std::int64_t>(values.size())});
   visit(ArithmeticTypes{}, dtype, [&]<typename T>() {
     T* out = result.mutable_data<T>().data();

@@ -137,7 +137,7 @@ DType Value::as_dtype() const {
   std::optional<DType> dtype;
   if (const auto* held = get_if<DType>()) dtype = *held;
   if (const auto* text = get_if<std::string>()) dtype = parse_dtype(*text);
-  if (!dtype || size_of(*dtype) == 0) refuse_as(*this, "a dtype");
+  if (!dtype || size_of(*dtype) == 0 || is_complex(*dtype)) refuse_as(*this, "a dtype");
   return *dtype;
 }
 

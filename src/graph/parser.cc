@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/decimal.h"
+#include "core/complex.h"
 #include "core/tensor_values.h"
 #include "graph/text.h"
 
@@ -103,6 +104,11 @@ bool is_whole_number(std::string_view word) {
 
 // Floats in (-1, 1), and whole numbers in [0, 2) for bool or [0, 8) otherwise.
 Tensor random_tensor(DType dtype, const Shape& shape, std::uint64_t state) {
+  if (is_complex(dtype)) {
+    Shape pairs = shape;
+    pairs.push_back(2);
+    return from_pairs(random_tensor(part_dtype(dtype), pairs, state));
+  }
   std::vector<double> values(shape.element_count());
   for (double& value : values) {
     state = state * 6364136223846793005U + 1442695040888963407U;
@@ -249,6 +255,15 @@ class Parser {
     return number->value;
   }
 
+  std::complex<double> complex_number(DType dtype) {
+    in_.expect('(');
+    const double real = real_number(part_dtype(dtype));
+    in_.expect(',');
+    const double imaginary = real_number(part_dtype(dtype));
+    in_.expect(')');
+    return {real, imaginary};
+  }
+
   template <typename Read>
   auto elements(const Shape& shape, const Read& read) {
     std::vector<decltype(read())> values;
@@ -272,6 +287,11 @@ class Parser {
       const std::vector<std::string> texts = elements(*shape, [&] { return in_.quoted(); });
       const std::vector<std::string_view> views(texts.begin(), texts.end());
       return Tensor::from<std::string_view>(views, *shape);
+    }
+    if (is_complex(dtype)) {
+      return visit(ComplexTypes{}, dtype, [&]<typename T>() {
+        return Tensor::from<T>(elements(*shape, [&] { return T(complex_number(dtype)); }), *shape);
+      });
     }
     if (is_floating(dtype)) {
       return from_doubles(dtype, *shape, elements(*shape, [&] { return real_number(dtype); }));

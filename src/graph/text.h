@@ -24,9 +24,10 @@
 //   }
 //
 // In a shape, a word is a symbol, "?" is a symbol of its own, 2*n is a product and [*] is an
-// unknown rank. A constant with one element fills its shape. Attributes are written true, 1, 1.0,
-// "text", float32, shape[?,3], a constant, or a [list] of these. A parsed value is named after its
-// variable, so %x is "x:0" in reports; variables may hold slashes.
+// unknown rank. A constant with one element fills its shape, and a complex element is (1, -2).
+// Attributes are written true, 1, 1.0, "text", float32, shape[?,3], a constant, or a [list] of
+// these. A parsed value is named after its variable, so %x is "x:0" in reports; variables may hold
+// slashes.
 namespace fuseline::ir {
 
 struct PrintOptions {

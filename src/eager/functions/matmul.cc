@@ -19,7 +19,7 @@ constinit const SharedOp kProducts[2][2] = {
      SharedOp("BatchMatMulV2"_op, transposing<true, true>)},
 };
 
-// With no complex dtype an adjoint is a transpose. The other parameters are hints.
+// With no complex tensors an adjoint is a transpose. The other parameters are hints.
 Tensor matmul(const Value& a, const Value& b, bool transpose_a, bool transpose_b, bool adjoint_a,
               bool adjoint_b, const Value& /*a_is_sparse*/, const Value& /*b_is_sparse*/,
               std::optional<DType> output_type) {

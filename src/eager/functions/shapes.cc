@@ -43,7 +43,7 @@ Tensor squeeze(const Tensor& input, const Value& axis) {
   return apply(instantiate("Squeeze"_op, {{"squeeze_dims", axes}}), input);
 }
 
-// `conjugate` changes nothing, as no dtype is complex.
+// `conjugate` changes nothing, as no eager tensor is complex.
 Tensor transpose(const Tensor& a, const Value& perm) {
   if (!perm.is_none()) return apply(kTranspose, a, to_indices(perm));
   ops::Ints reversed(a.rank());

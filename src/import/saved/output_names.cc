@@ -31,6 +31,7 @@ constexpr OutputNames kOutputNames[] = {
     {"BroadcastGradientArgs", "r0 r1"},
     {"StatelessRandomGetKeyCounter StatelessRandomGetKeyCounterAlg", "key counter alg"},
     {"LSTMBlockCell BlockLSTM BlockLSTMV2", "i cs f o ci co h"},
+    {"DecodeWav", "audio sample_rate"},
     {"GRUBlockCell", "r u c h"},
     {"CTCGreedyDecoder", "decoded_indices decoded_values decoded_shape log_probability"},
     {"CTCBeamSearchDecoder",

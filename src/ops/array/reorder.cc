@@ -7,6 +7,7 @@
 #include "ops/axis_map.h"
 #include "ops/index_operands.h"
 #include "ops/inference.h"
+#include "ops/invoke.h"
 #include "ops/operand_checks.h"
 #include "ops/registry.h"
 
@@ -21,6 +22,16 @@ bool normalize_permutation(Shape& order) {
     if (std::count(order.begin(), order.begin() + i, order[i]) > 0) return false;
   }
   return true;
+}
+
+void map_permutation(const OperandTypes& in, AxisMap& map) {
+  const std::optional<Ints> known = in[1].ints();
+  if (!known || known->size() > kMostAxes) return;
+  Shape order(*known);
+  if (!normalize_permutation(order)) return;
+  for (int axis = 0; axis < order.rank(); ++axis) {
+    map.keep(In(0), static_cast<int>(order[axis]), Out(), axis);
+  }
 }
 
 class Transpose : public Op {
@@ -40,19 +51,26 @@ class Transpose : public Op {
 
   void map_axes(const OperandTypes& in, AxisMap& map) const override {
     map.copy(0);
-    const std::optional<Ints> known = in[1].ints();
-    if (!known || known->size() > kMostAxes) return;
-    Shape order(*known);
-    if (!normalize_permutation(order)) return;
-    for (int axis = 0; axis < order.rank(); ++axis) {
-      map.keep(In(0), static_cast<int>(order[axis]), Out(), axis);
-    }
+    map_permutation(in, map);
   }
 
   void run(Call& call) const override {
     Shape order = per_axis_ints(call[1], call[0].rank(), "perm");
     FL_CHECK(normalize_permutation(order), "perm must name each axis once, but is {}", call[1]);
     call.output() = transposed(call.context(), call[0], order);
+  }
+};
+
+class ConjugateTranspose final : public Transpose {
+ public:
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    is_complex(in[0].dtype) ? map_permutation(in, map) : Transpose::map_axes(in, map);
+  }
+
+  void run(Call& call) const override {
+    Transpose::run(call);
+    if (!is_complex(call.output().dtype())) return;
+    call.output() = invoke("Conj"_op, call.context(), {call.output()})[0];
   }
 };
 
@@ -273,8 +291,9 @@ class Roll : public Op {
 const OpFamily kReorderFamily{
     "array",
     {
-        define<Transpose>("Transpose"_op, {.operands = {"x", {"perm", Needs::kOnePerAxis}},
-                                           .aliases = {"ConjugateTranspose"}}),
+        define<Transpose>("Transpose"_op, {.operands = {"x", {"perm", Needs::kOnePerAxis}}}),
+        define<ConjugateTranspose>("ConjugateTranspose"_op,
+                                   {.operands = {"x", {"perm", Needs::kOnePerAxis}}}),
         define<InvertPermutation>("InvertPermutation"_op, {.operands = {"x"}}),
         define<Tile>("Tile"_op, {.operands = {"input", {"multiples", Needs::kOnePerAxis}}}),
         define<BroadcastTo>("BroadcastTo"_op,

@@ -2,7 +2,9 @@
 
 #include <cmath>
 #include <cstring>
+#include <functional>
 
+#include "core/complex.h"
 #include "ops/array/strided_copy.h"
 #include "ops/math/broadcast.h"
 #include "ops/math/cast.h"
@@ -14,9 +16,10 @@ namespace fuseline::ops {
 
 using F = kernels::FloatFunction;
 using Rule = IntegerRule;
+using NumbersOrComplex = JoinTypes<Numbers, ComplexTypes>;
 
 constexpr ElementFunction kAddition =
-    binary(Numbers{}, [](auto x, auto y) { return x + y; }).with(F::kAdd).with(Rule::kAdd);
+    binary(NumbersOrComplex{}, [](auto x, auto y) { return x + y; }).with(F::kAdd).with(Rule::kAdd);
 
 namespace {
 
@@ -75,18 +78,26 @@ T power(T base, T exponent) {
   }
 }
 
+// std::pow goes by way of the logarithm, which 0 lacks.
+template <typename T>
+T complex_power(T base, T exponent) {
+  if (base != T() || exponent.real() < 0) return std::pow(base, exponent);
+  return exponent == T() ? 1 : 0;
+}
+
 // Rounded quotients need a loop for each float: 1 / 0.1 reaches 10 in float32, but not in double.
 using FloatsAndNumbers = JoinTypes<FloatTypes, Integers>;
 
 constexpr auto kSub =
-    binary(Numbers{}, [](auto x, auto y) { return x - y; }).with(F::kSub).with(Rule::kSub);
+    binary(NumbersOrComplex{}, [](auto x, auto y) { return x - y; }).with(F::kSub).with(Rule::kSub);
 constexpr auto kMul =
-    binary(Numbers{}, [](auto x, auto y) { return x * y; }).with(F::kMul).with(Rule::kMul);
+    binary(NumbersOrComplex{}, [](auto x, auto y) { return x * y; }).with(F::kMul).with(Rule::kMul);
 constexpr auto kDiv = binary(Numbers{},
                              []<typename T>(T x, T y) {
                                if constexpr (std::is_floating_point_v<T>) return x / y;
                                return truncate_div(x, y);
                              })
+                          .with_complex(binary(ComplexTypes{}, std::divides()))
                           .with(F::kDiv)
                           .with(Rule::kTruncateDiv);
 constexpr auto kTruncateDiv = binary(FloatsAndNumbers{}, [](auto x, auto y) {
@@ -100,7 +111,9 @@ constexpr auto kFloorDiv = binary(FloatsAndNumbers{}, [](auto x, auto y) {
 constexpr auto kFloorMod =
     binary(Numbers{}, [](auto x, auto y) { return floor_mod(x, y); }).with(Rule::kFloorMod);
 constexpr auto kPow =
-    binary(SignedNumbers{}, [](auto x, auto y) { return power(x, y); }).with(F::kPow);
+    binary(SignedNumbers{}, [](auto x, auto y) { return power(x, y); })
+        .with_complex(binary(ComplexTypes{}, [](auto x, auto y) { return complex_power(x, y); }))
+        .with(F::kPow);
 constexpr auto kMaximum = binary(Numbers{}, [](auto x, auto y) { return larger(x, y); })
                               .with(F::kMaximum)
                               .with(Rule::kMaximum);
@@ -115,8 +128,9 @@ constexpr auto kClip =
         .with(F::kClip)
         .with(Rule::kClip);
 
-constexpr auto kDivNoNan =
-    binary(Doubles{}, [](double x, double y) { return y == 0 ? 0 : x / y; }).with(F::kDivNoNan);
+constexpr auto kDivNoNan = binary(JoinTypes<Doubles, ComplexTypes>{}, []<typename T>(T x, T y) {
+                             return y == T() ? T() : x / y;
+                           }).with(F::kDivNoNan);
 constexpr auto kMulNoNan =
     binary(Doubles{}, [](double x, double y) { return y == 0 ? 0 : x * y; }).with(F::kMulNoNan);
 constexpr auto kXdivy = binary(Doubles{}, [](double x, double y) { return x == 0 ? 0 : x / y; });

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "core/visit.h"
+#include "core/complex.h"
 #include "kernels/half_conversion.h"
 #include "ops/axis_map.h"
 #include "ops/math/integer_facts.h"
@@ -82,10 +82,24 @@ Conversion direct_conversion(DType from, DType to) {
 }
 
 void expect_castable(DType from, DType to) {
-  const auto has_values = [](DType dtype) { return is_numeric(dtype) || dtype == DType::kBool; };
+  const auto has_values = [](DType dtype) {
+    return is_numeric(dtype) || is_complex(dtype) || dtype == DType::kBool;
+  };
   if (from != to && !(has_values(from) && has_values(to))) {
     fail(ErrorCode::kUnimplemented, "cannot cast {} to {}: expected numbers or bools", from, to);
   }
+}
+
+// Either dtype is complex. The imaginary part is dropped, or starts as 0.
+Tensor cast_complex(const Context& context, const Tensor& tensor, DType to) {
+  if (!is_complex(tensor.dtype())) return from_reals(cast(context, tensor, part_dtype(to)));
+  if (is_complex(to)) return from_pairs(cast(context, to_pairs(tensor), part_dtype(to)));
+  Tensor reals = context.allocate(part_dtype(tensor.dtype()), tensor.shape());
+  visit(ComplexTypes{}, tensor.dtype(), [&]<typename T>() {
+    auto* next = reals.mutable_data<typename T::value_type>().data();
+    for (const T value : tensor.data<T>()) *next++ = value.real();
+  });
+  return cast(context, reals, to);
 }
 
 int mantissa_bits(DType dtype) {
@@ -147,6 +161,7 @@ const OpFamily kCastFamily{"math",
 Tensor cast(const Context& context, const Tensor& tensor, DType dtype) {
   if (tensor.dtype() == dtype) return tensor;
   expect_castable(tensor.dtype(), dtype);
+  if (is_complex(tensor.dtype()) || is_complex(dtype)) return cast_complex(context, tensor, dtype);
   const DType step = first_step(tensor.dtype(), dtype);
   const Conversion conversion = direct_conversion(tensor.dtype(), step);
   Tensor out = context.allocate(step, tensor.shape());

@@ -4,8 +4,7 @@
 
 namespace fuseline::ops {
 
-// A numeric or bool tensor converted as by TensorFlow's Cast; shared when it has that dtype
-// already.
+// Numbers or bools converted as by TensorFlow's Cast; shared when they have that dtype already.
 Tensor cast(const Context& context, const Tensor& tensor, DType dtype);
 
 // float32 for the 16-bit floats, and otherwise `dtype` itself.

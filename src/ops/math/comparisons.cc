@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/complex.h"
 #include "ops/array/strided_copy.h"
 #include "ops/deadline_checker.h"
 #include "ops/math/broadcast.h"
@@ -15,7 +16,7 @@ using F = kernels::FloatFunction;
 using Rule = IntegerRule;
 using Bools = TypeList<bool>;
 using Ordered = JoinTypes<TypeList<float>, Numbers>;
-using Comparable = JoinTypes<Ordered, TypeList<bool, std::string_view>>;
+using Comparable = JoinTypes<JoinTypes<Ordered, ComplexTypes>, TypeList<bool, std::string_view>>;
 
 constexpr auto kEqual =
     binary(Comparable{}, [](auto x, auto y) { return x == y; }).with(F::kEqual).with(Rule::kEqual);

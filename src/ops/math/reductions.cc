@@ -2,6 +2,7 @@
 #include <cmath>
 #include <limits>
 
+#include "core/complex.h"
 #include "kernels/reduce.h"
 #include "ops/axis_map.h"
 #include "ops/math/arithmetic.h"
@@ -160,19 +161,26 @@ class Reduction final : public Op {
   }
 
   void run(Call& call) const override {
-    const Context& context = call.context();
     const Tensor& x = call[0];
+    working_dtype(x.dtype());
+    Shape is_reduced = reduced_axes(call[1], x.shape());
+    if (!is_complex(x.dtype())) {
+      call.output() = reduced(call.context(), x, is_reduced);
+      return;
+    }
+    is_reduced.push_back(0);
+    call.output() = from_pairs(reduced(call.context(), to_pairs(x), is_reduced));
+  }
+
+ private:
+  Tensor reduced(const Context& context, const Tensor& x, const Shape& is_reduced) const {
     const DType working = working_dtype(x.dtype());
-    const Shape is_reduced = reduced_axes(call[1], x.shape());
     Shape shape;
     for (int axis = 0; axis < x.rank(); ++axis) {
       if (is_reduced[axis] == 0) shape.push_back(x.dim(axis));
       if (is_reduced[axis] == 1 && keep_dims_) shape.push_back(1);
     }
-    if (x.size() == 0) {
-      call.output() = identities(context, kind_, x.dtype(), shape);
-      return;
-    }
+    if (x.size() == 0) return identities(context, kind_, x.dtype(), shape);
 
     Tensor total = cast(context, x, working);
     if (kind_ == Kind::kNorm)
@@ -196,11 +204,12 @@ class Reduction final : public Op {
       total = mapped(context, total,
                      [terms]<typename T>(T sum) { return sum / static_cast<T>(terms); });
     }
-    call.output() = cast(context, total, x.dtype()).reshaped(shape);
+    return cast(context, total, x.dtype()).reshaped(shape);
   }
 
- private:
   DType working_dtype(DType dtype) const {
+    if (is_complex(dtype) && (kind_ == Kind::kSum || kind_ == Kind::kMean))
+      return part_dtype(dtype);
     const bool is_logical = kind_ == Kind::kAny || kind_ == Kind::kAll;
     if (is_logical ? dtype != DType::kBool : !is_numeric(dtype)) refuse_unsupported(dtype);
     if (!is_integer(dtype) || dtype == DType::kUInt64) return widened(dtype);

@@ -2,6 +2,7 @@
 #include <limits>
 #include <numbers>
 
+#include "core/complex.h"
 #include "ops/math/elementwise.h"
 
 namespace fuseline::ops {
@@ -43,12 +44,17 @@ double ndtri(double p) {
 constexpr auto kAbs = unary(SignedNumbers{}, [](auto x) { return x <= 0 ? 0 - x : x; })
                           .with(F::kAbs)
                           .with(Rule::kAbs);
-constexpr auto kNeg =
-    unary(SignedNumbers{}, [](auto x) { return -x; }).with(F::kNeg).with(Rule::kNeg);
-constexpr auto kSign = unary(SignedNumbers{}, [](auto x) { return x > 0 ? 1 : (x < 0 ? -1 : x); })
-                           .with(F::kSign)
-                           .with(Rule::kSign);
-constexpr auto kSquare = unary(Numbers{}, [](auto x) { return x * x; }).with(F::kSquare);
+constexpr auto kNeg = unary(JoinTypes<SignedNumbers, ComplexTypes>{}, [](auto x) { return -x; })
+                          .with(F::kNeg)
+                          .with(Rule::kNeg);
+constexpr auto kSign =
+    unary(SignedNumbers{}, [](auto x) { return x > 0 ? 1 : (x < 0 ? -1 : x); })
+        .with_complex(
+            unary(ComplexTypes{}, []<typename T>(T z) { return z == T() ? z : z / std::abs(z); }))
+        .with(F::kSign)
+        .with(Rule::kSign);
+constexpr auto kSquare =
+    unary(JoinTypes<Numbers, ComplexTypes>{}, [](auto x) { return x * x; }).with(F::kSquare);
 constexpr auto kRound = unary(SignedNumbers{},
                               []<typename T>(T x) {
                                 if constexpr (std::is_floating_point_v<T>) return std::nearbyint(x);
@@ -59,22 +65,25 @@ constexpr auto kRound = unary(SignedNumbers{},
 
 // A function of doubles, written as an expression in x.
 #define FL_REAL(expression) unary(Doubles{}, [](double x) { return expression; })
+// The same, of complex numbers too.
+#define FL_ANALYTIC(expression) \
+  unary(JoinTypes<Doubles, ComplexTypes>{}, []<typename T>(T x) { return expression; })
 
 constexpr auto kFloor = FL_REAL(std::floor(x)).with(F::kFloor);
 constexpr auto kCeil = FL_REAL(std::ceil(x)).with(F::kCeil);
-constexpr auto kSqrt = FL_REAL(std::sqrt(x)).with(F::kSqrt);
-constexpr auto kRsqrt = FL_REAL(1 / std::sqrt(x)).with(F::kRsqrt);
-constexpr auto kReciprocal = FL_REAL(1 / x).with(F::kReciprocal);
-constexpr auto kExp = FL_REAL(std::exp(x)).with(F::kExp);
+constexpr auto kSqrt = FL_ANALYTIC(std::sqrt(x)).with(F::kSqrt);
+constexpr auto kRsqrt = FL_ANALYTIC(T(1) / std::sqrt(x)).with(F::kRsqrt);
+constexpr auto kReciprocal = FL_ANALYTIC(T(1) / x).with(F::kReciprocal);
+constexpr auto kExp = FL_ANALYTIC(std::exp(x)).with(F::kExp);
 constexpr auto kExpm1 = FL_REAL(std::expm1(x)).with(F::kExpm1);
-constexpr auto kLog = FL_REAL(std::log(x)).with(F::kLog);
+constexpr auto kLog = FL_ANALYTIC(std::log(x)).with(F::kLog);
 constexpr auto kLog1p = FL_REAL(std::log1p(x)).with(F::kLog1p);
-constexpr auto kTanh = FL_REAL(std::tanh(x)).with(F::kTanh);
+constexpr auto kTanh = FL_ANALYTIC(std::tanh(x)).with(F::kTanh);
 constexpr auto kSigmoid = FL_REAL(1 / (1 + std::exp(-x))).with(F::kSigmoid);
 constexpr auto kErf = FL_REAL(std::erf(x)).with(F::kErf);
 constexpr auto kErfc = FL_REAL(std::erfc(x)).with(F::kErfc);
-constexpr auto kSin = FL_REAL(std::sin(x));
-constexpr auto kCos = FL_REAL(std::cos(x));
+constexpr auto kSin = FL_ANALYTIC(std::sin(x));
+constexpr auto kCos = FL_ANALYTIC(std::cos(x));
 constexpr auto kTan = FL_REAL(std::tan(x));
 constexpr auto kAsin = FL_REAL(std::asin(x));
 constexpr auto kAcos = FL_REAL(std::acos(x));
@@ -91,6 +100,7 @@ constexpr auto kIsNan = FL_REAL(std::isnan(x));
 constexpr auto kIsInf = FL_REAL(std::isinf(x));
 constexpr auto kIsFinite = FL_REAL(std::isfinite(x));
 
+#undef FL_ANALYTIC
 #undef FL_REAL
 
 // std::lgamma writes to a global.

@@ -28,7 +28,7 @@ Numbering::Form form_of(AxisMap::Form form) {
 }
 
 bool is_filled_with_number(const Tensor& tensor, double number) {
-  return tensor.defined() &&
+  return tensor.defined() && !is_complex(tensor.dtype()) &&
          std::ranges::all_of(to_doubles(tensor), [number](double one) { return one == number; });
 }
 

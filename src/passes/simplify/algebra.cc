@@ -36,7 +36,7 @@ bool drop_lone_sum(ir::Node& node, Rewriter& /*rewriter*/) {
 bool converts_exactly(const ir::Type& from, DType to) {
   if (from.dtype == DType::kBool || from.dtype == to) return true;
   if (is_floating(from.dtype)) return is_floating(to) && size_of(to) > size_of(from.dtype);
-  if (from.dtype == DType::kUInt64) return false;
+  if (from.dtype == DType::kUInt64 || is_complex(from.dtype)) return false;
   const auto fits_bits = [&](int bits) {
     const std::int64_t limit = std::int64_t{1} << bits;
     return size_of(from.dtype) < 4 || (from.range.min >= -limit && from.range.max < limit);

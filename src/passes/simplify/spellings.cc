@@ -38,6 +38,11 @@ bool respell_reverse(ir::Node& node, Rewriter& rewriter) {
   return become(node, rewriter.op("ReverseV2"_op, {node.input(), rewriter.int_vector(axes)}));
 }
 
+bool respell_real_adjoint(ir::Node& node, Rewriter& rewriter) {
+  if (is_complex(node.input()->type().dtype)) return false;
+  return become(node, rewriter.op("Transpose"_op, {node.input(), node.operand("perm"_in)}));
+}
+
 bool respell_shapes(ir::Node& node, Rewriter& rewriter) {
   ir::Operands shapes;
   for (const ir::Operand& operand : node.operands()) {
@@ -76,7 +81,7 @@ constexpr std::array kSpellingsRules{
     Rule{"Reverse"_op, respell_reverse},    Rule{"ShapeN"_op, respell_shapes},
     Rule{"ConcatV2"_op, count_concat_axis}, Rule{"ExpandDims"_op, count_new_axis},
     Rule{"GatherV2"_op, count_gather_axis}, Rule{"Split"_op, count_split_axis},
-    Rule{"SplitV"_op, count_split_axis},
+    Rule{"SplitV"_op, count_split_axis},    Rule{"ConjugateTranspose"_op, respell_real_adjoint},
 };
 
 }  // namespace

@@ -90,7 +90,8 @@ Tensor read_input(std::string_view message, Budget& budget) {
   }
   FL_CHECK(code != 0, "expected a dtype, but found none");
   const DType dtype = find_dtype(code);
-  FL_CHECK(size_of(dtype) != 0, "expected numbers, bools or strings, but found the dtype {}", code);
+  FL_CHECK(size_of(dtype) != 0 && !is_complex(dtype),
+           "expected real numbers, bools or strings, but found the dtype {}", code);
   const std::int64_t count = stored_shape(message).element_count();
   budget.spend(count, size_of(dtype));
   budget.spend(std::max<std::int64_t>(count - strings, 0), last_string.size());

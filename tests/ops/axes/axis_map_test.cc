@@ -29,6 +29,7 @@ constexpr std::string_view kWithoutLabels = R"(
     ListDiff MatrixDiagV2 Rank ScatterNd Shape ShapeN Size Sizes TensorScatterAdd
     TensorScatterMax TensorScatterMin TensorScatterSub TensorScatterUpdate
     TensorStridedSliceUpdate Unique UniqueV2 UniqueWithCounts UniqueWithCountsV2 UnravelIndex
+    DecodeWav EditDistance EncodeWav ParseTensor
     Assert Const If Scan While Yield DenseCountSparseOutput RaggedCountSparseOutput
     SparseCountSparseOutput EmptyTensorList TensorListConcat TensorListConcatV2
     TensorListElementShape TensorListFromTensor TensorListGather TensorListGetItem

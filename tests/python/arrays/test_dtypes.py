@@ -155,13 +155,14 @@ def fault_in(call, dtype, attrs, path):
 
 
 def swept_calls():
-    """Lists, tables and parsers have tests of their own, as their operands do not stand alone."""
+    """Lists, tables, parsers and complex numbers have their own tests: they do not stand alone."""
     for op, operands, attrs in valid_calls():
         definition = op_def_registry.get(op)
         if (
             definition is None
             or not definition.output_arg
-            or op.startswith(("Parse", "If", "While"))
+            or op.startswith(("Parse", "If", "While", "Complex", "RFFT"))
+            or any(operand.dtype.kind == "c" for operand in operands)
         ):
             continue
         arguments = [*definition.input_arg, *definition.output_arg]

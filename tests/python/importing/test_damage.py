@@ -126,7 +126,7 @@ DOUBLINGS = "".join(calls(f"f{i}", f"f{i + 1}") for i in range(40)) + function("
             "2 GiB",
         ),
         (constant('dtype: DT_FLOAT tensor_content: "abc"'), errors.DataLossError, "4 bytes"),
-        (constant("dtype: DT_COMPLEX64"), errors.UnimplementedError, "complex64"),
+        (constant("dtype: DT_QINT8"), errors.UnimplementedError, "qint8"),
     ],
     ids=lambda value: value[:40] if isinstance(value, str) else "",
 )

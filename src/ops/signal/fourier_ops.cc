@@ -1,0 +1,184 @@
+// tf.signal's fft, rfft and their inverses.
+
+#include <algorithm>
+#include <array>
+
+#include "core/complex.h"
+#include "ops/axis_map.h"
+#include "ops/index_operands.h"
+#include "ops/inference.h"
+#include "ops/math/axis_split.h"
+#include "ops/operand_checks.h"
+#include "ops/registry.h"
+#include "ops/signal/transform_rows.h"
+#include "ops/supported_dtypes.h"
+
+namespace fuseline::ops {
+namespace {
+
+enum class Direction : std::uint8_t { kForward, kInverse };
+
+// Over the last one, two or three axes of complex numbers.
+class ComplexTransform final : public Op {
+ public:
+  ComplexTransform(Direction direction, int axes) : direction_(direction), axes_(axes) {}
+
+  Types infer(const OperandTypes& in) const override {
+    expect_supported(ComplexTypes{}, in[0].dtype);
+    return only(in[0].layout());
+  }
+
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    map.keep_leading(In(0), Out(), in[0].rank() - axes_);
+  }
+
+  void lower(const OperandTypes& in, WeightPacker& /*packer*/) override {
+    for (int k = 0; k < axes_; ++k) plans_[k].lower(in[0].dim(-1 - k));
+  }
+
+  void run(Call& call) const override {
+    expect_min_rank(call[0], axes_, "input");
+    Tensor values = call[0];
+    visit(ComplexTypes{}, values.dtype(), [&]<typename T>() {
+      for (int k = 0; k < axes_ && values.size() > 0; ++k) {
+        values = along_axis<T>(call.context(), values, k);
+      }
+    });
+    call.output() = std::move(values);
+  }
+
+ private:
+  // `k` counts from the last axis.
+  template <typename T>
+  Tensor along_axis(const Context& context, const Tensor& values, int k) const {
+    const AxisSplit split = AxisSplit::of(values.shape(), values.rank() - 1 - k);
+    std::optional<FourierPlan> unplanned;
+    const FourierPlan& plan = plans_[k].get(split.length, unplanned);
+    Tensor result = context.allocate(values.dtype(), values.shape());
+    const T* const in = values.data<T>().data();
+    T* const out = result.mutable_data<T>().data();
+    // The inverse is the forward transform read backwards, and scaled.
+    const bool is_inverse = direction_ == Direction::kInverse;
+    const double scale = is_inverse ? 1 / static_cast<double>(split.length) : 1;
+    transform_rows(context, plan, split.outer * split.inner, [&](std::int64_t row, RowBuffers own) {
+      const std::int64_t first = row / split.inner * split.length * split.inner + row % split.inner;
+      for (std::int64_t i = 0; i < split.length; ++i) {
+        own.signal[i] = Phasor(in[first + i * split.inner]);
+      }
+      plan.forward(own.signal, own.spectrum, own.scratch);
+      for (std::int64_t i = 0; i < split.length; ++i) {
+        const std::int64_t bin = is_inverse && i > 0 ? split.length - i : i;
+        out[first + i * split.inner] = T(own.spectrum[bin] * scale);
+      }
+    });
+    return result;
+  }
+
+  Direction direction_;
+  int axes_;
+  std::array<PlanAhead<FourierPlan>, 3> plans_;
+};
+
+// Over the last axis, of which it reads only as much as `fft_length` takes.
+class RealTransform final : public Op {
+ public:
+  explicit RealTransform(Direction direction) : is_forward_(direction == Direction::kForward) {}
+
+  Types infer(const OperandTypes& in) const override {
+    Type out(result_dtype(in[0].dtype));
+    if (in[0].rank() < 1) return only(out);
+    Dim size = single_size(in[1]);
+    if (is_forward_) size = size.is_known() ? bins_of(size.value()) : Dim();
+    out.shape = joined(dims_between(in[0], 0, in[0].rank() - 1), {size});
+    return only(out);
+  }
+
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    map.keep_leading(In(0), Out(), in[0].rank() - 1);
+  }
+
+  void lower(const OperandTypes& in, WeightPacker& /*packer*/) override {
+    plan_.lower(single_size(in[1]));
+  }
+
+  void run(Call& call) const override {
+    const Tensor& input = call[0];
+    expect_min_rank(input, 1, "input");
+    expect_shape(call[1], {1}, "fft_length");
+    const std::int64_t points = single_int(call[1], "fft_length");
+    FL_CHECK(points >= 0, "expected an fft_length of 0 or more, found {}", points);
+    const std::int64_t needed = is_forward_ ? points : points / 2 + 1;
+    FL_CHECK(input.shape().back() == 0 || input.shape().back() >= needed,
+             "an fft_length of {} takes {} numbers on the last axis, but the input has shape {}",
+             points, needed, input.shape());
+    Shape shape = input.shape();
+    shape[shape.rank() - 1] = is_forward_ ? bins_of(points) : points;
+    const DType dtype = result_dtype(input.dtype());
+    if (input.size() == 0 || points == 0) {
+      call.output() = call.context().zeros(dtype, shape);
+      return;
+    }
+    std::optional<RealFourierPlan> unplanned;
+    const RealFourierPlan& plan = plan_.get(points, unplanned);
+    Tensor& result = call.allocate(0, dtype, shape);
+    visit(WideFloatTypes{}, is_forward_ ? input.dtype() : dtype, [&]<typename T>() {
+      is_forward_ ? forward<T>(call.context(), plan, input, result)
+                  : inverse<T>(call.context(), plan, input, result);
+    });
+  }
+
+ private:
+  static std::int64_t bins_of(std::int64_t points) { return points == 0 ? 0 : points / 2 + 1; }
+
+  DType result_dtype(DType input) const {
+    return is_forward_ ? complex_dtype(input) : part_dtype(input);
+  }
+
+  template <typename T>
+  static void forward(const Context& context, const RealFourierPlan& plan, const Tensor& input,
+                      Tensor& result) {
+    const std::int64_t width = input.shape().back();
+    const T* const in = input.data<T>().data();
+    std::complex<T>* const out = result.mutable_data<std::complex<T>>().data();
+    transform_rows(context, plan, input.size() / width, [&](std::int64_t row, RowBuffers own) {
+      std::copy_n(in + row * width, plan.points(), own.samples());
+      plan.forward(own.samples(), own.spectrum, own.scratch);
+      std::copy_n(own.spectrum, plan.bins(), out + row * plan.bins());
+    });
+  }
+
+  template <typename T>
+  static void inverse(const Context& context, const RealFourierPlan& plan, const Tensor& input,
+                      Tensor& result) {
+    const std::int64_t width = input.shape().back();
+    const std::complex<T>* const in = input.data<std::complex<T>>().data();
+    T* const out = result.mutable_data<T>().data();
+    transform_rows(context, plan, input.size() / width, [&](std::int64_t row, RowBuffers own) {
+      std::copy_n(in + row * width, plan.bins(), own.spectrum);
+      plan.inverse(own.spectrum, own.samples(), own.scratch);
+      std::copy_n(own.samples(), plan.points(), out + row * plan.points());
+    });
+  }
+
+  bool is_forward_;
+  PlanAhead<RealFourierPlan> plan_;
+};
+
+constexpr OpTraits kOfComplex{.operands = {"input"}};
+constexpr OpTraits kOfReal{.operands = {"input", "fft_length"}};
+
+const OpFamily kFourierFamily{
+    "signal",
+    {
+        define<ComplexTransform, Direction::kForward, 1>("FFT"_op, kOfComplex),
+        define<ComplexTransform, Direction::kForward, 2>("FFT2D"_op, kOfComplex),
+        define<ComplexTransform, Direction::kForward, 3>("FFT3D"_op, kOfComplex),
+        define<ComplexTransform, Direction::kInverse, 1>("IFFT"_op, kOfComplex),
+        define<ComplexTransform, Direction::kInverse, 2>("IFFT2D"_op, kOfComplex),
+        define<ComplexTransform, Direction::kInverse, 3>("IFFT3D"_op, kOfComplex),
+        define<RealTransform, Direction::kForward>("RFFT"_op, kOfReal),
+        define<RealTransform, Direction::kInverse>("IRFFT"_op, kOfReal),
+    }};
+
+}  // namespace
+}  // namespace fuseline::ops

@@ -135,7 +135,9 @@ def main() -> None:
             both = [fuseline.load(path, threads=1) for path in paths]
         np.testing.assert_allclose(*(m.run(inputs)["output_0"] for m in both), rtol=1e-4, atol=1e-5)
         for rows in (1, 32):
-            direct, exported = median_seconds(both, {k: x[:rows] for k, x in inputs.items()}, seconds)
+            direct, exported = median_seconds(
+                both, {k: x[:rows] for k, x in inputs.items()}, seconds
+            )
             cells = f"{direct * 1e6:,.1f} | {exported * 1e6:,.1f} | {direct / exported:.2f}"
             print(f"| {build.__name__} | {rows} | {cells} |", flush=True)
 

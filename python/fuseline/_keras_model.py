@@ -19,12 +19,17 @@ from fuseline.model import Signature
 class KerasModel:
     """The model in the generation of Keras that wrote it, as one function on the CPU."""
 
-    def __init__(self, path: Path, signature: Signature, *, threads: int | None) -> None:
-        self.written_by, config = _read(path)
+    name = "Keras"
+
+    def __init__(self, file: Path, signature: Signature, *, threads: int | None) -> None:
+        path = file.parent if file.name == "config.json" else file
+        release, config = _read(path)
         if _holds_code(config):
             raise ValueError("it holds a Lambda, which Keras would run")
-        keras = _keras_for(self.written_by)
+        keras = _keras_for(release)
         self.version: str = keras.__version__
+        if release != self.version:
+            self.version += f", on a file from Keras {release}"
         if threads is not None:
             tf.config.threading.set_intra_op_parallelism_threads(threads)
             tf.config.threading.set_inter_op_parallelism_threads(threads)

@@ -13,7 +13,6 @@ from tensorflow.core.protobuf import saved_model_pb2
 from fuseline import _core
 from fuseline.model import Signature
 
-VERSION: str = tf.__version__
 # What TensorFlow raises for a model or an input that it does not take.
 REFUSALS = (tf.errors.OpError, ValueError, TypeError, KeyError, RuntimeError, OSError)
 
@@ -22,6 +21,9 @@ _v1 = tf.compat.v1
 
 class TensorFlowModel:
     """A session over the same tensors as a signature, which is how TensorFlow Serving runs one."""
+
+    name = "TensorFlow"
+    version: str = tf.__version__
 
     def __init__(
         self,
@@ -70,7 +72,7 @@ class TensorFlowModel:
     def run(self, inputs: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
         feeds = {self._feeds[key]: value for key, value in inputs.items()}
         answers = self._session.run(self._fetches, feeds)
-        return {key: _array(value) for key, value in answers.items()}
+        return {key: as_array(value) for key, value in answers.items()}
 
     def _restore(self, meta_graph: Any, checkpoint: str) -> None:
         saver = _v1.train.import_meta_graph(meta_graph, clear_devices=True)
@@ -113,7 +115,7 @@ def _find_asset(saved: bytes, folders: Sequence[Path]) -> Path | None:
     return next((ending for ending in endings if ending.is_file()), None)
 
 
-def _array(value: Any) -> NDArray[Any]:
+def as_array(value: Any) -> NDArray[Any]:
     """As Fuseline gives it: strings in an object array, and bfloat16 as float32."""
     array = np.asarray(value, dtype=object if isinstance(value, bytes) else None)
     return array.astype(np.float32) if array.dtype.name == "bfloat16" else array

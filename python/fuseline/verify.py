@@ -11,11 +11,16 @@ import statistics
 import sys
 import time
 from collections.abc import Callable, Sequence
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from fuseline import _core, errors
 from fuseline._origin import Origin
-from fuseline.model import Limits, Model, _assignments
+from fuseline.model import Limits, Model, Signature, _assignments
+
+if TYPE_CHECKING:
+    from fuseline._keras_model import KerasModel
+    from fuseline._tensorflow_model import TensorFlowModel
 
 __all__: list[str] = []
 
@@ -54,7 +59,11 @@ def _parser() -> argparse.ArgumentParser:
     )
     size = _number(float, 0, sys.float_info.max)
     add = parser.add_argument
-    add("model", metavar="MODEL", help="a SavedModel folder, a GraphDef or a .meta file")
+    add(
+        "model",
+        metavar="MODEL",
+        help="a SavedModel folder, a Keras file, a GraphDef or a .meta file",
+    )
     add("--input", metavar="FILE", help="a file, folder or pattern; default: synthetic inputs")
     add("--batch-size", metavar="N", type=_number(int, 1, 2**20), default=32, help="default: 32")
     add("--length", metavar="N", type=_number(int, 1, 2**16), help="length of synthetic sequences")
@@ -151,6 +160,31 @@ def _input_options(flags: argparse.Namespace, shapes: dict[str, list[int]]) -> _
     return options
 
 
+def _load_peer(flags: argparse.Namespace, signature: Signature) -> "TensorFlowModel | KerasModel":
+    from fuseline._tensorflow_model import REFUSALS, TensorFlowModel
+
+    file, *_, is_keras = _core.model_files(os.fsencode(flags.model), flags.tags)
+    if is_keras:
+        from fuseline._keras_model import KerasModel
+
+        if flags.outputs:
+            raise _Failure("Keras gives only the model's own outputs, so leave out --outputs")
+        try:
+            return KerasModel(Path(os.fsdecode(file)), signature, threads=flags.threads)
+        except Exception as error:  # On another release's file, Keras may raise anything.
+            raise _Failure(f"Keras cannot load {flags.model}: {_reason(error)}") from error
+    try:
+        return TensorFlowModel(
+            flags.model,
+            signature,
+            tags=flags.tags,
+            threads=flags.threads,
+            asset_dirs=flags.asset_dirs,
+        )
+    except REFUSALS as error:
+        raise _Failure(f"TensorFlow cannot load {flags.model}: {_reason(error)}") from error
+
+
 def _verify(flags: argparse.Namespace) -> bool:
     if importlib.util.find_spec("tensorflow") is None:
         raise _Failure(
@@ -162,19 +196,9 @@ def _verify(flags: argparse.Namespace) -> bool:
     model = Model(program.compile(fuse=flags.fuse), origin)
 
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    from fuseline._tensorflow_model import REFUSALS, VERSION, TensorFlowModel
+    from fuseline._tensorflow_model import REFUSALS
 
-    try:
-        peer = TensorFlowModel(
-            flags.model,
-            model.signature,
-            tags=flags.tags,
-            threads=flags.threads,
-            asset_dirs=flags.asset_dirs,
-        )
-    except REFUSALS as error:
-        raise _Failure(f"TensorFlow cannot load {flags.model}: {_reason(error)}") from error
-
+    peer = _load_peer(flags, model.signature)
     comparison = _core.Comparison(flags.rtol, flags.atol)
     timed: list[_Batch] = []
     is_random = False
@@ -185,7 +209,7 @@ def _verify(flags: argparse.Namespace) -> bool:
         try:
             expected = peer.run(batch)
         except REFUSALS as error:
-            raise _Failure(f"TensorFlow refused the input: {_reason(error)}") from error
+            raise _Failure(f"{peer.name} refused the input: {_reason(error)}") from error
         try:
             answers = stream.run(batch)
         except errors.OpError as error:
@@ -203,15 +227,15 @@ def _verify(flags: argparse.Namespace) -> bool:
     # Synthetic inputs are validated on the unfused model, so that they cannot avoid a fusion's bug.
     source = program.input_source(_input_options(flags, peer.input_shapes()))
     given = source.for_each(model._core if flags.input else program.compile(fuse=False), compare)
-    print(f"Fuseline {_core.__version__} against TensorFlow {VERSION}")
+    print(f"Fuseline {_core.__version__} against {peer.name} {peer.version}")
     print(f"Inputs: {given.decode(errors='backslashreplace')}\n")
-    print(comparison.text("TensorFlow", "Fuseline").decode(errors="backslashreplace"), end="")
+    print(comparison.text(peer.name, "Fuseline").decode(errors="backslashreplace"), end="")
     if is_random:
-        print("The model is random: even in TensorFlow, two calls differ.")
+        print(f"The model is random: even in {peer.name}, two calls differ.")
     if flags.seconds > 0:
         theirs, ours = _median_seconds([peer.run, stream.run], timed, flags.seconds)
         print(
-            f"\nMedian call: TensorFlow {_core.duration_text(theirs)}, "
+            f"\nMedian call: {peer.name} {_core.duration_text(theirs)}, "
             f"Fuseline {_core.duration_text(ours)} ({theirs / ours:.1f} times the speed)"
         )
     return comparison.agrees()

@@ -3,6 +3,7 @@
 #include <numeric>
 #include <set>
 
+#include "keras/layers/convolution.h"
 #include "keras/weights.h"
 
 namespace fuseline::keras {
@@ -92,18 +93,10 @@ void sort_as_listed(std::vector<WeightSlot>& slots, const std::vector<ListedWeig
   }
 }
 
-// Keras 1 does not name its backend, but TensorFlow's variables have names like tensors.
-bool is_from_theano(const Container& container, const ListedWeight& weight) {
-  if (container.release.major == 1) return !weight.name.ends_with(":0");
-  const auto* backend = container.weights.at("").attribute("backend");
-  return backend != nullptr && *backend == std::vector<std::string>{"theano"};
-}
-
 // Theano's convolutions mirror their kernels, and TensorFlow's do not.
 Tensor mirrored(const Tensor& kernel, const Layer& layer, const Release& release) {
   if (!layer.class_name.starts_with("Conv") || kernel.rank() < 3) return kernel;
-  const bool has_channels_first =
-      release.major == 1 && layer.config.text("data_format", "") == "channels_first";
+  const bool has_channels_first = release.major == 1 && has_filters_first(layer.config, kernel);
   Ints axes(kernel.rank() - 2);
   std::iota(axes.begin(), axes.end(), has_channels_first ? 2 : 0);
   return computed("ReverseV2"_op, {kernel, Tensor::vector<std::int64_t>(axes)});
@@ -123,7 +116,7 @@ void bind_listed(Layer& layer, const Container& container, ops::WeightStore& sto
   sort_as_listed(slots, weights);
   for (std::size_t i = 0; i < weights.size(); ++i) {
     const auto& [owner, name, is_trainable] = slots[i];
-    owner->weights[name] = store.keep(is_from_theano(container, weights[i])
+    owner->weights[name] = store.keep(container.release.is_theano
                                           ? mirrored(weights[i].value, *owner, container.release)
                                           : weights[i].value);
   }
@@ -148,6 +141,10 @@ WeightSpecs weight_specs_of(const Layer& layer, const Release& release) {
 void bind_h5_weights(Layer& model, const Container& container, ops::WeightStore& store) {
   for (Layer& layer : model.inner) {
     if (!layer.is_needed) continue;
+    if (layer.has_branches()) {
+      for (Layer& branch : layer.inner) bind_h5_weights(branch, container, store);
+      continue;
+    }
     naming_layer(layer.name, layer.saved_class, [&] { bind_listed(layer, container, store); });
   }
 }

@@ -76,6 +76,13 @@ std::vector<TensorSpec> declared_inputs(const Layer& model, const Datum& built_s
   }
   const Layer& first = model.inner[0];
   const Datum& shape = built_shape.is_list() ? built_shape : model.built_shape;
+  if (first.has_branches()) {
+    for (const Layer& branch : first.inner) {
+      FL_CHECK(branch.is_model(), "expected models to merge, but found '{}'", branch.name);
+      std::ranges::copy(declared_inputs(branch, {}, release), std::back_inserter(inputs));
+    }
+    return inputs;
+  }
   if (!first.is_model()) return {input_at(first, shape, release)};
   inputs = declared_inputs(first, shape, release);
   if (inputs.size() == 1) {

@@ -72,7 +72,8 @@ class ModelReader {
     } else if (release_.at_least(3)) {
       const std::string operation = "keras.ops." + layer.class_name;
       layer.is_operation = saved.has("module")
-                               ? saved["module"].text().starts_with("keras.src.ops")
+                               ? saved["module"].text().starts_with("keras.src.ops") ||
+                                     saved["module"].text().starts_with("keras.src.activations")
                                : !config.has("trainable") && find_layer(operation) != nullptr;
       if (layer.is_operation) layer.class_name = operation;
     } else {
@@ -112,6 +113,8 @@ class ModelReader {
       layer.inner.push_back(read(config.get("cell"), "cell", depth + 1));
     } else if (layer.class_name == "StackedRNNCells") {
       read_list(config.get("cells"), "cells", layer, depth);
+    } else if (layer.class_name == "Merge" && config.has("layers")) {
+      read_list(config.get("layers"), "layers", layer, depth);
     } else if (layer.class_name == "Bidirectional") {
       FL_CHECK(!std::exchange(is_in_bidirectional_, true), "it lies in another Bidirectional");
       read_directions(layer, depth);

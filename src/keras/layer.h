@@ -17,6 +17,8 @@ namespace fuseline::keras {
 struct Layer {
   bool is_model() const { return class_name == "Sequential" || class_name == "Functional"; }
   bool is_input() const { return class_name == "InputLayer"; }
+  // Keras 1's Merge as the start of a Sequential, which holds the models that it merges.
+  bool has_branches() const { return class_name == "Merge" && !inner.empty(); }
   // The name of its dtype policy, or "".
   std::string policy() const;
   // Whether it or a layer in it has stateful=True.

@@ -13,6 +13,7 @@ struct Release {
   int minor = 0;
   int patch = 0;
   bool is_tf_keras = false;  // False for Keras 1, for standalone Keras up to 2.3, and for Keras 3.
+  bool is_theano = false;    // Its backend, whose convolutions and padding are its own.
 
   // From text such as "2.2.4-tf".
   static Release parse(std::string_view version);

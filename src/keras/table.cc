@@ -6,10 +6,13 @@ namespace fuseline::keras {
 
 const std::vector<Family>& families() {
   static const std::vector<Family> all{
-      model_layers(),
-      core_layers(),
-      recurrent_layers(),
-      wrapper_layers(),
+      model_layers(),         core_layers(),          recurrent_layers(),
+      wrapper_layers(),       einsum_layers(),        convolution_layers(),
+      pooling_layers(),       attention_layers(),     normalization_layers(),
+      activation_layers(),    merging_layers(),       reshaping_layers(),
+      noise_layers(),         preprocessing_layers(), elementwise_operations(),
+      reduction_operations(), shape_operations(),     indexing_operations(),
+      node_operations(),
   };
   return all;
 }

@@ -38,6 +38,21 @@ Family model_layers();
 Family core_layers();
 Family recurrent_layers();
 Family wrapper_layers();
+Family einsum_layers();
+Family convolution_layers();
+Family pooling_layers();
+Family attention_layers();
+Family normalization_layers();
+Family activation_layers();
+Family merging_layers();
+Family reshaping_layers();
+Family noise_layers();
+Family preprocessing_layers();
+Family elementwise_operations();
+Family reduction_operations();
+Family shape_operations();
+Family indexing_operations();
+Family node_operations();
 
 const std::vector<Family>& families();
 // Null when there is no such layer.

@@ -39,6 +39,7 @@ Topology::Topology(const Datum& config, const Release& release) : is_keras3_(rel
   add_ports(config["output_layers"], "", outputs_);
   FL_CHECK(!inputs_.empty() && !outputs_.empty(), "expected inputs and outputs, but found none");
   order_steps();
+  sort_steps_by_depth();
 }
 
 bool Topology::is_reference(const Datum& datum) const {
@@ -160,6 +161,31 @@ void Topology::order_steps() {
     });
     std::reverse(pending.begin() + reads, pending.end());
   }
+}
+
+// Keras runs first the calls that are furthest from the outputs, and those of one depth in the
+// order that it met them. That shows where a layer takes a mask off its input.
+void Topology::sort_steps_by_depth() {
+  struct Place {
+    std::size_t depth;
+    std::size_t met;
+  };
+  std::map<CallId, Place> places;
+  const auto deepen = [&](const CallId& id, std::size_t depth) {
+    Place& place = places.try_emplace(id, Place{depth, places.size()}).first->second;
+    return place.depth = std::max(place.depth, depth);
+  };
+  std::vector<std::size_t> layer_depths(entries_.size());
+  for (auto id = steps_.rbegin(); id != steps_.rend(); ++id) {
+    const std::size_t depth = layer_depths[id->layer] = deepen(*id, layer_depths[id->layer]);
+    arguments_of(*id, [&](const Source& source) {
+      deepen(source.made_by, depth + 1);
+      return Masked();
+    });
+  }
+  std::ranges::sort(steps_, [&](const CallId& a, const CallId& b) {
+    return std::tie(places[b].depth, places[a].met) < std::tie(places[a].depth, places[b].met);
+  });
 }
 
 }  // namespace fuseline::keras

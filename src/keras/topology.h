@@ -42,7 +42,7 @@ class Topology {
   // As tf.nest.flatten orders them.
   const std::vector<Port>& inputs() const { return inputs_; }
   const std::vector<Port>& outputs() const { return outputs_; }
-  // The calls that the outputs need, each after those that it reads. Inputs are not among them.
+  // The calls that the outputs need, in the order that Keras runs them. Inputs are not among them.
   const std::vector<CallId>& steps() const { return steps_; }
 
   Arguments arguments_of(const CallId& id, const Lookup& lookup) const;
@@ -64,6 +64,7 @@ class Topology {
   Datum with_tensors(const Datum& datum, const Lookup& lookup) const;
   Datum keras2_inputs(const Datum& datum, const Lookup& lookup, const Datum*& keywords) const;
   void order_steps();
+  void sort_steps_by_depth();
 
   bool is_keras3_ = false;
   std::vector<Entry> entries_;

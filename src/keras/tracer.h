@@ -25,6 +25,10 @@ class Tracer {
   // For a cell, whose ops the layer around it adds.
   Call call_of_cell(const Call& outer, Layer& cell);
 
+  // For all the layers that are called later and read this value.
+  void remove_mask(const Value* value) { unmasked_.insert(value); }
+  Masked with_current_mask(Masked x) const { return unmasked_.contains(x.value) ? x.value : x; }
+
   // The value that a stateful layer's state has at this point, which that layer then replaces. It
   // starts as zeros, and is an argument of the graph.
   Value*& state(const Call& call, std::string_view name, const Shape& shape);
@@ -48,6 +52,7 @@ class Tracer {
   std::int64_t call_count_ = 0;
   std::vector<Call> cells_;
   std::set<std::string> unread_;
+  std::set<const Value*> unmasked_;
   std::map<std::string, Value*, std::less<>> outputs_;
   std::map<const Value*, DType> narrow_dtypes_;
   std::vector<StateVariable> variables_;

@@ -1,5 +1,6 @@
 #include "keras/files/container.h"
 
+#include <algorithm>
 #include <array>
 
 #include "base/file_listener.h"
@@ -36,6 +37,18 @@ const std::string* text_attribute(const Hdf5Objects& objects, std::string_view p
   return texts != nullptr && texts->size() == 1 ? texts->data() : nullptr;
 }
 
+// Keras 1 does not name its backend, but TensorFlow's variables have names like tensors.
+bool is_from_theano(const Container& container) {
+  if (container.release.major > 1) {
+    const std::string* backend = text_attribute(container.weights, "", "backend");
+    return backend != nullptr && *backend == "theano";
+  }
+  return std::ranges::any_of(container.weights, [](const auto& entry) {
+    const auto& [path, object] = entry;
+    return object.elements.defined() && path.starts_with("model_weights/") && !path.ends_with(":0");
+  });
+}
+
 Container from_h5(std::string bytes) {
   Container container{.layout = Container::Layout::kH5, .weights = read_hdf5(std::move(bytes))};
   const std::string* config = text_attribute(container.weights, "", "model_config");
@@ -51,6 +64,7 @@ Container from_h5(std::string bytes) {
   }
   if (version == nullptr) fail(ErrorCode::kDataLoss, "expected a keras_version, but found none");
   container.release = Release::parse(*version);
+  container.release.is_theano = is_from_theano(container);
   return container;
 }
 

@@ -46,7 +46,8 @@ Outputs softmax_layer(const Call& call) {
   const bool reads_mask =
       mask != nullptr &&
       (release.at_least(2, 5) || (release.at_least(2, 4) && rank_of(mask) == rank_of(x)));
-  return {{masked_softmax(call, x, axes, reads_mask ? mask : nullptr, softmax_hiding(release)), mask}};
+  return {
+      {masked_softmax(call, x, axes, reads_mask ? mask : nullptr, softmax_hiding(release)), mask}};
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 #include "keras/layers/axes.h"
 #include "keras/layers/products.h"
 #include "keras/layers/softmax.h"
-#include "keras/table.h"
+#include "keras/tracer.h"
 
 namespace fuseline::keras {
 namespace {
@@ -56,7 +56,8 @@ Outputs attend_by(const Call& call, Scoring score) {
     mask = both_masks(call, mask, rank_of(query) == 2 ? call.squeeze(causal, 0) : causal);
   }
   const Hiding hiding = call.release().at_least(3, 16) ? Hiding::kClear : Hiding::kPenalty;
-  Value* weights = masked_softmax(call, score(call, query, inputs.back().value), {-1}, mask, hiding);
+  Value* weights =
+      masked_softmax(call, score(call, query, inputs.back().value), {-1}, mask, hiding);
   Value* y = call.op("BatchMatMulV2"_op, {weights, value});
   if (query_mask != nullptr) {
     y = call.select(call.expand_dims(query_mask, -1), y, call.scalar_like(0, y));
@@ -143,10 +144,12 @@ Masked attention_input(const Call& call, std::size_t position, const std::string
   const Datum& mask = call.argument(position + 3, name + "_mask");
   Masked input = given.tensor();
   if (!mask.is_none()) input.mask = call.cast(call.value_of(mask), DType::kBool);
-  return {call.cast(input.value, call.dtype()), call.release().at_least(2, 10) ? input.mask : nullptr};
+  return {call.cast(input.value, call.dtype()),
+          call.release().at_least(2, 10) ? input.mask : nullptr};
 }
 
-Value* mask_of_heads(const Call& call, const Masked& query, const Masked& value, const Masked& key) {
+Value* mask_of_heads(const Call& call, const Masked& query, const Masked& value,
+                     const Masked& key) {
   Value* mask = query.mask != nullptr ? call.expand_dims(query.mask, -1) : nullptr;
   for (Value* of_keys : {value.mask, key.mask != value.mask ? key.mask : nullptr}) {
     if (of_keys != nullptr) mask = both_masks(call, mask, call.expand_dims(of_keys, -2));
@@ -199,14 +202,16 @@ Outputs attend_with_heads(const Call& call, const Heads& heads) {
 
   const auto for_each_head = [&](const std::string& name, Value* x, std::int64_t size) {
     Value* y = project_heads(call, name, x, 1, {heads.key_count, size});
-    return repeat_entries(call, y, axis_in(-2, rank_of(y)), call.int_scalar(heads.query_count / heads.key_count));
+    return repeat_entries(call, y, axis_in(-2, rank_of(y)),
+                          call.int_scalar(heads.query_count / heads.key_count));
   };
-  Value* queries = project_heads(call, "query", query.value, 1, {heads.query_count, heads.key_size});
-  Value* scores = call.op(
-      "Einsum"_op,
-      {for_each_head("key", key.value, heads.key_size),
-       call.mul(queries, 1 / std::sqrt(static_cast<double>(heads.key_size)))},
-      {{"equation", letters.keys + "," + letters.queries + "->" + letters.scores}});
+  Value* queries =
+      project_heads(call, "query", query.value, 1, {heads.query_count, heads.key_size});
+  Value* scores =
+      call.op("Einsum"_op,
+              {for_each_head("key", key.value, heads.key_size),
+               call.mul(queries, 1 / std::sqrt(static_cast<double>(heads.key_size)))},
+              {{"equation", letters.keys + "," + letters.queries + "->" + letters.scores}});
 
   Value* mask = mask_of_heads(call, query, value, key);
   while (mask != nullptr && rank_of(mask) < rank_of(scores)) {
@@ -220,7 +225,8 @@ Outputs attend_with_heads(const Call& call, const Heads& heads) {
   Value* y = call.op("Einsum"_op, {weights, for_each_head("value", value.value, heads.value_size)},
                      {{"equation", letters.scores + "," + letters.keys + "->" + letters.queries}});
   if (call.config().flag("use_gate")) {
-    Value* gate = project_heads(call, "gate", query.value, 1, {heads.query_count, heads.value_size});
+    Value* gate =
+        project_heads(call, "gate", query.value, 1, {heads.query_count, heads.value_size});
     y = call.mul(y, call.op("Sigmoid"_op, {gate}));
   }
   const Ints width{size_or_unknown(query.value, -1)};
@@ -236,14 +242,14 @@ Outputs multi_head_attention(const Call& call) {
   const Config& config = call.config();
   const std::int64_t count = config.size("num_heads");
   const std::int64_t key_size = config.size("key_dim");
-  Outputs outputs = attend_with_heads(
-      call, {count, count, key_size, config.size("value_dim", key_size),
-             config.integers("output_shape"), config.integers("attention_axes")});
+  Outputs outputs =
+      attend_with_heads(call, {count, count, key_size, config.size("value_dim", key_size),
+                               config.integers("output_shape"), config.integers("attention_axes")});
   if (call.release().at_least(3, 8)) {
     // It takes the masks off the very tensors that it was given, so a residual sum has none.
     for (const Datum* input :
          {&call.argument(0, "query"), &call.argument(1, "value"), &call.argument(2, "key")}) {
-      if (input->is_tensor()) call.forget_mask(input->tensor().value);
+      if (input->is_tensor()) call.tracer().remove_mask(input->tensor().value);
     }
   }
   return outputs;

@@ -21,7 +21,8 @@ Value* move_axis(const Emitter& emit, Value* x, int from, int to) {
 }
 
 Value* repeat_entries(const Emitter& emit, Value* x, int axis, Value* times) {
-  if (rank_of(times) != 0) fail(ErrorCode::kUnimplemented, "a count for each entry is not supported");
+  if (rank_of(times) != 0)
+    fail(ErrorCode::kUnimplemented, "a count for each entry is not supported");
   if (times->type().single_int() == 1) return x;
   std::vector<Value*> multiples(rank_of(x) + 1, emit.int_scalar(1));
   multiples[axis + 1] = times;
@@ -34,7 +35,8 @@ Value* repeat_entries(const Emitter& emit, Value* x, int axis, Value* times) {
 Value* pad_axes(const Emitter& emit, Value* x, int first_axis, const Ints& amounts) {
   Ints paddings(2 * rank_of(x), 0);
   std::ranges::copy(amounts, paddings.begin() + 2 * first_axis);
-  return emit.op("Pad"_op, {x, emit.constant(Tensor::from<std::int64_t>(paddings, {rank_of(x), 2}))});
+  return emit.op("Pad"_op,
+                 {x, emit.constant(Tensor::from<std::int64_t>(paddings, {rank_of(x), 2}))});
 }
 
 Value* l2_normalize(const Emitter& emit, Value* x, const Ints& axes, double least_norm) {

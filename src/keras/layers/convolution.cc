@@ -1,4 +1,6 @@
 // Convolutions. They run with the channels last, and one over a single axis as an image of one row.
+#include "keras/layers/convolution.h"
+
 #include <algorithm>
 
 #include "core/check.h"
@@ -30,7 +32,7 @@ class Convolution {
     Ints shape = taps_;
     shape.insert(shape.end(), {rows, columns});
     return call_.release().at_least(2) ? as_image(call_.weight(name, shape), 0)
- : keras_1_kernel(name, shape);
+                                       : keras_1_kernel(name, shape);
   }
 
   Value* apply(ir::OpId op, Value* kernel) const {
@@ -44,11 +46,13 @@ class Convolution {
     if (padding_ == "causal" || call_.release().is_theano) call_.config().refuse("padding");
     Ints extra = call_.config().integers("output_padding");
     if (extra.size() == 1) extra.resize(layout_.rank, extra[0]);
-    if (!extra.empty() && std::ssize(extra) != layout_.rank) call_.config().refuse("output_padding");
+    if (!extra.empty() && std::ssize(extra) != layout_.rank)
+      call_.config().refuse("output_padding");
     std::vector<Value*> sizes{call_.size(input_, 0)};
     if (layout_.rank == 1) sizes.push_back(call_.int_scalar(1));
     for (int i = 0; i < layout_.rank; ++i) {
-      std::int64_t growth = padding_ == "same" ? 0 : std::max<std::int64_t>(span(i) - strides_[i], 0);
+      std::int64_t growth =
+          padding_ == "same" ? 0 : std::max<std::int64_t>(span(i) - strides_[i], 0);
       if (!extra.empty()) {
         if (extra[i] < 0 || extra[i] >= strides_[i]) call_.config().refuse("output_padding");
         growth = (padding_ == "same" ? span(i) % 2 : span(i)) + extra[i] - strides_[i];
@@ -67,7 +71,8 @@ class Convolution {
     if (call_.config().flag("use_bias", true)) {
       y = call_.op("BiasAdd"_op, {y, call_.weight("bias", {size_or_unknown(y, -1)})});
     }
-    return {activate(call_, call_.config().get("activation"), layout_.from_channels_last(call_, y))};
+    return {
+        activate(call_, call_.config().get("activation"), layout_.from_channels_last(call_, y))};
   }
 
  private:
@@ -98,19 +103,12 @@ class Convolution {
             {"padding", pads_to_same ? "SAME" : "VALID"}};
   }
 
-  // Over one axis it is an image of one column. It has the filters and the channels in front if the
-  // input does, and over one axis always in the first releases.
+  // Over one axis it is an image of one column.
   Value* keras_1_kernel(std::string_view name, Ints shape) const {
-    bool has_filters_first = layout_.is_channels_first;
-    if (layout_.rank == 1) {
-      shape.insert(shape.begin() + 1, 1);
-      const Tensor stored = call_.weight_tensor(name, Ints(4, -1));
-      has_filters_first =
-          stored.dim(0) != shape[0] || stored.dim(1) != 1 || stored.dim(3) != shape[3];
-    }
+    if (layout_.rank == 1) shape.insert(shape.begin() + 1, 1);
     const int rank = static_cast<int>(shape.size());
     Ints order = axis_range(0, rank);
-    if (has_filters_first) {
+    if (has_filters_first(call_.config(), call_.weight_tensor(name, Ints(rank, -1)))) {
       std::rotate(shape.begin(), shape.end() - 2, shape.end());
       std::swap(shape[0], shape[1]);
       order = axis_range(2, rank);
@@ -182,7 +180,8 @@ Outputs separable_conv(const Call& call) {
   Ints shape(kRank, 1);
   shape.insert(shape.end(), {size_or_unknown(x, -1), call.config().size("filters")});
   Value* kernel = call.weight("pointwise_kernel", shape);
-  return convolution.finish(call.op("Conv2D"_op, {x, kRank == 1 ? call.expand_dims(kernel, 0) : kernel},
+  return convolution.finish(call.op("Conv2D"_op,
+                                    {x, kRank == 1 ? call.expand_dims(kernel, 0) : kernel},
                                     {{"strides", Ints(4, 1)}, {"padding", "VALID"}}));
 }
 
@@ -210,6 +209,13 @@ Outputs locally_connected_1d(const Call& call) {
 }
 
 }  // namespace
+
+bool has_filters_first(const Config& config, const Tensor& kernel) {
+  const Ints taps = config.integers("kernel_size");
+  if (taps.size() != 1 || kernel.rank() != 4)
+    return config.text("data_format", "") == "channels_first";
+  return kernel.dim(0) != taps[0] || kernel.dim(1) != 1 || kernel.dim(3) != config.size("filters");
+}
 
 Family convolution_layers() {
   return {"Convolution",

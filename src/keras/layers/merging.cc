@@ -3,10 +3,11 @@
 #include <algorithm>
 
 #include "core/check.h"
+#include "keras/inputs.h"
 #include "keras/layers/axes.h"
 #include "keras/layers/products.h"
 #include "keras/layers/promotion.h"
-#include "keras/table.h"
+#include "keras/tracer.h"
 
 namespace fuseline::keras {
 namespace {
@@ -157,10 +158,10 @@ Value* batch_dot(const Call& call, const DotOperands& operands) {
   const int a_rank = rank_of(a);
   const int b_rank = rank_of(b);
   if (a_rank > 3 || b_rank > 3) return contract(call, a, {a_axis}, b, {b_axis}, 1);
-  Value* y = call.op(
-      "BatchMatMulV2"_op,
-      {a_rank == 2 ? call.expand_dims(a, 1) : a, b_rank == 2 ? call.expand_dims(b, 2) : b},
-      {{"adj_x", a_rank == 3 && a_axis == 1}, {"adj_y", b_axis == 2}});
+  Value* y =
+      call.op("BatchMatMulV2"_op,
+              {a_rank == 2 ? call.expand_dims(a, 1) : a, b_rank == 2 ? call.expand_dims(b, 2) : b},
+              {{"adj_x", a_rank == 3 && a_axis == 1}, {"adj_y", b_axis == 2}});
   if (a_rank == 2) return call.squeeze(y, 1);
   return b_rank == 2 ? call.squeeze(y, 2) : y;
 }
@@ -187,7 +188,23 @@ Value* keras_1_cosine(const Call& call) {
   return call.expand_dims(call.div(batch_dot(call, operands), bounded), 1);
 }
 
-Outputs keras_1_merge(const Call& call) {
+// A Merge that starts a Sequential first runs each of its models on that one's share of the inputs.
+Call with_branches_run(const Call& call) {
+  if (!call.layer().has_branches()) return call;
+  const Outputs inputs = call.inputs();
+  auto next = inputs.begin();
+  Outputs results;
+  for (Layer& branch : call.layer().inner) {
+    const auto count = std::ssize(inputs_of(branch, call.release()));
+    FL_CHECK(count <= inputs.end() - next, "expected more than {} inputs", inputs.size());
+    results.push_back(call.tracer().call(call, branch, {as_argument({next, next + count})})[0]);
+    next += count;
+  }
+  return {call.tracer(), call.region(), call.layer(), call.scope(), {as_argument(results)}, {}};
+}
+
+Outputs keras_1_merge(const Call& outer) {
+  const Call call = with_branches_run(outer);
   const Config& config = call.config();
   if (config.text("mode_type", "raw") != "raw") {
     fail(ErrorCode::kUnimplemented,

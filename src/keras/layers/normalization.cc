@@ -33,7 +33,8 @@ Value* weight_along(const Call& call, std::string_view name, const Value* x, con
 }
 
 Value* inverse_deviation(const Call& call, Value* variance, double default_epsilon = 1e-3) {
-  return call.op("Rsqrt"_op, {call.add(variance, call.config().number("epsilon", default_epsilon))});
+  return call.op("Rsqrt"_op,
+                 {call.add(variance, call.config().number("epsilon", default_epsilon))});
 }
 
 Value* mean_over(const Call& call, Value* x, const Ints& axes) {
@@ -64,7 +65,8 @@ Value* scale_and_center(const Call& call, Value* x, const Ints& axes) {
 
 WeightSpecs batch_normalization_weights(const Config& config, const Release& release) {
   WeightSpecs weights = gamma_and_beta(config, release);
-  for (const char* name : {"moving_mean", "moving_variance"}) weights.push_back({name, true, false});
+  for (const char* name : {"moving_mean", "moving_variance"})
+    weights.push_back({name, true, false});
   for (const char* name : {"moving_stddev", "renorm_mean", "renorm_stddev"}) {
     weights.push_back({name, config.flag("renorm"), false});
   }
@@ -73,7 +75,8 @@ WeightSpecs batch_normalization_weights(const Config& config, const Release& rel
 
 Outputs batch_normalization(const Call& call) {
   const Config& config = call.config();
-  config.ignore({"momentum", "synchronized", "renorm", "renorm_clipping", "renorm_momentum", "fused"});
+  config.ignore(
+      {"momentum", "synchronized", "renorm", "renorm_clipping", "renorm_momentum", "fused"});
   // Keras 1's other modes use the statistics of the batch.
   if (config.integer("mode", 0) != 0) config.refuse("mode");
   if (call.training() && (config.flag("trainable", true) || call.release().is_standalone())) {
@@ -140,8 +143,8 @@ Outputs rms_normalization(const Call& call) {
 Outputs unit_normalization(const Call& call) {
   const auto [x, mask] = call.float_input();
   const double least_norm = call.release().at_least(3, 6) ? 1e-12 : 1e-6;
-  const Ints axes = call.config().has("axis") ? normalized_axes(call.config(), x)
-                                              : axis_range(0, rank_of(x));
+  const Ints axes =
+      call.config().has("axis") ? normalized_axes(call.config(), x) : axis_range(0, rank_of(x));
   return {{l2_normalize(call, x, axes, least_norm), mask}};
 }
 

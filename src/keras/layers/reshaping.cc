@@ -29,7 +29,8 @@ Value* reshape_rows(const Call& call, Value* x, Ints row_shape) {
 
 Outputs flatten(const Call& call) {
   Value* x = call.input().value;
-  if (call.config().choice("data_format", {"channels_last", "channels_first"}) == "channels_first" &&
+  if (call.config().choice("data_format", {"channels_last", "channels_first"}) ==
+          "channels_first" &&
       rank_of(x) > 2) {
     x = move_axis(call, x, 1, rank_of(x) - 1);
   }
@@ -98,9 +99,10 @@ Outputs cropping(const Call& call) {
     end[first + i] = -amounts[2 * i + 1];
     if (end[first + i] != 0) open_ends &= ~(1 << (first + i));
   }
-  return {call.op("StridedSlice"_op,
-                  {x, call.int_vector(begin), call.int_vector(end), call.int_vector(Ints(kRank + 2, 1))},
-                  {{"end_mask", open_ends}})};
+  return {call.op(
+      "StridedSlice"_op,
+      {x, call.int_vector(begin), call.int_vector(end), call.int_vector(Ints(kRank + 2, 1))},
+      {{"end_mask", open_ends}})};
 }
 
 template <int kRank>
@@ -109,7 +111,8 @@ Outputs up_sampling(const Call& call) {
   Value* x = call.input().value;
   const int first = SpatialLayout(call.config(), x, kRank).first_axis();
   const Ints factors = call.config().sizes("size", kRank);
-  for (int i = 0; i < kRank; ++i) x = repeat_entries(call, x, first + i, call.int_scalar(factors[i]));
+  for (int i = 0; i < kRank; ++i)
+    x = repeat_entries(call, x, first + i, call.int_scalar(factors[i]));
   return {x};
 }
 

@@ -55,7 +55,8 @@ Outputs true_division(const Call& call) {
   if (!is_floating(dtype)) {
     dtype = size_of(dtype) >= 4 && !is_keras_operation(call) ? DType::kFloat64 : DType::kFloat32;
   }
-  return {call.op(ir::OpId::of<kOp>(), {call.cast(operands[0], dtype), call.cast(operands[1], dtype)})};
+  return {
+      call.op(ir::OpId::of<kOp>(), {call.cast(operands[0], dtype), call.cast(operands[1], dtype)})};
 }
 
 Outputs add_all(const Call& call) {
@@ -85,7 +86,8 @@ template <FixedString kOp>
 Outputs where(const Call& call) {
   const Datum& condition = parameter(call, 0, {"condition"});
   const Datum& first = parameter(call, 1, {"x", "x1"});
-  if (first.is_none() && !is_keras_operation(call)) return {call.op("Where"_op, {call.value_of(condition)})};
+  if (first.is_none() && !is_keras_operation(call))
+    return {call.op("Where"_op, {call.value_of(condition)})};
   const std::vector<Value*> choices = promote(call, {first, parameter(call, 2, {"y", "x2"})});
   return {call.op(ir::OpId::of<kOp>(), {truth_of(call, condition), choices[0], choices[1]})};
 }

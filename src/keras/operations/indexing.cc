@@ -13,7 +13,8 @@ class Subscript {
 
   void add(const Datum& entry) {
     constexpr std::size_t kMostEntries = 31;
-    FL_CHECK(begin_.size() < kMostEntries, "expected a subscript of at most {} entries", kMostEntries);
+    FL_CHECK(begin_.size() < kMostEntries, "expected a subscript of at most {} entries",
+             kMostEntries);
     const std::int64_t bit = std::int64_t{1} << begin_.size();
     Value* begin = call_.int_scalar(0);
     Value* end = begin;
@@ -24,9 +25,16 @@ class Subscript {
       ellipsis_ |= bit;
     } else if (entry.is_dict()) {
       const Datum& slice = entry.class_name() == "__slice__" ? entry["config"] : entry;
-      FL_CHECK(slice.is_dict() && slice.keys().size() == 3, "expected a slice, found {}", to_string(entry));
-      if (slice["start"].is_none()) open_begins_ |= bit; else begin = index(slice["start"]);
-      if (slice["stop"].is_none()) open_ends_ |= bit; else end = index(slice["stop"]);
+      FL_CHECK(slice.is_dict() && slice.keys().size() == 3, "expected a slice, found {}",
+               to_string(entry));
+      if (slice["start"].is_none())
+        open_begins_ |= bit;
+      else
+        begin = index(slice["start"]);
+      if (slice["stop"].is_none())
+        open_ends_ |= bit;
+      else
+        end = index(slice["stop"]);
       if (!slice["step"].is_none()) stride = index(slice["step"]);
     } else {
       dropped_ |= bit;
@@ -40,7 +48,8 @@ class Subscript {
 
   Value* of(Value* x) const {
     if (begin_.empty()) return x;
-    return call_.op("StridedSlice"_op, {x, call_.stack(begin_), call_.stack(end_), call_.stack(strides_)},
+    return call_.op("StridedSlice"_op,
+                    {x, call_.stack(begin_), call_.stack(end_), call_.stack(strides_)},
                     {{"begin_mask", open_begins_},
                      {"end_mask", open_ends_},
                      {"ellipsis_mask", ellipsis_},
@@ -51,7 +60,8 @@ class Subscript {
  private:
   Value* index(const Datum& given) const {
     const Value* tensor = given.is_tensor() ? given.tensor().value : nullptr;
-    if (!given.is_int() && (tensor == nullptr || rank_of(tensor) != 0 || !is_integer(dtype_of(tensor)))) {
+    if (!given.is_int() &&
+        (tensor == nullptr || rank_of(tensor) != 0 || !is_integer(dtype_of(tensor)))) {
       fail(ErrorCode::kUnimplemented,
            "only integers, slices, None and ... are supported in a subscript, but it has {}",
            to_string(given));
@@ -78,8 +88,9 @@ Outputs get_item(const Call& call) {
 }
 
 Outputs slice(const Call& call) {
-  return {call.op("Slice"_op, {subject(call), size_vector(call, parameter(call, 1, {"begin", "start_indices"})),
-                               size_vector(call, parameter(call, 2, {"size", "shape"}))})};
+  return {call.op("Slice"_op,
+                  {subject(call), size_vector(call, parameter(call, 1, {"begin", "start_indices"})),
+                   size_vector(call, parameter(call, 2, {"size", "shape"}))})};
 }
 
 Value* given_indices(const Call& call) { return call.value_of(parameter(call, 1, {"indices"})); }
@@ -88,7 +99,8 @@ Outputs gather(const Call& call) {
   ignore_option(call, "validate_indices");
   const std::int64_t batch_dims = integer_option(call, {"batch_dims"}, 0);
   Value* axis = call.int_scalar(integer_option(call, {"axis"}, batch_dims));
-  return {call.op("GatherV2"_op, {subject(call), given_indices(call), axis}, {{"batch_dims", batch_dims}})};
+  return {call.op("GatherV2"_op, {subject(call), given_indices(call), axis},
+                  {{"batch_dims", batch_dims}})};
 }
 
 Outputs gather_nd(const Call& call) {
@@ -101,7 +113,8 @@ Value* indices_from_start(const Call& call, Value* x, int axis) {
   Value* indices = given_indices(call);
   if (dtype_of(indices) != DType::kInt64) indices = call.cast(indices, DType::kInt32);
   Value* is_negative = call.op("Less"_op, {indices, call.scalar_like(0, indices)});
-  return call.select(is_negative, call.add(indices, call.cast(call.size(x, axis), dtype_of(indices))), indices);
+  return call.select(is_negative,
+                     call.add(indices, call.cast(call.size(x, axis), dtype_of(indices))), indices);
 }
 
 Outputs take(const Call& call) {
@@ -114,7 +127,8 @@ Outputs take_along_axis(const Call& call) {
   const auto [x, axis] = along_axis(call, subject(call));
   const int last = rank_of(x) - 1;
   Value* indices = indices_from_start(call, x, axis);
-  FL_CHECK(rank_of(indices) == rank_of(x), "expected indices of rank {}, found {}", rank_of(x), indices->type());
+  FL_CHECK(rank_of(indices) == rank_of(x), "expected indices of rank {}, found {}", rank_of(x),
+           indices->type());
   const auto spread = [&, axis = axis](Value* own, Value* other) {
     std::vector<Value*> sizes = call.sizes(own);
     for (int i = 0; i <= last; ++i) {
@@ -130,13 +144,12 @@ Outputs take_along_axis(const Call& call) {
 }  // namespace
 
 Family indexing_operations() {
-  return operation_family("Indexing",
-                          {{"tf.__operators__.getitem keras.ops.GetItem", get_item},
-                           {"tf.slice keras.ops.Slice", slice},
-                           {"tf.gather tf.compat.v1.gather", gather},
-                           {"tf.gather_nd tf.compat.v1.gather_nd", gather_nd},
-                           {"keras.ops.Take", take},
-                           {"keras.ops.TakeAlongAxis", take_along_axis}});
+  return operation_family("Indexing", {{"tf.__operators__.getitem keras.ops.GetItem", get_item},
+                                       {"tf.slice keras.ops.Slice", slice},
+                                       {"tf.gather tf.compat.v1.gather", gather},
+                                       {"tf.gather_nd tf.compat.v1.gather_nd", gather_nd},
+                                       {"keras.ops.Take", take},
+                                       {"keras.ops.TakeAlongAxis", take_along_axis}});
 }
 
 }  // namespace fuseline::keras

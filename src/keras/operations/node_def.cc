@@ -15,7 +15,8 @@ namespace {
 std::int64_t proto_integer(const Datum& value) {
   if (!value.is_text()) return value.is_none() ? 0 : value.integer();
   std::int64_t number = 0;
-  FL_CHECK(absl::SimpleAtoi(value.text(), &number), "expected an integer, found {}", to_string(value));
+  FL_CHECK(absl::SimpleAtoi(value.text(), &number), "expected an integer, found {}",
+           to_string(value));
   return number;
 }
 
@@ -28,7 +29,8 @@ float proto_float(const Datum& value) {
 
 std::string proto_bytes(const Datum& value) {
   std::string bytes;
-  FL_CHECK(absl::Base64Unescape(value.text(), &bytes), "expected Base64, found {}", to_string(value));
+  FL_CHECK(absl::Base64Unescape(value.text(), &bytes), "expected Base64, found {}",
+           to_string(value));
   return bytes;
 }
 
@@ -90,10 +92,11 @@ Value* op_constant(const Call& call, const Datum& literal, const ops::OpSpec& sp
   Value* plain = call.value_of(literal);
   const ir::Attr* data_attr = attrs.find("T");
   const DType* data = data_attr != nullptr ? data_attr->get_if<DType>() : nullptr;
-  const bool is_data = spec.traits.elementwise || spec.id == "Pack"_op ||
-                       (spec.id == "ConcatV2"_op && !is_last);
-  const bool follows = is_floating(dtype_of(plain)) ? data != nullptr && is_floating(*data)
-                                                    : data != nullptr && is_integer(dtype_of(plain)) && is_data;
+  const bool is_data =
+      spec.traits.elementwise || spec.id == "Pack"_op || (spec.id == "ConcatV2"_op && !is_last);
+  const bool follows = is_floating(dtype_of(plain))
+                           ? data != nullptr && is_floating(*data)
+                           : data != nullptr && is_integer(dtype_of(plain)) && is_data;
   return follows ? call.value_of(literal, *data) : plain;
 }
 
@@ -111,10 +114,11 @@ Outputs tensorflow_op_layer(const Call& call) {
   ir::Operands operands;
   for (std::size_t taken = 0; operands.size() < count;) {
     const Datum& literal = constants[std::to_string(operands.size())];
-    FL_CHECK(!literal.is_none() || taken < inputs.size(), "its op has no input {}", operands.size());
-    operands.emplace_back(literal.is_none()
-                              ? inputs[taken++].value
-                              : op_constant(call, literal, *spec, attrs, operands.size() + 1 == count));
+    FL_CHECK(!literal.is_none() || taken < inputs.size(), "its op has no input {}",
+             operands.size());
+    operands.emplace_back(
+        literal.is_none() ? inputs[taken++].value
+                          : op_constant(call, literal, *spec, attrs, operands.size() + 1 == count));
   }
   const ir::Node& made = call.node(spec->id, operands, attrs);
   return {made.outputs().begin(), made.outputs().end()};
@@ -123,7 +127,8 @@ Outputs tensorflow_op_layer(const Call& call) {
 }  // namespace
 
 Family node_operations() {
-  return operation_family("Any supported op of TensorFlow up to 2.3", {{"TensorFlowOpLayer", tensorflow_op_layer}});
+  return operation_family("Any supported op of TensorFlow up to 2.3",
+                          {{"TensorFlowOpLayer", tensorflow_op_layer}});
 }
 
 }  // namespace fuseline::keras

@@ -66,7 +66,8 @@ void ignore_option(const Call& call, std::string_view name) { option(call, {name
 
 void expect_unset(const Call& call, std::string_view name) {
   const Datum& given = option(call, {name});
-  if (given.flag()) fail(ErrorCode::kUnimplemented, "{}={} is not supported", name, to_string(given));
+  if (given.flag())
+    fail(ErrorCode::kUnimplemented, "{}={} is not supported", name, to_string(given));
 }
 
 const Datum& first_parameter(const Call& call) {

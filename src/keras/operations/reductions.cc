@@ -21,7 +21,8 @@ Value* reduce_subject(const Call& call, ir::OpId reduction, Value* x) {
 // keras.ops sums bools and narrow integers as int32.
 Value* summed_subject(const Call& call) {
   Value* x = subject(call);
-  const bool widens = is_keras_operation(call) && !is_floating(dtype_of(x)) && size_of(dtype_of(x)) < 4;
+  const bool widens =
+      is_keras_operation(call) && !is_floating(dtype_of(x)) && size_of(dtype_of(x)) < 4;
   return call.cast(x, dtype_option(call, "dtype", widens ? DType::kInt32 : dtype_of(x)));
 }
 
@@ -48,10 +49,13 @@ Outputs variance(const Call& call) {
   return {reduce_subject(call, "Mean"_op, call.op("SquaredDifference"_op, {x, centre}))};
 }
 
-Outputs standard_deviation(const Call& call) { return {call.op("Sqrt"_op, {variance(call)[0].value})}; }
+Outputs standard_deviation(const Call& call) {
+  return {call.op("Sqrt"_op, {variance(call)[0].value})};
+}
 
 Outputs count_nonzero(const Call& call) {
-  const DType dtype = dtype_option(call, "dtype", is_keras_operation(call) ? DType::kInt32 : DType::kInt64);
+  const DType dtype =
+      dtype_option(call, "dtype", is_keras_operation(call) ? DType::kInt32 : DType::kInt64);
   return {reduce_subject(call, "Sum"_op, call.cast(call.cast(subject(call), DType::kBool), dtype))};
 }
 
@@ -68,9 +72,10 @@ Outputs norm(const Call& call) {
   if (is_of_vectors && order.is_number() && order.number() == 1) {
     return {reduce_subject(call, "Sum"_op, call.op("Abs"_op, {x}))};
   }
-  const bool is_euclidean = order.is_none() ||
-                            (order.is_text() && (order.text() == "euclidean" || order.text() == "fro")) ||
-                            (is_of_vectors && order.is_number() && order.number() == 2);
+  const bool is_euclidean =
+      order.is_none() ||
+      (order.is_text() && (order.text() == "euclidean" || order.text() == "fro")) ||
+      (is_of_vectors && order.is_number() && order.number() == 2);
   if (!is_euclidean) fail(ErrorCode::kUnimplemented, "ord={} is not supported", to_string(order));
   return {call.op("Sqrt"_op, {reduce_subject(call, "Sum"_op, call.op("Square"_op, {x}))})};
 }
@@ -81,8 +86,9 @@ Outputs normalize(const Call& call) {
     fail(ErrorCode::kUnimplemented, "order={} is not supported", order);
   }
   // TensorFlow's epsilon bounds the norm's square.
-  const double least_norm = is_keras_operation(call) ? number_option(call, {"epsilon"}, 1e-7)
-                                                     : std::sqrt(number_option(call, {"epsilon"}, 1e-12));
+  const double least_norm = is_keras_operation(call)
+                                ? number_option(call, {"epsilon"}, 1e-7)
+                                : std::sqrt(number_option(call, {"epsilon"}, 1e-12));
   return {l2_normalize(call, x, reduced_axes(call, x), least_norm)};
 }
 
@@ -113,7 +119,8 @@ Along scanned(const Call& call, Value* x) {
 template <FixedString kOp>
 Outputs position_of(const Call& call) {
   const auto [x, axis] = scanned(call, subject(call));
-  const DType dtype = dtype_option(call, "output_type", is_keras_operation(call) ? DType::kInt32 : DType::kInt64);
+  const DType dtype =
+      dtype_option(call, "output_type", is_keras_operation(call) ? DType::kInt32 : DType::kInt64);
   Value* y = call.op(ir::OpId::of<kOp>(), {x, call.int_scalar(axis)}, {{"output_type", dtype}});
   if (!keeps_dims(call)) return {y};
   const int rank = rank_of(subject(call));
@@ -132,9 +139,10 @@ Outputs top_k(const Call& call) {
   ignore_option(call, "sorted");  // Sorted is one of the orders that False allows.
   ignore_option(call, "is_stable");
   const Datum& k = option(call, {"k"});
-  const ir::Node& top = call.node(
-      "TopKV2"_op, {subject(call), k.is_none() ? call.int_scalar(1) : call.value_of(k, DType::kInt32)},
-      {{"index_type", dtype_option(call, "index_type", DType::kInt32)}});
+  const ir::Node& top =
+      call.node("TopKV2"_op,
+                {subject(call), k.is_none() ? call.int_scalar(1) : call.value_of(k, DType::kInt32)},
+                {{"index_type", dtype_option(call, "index_type", DType::kInt32)}});
   return {top.output(0), top.output(1)};
 }
 
@@ -161,7 +169,8 @@ Outputs matmul(const Call& call) {
 
 Outputs numpy_dot(const Call& call) {
   const std::vector<Value*> factors = both_factors(call);
-  if (rank_of(factors[0]) == 0 || rank_of(factors[1]) == 0) return {call.mul(factors[0], factors[1])};
+  if (rank_of(factors[0]) == 0 || rank_of(factors[1]) == 0)
+    return {call.mul(factors[0], factors[1])};
   return {contract(call, factors[0], {-1}, factors[1], {std::max(rank_of(factors[1]) - 2, 0)})};
 }
 
@@ -180,7 +189,8 @@ Outputs einsum(const Call& call) {
   std::erase(equation, ' ');
   ignore_option(call, "optimize");
   const std::vector<Value*> factors = promote(call, call.arguments());
-  return {call.op("Einsum"_op, ir::Operands(factors.begin(), factors.end()), {{"equation", equation}})};
+  return {
+      call.op("Einsum"_op, ir::Operands(factors.begin(), factors.end()), {{"equation", equation}})};
 }
 
 }  // namespace

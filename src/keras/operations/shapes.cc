@@ -14,7 +14,8 @@ namespace {
 Outputs outputs_of(const ir::Node& node) { return {node.outputs().begin(), node.outputs().end()}; }
 
 Outputs shape_of(const Call& call) {
-  return {call.op("Shape"_op, {subject(call)}, {{"out_type", dtype_option(call, "out_type", DType::kInt32)}})};
+  return {call.op("Shape"_op, {subject(call)},
+                  {{"out_type", dtype_option(call, "out_type", DType::kInt32)}})};
 }
 
 template <FixedString kOp>
@@ -92,7 +93,8 @@ Outputs unstack(const Call& call) {
   const int axis = axis_in(integer_option(call, {"axis"}, 0), rank_of(x));
   const Datum& count = option(call, {"num"});
   return outputs_of(call.node(
-      "Unpack"_op, {x}, {{"num", count.is_none() ? known_size(x, axis) : count.integer()}, {"axis", axis}}));
+      "Unpack"_op, {x},
+      {{"num", count.is_none() ? known_size(x, axis) : count.integer()}, {"axis", axis}}));
 }
 
 // A list is of sizes in TensorFlow, and of the places to cut in keras.ops.
@@ -101,13 +103,16 @@ Outputs split(const Call& call) {
   Value* axis = call.int_scalar(axis_in(integer_option(call, {"axis"}, 0), rank_of(x)));
   ignore_option(call, "num");
   const Datum& parts = option(call, {"num_or_size_splits", "indices_or_sections"});
-  if (!parts.is_list()) return outputs_of(call.node("Split"_op, {axis, x}, {{"num_split", parts.integer()}}));
+  if (!parts.is_list())
+    return outputs_of(call.node("Split"_op, {axis, x}, {{"num_split", parts.integer()}}));
   Value* sizes = size_vector(call, parts);
   if (is_keras_operation(call)) {
     Value* length = call.expand_dims(call.size(x, integer_option(call, {"axis"}, 0)), 0);
-    sizes = call.sub(call.concat({sizes, length}, 0), call.concat({call.int_vector({0}), sizes}, 0));
+    sizes =
+        call.sub(call.concat({sizes, length}, 0), call.concat({call.int_vector({0}), sizes}, 0));
   }
-  return outputs_of(call.node("SplitV"_op, {x, sizes, axis}, {{"num_split", known_size(sizes, 0)}}));
+  return outputs_of(
+      call.node("SplitV"_op, {x, sizes, axis}, {{"num_split", known_size(sizes, 0)}}));
 }
 
 // keras.ops puts ones in front of the shorter of the two.
@@ -129,10 +134,12 @@ Outputs repeat(const Call& call) {
 
 Outputs pad(const Call& call) {
   Value* x = subject(call);
-  Value* amounts = call.op("BroadcastTo"_op, {call.value_of(option(call, {"paddings", "pad_width"}), DType::kInt32),
-                                              call.int_vector({rank_of(x), 2})});
+  Value* amounts = call.op("BroadcastTo"_op,
+                           {call.value_of(option(call, {"paddings", "pad_width"}), DType::kInt32),
+                            call.int_vector({rank_of(x), 2})});
   const Datum& given_mode = option(call, {"mode"});
-  const std::string mode = given_mode.is_none() ? "CONSTANT" : absl::AsciiStrToUpper(given_mode.text());
+  const std::string mode =
+      given_mode.is_none() ? "CONSTANT" : absl::AsciiStrToUpper(given_mode.text());
   const Datum& filler = parameter(call, 1, {"constant_values"});
   if (mode != "CONSTANT") return {call.op("MirrorPad"_op, {x, amounts}, {{"mode", mode}})};
   if (filler.is_none()) return {call.op("Pad"_op, {x, amounts})};
@@ -150,20 +157,22 @@ Outputs filled_like(const Call& call) {
 template <int kValue>
 Outputs filled(const Call& call) {
   const DType dtype = dtype_option(call, "dtype", DType::kFloat32);
-  return {call.op("Fill"_op, {size_vector(call, first_parameter(call)), call.float_scalar(kValue, dtype)})};
+  return {call.op("Fill"_op,
+                  {size_vector(call, first_parameter(call)), call.float_scalar(kValue, dtype)})};
 }
 
 Outputs fill(const Call& call) {
-  return {call.op("Fill"_op, {size_vector(call, first_parameter(call)), call.value_of(option(call, {"value"}))})};
+  return {call.op("Fill"_op, {size_vector(call, first_parameter(call)),
+                              call.value_of(option(call, {"value"}))})};
 }
 
 Outputs range(const Call& call) {
   const Datum& first = parameter(call, 0, {"start"});
   const Datum& limit = option(call, {"limit"});
   const Datum& step = option(call, {"delta"});
-  std::vector<Value*> bounds = promote(call, {limit.is_none() ? Datum::of_int(0) : first,
-                                              limit.is_none() ? first : limit,
-                                              step.is_none() ? Datum::of_int(1) : step});
+  std::vector<Value*> bounds =
+      promote(call, {limit.is_none() ? Datum::of_int(0) : first, limit.is_none() ? first : limit,
+                     step.is_none() ? Datum::of_int(1) : step});
   const DType dtype = dtype_option(call, "dtype", dtype_of(bounds[0]));
   for (Value*& bound : bounds) bound = call.cast(bound, dtype);
   return {call.op("Range"_op, {bounds[0], bounds[1], bounds[2]})};
@@ -174,14 +183,15 @@ Outputs one_hot(const Call& call) {
   const Datum& on = option(call, {"on_value"});
   const Datum& off = option(call, {"off_value"});
   const Datum& given = on.is_none() ? off : on;
-  const DType dtype =
-      dtype_option(call, "dtype", given.is_none() ? DType::kFloat32 : dtype_of(call.value_of(given)));
+  const DType dtype = dtype_option(
+      call, "dtype", given.is_none() ? DType::kFloat32 : dtype_of(call.value_of(given)));
   const auto level = [&](const Datum& value, double fallback) {
     return value.is_none() ? call.float_scalar(fallback, dtype) : call.value_of(value, dtype);
   };
   return {call.op("OneHot"_op,
                   {is_integer(dtype_of(ids)) ? ids : call.cast(ids, DType::kInt64),
-                   call.value_of(option(call, {"depth", "num_classes"}), DType::kInt32), level(on, 1), level(off, 0)},
+                   call.value_of(option(call, {"depth", "num_classes"}), DType::kInt32),
+                   level(on, 1), level(off, 0)},
                   {{"axis", integer_option(call, {"axis"}, -1)}})};
 }
 
@@ -190,7 +200,8 @@ Outputs sequence_mask(const Call& call) {
   const Datum& given = option(call, {"maxlen"});
   Value* longest =
       given.is_none()
-          ? call.op("Maximum"_op, {call.reduce("Max"_op, lengths, axis_range(0, rank_of(lengths))), call.int_scalar(0)})
+          ? call.op("Maximum"_op, {call.reduce("Max"_op, lengths, axis_range(0, rank_of(lengths))),
+                                   call.int_scalar(0)})
           : call.value_of(given, DType::kInt32);
   Value* steps = call.op("Range"_op, {call.int_scalar(0), longest, call.int_scalar(1)});
   return {call.cast(call.op("Less"_op, {steps, call.expand_dims(lengths, -1)}),
@@ -198,14 +209,16 @@ Outputs sequence_mask(const Call& call) {
 }
 
 Outputs band_part(const Call& call) {
-  return {call.op("MatrixBandPart"_op, {subject(call), call.value_of(option(call, {"num_lower"}), DType::kInt32),
-                                        call.value_of(option(call, {"num_upper"}), DType::kInt32)})};
+  return {call.op("MatrixBandPart"_op,
+                  {subject(call), call.value_of(option(call, {"num_lower"}), DType::kInt32),
+                   call.value_of(option(call, {"num_upper"}), DType::kInt32)})};
 }
 
 template <int kBelow, int kAbove>
 Outputs triangle(const Call& call) {
   expect_unset(call, "k");
-  return {call.op("MatrixBandPart"_op, {subject(call), call.int_scalar(kBelow), call.int_scalar(kAbove)})};
+  return {call.op("MatrixBandPart"_op,
+                  {subject(call), call.int_scalar(kBelow), call.int_scalar(kAbove)})};
 }
 
 }  // namespace

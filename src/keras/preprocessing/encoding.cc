@@ -20,8 +20,9 @@ Value* bincount(const Call& call, ir::OpId op, ir::Operands operands, const Enco
 }
 
 Value* one_hot_vectors(const Call& call, Value* ids, const Encoding& encoding) {
-  return call.op("OneHot"_op, {ids, call.int_scalar(encoding.depth),
-                               call.float_scalar(1, encoding.dtype), call.float_scalar(0, encoding.dtype)});
+  return call.op("OneHot"_op,
+                 {ids, call.int_scalar(encoding.depth), call.float_scalar(1, encoding.dtype),
+                  call.float_scalar(0, encoding.dtype)});
 }
 
 }  // namespace
@@ -48,7 +49,8 @@ Value* encode_ids(const Call& call, Value* ids, const Encoding& encoding) {
   }
   // Bincount refuses a negative id. The releases that do without it count nothing for one.
   const Release& release = call.release();
-  const bool may_count = ids->type().range.min >= 0 || !release.at_least(3) || release.at_least(3, 6);
+  const bool may_count =
+      ids->type().range.min >= 0 || !release.at_least(3) || release.at_least(3, 6);
   if (rank_of(ids) <= 2 && may_count) return bincount(call, "DenseBincount"_op, {ids}, encoding);
   Value* vectors = one_hot_vectors(call, ids, encoding);
   if (encoding.weights != nullptr) {

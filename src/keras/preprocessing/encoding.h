@@ -14,7 +14,7 @@ struct Encoding {
   OutputMode mode;
   std::int64_t depth;  // The number of ids. A larger one is not counted.
   DType dtype;
-  Value* weights = nullptr;  // What each id counts for, if not 1.
+  Value* weights = nullptr;          // What each id counts for, if not 1.
   bool keeps_single_column = false;  // One-hot vectors of [batch, 1] are [batch, 1, depth].
 };
 

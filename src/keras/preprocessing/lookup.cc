@@ -24,7 +24,8 @@ Outputs look_up(const Call& call, DType token_dtype) {
   Value* x = call.input().value;
   if (config.flag("invert")) return {lookup.tokens_of(call.cast(x, DType::kInt64))};
   // Keras 3 has no dtype for these layers, and counts in integers.
-  const DType dtype = call.release().at_least(3) ? DType::kInt64 : result_dtype(call, lookup.mode());
+  const DType dtype =
+      call.release().at_least(3) ? DType::kInt64 : result_dtype(call, lookup.mode());
   return {lookup.encode(lookup.ids_of(call.cast(x, token_dtype)), nullptr, dtype)};
 }
 
@@ -41,7 +42,8 @@ IndexLookup::IndexLookup(const Call& call, DType token_dtype, Datum mask_token, 
   call.config().ignore({"max_tokens", "pad_to_max_tokens"});  // Read only for vectors.
 }
 
-Value* IndexLookup::find(const Tensor& keys, const Tensor& values, Value* x, Value* fallback) const {
+Value* IndexLookup::find(const Tensor& keys, const Tensor& values, Value* x,
+                         Value* fallback) const {
   const Tensor handle = ops::Table::make(
       "HashTableV2", {{"key_dtype", keys.dtype()}, {"value_dtype", values.dtype()}}, {},
       call_.scope(), nullptr);
@@ -59,11 +61,13 @@ Tensor IndexLookup::token_ids() const {
 }
 
 Value* IndexLookup::unknown_ids(Value* tokens) const {
-  const bool is_hashed = dtype_of(tokens) == DType::kString ||
-                         call_.config().choice("oov_method", {"floormod", "farmhash"}) == "farmhash";
+  const bool is_hashed =
+      dtype_of(tokens) == DType::kString ||
+      call_.config().choice("oov_method", {"floormod", "farmhash"}) == "farmhash";
   Value* buckets =
       is_hashed ? hash_buckets(call_, tokens, special_.unknown_count)
-                : call_.op("FloorMod"_op, {tokens, call_.int_scalar(special_.unknown_count, DType::kInt64)});
+                : call_.op("FloorMod"_op,
+                           {tokens, call_.int_scalar(special_.unknown_count, DType::kInt64)});
   return call_.add(buckets, call_.int_scalar(special_.first_unknown_id(), DType::kInt64));
 }
 
@@ -102,7 +106,8 @@ Value* IndexLookup::idf_weights(std::int64_t depth) const {
   } else {
     for (const Datum& item : listed.items()) weights.push_back(item.number());
     // Unknown tokens get the mean.
-    const double mean = std::reduce(weights.begin(), weights.end()) / static_cast<double>(weights.size());
+    const double mean =
+        std::reduce(weights.begin(), weights.end()) / static_cast<double>(weights.size());
     if (!vocabulary_.listed_special_tokens) weights.insert(weights.begin(), special_.count(), mean);
   }
   const std::int64_t count = std::ssize(weights);
@@ -125,7 +130,8 @@ Value* IndexLookup::encode(Value* ids, Value* row_splits, DType dtype) const {
 }
 
 WeightSpecs lookup_weights(const Config& config, const Release& release) {
-  return {{"idf_weights", output_mode(config) == OutputMode::kTfIdf && !release.at_least(3), false}};
+  return {
+      {"idf_weights", output_mode(config) == OutputMode::kTfIdf && !release.at_least(3), false}};
 }
 
 Outputs string_lookup(const Call& call) { return look_up(call, DType::kString); }

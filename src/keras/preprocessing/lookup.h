@@ -6,7 +6,8 @@
 
 namespace fuseline::keras {
 
-// What StringLookup, IntegerLookup and TextVectorization share: tokens to ids, and those to vectors.
+// What StringLookup, IntegerLookup and TextVectorization share: tokens to ids, and those to
+// vectors.
 class IndexLookup {
  public:
   // `mask_token` is None if there is none.

@@ -36,7 +36,8 @@ ops::Floats summarized_boundaries(const Tensor& summary, std::int64_t bins) {
       boundaries.push_back(next == 0 ? values.front() : values.back());
       continue;
     }
-    const double slope = (double{values[next]} - values[next - 1]) / (double{shares[next]} - shares[next - 1]);
+    const double slope =
+        (double{values[next]} - values[next - 1]) / (double{shares[next]} - shares[next - 1]);
     boundaries.push_back(static_cast<float>(slope * (share - shares[next - 1]) + values[next - 1]));
   }
   return boundaries;
@@ -111,7 +112,8 @@ Outputs discretization(const Call& call) {
 WeightSpecs normalization_weights(const Config& config, const Release& release) {
   // Before 2.6, statistics that were given became weights too, and were not in the config.
   const bool is_adapted = !config.has("mean") || !release.at_least(2, 6);
-  return {{"mean", is_adapted, false}, {"variance", is_adapted, false}, {"count", is_adapted, false}};
+  return {
+      {"mean", is_adapted, false}, {"variance", is_adapted, false}, {"count", is_adapted, false}};
 }
 
 Outputs normalization(const Call& call) {

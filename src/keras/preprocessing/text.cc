@@ -34,15 +34,17 @@ Value* standardize_text(const Call& call, Value* text) {
   if (steps.starts_with("lower")) text = call.op("StringLower"_op, {text});
   if (!steps.ends_with("punctuation")) return text;
   // All of ASCII's punctuation.
-  return call.op("StaticRegexReplace"_op, {text}, {{"pattern", "[!-/:-@\\[-`{-~]"}, {"rewrite", ""}});
+  return call.op("StaticRegexReplace"_op, {text},
+                 {{"pattern", "[!-/:-@\\[-`{-~]"}, {"rewrite", ""}});
 }
 
 TokenRows split_words(const Call& call, Value* texts) {
   const ir::Node& split =
       call.node("StringSplitV2"_op, {texts, call.constant(Tensor::scalar<std::string_view>(""))});
   Value* row_ids = call.pick(split.output(0), 1, 0);
-  Value* lengths = call.op("DenseBincount"_op, {call.cast(row_ids, DType::kInt32), call.size(texts, 0),
-                                                call.int_vector({}, DType::kInt64)});
+  Value* lengths = call.op(
+      "DenseBincount"_op,
+      {call.cast(row_ids, DType::kInt32), call.size(texts, 0), call.int_vector({}, DType::kInt64)});
   Value* limits = call.op("Cumsum"_op, {lengths, call.int_scalar(0)});
   return {split.output(1), call.concat({call.int_vector({0}, DType::kInt64), limits}, 0), row_ids};
 }
@@ -50,8 +52,9 @@ TokenRows split_words(const Call& call, Value* texts) {
 TokenRows split_characters(const Call& call, Value* texts) {
   const ir::Node& decoded = call.node("UnicodeDecode"_op, {texts}, {{"input_encoding", "UTF-8"}});
   Value* code_points = decoded.output(1);
-  Value* one_each = call.op("Range"_op, {call.int_scalar(0), call.add(call.size(code_points, 0), 1.0),
-                                         call.int_scalar(1)});
+  Value* one_each =
+      call.op("Range"_op,
+              {call.int_scalar(0), call.add(call.size(code_points, 0), 1.0), call.int_scalar(1)});
   return {call.op("UnicodeEncode"_op, {code_points, one_each}, {{"output_encoding", "UTF-8"}}),
           decoded.output(0)};
 }
@@ -75,8 +78,10 @@ TokenRows join_ngrams(const Call& call, const TokenRows& rows) {
 }
 
 // To `length`, or for -1 to the longest row.
-Value* pad_rows(const Call& call, Value* ids, const TokenRows& rows, Value* texts, std::int64_t length) {
-  ir::Operands operands{call.int_vector({-1, length}, DType::kInt64), ids, call.scalar_like(0, ids)};
+Value* pad_rows(const Call& call, Value* ids, const TokenRows& rows, Value* texts,
+                std::int64_t length) {
+  ir::Operands operands{call.int_vector({-1, length}, DType::kInt64), ids,
+                        call.scalar_like(0, ids)};
   ops::Strings partitions{"ROW_SPLITS"};
   if (rows.row_ids != nullptr) {
     partitions = {"FIRST_DIM_SIZE", "VALUE_ROWIDS"};
@@ -116,7 +121,8 @@ Outputs text_vectorization(const Call& call) {
   TokenRows rows = split == "whitespace" ? split_words(call, texts) : split_characters(call, texts);
   if (config.has("ngrams")) rows = join_ngrams(call, rows);
   Value* ids = lookup.ids_of(rows.tokens);
-  return {gives_ids ? pad_rows(call, ids, rows, texts, length) : lookup.encode(ids, rows.splits, dtype)};
+  return {gives_ids ? pad_rows(call, ids, rows, texts, length)
+                    : lookup.encode(ids, rows.splits, dtype)};
 }
 
 }  // namespace fuseline::keras

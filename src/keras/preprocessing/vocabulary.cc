@@ -41,8 +41,8 @@ Lines lines_of_asset(std::string_view text) {
            "its vocabulary.txt is not UTF-8, and does not say which code page it is in. Load and "
            "save the model again with PYTHONUTF8=1, or convert that file in the archive");
   const std::size_t first_break = text.find('\n');
-  const bool is_crlf = first_break != std::string_view::npos &&
-                       text.substr(0, first_break).ends_with('\r');
+  const bool is_crlf =
+      first_break != std::string_view::npos && text.substr(0, first_break).ends_with('\r');
   const std::string_view separator = is_crlf ? "\r\n" : "\n";
   Lines lines;
   for (std::size_t end = text.find(separator); end != std::string_view::npos;

@@ -4,7 +4,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 import tf_keras
-from against_keras import check
+from keras_files.against_keras import check
 
 RNG = np.random.default_rng(0)
 BATCH = {

@@ -7,13 +7,15 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from against_keras import check, each_keras, saved
+from keras_files.against_keras import check, each_keras, saved
 
 WORDS = ["the", "cat", "naïve", "東京", "it's"]
 TEXTS = ["The cat, the CAT!", "", "naïve  東京 it's\tdog", "a-b [c]\\ ^_`{|}~ \"#$%&'()*+./:;<=>?@"]
 BATCH = {
     "text": np.array(TEXTS, object)[:, None],
-    "tags": np.array([["cat", "", "dog"], ["東京", "cat", "cat"], ["", "", ""], list("xyz")], object),
+    "tags": np.array(
+        [["cat", "", "dog"], ["東京", "cat", "cat"], ["", "", ""], list("xyz")], object
+    ),
     "word": np.array([["cat"], ["emu"], [""], ["naïve"]], object),
     "number": np.int64([[7], [-3], [2**40], [0]]),
     "ids": np.int32([[0, 1, 1], [4, 3, 2], [2, 2, 2], [0, 4, 0]]),
@@ -46,7 +48,9 @@ def test_given_vocabularies_and_settings(lib, tmp_path):
         "pairs": L.TextVectorization(ngrams=(2,), vocabulary=["the cat", "cat the"])(text),
         "buckets": L.StringLookup(num_oov_indices=3, mask_token="", **words)(tags),
         "specials": L.StringLookup(mask_token="", vocabulary=["", "[UNK]", *WORDS])(tags),
-        "counts": L.StringLookup(9, 2, "", output_mode="count", pad_to_max_tokens=True, **words)(tags),
+        "counts": L.StringLookup(9, 2, "", output_mode="count", pad_to_max_tokens=True, **words)(
+            tags
+        ),
         "one_hot": L.StringLookup(mask_token="", output_mode="one_hot", **words)(word),
         "inverse": L.StringLookup(mask_token="", invert=True, **words)(ids),
         "integers": L.IntegerLookup(num_oov_indices=2, mask_token=0, **numbers)(number),

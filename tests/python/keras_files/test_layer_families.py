@@ -5,7 +5,7 @@ import keras
 import numpy as np
 import pytest
 import tf_keras
-from against_keras import check, each_keras, padded_steps, randomize, saved
+from keras_files.against_keras import check, each_keras, padded_steps, randomize, saved
 
 
 def check_cases(lib, folder, shapes, build, **options):
@@ -130,14 +130,18 @@ def test_merging_and_its_masks(lib, tmp_path):
         merged["in_time"] = L.Concatenate(1)([one, other])
         merged["broadcast"] = L.Multiply()([one, row])
         pooled = {f"{key}_pooled": L.GlobalAveragePooling1D()(x) for key, x in merged.items()}
-        return merged | pooled | {
-            "dot": L.Dot(1)([row, L.Dense(4)(row)]),
-            "cosine": L.Dot(-1, normalize=True)([a, b]),
-            "dot_time": L.Dot(1)([a, b]),
-            "dot_row": L.Dot((2, 1))([a, row]),
-            "row_dot": L.Dot((1, 2))([row, a]),
-            "dot_image": L.Dot((2, 2))([image, a]),
-        }
+        return (
+            merged
+            | pooled
+            | {
+                "dot": L.Dot(1)([row, L.Dense(4)(row)]),
+                "cosine": L.Dot(-1, normalize=True)([a, b]),
+                "dot_time": L.Dot(1)([a, b]),
+                "dot_row": L.Dot((2, 1))([a, row]),
+                "row_dot": L.Dot((1, 2))([row, a]),
+                "dot_image": L.Dot((2, 2))([image, a]),
+            }
+        )
 
     check_cases(lib, tmp_path, {"a": [6, 4], "b": [6, 4], "row": [4], "image": [2, 4, 3]}, build)
 

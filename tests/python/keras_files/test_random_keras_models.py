@@ -5,7 +5,7 @@ import random
 
 import numpy as np
 import pytest
-from against_keras import check, each_keras, padded_steps, randomize
+from keras_files.against_keras import check, each_keras, padded_steps, randomize
 
 # More for a longer search: KERAS_SEEDS=200 pytest -k random_keras
 SEEDS = int(os.environ.get("KERAS_SEEDS", "4"))

@@ -54,7 +54,7 @@ class ModelReader {
       if (layer.spec == nullptr) return;
       if (layer.is_model()) return read_layers(saved, layer, depth);
       layer.config = Config(config);
-      if (layer.is_operation) return;
+      if (layer.is_operation) return layer.config.ignore({"function"});  // It is in its name.
       use_current_names(layer.config, layer.class_name, release_);
       read_inner(layer, depth);
     });

@@ -186,7 +186,8 @@ Value* apply_function(const Call& call, const Datum& function, Value* x) {
   const std::string package = module.substr(0, module.find('.'));
   const bool is_standard = package == "keras" || package == "tf_keras" || package == "tensorflow" ||
                            package == "builtins";
-  if (!is_standard || !function["config"].is_text()) refuse_activation(to_string(function));
+  if (!is_standard || !function["config"].is_text())
+    refuse_activation(to_string(function["config"]));
   Config settings;
   // The default of keras.ops.gelu is not that of keras.activations.gelu.
   settings.set("approximate",

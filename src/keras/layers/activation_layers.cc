@@ -1,5 +1,6 @@
 // Activations as layers.
 #include "keras/layers/activation.h"
+#include "keras/layers/axes.h"
 #include "keras/layers/softmax.h"
 #include "keras/table.h"
 
@@ -39,10 +40,11 @@ Outputs prelu(const Call& call) {
 
 Outputs softmax_layer(const Call& call) {
   const auto [x, mask] = call.float_input();
-  const Ints axes = call.config().has("axis") ? call.config().integers("axis") : Ints{-1};
+  const Release& release = call.release();
+  Ints axes = call.config().integers("axis");
+  if (axes.empty()) axes = axis_range(release.at_least(3) ? 0 : rank_of(x) - 1, rank_of(x));
   // TensorFlow 2.4 began to read the mask, and fails on one of a lower rank. It writes the same
   // release number as 2.3.
-  const Release& release = call.release();
   const bool reads_mask =
       mask != nullptr &&
       (release.at_least(2, 5) || (release.at_least(2, 4) && rank_of(mask) == rank_of(x)));

@@ -269,7 +269,7 @@ Family attention_layers() {
   return {"Attention",
           {{"AdditiveAttention", additive_attention, additive_attention_weights},
            {"Attention", attention, attention_weights},
-           {"GroupQueryAttention", grouped_query_attention, projection_weights},
+           {"GroupedQueryAttention", grouped_query_attention, projection_weights},
            {"MultiHeadAttention", multi_head_attention, projection_weights}}};
 }
 

@@ -21,6 +21,7 @@ class Convolution {
         strides_(call.config().sizes("strides", rank, 1)),
         dilations_(call.config().sizes("dilation_rate", rank, 1)),
         padding_(call.config().choice("padding", {"valid", "same", "causal"})) {
+    call.config().ignore({"rank"});
     if (padding_ == "causal" && rank != 1) call.config().refuse("padding");
   }
 

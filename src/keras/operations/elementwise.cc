@@ -14,7 +14,14 @@ Value* truth_of(const Call& call, const Datum& operand) {
 }
 
 const Datum& second_parameter(const Call& call) {
-  return parameter(call, 1, {"y", "x2", "other", "bias"});
+  const Datum& operand = parameter(call, 1, {"y", "x", "x2", "other", "bias"});
+  if (operand.is_none()) {
+    fail(
+        ErrorCode::kDataLoss,
+        "Keras did not save its second operand. Write tf.equal and tf.not_equal for == and !=, and "
+        "save the model again");
+  }
+  return operand;
 }
 
 std::vector<Value*> both_operands(const Call& call) {

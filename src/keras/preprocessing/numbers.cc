@@ -91,8 +91,8 @@ Outputs category_encoding(const Call& call) {
                       .keeps_single_column = keeps_single_column(call.release())})};
 }
 
-WeightSpecs discretization_weights(const Config& config, const Release& /*release*/) {
-  return {{"summary", config.has("num_bins"), false}};
+WeightSpecs discretization_weights(const Config& config, const Release& release) {
+  return {{"summary", config.has("num_bins") && !release.at_least(3), false}};
 }
 
 Outputs discretization(const Call& call) {

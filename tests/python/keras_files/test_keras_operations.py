@@ -1,10 +1,12 @@
 """Functions that a model calls on its tensors: those of keras.ops, and TensorFlow's in Keras 2."""
 
+import fuseline
 import keras
 import numpy as np
+import pytest
 import tensorflow as tf
 import tf_keras
-from keras_files.against_keras import check
+from keras_files.against_keras import check, saved
 
 RNG = np.random.default_rng(0)
 BATCH = {
@@ -35,7 +37,7 @@ def operators(x, unit, ids):
         "logic": ((x > unit) & ~(x >= 2)) | (x < -1) ^ (x <= 0),
         "last_step": x[:, -1],
         "strided": x[1:, ::-2, :3],
-        "new_axes": x[..., None, 0][None],
+        "new_axes": x[None, ..., None, 0],
     }
 
 
@@ -109,7 +111,6 @@ def test_tensorflow_functions(tmp_path):
             | on_each(tf.math, f"reduce_{reductions} count_nonzero", x, axis=1, keepdims=True)
             | on_each(tf.math, "argmin cumprod l2_normalize log_softmax", x, axis=1)
             | {
-                "equality": (ids == 2) | (ids != 4),
                 "quantifiers": tf.reduce_any(tf.reduce_all(x > -2, 2), 1),
                 "norm": tf.norm(x, axis=-1) + tf.norm(x, 1, axis=2),
                 "add_n": tf.add_n([x, unit, x]),
@@ -145,3 +146,9 @@ def test_tensorflow_functions(tmp_path):
         )
 
     check_operations(tf_keras, tmp_path, build, ["h5"])
+
+
+def test_an_operand_that_keras_did_not_save(tmp_path):
+    x = tf_keras.Input((2,))
+    with pytest.raises(fuseline.errors.DataLossError, match=r"Write tf\.equal"):
+        fuseline.load(saved(tf_keras.Model(x, x == 2), tmp_path, "h5"))

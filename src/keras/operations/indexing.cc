@@ -105,6 +105,7 @@ Outputs gather(const Call& call) {
 
 Outputs gather_nd(const Call& call) {
   expect_unset(call, "batch_dims");
+  expect_unset(call, "bad_indices_policy");
   return {call.op("GatherNd"_op, {subject(call), given_indices(call)})};
 }
 

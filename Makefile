@@ -11,6 +11,7 @@ FUZZ_TARGETS ?= $(basename $(notdir $(wildcard tests/fuzz/targets/*.cc)))
 
 python := $(abspath $(VENV))/bin/python
 run := PYTHONPATH=$(abspath $(BUILD))/python PATH="$(abspath $(BUILD))/bin:$$PATH" $(python)
+run_with_text := $(subst PYTHONPATH=,PYTHONPATH=$(abspath $(VENV))/text:,$(run))
 configure = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DPython_EXECUTABLE=$(python) \
 	-DFUSELINE_BUILD_PYTHON=ON $(CMAKE_OPTIONS)
 # A build with the sanitizer that is named, address or thread, in a folder of its own.
@@ -41,9 +42,10 @@ serve: build
 	$(BUILD)/bin/fuseline-server --port=8500 --rest_api_port=8501 --model_name=demo \
 		--model_base_path=$(abspath $(BUILD))/demo $(SERVE_FLAGS)
 
-test: build-all
+test: build-all $(VENV)/text.installed
 	ctest --test-dir $(BUILD) --output-on-failure --parallel $(shell nproc)
 	$(run) -m pytest -q
+	$(run_with_text) -m pytest -q tests/text
 
 # The library, the fuseline command and the Python package.
 build: deps $(VENV)/build.installed
@@ -134,6 +136,13 @@ $(VENV)/tensorflow-extras.installed: $(VENV)/test.installed
 	@echo "Installing into $(VENV): tf-keras tensorflow-serving-api"
 	@$(python) -m pip install --quiet --disable-pip-version-check --no-deps tf-keras==2.19.0 \
 		tensorflow-serving-api==2.19.1
+	@touch $@
+
+# TensorFlow Text loads only into the GPU build of TensorFlow, so the two get a folder of their own.
+$(VENV)/text.installed: tools/requirements/text.txt $(VENV)/test.installed
+	@echo "Installing into $(VENV)/text: tensorflow tensorflow-text sentencepiece"
+	@$(python) -m pip install --quiet --disable-pip-version-check --no-deps --upgrade \
+		--target $(VENV)/text -r $<
 	@touch $@
 
 # OpenVINO asks for a package that reports its use, and does not need it.

@@ -17,6 +17,7 @@ fuseline_find_module(utf8proc libutf8proc libutf8proc-dev)
 fuseline_find_module(zip libzip libzip-dev)
 
 fuseline_find_plain(farmhash farmhash.h libfarmhash-dev)
+fuseline_find_plain(flatbuffers flatbuffers/flatbuffers.h libflatbuffers-dev HEADER_ONLY)
 fuseline_find_plain(highwayhash highwayhash/sip_hash.h libhighwayhash-dev)
 fuseline_find_plain(kissfft kissfft/kissfft.hh libkissfft-dev HEADER_ONLY)
 fuseline_find_plain(libdivide libdivide.h libdivide-dev HEADER_ONLY)

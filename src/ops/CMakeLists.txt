@@ -2,6 +2,7 @@ fuseline_layer(
   ops SELF_REGISTERING
   PUBLIC fuseline::base fuseline::kernels
   PRIVATE absl::flat_hash_map absl::str_format absl::strings PkgConfig::re2 PkgConfig::utf8proc
-          plain::farmhash plain::highwayhash plain::kissfft plain::libdivide plain::protozero)
+          plain::farmhash plain::flatbuffers plain::highwayhash plain::kissfft plain::libdivide
+          plain::protozero)
 # Complex products without C's recovery of infinities, which takes a third of a transform's time.
 set_source_files_properties(signal/fourier_plan.cc PROPERTIES COMPILE_OPTIONS "-O3;-fcx-limited-range")

@@ -8,6 +8,7 @@
 #include "passes/loops/loop_passes.h"
 #include "passes/pipeline.h"
 #include "passes/products/product_passes.h"
+#include "passes/ragged/ragged_pass.h"
 #include "passes/rnn/rnn_passes.h"
 #include "passes/simplify/late_pass.h"
 
@@ -34,6 +35,7 @@ std::span<const Pass> standard_passes() {
       {kOneHotProductPass, fuse_one_hot_products},
       {kEmbeddingGroupPass, group_embedding_bags},
       {"ColumnGroupingPass", group_feature_columns},
+      {"RaggedRowsPass", simplify_ragged_rows},
 
       // What is left: dense layers, shape arithmetic, elementwise chains.
       {"LayerNormFusionPass", fuse_layer_norms},

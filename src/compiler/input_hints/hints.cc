@@ -109,6 +109,8 @@ void note_words(const Reading& reading, InputHints& hints) {
   if (node->is("StringToNumber"_op)) hints.spelled = node->output()->type().dtype;
   if (hints.separator) return;
   if (node->is_any({"UnicodeDecode"_op, "UnicodeDecodeWithOffsets"_op})) hints.separator = "";
+  if (node->is_any({"RegexSplitWithOffsets"_op, "WhitespaceTokenizeWithOffsetsV2"_op}))
+    hints.separator = " ";
   if (node->is_any({"StringSplit"_op, "StringSplitV2"_op})) {
     const Tensor* given =
         scalar_constant(node->operand(node->is("StringSplit"_op) ? "delimiter"_in : "sep"_in));

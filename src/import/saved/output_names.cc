@@ -47,6 +47,21 @@ constexpr OutputNames kOutputNames[] = {
     {"StringNGrams", "ngrams ngrams_splits"},
     {"UnicodeDecode UnicodeDecodeWithOffsets", "row_splits char_values char_to_byte_starts"},
 
+    {"RegexSplitWithOffsets", "tokens begin_offsets end_offsets row_splits"},
+    {"TFText>WhitespaceTokenizeWithOffsetsV2",
+     "output_tokens output_row_splits output_start_offsets output_end_offsets"},
+    {"UnicodeScriptTokenizeWithOffsets WhitespaceTokenizeWithOffsets",
+     "output_values output_values_inner_splits output_offset_starts output_offset_limits "
+     "output_outer_splits"},
+    {"WordpieceTokenizeWithOffsets", "output_values output_row_lengths start_values limit_values"},
+    {"FastWordpieceTokenizeWithOffsets",
+     "output_subwords output_ids output_row_splits start_values end_values"},
+    {"FastBertNormalize", "output_values output_offsets output_row_splits"},
+    {"TFText>NgramsStringJoin", "output_values output_row_splits*RAGGED_RANK"},
+    {"TFText>RoundRobinTrim", "values*N row_splits*N"},
+    {"SentencepieceTokenizeOp SentencepieceTokenizeWithOffsetsOp",
+     "output_values output_splits output_offset_starts output_offset_limits"},
+
     {"SparseCross SparseCrossV2 SparseCrossHashed SparseConcat SparseSlice SparseReorder "
      "SparseReduceSumSparse SparseReduceMaxSparse SparseSparseMinimum SparseSparseMaximum",
      "output_indices output_values output_shape"},

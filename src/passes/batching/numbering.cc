@@ -145,6 +145,18 @@ Outcome starts_from_splits(const Site& site) {
   return results;
 }
 
+// Two ragged axes become one.
+Outcome merge_splits(const Site& site) {
+  if (!has_form(site[0], Form::kSplits) || site[0].numbering->rows != site[1].numbering->of ||
+      site[0].numbering->is_trimmed || site[2].type.single_int() != 0 ||
+      site.node.attrs().get<std::int64_t>("batch_dims") != 0) {
+    return std::nullopt;
+  }
+  Outcome results = same_rows(site, site[1], Form::kSplits);
+  results->front().numbering->of = site[0].numbering->of;
+  return results;
+}
+
 // The shift cancels.
 Outcome subtract_positions(const Site& site) {
   const auto is_shifted = [](const Dependence* value) {
@@ -171,7 +183,8 @@ Outcome follow_numbering(const Site& site) {
   if (node.is("SegmentSum"_op)) return count_rows_with_entries(site);
   if (node.is("Cumsum"_op)) return limits_from_lengths(site);
   if (node.is("Sub"_op)) return subtract_positions(site);
-  if (node.is("GatherV2"_op) && site[0].is(Kind::kOffsets)) return starts_from_splits(site);
+  if (node.is("GatherV2"_op) && site[0].is(Kind::kOffsets))
+    return has_form(site[1], Form::kSplits) ? merge_splits(site) : starts_from_splits(site);
   if (node.is("ConcatV2"_op) && site.out[0].rank() == 1) return splits_from_limits(site);
   if (node.is_any({"ConcatV2"_op, "Pack"_op})) return join_columns_of_indices(site);
   return take_columns_of_indices(site);

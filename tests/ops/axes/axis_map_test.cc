@@ -48,7 +48,8 @@ constexpr std::string_view kWithoutLabels = R"(
     SparseSlice SparseSparseMaximum SparseSparseMinimum SparseSplit SparseToSparseSetOperation
     TableOfEntries TableWithEntries TableWithoutKeys UpdateAll UpdateRows
     StringFormat UnsortedSegmentJoin InitializeTableFromTextFileV2 InitializeTableV2
-    LookupTableExportV2 LookupTableImportV2 LookupTableInsertV2 LookupTableSizeV2)";
+    LookupTableExportV2 LookupTableImportV2 LookupTableInsertV2 LookupTableSizeV2
+    SentencepieceOp SentencepieceVocabSizeOp)";
 
 Tensor words_table() {
   const Attrs attrs{{"key_dtype", DType::kString}, {"value_dtype", DType::kInt64}};
@@ -87,6 +88,8 @@ void for_each_call(const Check& check) {
       for (const ir::Operand& operand : node->operands())
         operands.push_back(operand->type().constant);
       if (!std::ranges::all_of(operands, &Tensor::defined) || node->region_count() > 0) continue;
+      if (node->is("SentencepieceOp"_op))
+        node->output()->replace_uses_with(graph->constant(run(*node, {})[0]));
       node->infer();
       const AxisMap map = ir::axis_map_of(*node);
       for (int i = 0; i < node->operand_count(); ++i) {

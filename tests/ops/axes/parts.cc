@@ -102,7 +102,10 @@ bool CutCall::follow(Place place, const AxisMap::Reference& reference) {
 
 bool CutCall::take(AxisMap::Label label, std::int64_t begin, std::int64_t end) {
   spans_ = {{label, {begin, end}}};
-  for (const Place place : places()) {
+  // Twice, as inner row splits may come before the outer ones.
+  std::vector<Place> twice = places();
+  std::ranges::copy(places(), std::back_inserter(twice));
+  for (const Place place : twice) {
     for (const AxisMap::Reference& reference : map_[place].references) {
       // Entries are cut only with their rows.
       const bool is_row_ids = reference.form == AxisMap::Form::kRowIds;

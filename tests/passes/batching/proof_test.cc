@@ -243,6 +243,17 @@ TEST(Batching, FollowsRowIdsToRowSplits) {
           %splits = ConcatV2(int64[1]{0}, %limits, int32[]{0}))"));
 }
 
+TEST(Batching, FollowsTwoRaggedAxesIntoOne) {
+  expect_pairs({{R"(%splits = GatherV2(%inner, $, int32[]{0})
+                    %y = EmbeddingBag(%ids, %splits, float32[9,2]{...}) {rows="splits"})",
+                 "%outer", "%other", "GatherV2"}},
+               "%text: string[?]", R"ir(
+      %words, %a, %b, %outer = RegexSplitWithOffsets(%text, string[]{"( )"}, string[]{""})
+      %c, %d, %e, %other = RegexSplitWithOffsets(%text, string[]{"(,)"}, string[]{""})
+      %inner, %codes = UnicodeDecode(%words) {input_encoding="UTF-8"}
+      %ids = FloorMod(%codes, int32[]{9}))ir");
+}
+
 TEST(Batching, FollowsPaddingToTheMaskThatHidesIt) {
   expect_pairs(
       {

@@ -192,7 +192,8 @@ def test_output_names_agree_with_tensorflow():
 def test_operands_have_tensorflows_names():
     definitions = {
         name: (op_def_registry.get(name), operands)
-        for _, name, _, operands, is_internal in _core.registered_ops()
+        for family, name, _, operands, is_internal in _core.registered_ops()
+        if family != "text"  # tests/text has their definitions.
         if not is_internal and name != "GatherTree"  # That one is TensorFlow Addons'.
     }
     assert len(definitions) > 300

@@ -22,15 +22,18 @@ def test_rows_sent_apart_run_as_one_batch(serve, folder, tmp_path):
         key=lambda inputs: len(next(iter(inputs.values()))),
     )
     rows = len(next(iter(inputs.values())))
+    requests = [{key: array[i : i + 1] for key, array in inputs.items()} for i in range(rows)]
+    answers = [model.run(request) for request in requests]
+    if any(len({answer[key].shape for answer in answers}) > 1 for key in answers[0]):
+        pytest.skip("an output is as long as the longest row, so no two requests may share it")
     (tmp_path / "base").mkdir()
     (tmp_path / "base/1").symlink_to(saved_model_of(folder))
     parameters = f"max_batch_size {{ value: {rows} }} batch_timeout_micros {{ value: 600000000 }}"
     server = serve(model_base_path=tmp_path / "base", **batching_flags(tmp_path, parameters))
 
-    requests = [{key: array[i : i + 1] for key, array in inputs.items()} for i in range(rows)]
     calls = send_together(server, requests, signature=case["load"]["signature"])
-    for request, call in zip(requests, calls, strict=True):
-        for key, alone in model.run(request).items():
+    for answer, call in zip(answers, calls, strict=True):
+        for key, alone in answer.items():
             batched = tf.make_ndarray(call.result().outputs[key])
             if alone.dtype.kind == "f":
                 np.testing.assert_allclose(batched, alone, rtol=1e-5, atol=1e-6, strict=True)

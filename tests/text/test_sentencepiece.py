@@ -1,0 +1,96 @@
+"""SentencePiece, with models that its own trainer makes."""
+
+import io
+from pathlib import Path
+
+import fuseline
+import numpy as np
+import pytest
+import sentencepiece
+import tensorflow as tf
+import tensorflow_text as text
+from oracle import Twin, assert_same
+from sentencepiece import sentencepiece_model_pb2
+from texts import every_character, hard_texts
+
+PROSE = (Path(__file__).parents[2] / "docs/architecture.md").read_text().splitlines()[:250]
+TEXTS = np.concatenate([hard_texts(800), np.array([line.encode() for line in PROSE], object)])
+
+
+def trained(**settings):
+    """A seventh of the longer pieces are then marked as unused."""
+    file = io.BytesIO()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(PROSE),
+        model_writer=file,
+        vocab_size=600,
+        hard_vocab_limit=False,
+        num_threads=1,
+        minloglevel=2,
+        **settings,
+    )
+    model = sentencepiece_model_pb2.ModelProto.FromString(file.getvalue())
+    for piece in model.pieces[::7]:
+        if piece.type == piece.NORMAL and len(piece.piece) > 1:
+            piece.type = piece.UNUSED
+    return model.SerializeToString()
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"user_defined_symbols": ["[UNK]", "##", "ab", "\t"], "control_symbols": ["[CLS]"]},
+        {"model_type": "bpe", "user_defined_symbols": ["##"], "add_dummy_prefix": False},
+        {
+            "model_type": "bpe",
+            "byte_fallback": True,
+            "normalization_rule_name": "identity",
+            "remove_extra_whitespaces": False,
+        },
+        {"treat_whitespace_as_suffix": True, "normalization_rule_name": "nmt_nfkc_cf"},
+        {"model_type": "char", "unk_surface": "?", "normalization_rule_name": "identity"},
+    ],
+    ids=["unigram", "bpe", "bytes", "suffix", "char"],
+)
+def test_tokens_and_back(settings):
+    model = trained(**settings)
+
+    def build(x, noise):
+        # In TensorFlow, tokenizers that share a model's handle race to set its options.
+        plain, framed = (
+            text.SentencepieceTokenizer(model),
+            text.SentencepieceTokenizer(model, tf.string, add_bos=True, add_eos=True, reverse=True),
+        )
+        ids, pieces = plain.tokenize(x), framed.tokenize_with_offsets(x)
+        return [
+            *(ids, plain.tokenize_with_offsets(x), plain.detokenize(ids)),
+            *(pieces, framed.detokenize(pieces[0]), plain.string_to_id(pieces[0])),
+            *(plain.id_to_string(ids), plain.detokenize(noise % plain.vocab_size())),
+        ]
+
+    noise = np.random.default_rng(0).integers(0, 600, (300, 5), np.int32)
+    with Twin(build, x=("string", [None]), noise=("int32", [None, 5])) as twin:
+        assert twin.check(x=TEXTS, noise=noise)
+        assert twin.check(x=every_character()[:260:4], noise=noise % 9)
+
+
+def test_a_saved_model_holds_its_tokenizer(tmp_path):
+    module = tf.Module()
+    module.tokenizer = text.SentencepieceTokenizer(trained(normalization_rule_name="identity"))
+    sampler = text.SentencepieceTokenizer(
+        trained(normalization_rule_name="identity"), nbest_size=-1
+    )
+    module.sampler = sampler
+
+    def signature(tokenizer):
+        function = tf.function(
+            lambda x: {"ids": tokenizer.tokenize(x).to_tensor()}, autograph=False
+        )
+        return function.get_concrete_function(tf.TensorSpec([None], tf.string))
+
+    best = signature(module.tokenizer)
+    tf.saved_model.save(module, tmp_path, {"best": best, "sampled": signature(sampler)})
+    model = fuseline.load(tmp_path, signature="best")
+    assert_same(model.run({"x": TEXTS})["ids"], best(tf.constant(TEXTS))["ids"].numpy())
+    with pytest.raises(fuseline.errors.UnimplementedError, match="nbest_size=0"):
+        model.with_signature("sampled")

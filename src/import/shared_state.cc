@@ -116,7 +116,12 @@ bool SharedState::add_to(Survey& survey, const Signature& signature, const Resou
 StateVariable SharedState::describe(const Step& resource) {
   const SavedNode& node = *resource.node;
   StateVariable variable{name_of(node), resources_.initial_value(resource), ops::Ints()};
-  if (node.role == Role::kVariable) variable.shape = declared_variable_shape(node);
+  if (node.role == Role::kTable) return variable;
+  if (size_of(variable.initial.dtype()) == 0) {
+    fail(ErrorCode::kUnimplemented, "state {}: expected numbers, bools or strings, but found {}",
+         variable.name, variable.initial.dtype());
+  }
+  variable.shape = declared_variable_shape(node);
   return variable;
 }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/tensor_values.h"
+#include "fuseline/session.h"
 #include "fuzz/support/fixture.h"
 #include "fuzz/support/target.h"
 #include "records/examples/writer.h"
@@ -58,7 +59,7 @@ inline void run_on_synthetic_inputs(const Model& model) {
         const Tensor made = input_for(input, size, text);
         if (made.defined()) inputs.emplace(input.key, made);
       }
-      model.run(inputs, {.timeout = kCallTimeout});
+      model.session().run(inputs, {.timeout = kCallTimeout});
     });
   }
 }

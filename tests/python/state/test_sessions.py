@@ -58,6 +58,9 @@ def saved(tmp_path_factory):
         name: tf.function(lambda x, f=f: {"y": f(x)}, input_signature=[spec], autograph=False)
         for name, (f, spec) in functions.items()
     }
+    signatures["clear"] = tf.function(
+        lambda x: (module.total.assign(x), {})[1], input_signature=[pair], autograph=False
+    )
     folder = tmp_path_factory.mktemp("state")
     tf.saved_model.save(module, str(folder), signatures)
     return folder
@@ -100,6 +103,11 @@ def test_signatures_share_a_sessions_state_and_sessions_share_none(model):
     assert answer(second, "find") == [2, 0]
     first.reset()
     assert (answer(first, "read"), answer(first, "find")) == ([1, 2], [2, 0])
+
+
+def test_a_signature_without_outputs_does_not_pretend_to_write(model):
+    with pytest.raises(errors.UnimplementedError, match="clear has no output"):
+        answer(model.session(), "clear")
 
 
 def test_a_session_holds_only_what_it_has_written(model):

@@ -19,10 +19,13 @@ using Names = std::vector<std::string>;
 using records::TableScorer;
 
 void construct(TableScorer* scorer, const Model& model, const Names& columns,
-               const Names& deliberate, const std::optional<Names>& outputs) {
+               const Names& deliberate, const std::optional<Names>& outputs, bool has_streams,
+               std::optional<int> stream_column) {
   RunOptions options;
   if (outputs) options.outputs = eager::flat_output_keys(model.signature(), *outputs);
-  new (scorer) TableScorer(model, columns, deliberate, std::move(options));
+  new (scorer)
+      TableScorer(model, columns, deliberate, std::move(options),
+                  has_streams ? std::optional(records::TableStreams{stream_column}) : std::nullopt);
 }
 
 // For each column that is read: its position, whether it is a float that cannot be missing, and
@@ -30,7 +33,7 @@ void construct(TableScorer* scorer, const Model& model, const Names& columns,
 nb::list sources(const TableScorer& scorer) {
   nb::list list;
   for (const TableScorer::Source& source : scorer.sources()) {
-    const records::Field& field = scorer.schema().fields()[source.field];
+    const records::Field& field = scorer.field_of(source);
     const bool needs_float =
         is_floating(field.dtype) && !field.is_optional && !field.is_ragged && !field.inputs.empty();
     list.append(nb::make_tuple(source.position, needs_float, is_integer(field.dtype)));
@@ -65,7 +68,7 @@ void bind_tables(nb::module_& module) {
   using nb::arg;
   nb::class_<TableScorer>(module, "TableScorer")
       .def("__init__", construct, arg("model"), arg("columns"), arg("deliberate"),
-           arg("outputs").none())
+           arg("outputs").none(), arg("has_streams"), arg("stream_column").none())
       .def("sources", sources)
       .def("note", &TableScorer::note)
       .def("result_columns", &TableScorer::result_columns)

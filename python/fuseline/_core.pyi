@@ -49,7 +49,13 @@ def load(path: bytes, options: LoadOptions) -> tuple[Model, list[tuple[bytes, in
 
 class TableScorer:
     def __init__(
-        self, model: Model, columns: list[str], deliberate: list[str], outputs: list[str] | None
+        self,
+        model: Model,
+        columns: list[str],
+        deliberate: list[str],
+        outputs: list[str] | None,
+        has_streams: bool,
+        stream_column: int | None,
     ) -> None: ...
     def sources(self) -> list[tuple[int, bool, bool]]: ...
     def note(self) -> str: ...

@@ -33,6 +33,7 @@ class Prediction:
     outputs: list[str] | None
     keep: list[Any]
     timeout: float | None = None
+    stream: bool | str = False
 
     def of(self, table: Any) -> Any:
         if _is_instance(table, "pandas", "DataFrame"):
@@ -56,8 +57,18 @@ class Prediction:
                 raise InvalidArgumentError(f"expected one column {name!r} to keep, found {count}")
         if self.outputs == []:
             raise InvalidArgumentError("expected at least one output, found none")
+        by = [] if isinstance(self.stream, bool) else [self.stream]
+        if by and (count := columns.count(self.stream)) != 1:
+            raise InvalidArgumentError(
+                f"expected one column {self.stream!r} to stream by, found {count}"
+            )
         scorer = _core.TableScorer(
-            self.model, list(map(str, columns)), list(map(str, self.keep)), self.outputs
+            self.model,
+            list(map(str, columns)),
+            list(map(str, self.keep + by)),
+            self.outputs,
+            has_streams=self.stream is not False,
+            stream_column=columns.index(self.stream) if by else None,
         )
         check_distinct(self.keep, scorer.result_columns())
         return scorer
@@ -77,11 +88,15 @@ class Prediction:
     def _of_polars(self, frame: Any) -> Any:
         scorer = self._announced_scorer(frame.columns)
         polars = sys.modules["polars"]
-        sources = polars.DataFrame([frame.to_series(at) for at, *_ in scorer.sources()])
-        for name, dtype in sources.schema.items():
+        read = [frame.to_series(at) for at, *_ in scorer.sources()]
+        for column in read:
             # Polars would hand over their addresses, as bytes.
-            if dtype == polars.Object:
-                raise InvalidArgumentError(f"column '{name}': expected a Polars type, found Object")
+            if column.dtype == polars.Object:
+                raise InvalidArgumentError(
+                    f"column '{column.name}': expected a Polars type, found Object"
+                )
+        # The column of streams may be an input too, and names must differ.
+        sources = polars.DataFrame([column.alias(str(i)) for i, column in enumerate(read)])
         answers = polars.DataFrame(self._score(scorer, sources))
         return polars.DataFrame([*map(frame.get_column, self.keep), *answers.get_columns()])
 

@@ -194,6 +194,7 @@ class Model:
         outputs: Iterable[str] | None = None,
         *,
         keep: Iterable[str] = (),
+        stream: bool | str = False,
         timeout: float | None = None,
     ) -> Any:
         """Scores each row of a pandas, Polars or Arrow table, and returns the same kind of table.
@@ -207,10 +208,15 @@ class Model:
                 table with `__arrow_c_stream__` gives a pyarrow Table.
             outputs: the keys to compute; by default, all.
             keep: columns of `table` to carry into the result, before the outputs.
+            stream: for a model that writes state, True scores the rows in order as the calls of
+                one new session. A column's name makes a session for each value of that column.
             timeout: seconds for all the rows, after which it raises DeadlineExceededError.
         """
         wanted = None if outputs is None else _names(outputs)
-        return Prediction(self._core, self._origin.threads, wanted, _names(keep), timeout).of(table)
+        prediction = Prediction(
+            self._core, self._origin.threads, wanted, _names(keep), timeout, stream
+        )
+        return prediction.of(table)
 
     def with_signature(self, name: str) -> "Model":
         """Another of the file's signatures, over the same weights, tables and threads."""

@@ -194,6 +194,10 @@ void add_run_options(CLI::App& command, Arguments& arguments) {
   command.add_flag_callback(
       "--no-formula-guard", [&] { request.guards_formulas = false; },
       "Write exact bytes to CSV and TSV, even if a spreadsheet would run them");
+  command
+      .add_option("--stream-by", request.input.stream_column,
+                  "For a model with state, a stream for each value; default: all rows are one")
+      ->type_name("COLUMN");
   command.add_flag("--skip-bad-rows", request.skip_bad_rows, "Report each bad row, and go on");
   command.add_option("--timeout", request.timeout_seconds, "Give up on a call that takes longer")
       ->check(finite_number())

@@ -114,6 +114,11 @@ void run(const std::string& model_path, LoadOptions load, const RunRequest& requ
   if (const TensorMap* tensors = file.tensors()) {
     records::score_tensors(model, *tensors, options, destination);
   } else {
+    if (model.stateful() && !read.stream_column) {
+      status.say(
+          "the model keeps state, so all rows are scored as one stream; --stream-by COLUMN makes "
+          "one for each value");
+    }
     const records::Scorer scorer(model, options);
     const auto writer = records::writer_for({read.keep, scorer.outputs()}, destination);
     score_file(file, scorer, *writer, request, threads, status);

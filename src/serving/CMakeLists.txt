@@ -38,11 +38,11 @@ get_target_property(sources fuseline_serving SOURCES)
 list(FILTER sources EXCLUDE REGEX "/serving/program/")
 if(FUSELINE_SANITIZE)
   # Debian's gRPC is not instrumented, so it is left out, and with it the program.
-  list(FILTER sources EXCLUDE REGEX "/serving/grpc/(call|server|setup).cc")
+  list(FILTER sources EXCLUDE REGEX "/serving/grpc/(arrivals|call|server|setup).cc")
 endif()
 set_target_properties(fuseline_serving PROPERTIES SOURCES "${sources}")
 
-fuseline_compile_together(service *.cc batching/*.cc config/watcher.cc models/*.cc)
+fuseline_compile_together(service *.cc batching/*.cc config/watcher.cc models/*.cc sessions/*.cc)
 fuseline_compile_together(grpc grpc/*.cc)
 
 # Flags and config files take no time to read, and the code for them a long time to optimise. But at

@@ -12,6 +12,7 @@ struct Family {
   std::string_view name;
   std::string_view help;
   std::vector<double> limits{};  // Of a histogram's buckets. A counter has none.
+  bool is_gauge = false;
 };
 
 std::vector<double> growing(double first, double factor, int count) {
@@ -23,7 +24,7 @@ std::vector<double> growing(double first, double factor, int count) {
 const Family& family_of(Metric metric) {
   static const std::vector<double> microseconds = growing(10, 1.8, 33);
   static const std::vector<double> counts = growing(1, 2, 15);
-  static const std::array<Family, 7> families = {{
+  static const std::array<Family, 10> families = {{
       {":tensorflow:serving:request_count", "Requests that have been answered or refused."},
       {":tensorflow:serving:request_latency", "Microseconds for a request that was answered.",
        microseconds},
@@ -35,6 +36,11 @@ const Family& family_of(Metric metric) {
        microseconds},
       {":fuseline:serving:load_count", "Attempts to load a version."},
       {":fuseline:serving:batch_requests", "Requests that one batch answered.", counts},
+      {.name = ":fuseline:serving:sessions", .help = "Sessions that are open.", .is_gauge = true},
+      {.name = ":fuseline:serving:session_bytes",
+       .help = "State that they hold.",
+       .is_gauge = true},
+      {":fuseline:serving:session_end_count", "Sessions that have ended."},
   }};
   return families[static_cast<std::size_t>(metric)];
 }
@@ -75,12 +81,14 @@ std::string Metrics::page() const {
 
   std::string page;
   for (const auto& [metric, all_series] : snapshot) {
-    const auto& [name, help, limits] = family_of(metric);
+    const auto& [name, help, limits, is_gauge] = family_of(metric);
+    const char* scalar_type = is_gauge ? "gauge" : "counter";
     page += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name, help,
-                        limits.empty() ? "counter" : "histogram");
+                        limits.empty() ? scalar_type : "histogram");
     for (const auto& [labels, series] : all_series) {
       if (limits.empty()) {
-        page += fmt::format("{}{{{}}} {}\n", name, labels, series.count);
+        page += fmt::format("{}{{{}}} {}\n", name, labels,
+                            is_gauge ? static_cast<std::int64_t>(series.sum) : series.count);
         continue;
       }
       std::int64_t so_far = 0;

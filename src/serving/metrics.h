@@ -20,9 +20,12 @@ enum class Metric : std::uint8_t {
   kWarmupLatency,
   kLoadCount,
   kBatchRequests,
+  kSessions,
+  kSessionBytes,
+  kSessionEndCount,
 };
 
-// Counters and histograms, for Prometheus. Any thread may use them.
+// Counters, gauges and histograms, for Prometheus. Any thread may use them.
 class Metrics {
  public:
   using Labels = std::initializer_list<std::pair<std::string_view, std::string_view>>;
@@ -31,8 +34,8 @@ class Metrics {
   explicit Metrics(bool enabled) : enabled_(enabled) {}
 
   bool enabled() const { return enabled_; }
-  // A counter counts the calls, whatever the value. Each new set of labels is kept for good, so no
-  // request may choose them.
+  // A counter counts the calls, whatever the value, and a gauge sums the values. Each new set of
+  // labels is kept for good, so no request may choose them.
   void add(Metric metric, Labels labels, double value = 0);
   std::string page() const;
 

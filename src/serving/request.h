@@ -52,11 +52,14 @@ class Client {
 // Throws kCancelled if there is a client, and it has left.
 void expect_client(Client* client);
 
+struct SessionCall;
+
 struct CallOptions {
   std::optional<Clock::time_point> deadline{};
   std::vector<std::string> output_filter{};  // Of a prediction. Empty for all outputs.
   Client* client = nullptr;
-  bool is_batch = false;    // Of several calls.
+  SessionCall* session = nullptr;  // Null if the request says nothing of one.
+  bool is_batch = false;           // Of several calls.
   bool runs_alone = false;  // It has a context, which the rows of other calls would not share.
 };
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "serving/sessions/lines.h"
+
 namespace fuseline::serving {
 namespace {
 
@@ -20,25 +22,45 @@ bool has_waited_half_its_time(const QueuedRequest& request, Clock::time_point no
   return now - request.received > time_of(request) / 2;
 }
 
+// Ok for a request that is still wanted.
+Status why_unwanted(QueuedRequest& request, Clock::time_point now, std::string_view awaited) {
+  if (request.deadline && now >= *request.deadline) {
+    const auto limit = std::chrono::round<std::chrono::milliseconds>(time_of(request));
+    return {
+        Code::kDeadlineExceeded,
+        fmt::format("the request waited past its limit of {} ms for {}", limit.count(), awaited)};
+  }
+  if (request.has_left()) return {Code::kCancelled, "the client has disconnected or cancelled"};
+  return {};
+}
+
 }  // namespace
 
 RequestQueue::RequestQueue(QueueOptions options)
     : options_(std::move(options)), overload_turns_(options_.threads) {}
+
+RequestQueue::~RequestQueue() {
+  if (options_.lines != nullptr)
+    options_.lines->withdraw(*this, [](const Request&) { return true; });
+}
 
 bool RequestQueue::enter(const Request& request) {
   if (options_.timeout.count() > 0) {
     const Clock::time_point latest = request->received + options_.timeout;
     request->deadline = std::min(request->deadline.value_or(latest), latest);
   }
+  const bool is_in_line = request->session.continues();
+  if (is_in_line && !is_first_of_session(request)) return false;
+  const Clock::time_point now = is_in_line ? Clock::now() : request->received;
   {
     const std::lock_guard lock(mutex_);
-    if (running_ == 0 && request->received - last_change_ > kIdleEnough) {
+    if (running_ == 0 && now - last_change_ > kIdleEnough) {
       miss_rate_ = 0;
       overload_turns_ = options_.threads;
     }
     if (running_ < (is_overloaded() ? overload_turns_ : options_.threads)) {
       ++running_;
-      last_change_ = request->started = request->received;
+      last_change_ = request->started = now;
       return true;
     }
     if (std::ssize(waiting_) < options_.max_queued_requests) {
@@ -88,6 +110,14 @@ RequestQueue::Request RequestQueue::pass_on(const QueuedRequest& finished, bool 
 RequestQueue::Request RequestQueue::sweep(Clock::time_point now) {
   Drops drops;
   Request next;
+  // These have waited for their own client's requests, which is no sign of overload.
+  if (options_.lines != nullptr) {
+    options_.lines->withdraw(*this, [&](const Request& each) {
+      const Status why = why_unwanted(*each, now, "its session's earlier requests");
+      if (!why.ok()) drops.emplace_back(each, why);
+      return !why.ok();
+    });
+  }
   {
     const std::lock_guard lock(mutex_);
     std::erase_if(waiting_,
@@ -106,6 +136,17 @@ RequestQueue::Request RequestQueue::sweep(Clock::time_point now) {
   }
   tell(drops);
   return next;
+}
+
+bool RequestQueue::is_first_of_session(const Request& request) {
+  const SessionLines::Admission admission = options_.lines->await(request, *this);
+  if (admission == SessionLines::Admission::kFull) {
+    const std::string why = fmt::format(
+        "at most {} requests may wait for earlier ones of their session, and {} for all sessions",
+        SessionLines::kMostWaitingInOne, SessionLines::kMostWaitingInAll);
+    tell({{request, {Code::kUnavailable, why}}});
+  }
+  return admission == SessionLines::Admission::kFirst;
 }
 
 bool RequestQueue::is_overloaded() const { return miss_rate_ > kOverloadMissRate; }
@@ -154,18 +195,9 @@ void RequestQueue::shed(Clock::time_point now, Drops& drops) {
 }
 
 bool RequestQueue::drop_if_unwanted(const Request& request, Clock::time_point now, Drops& drops) {
-  if (request->deadline && now >= *request->deadline) {
-    const auto limit = std::chrono::round<std::chrono::milliseconds>(time_of(*request));
-    drops.emplace_back(request, Status{Code::kDeadlineExceeded,
-                                       fmt::format("the request waited past its limit of {} ms "
-                                                   "for a thread",
-                                                   limit.count())});
-  } else if (request->has_left()) {
-    drops.emplace_back(request,
-                       Status{Code::kCancelled, "the client has disconnected or cancelled"});
-  } else {
-    return false;
-  }
+  Status why = why_unwanted(*request, now, "a thread");
+  if (why.ok()) return false;
+  drops.emplace_back(request, std::move(why));
   count_outcome(/*was_in_time=*/false);
   return true;
 }

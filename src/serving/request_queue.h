@@ -10,8 +10,11 @@
 #include <vector>
 
 #include "serving/request.h"
+#include "serving/sessions/fields.h"
 
 namespace fuseline::serving {
+
+class SessionLines;
 
 // The same for both protocols. docs/serving.md says how a request past each limit is refused.
 struct QueueOptions {
@@ -23,13 +26,20 @@ struct QueueOptions {
   std::chrono::milliseconds timeout{};
   // Told of each request that is dropped without running.
   std::function<void(Code)> count_drop{};
+  // Of all protocols together. It outlives the queue, and is needed unless no request has a
+  // session.
+  SessionLines* lines = nullptr;
 };
 
 class QueuedRequest : public Client {
  public:
   // Refuses it with kUnavailable, kDeadlineExceeded or kCancelled. Any thread may call it.
   virtual void drop(const Status& why) = 0;
+  // Its session's earlier requests are over, so it must enter its queue again, on one of its own
+  // protocol's threads. Any thread may call it.
+  virtual void resume() = 0;
 
+  SessionFields session;
   Clock::time_point received;                 // When its last byte came.
   std::optional<Clock::time_point> deadline;  // Its client's, until the queue makes it sooner.
   Clock::time_point started;                  // When its turn began.
@@ -46,6 +56,7 @@ class RequestQueue {
   using Request = std::shared_ptr<QueuedRequest>;
 
   explicit RequestQueue(QueueOptions options);
+  ~RequestQueue();
 
   // True if the request has a turn now. If not, it waits or has been dropped.
   bool enter(const Request& request);
@@ -59,6 +70,7 @@ class RequestQueue {
  private:
   using Drops = std::vector<std::pair<Request, Status>>;
 
+  bool is_first_of_session(const Request& request);
   bool is_overloaded() const;
   bool is_stalled(Clock::time_point now) const;
   void count_outcome(bool was_in_time);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "fuseline/model.h"
+#include "fuseline/session.h"
 #include "records/rows/schema.h"
 #include "serving/any_shapes.h"
 #include "serving/status.h"
@@ -40,6 +41,9 @@ class Servable {
   const std::map<std::string, Runnable, std::less<>>& runnable() const { return runnable_; }
   // Why each of the others cannot run.
   const std::map<std::string, Status, std::less<>>& unrunnable() const { return unrunnable_; }
+
+  // A new one, in which any of the signatures can run.
+  Session session() const { return Session(runnable_.begin()->second.model); }
 
  private:
   std::string name_;

@@ -22,12 +22,15 @@ std::string_view api_label(Api api, Protocol protocol) {
 
 }  // namespace
 
-std::shared_ptr<const Servable> Service::find_version(const ModelSpec& spec) const {
-  return models_.find(spec);
+std::shared_ptr<const Servable> Service::find_version(const ModelSpec& spec,
+                                                      const CallOptions& options) const {
+  if (options.session == nullptr) return models_.find(spec);
+  sessions_.begin(*options.session, spec);
+  return options.session->fork->servable;
 }
 
-Endpoint Service::find(const ModelSpec& spec, Api api) const {
-  return find_signature(models_.find(spec), spec.signature, api);
+Endpoint Service::find(const ModelSpec& spec, Api api, const CallOptions& options) const {
+  return find_signature(find_version(spec, options), spec.signature, api);
 }
 
 Endpoint Service::find_signature(std::shared_ptr<const Servable> servable, std::string_view name,
@@ -36,7 +39,9 @@ Endpoint Service::find_signature(std::shared_ptr<const Servable> servable, std::
   return {std::move(servable), &chosen};
 }
 
-std::vector<VersionStatus> Service::status(const ModelSpec& spec) const {
+std::vector<VersionStatus> Service::status(const ModelSpec& spec,
+                                           const CallOptions& options) const {
+  if (options.session != nullptr) sessions_.begin(*options.session, spec);
   return models_.status(spec);
 }
 
@@ -68,9 +73,10 @@ TensorMap Service::run(const Endpoint& endpoint, Api api, const TensorMap& input
                        const CallOptions& options) const {
   const Clock::time_point start = metrics_.enabled() ? Clock::now() : Clock::time_point();
   const Interruption cancellation([&] { expect_client(options.client); }, Client::kCheckInterval);
-  TensorMap outputs = batcher_ != nullptr && !options.runs_alone
+  Session* session = options.session != nullptr ? &options.session->fork->state : nullptr;
+  TensorMap outputs = batcher_ != nullptr && !options.runs_alone && session == nullptr
                           ? batcher_->run(endpoint, inputs, options)
-                          : run_signature(*endpoint.runnable, inputs, options);
+                          : run_signature(*endpoint.runnable, inputs, options, session);
   if (!metrics_.enabled()) return outputs;
 
   const std::string& model = endpoint.servable->name();
@@ -83,6 +89,10 @@ TensorMap Service::run(const Endpoint& endpoint, Api api, const TensorMap& input
                  static_cast<double>(inputs.begin()->second.size()));
   }
   return outputs;
+}
+
+void Service::commit(const CallOptions& options, const std::string& reply) const {
+  if (options.session != nullptr) sessions_.commit(options, reply.capacity());
 }
 
 void Service::record(std::string_view model, Api api, Protocol protocol, Code code,

@@ -8,6 +8,7 @@
 
 #include "serving/request.h"
 #include "serving/servable.h"
+#include "serving/sessions/table.h"
 
 namespace fuseline::serving {
 
@@ -20,19 +21,25 @@ class ModelManager;
 class Service {
  public:
   // Without a batcher, each call runs alone on its caller's thread.
-  Service(const ModelManager& models, Batcher* batcher, Metrics& metrics, bool check_method_names)
+  Service(const ModelManager& models, Batcher* batcher, Metrics& metrics, bool check_method_names,
+          const SessionOptions& sessions = {})
       : models_(models),
         batcher_(batcher),
         metrics_(metrics),
-        check_method_names_(check_method_names) {}
+        check_method_names_(check_method_names),
+        sessions_(sessions, models, metrics) {}
 
-  std::shared_ptr<const Servable> find_version(const ModelSpec& spec) const;
+  SessionTable& sessions() const { return sessions_; }
+
+  // In a session, it is the session's version. A request asks for its version once.
+  std::shared_ptr<const Servable> find_version(const ModelSpec& spec,
+                                               const CallOptions& options = {}) const;
   // For kPredict, kClassify or kRegress; it also checks that the signature suits the API.
-  Endpoint find(const ModelSpec& spec, Api api) const;
+  Endpoint find(const ModelSpec& spec, Api api, const CallOptions& options = {}) const;
   Endpoint find_signature(std::shared_ptr<const Servable> servable, std::string_view name,
                           Api api) const;
   // Highest version first. A label is ignored.
-  std::vector<VersionStatus> status(const ModelSpec& spec) const;
+  std::vector<VersionStatus> status(const ModelSpec& spec, const CallOptions& options = {}) const;
 
   // These block until the answer is ready. `context` is as in RunOptions.
   TensorMap predict(const Endpoint& endpoint, const TensorMap& inputs, const CallOptions& options,
@@ -43,6 +50,9 @@ class Service {
   // A float32 vector, with a value for each example.
   Tensor regress(const Endpoint& endpoint, const Tensor& examples,
                  const CallOptions& options) const;
+
+  // The last step of a request that has succeeded: what it did to its session takes effect.
+  void commit(const CallOptions& options, const std::string& reply) const;
 
   // Counts a finished request, refused or not. `model` may be any text that a request gave.
   void record(std::string_view model, Api api, Protocol protocol, Code code,
@@ -60,6 +70,7 @@ class Service {
   Batcher* batcher_;
   Metrics& metrics_;
   bool check_method_names_;
+  mutable SessionTable sessions_;
 };
 
 }  // namespace fuseline::serving

@@ -5,6 +5,7 @@
 #include "compiler/internal.h"
 #include "core/check.h"
 #include "core/messages.h"
+#include "serving/sessions/fields.h"
 
 namespace fuseline::serving {
 namespace {
@@ -137,7 +138,7 @@ Tensor read_regression(const TensorMap& outputs, std::int64_t examples) {
 }
 
 TensorMap run_signature(const Runnable& runnable, const TensorMap& inputs,
-                        const CallOptions& options) {
+                        const CallOptions& options, Session* session) {
   const Model* stand_in = runnable.any_shapes.stand_in(runnable.model, inputs);
   RunOptions run;
   if (!options.output_filter.empty()) run.outputs = options.output_filter;
@@ -148,7 +149,15 @@ TensorMap run_signature(const Runnable& runnable, const TensorMap& inputs,
     }
   }
   if (options.is_batch) return internal::run_batch(runnable.model, inputs, run);
-  return (stand_in != nullptr ? *stand_in : runnable.model).run(inputs, run);
+  const Model& model = stand_in != nullptr ? *stand_in : runnable.model;
+  try {
+    return session != nullptr ? session->run(model, inputs, run) : model.run(inputs, run);
+  } catch (const SessionRequired&) {
+    refuse(Code::kFailedPrecondition,
+           "signature '{}' writes state, which belongs to a session. Send the header or metadata "
+           "'{}: {}', and in later requests the id that the reply has in that field",
+           model.signature().name, SessionFields::kId, SessionFields::kNew);
+  }
 }
 
 }  // namespace fuseline::serving

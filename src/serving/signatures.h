@@ -31,8 +31,9 @@ TensorMap example_inputs(const Tensor& examples);
 Classification read_classification(const TensorMap& outputs, std::int64_t examples);
 Tensor read_regression(const TensorMap& outputs, std::int64_t examples);
 
-// Throws kDeadlineExceeded at the deadline, if need be from inside the run.
+// Throws kDeadlineExceeded at the deadline, if need be from inside the run. Without a session,
+// it refuses a call that would write state.
 TensorMap run_signature(const Runnable& runnable, const TensorMap& inputs,
-                        const CallOptions& options);
+                        const CallOptions& options, Session* session = nullptr);
 
 }  // namespace fuseline::serving

@@ -16,6 +16,7 @@ constexpr Clock::time_point kStart{std::chrono::hours(1)};
 struct FakeRequest final : QueuedRequest {
   bool has_left() override { return is_abandoned; }
   void drop(const Status& why) override { dropped = why.code; }
+  void resume() override {}
 
   bool is_abandoned = false;
   std::optional<Code> dropped;

@@ -10,12 +10,21 @@
 #include "core/interruption.h"
 #include "records/arrow/answer_table.h"
 #include "records/arrow/cell_reader.h"
+#include "records/rows/streams.h"
 #include "records/text.h"
 
 namespace fuseline::records {
 namespace {
 
 constexpr std::int64_t kRowsInRun = 1024;
+
+const Field& stream_key_field() {
+  static const Field field{.name = "stream",
+                           .dtype = DType::kString,
+                           .shape = std::vector<std::int64_t>(),
+                           .is_optional = true};
+  return field;
+}
 
 void check_stream(ArrowArrayStream& stream, int error_number) {
   if (error_number == 0) return;
@@ -81,15 +90,22 @@ class TableScorer::Job {
 
   std::int64_t run_count() const { return (first_rows_.back() + kRowsInRun - 1) / kRowsInRun; }
 
-  AnsweredRows score_run(std::int64_t run, MissingWords& words) const {
+  AnsweredRows score_run(std::int64_t run, MissingWords& words, Streams* streams,
+                         int threads) const {
     const std::int64_t begin = run * kRowsInRun;
     const std::int64_t end = std::min(begin + kRowsInRun, first_rows_.back());
     Rows rows(owner_.schema_);
+    std::vector<std::optional<std::string>> keys(streams != nullptr ? end - begin : 0, "");
     for (std::size_t i = 0; i < readers_.size(); ++i) {
-      read_column(i, begin, end, rows.column(owner_.sources_[i].field), words);
+      if (const int field = owner_.sources_[i].field; field != Schema::kNone) {
+        read_column(i, begin, end, rows.column(field), words);
+      } else {
+        read_keys(i, begin, keys);
+      }
     }
     rows.resize(end - begin);
-    Answers answers = owner_.scorer_.score(rows);
+    Answers answers = streams != nullptr ? owner_.scorer_.score(rows, keys, *streams, threads)
+                                         : owner_.scorer_.score(rows);
     if (!answers.refusals().empty()) {
       const Answers::Refusal& first = answers.refusals().front();
       rethrow_at(first.error, fmt::format("row {}", begin + first.row));
@@ -114,6 +130,17 @@ class TableScorer::Job {
     }
   }
 
+  void read_keys(std::size_t source, std::int64_t begin,
+                 std::vector<std::optional<std::string>>& keys) const {
+    Column column(stream_key_field());
+    MissingWords ignored;  // A word such as NA is a key like any other.
+    read_column(source, begin, begin + std::ssize(keys), column, ignored);
+    for (std::int64_t row = 0; row < std::ssize(keys); ++row) {
+      keys[row] = column.is_missing(row) ? "" : column.text(column.first_value(row));
+      if (keys[row]->empty()) keys[row].reset();
+    }
+  }
+
   const TableScorer& owner_;
   std::vector<CellReader> readers_;
   std::vector<Owned<ArrowArray>> batches_;
@@ -121,13 +148,23 @@ class TableScorer::Job {
 };
 
 TableScorer::TableScorer(Model model, std::span<const std::string> columns,
-                         std::span<const std::string> deliberate, RunOptions options)
-    : schema_(Schema::of(model, columns)), scorer_(std::move(model), std::move(options)) {
+                         std::span<const std::string> deliberate, RunOptions options,
+                         std::optional<TableStreams> streams)
+    : schema_(Schema::of(model, columns)),
+      scorer_(std::move(model), std::move(options)),
+      has_streams_(streams && scorer_.model().stateful()) {
   ColumnMatch match = schema_.match(columns, deliberate);
   for (int i = 0; i < columns.size(); ++i) {
     if (match.fields[i] != Schema::kNone) sources_.push_back({i, columns[i], match.fields[i]});
   }
+  if (has_streams_ && streams->column) {
+    sources_.push_back({*streams->column, columns[*streams->column], Schema::kNone});
+  }
   note_ = std::move(match.note);
+}
+
+const Field& TableScorer::field_of(const Source& source) const {
+  return source.field == Schema::kNone ? stream_key_field() : schema_.fields()[source.field];
 }
 
 std::vector<std::string> TableScorer::result_columns() const {
@@ -141,8 +178,19 @@ ExportedArray TableScorer::score(ArrowArrayStream& table, int threads,
   const Job job(*this, table);
   std::vector<AnsweredRows> runs(job.run_count());
   std::vector<MissingWords> words(job.run_count());
-  run_interruptible_tasks(job.run_count(), threads, timeout_seconds,
-                          [&](std::int64_t run) { runs[run] = job.score_run(run, words[run]); });
+  const auto streams = has_streams_ ? std::make_unique<Streams>(scorer_.model()) : nullptr;
+  try {
+    // Streams go on from run to run, so the threads share each run instead.
+    run_interruptible_tasks(job.run_count(), streams ? 1 : threads, timeout_seconds,
+                            [&](std::int64_t run) {
+                              runs[run] = job.score_run(run, words[run], streams.get(), threads);
+                            });
+  } catch (const SessionRequired&) {
+    throw SessionRequired(
+        "the model writes state, so a row's answer depends on the rows before it. Model.predict "
+        "takes stream=True to score a table in order as one stream, or stream=COLUMN for a stream "
+        "for each value of that column");
+  }
   MissingWords all;
   for (MissingWords& of_run : words) all.add(std::move(of_run));
   all.expect_one_reading();

@@ -13,22 +13,29 @@
 
 namespace fuseline::records {
 
+// For a model that writes state, which refuses to without this.
+struct TableStreams {
+  // The position of the column whose values tell the streams apart. Without one, all rows are one.
+  std::optional<int> column{};
+};
+
 // Scores Arrow tables that have certain columns. Immutable, so any thread may use it.
 class TableScorer {
  public:
-  // A column that the model reads.
+  // A column that is read.
   struct Source {
     int position;
     std::string name;
-    int field;
+    int field;  // Schema::kNone for the keys of streams.
   };
 
   // Throws as Schema::match() does.
   TableScorer(Model model, std::span<const std::string> columns,
-              std::span<const std::string> deliberate, RunOptions options);
+              std::span<const std::string> deliberate, RunOptions options,
+              std::optional<TableStreams> streams = {});
 
-  const Schema& schema() const { return schema_; }
   const std::vector<Source>& sources() const { return sources_; }
+  const Field& field_of(const Source& source) const;
   // Says which optional fields have no column. Empty if all have one.
   const std::string& note() const { return note_; }
 
@@ -48,6 +55,7 @@ class TableScorer {
   Scorer scorer_;
   std::vector<Source> sources_;
   std::string note_;
+  bool has_streams_;
 };
 
 }  // namespace fuseline::records

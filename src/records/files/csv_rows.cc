@@ -292,7 +292,7 @@ RowSource open_csv(Opening& opening) {
   try {
     const ColumnMatch match = table->schema->match(names, opening.options.keep);
     for (const int field : match.fields) table->columns.push_back({field});
-    table->kept = kept_columns(opening.options.keep, names);
+    table->kept = kept_columns(opening.options, names);
     if (!match.note.empty()) opening.note(match.note);
   } catch (const Error& error) {
     throw LineError(table->line, "{}", error.what());

@@ -54,7 +54,7 @@ RowSource object_rows(const Splitter& next, Opening& opening) {
   // With no keys at all, each row will say what is wrong with it.
   if (!keys->all.empty()) {
     const std::string note = schema->match(keys->all, options.keep).note;
-    kept_columns(options.keep, keys->all);
+    kept_columns(options, keys->all);
     if (!note.empty()) opening.note("in its first rows there is " + note);
   }
   const auto make_parser = [schema, keys, &options](Clues& clues) -> RowParser {

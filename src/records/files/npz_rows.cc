@@ -42,7 +42,7 @@ RowsOrTensors open_npz(Opening& opening) {
   // The arrays are the columns of a table, with a row for each place on their first axis.
   const ColumnMatch match = schema->match(names, options.keep);
   if (!match.note.empty()) opening.note(match.note);
-  const std::vector<std::size_t> places = kept_columns(options.keep, names);
+  const std::vector<std::size_t> places = kept_columns(options, names);
   std::optional<std::int64_t> count;
   for (std::size_t i = 0; i < arrays.size(); ++i) {
     const auto& [name, array] = arrays[i];

@@ -26,6 +26,8 @@ struct ReadOptions {
   Treatment empty_rows = Treatment::kStop;
   Treatment repeated_headers = Treatment::kStop;
   std::vector<std::string> keep{};  // Columns to carry through.
+  // For a model that writes state, the column whose values tell its streams apart.
+  std::optional<std::string> stream_column{};
   // Told of what is not read, such as a title.
   std::function<void(std::string_view note)> on_note{};
 };

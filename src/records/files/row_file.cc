@@ -1,5 +1,9 @@
 #include "records/files/row_file.h"
 
+#include <algorithm>
+
+#include "records/rows/names.h"
+
 namespace fuseline::records {
 namespace {
 
@@ -42,7 +46,10 @@ Error placed(const Error& error, std::string_view file, std::int64_t line) {
 }
 
 RowFile::RowFile(Model model, ReadOptions options, InputFile first)
-    : model_(std::move(model)), options_(std::move(options)) {
+    : model_(std::move(model)), options_(std::move(options)), asked_to_keep_(options_.keep.size()) {
+  if (const auto& column = options_.stream_column; column && !find_name(options_.keep, *column)) {
+    options_.keep.push_back(*column);
+  }
   open(std::move(first));
 }
 
@@ -97,6 +104,20 @@ ParsedRows RowFile::parse(const Chunk& chunk) const {
     parsed.kept.resize(parsed.rows.size() * kept_each);
   }
   return parsed;
+}
+
+std::span<const KeptCell> RowFile::kept_cells(const ParsedRows& parsed, std::int64_t row) const {
+  return std::span(parsed.kept).subspan(row * options_.keep.size(), asked_to_keep_);
+}
+
+std::optional<std::string> RowFile::stream_key(const ParsedRows& parsed, std::int64_t row) const {
+  if (!options_.stream_column) return "";
+  const std::vector<std::string>& keep = options_.keep;
+  const KeptCell& cell = parsed.kept[row * keep.size() + *find_name(keep, *options_.stream_column)];
+  const bool is_missing =
+      cell.is_missing() || cell.text.empty() ||
+      (options_.missing && std::ranges::count(*options_.missing, cell.text) > 0);
+  return is_missing ? std::nullopt : std::optional(cell.text);
 }
 
 void RowFile::report(const ParsedRows& parsed,

@@ -47,6 +47,10 @@ class RowFile {
   // Not null if the only file has no rows, but the named tensors of one call.
   const TensorMap* tensors() const { return std::get_if<TensorMap>(&shard_->contents); }
 
+  // Of each row that it holds, the cells of the options' `keep`, and the key of its stream.
+  std::span<const KeptCell> kept_cells(const ParsedRows& parsed, std::int64_t row) const;
+  std::optional<std::string> stream_key(const ParsedRows& parsed, std::int64_t row) const;
+
   // The next records: at most so many, and fewer if they are long. Absent at the end.
   std::optional<Chunk> read(std::int64_t most_rows);
   // Any thread may call this, also while another reads. The chunk must outlive the result.
@@ -59,7 +63,9 @@ class RowFile {
   void open(InputFile file);
 
   Model model_;
-  ReadOptions options_;
+  ReadOptions
+      options_;  // Its `keep` also has the stream's column, after those that were asked for.
+  std::size_t asked_to_keep_;
   std::shared_ptr<Shard> shard_;
   std::size_t files_opened_ = 1;
   bool has_ended_ = false;

@@ -4,12 +4,13 @@
 
 namespace fuseline::records {
 
-std::vector<std::size_t> kept_columns(std::span<const std::string> keep,
+std::vector<std::size_t> kept_columns(const ReadOptions& options,
                                       std::span<const std::string> columns) {
   std::vector<std::size_t> places;
-  for (const std::string& name : keep) {
+  for (const std::string& name : options.keep) {
     const std::optional<std::size_t> place = find_name(columns, name);
-    FL_CHECK(place, "no column {} to keep; there are {}", excerpt(name), listed(columns));
+    FL_CHECK(place, "no column {} to {}; there are {}", excerpt(name),
+             name == options.stream_column ? "stream by" : "keep", listed(columns));
     places.push_back(*place);
   }
   return places;

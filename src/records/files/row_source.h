@@ -50,8 +50,8 @@ RowsOrTensors open_json(Opening& opening);
 RowSource open_tfrecord(Opening& opening);
 RowsOrTensors open_npz(Opening& opening);
 
-// For each name in `keep`, its place among the file's columns. Throws if it has none.
-std::vector<std::size_t> kept_columns(std::span<const std::string> keep,
+// For each name in the options' `keep`, its place among the file's columns. Throws if it has none.
+std::vector<std::size_t> kept_columns(const ReadOptions& options,
                                       std::span<const std::string> columns);
 
 // The first thousand records, which are left to be read. So is any fault among them.

@@ -5,6 +5,8 @@
 #include <system_error>
 #include <thread>
 
+#include "records/rows/streams.h"
+
 namespace fuseline::records {
 namespace {
 
@@ -13,18 +15,24 @@ namespace {
 constexpr std::int64_t kFirstChunkRows = 64;
 constexpr std::int64_t kMostChunkRows = 1024;
 
+Answers score_streams(const RowFile& file, const ParsedRows& parsed, const Scorer& scorer,
+                      Streams& streams, int threads) {
+  std::vector<std::optional<std::string>> keys(parsed.rows.size());
+  for (std::int64_t row = 0; row < parsed.rows.size(); ++row)
+    keys[row] = file.stream_key(parsed, row);
+  return scorer.score(parsed.rows, keys, streams, threads);
+}
+
 // Appends the answers as the writer encodes them, and counts them. Refusals join the bad rows.
-std::int64_t score(ParsedRows& parsed, const Scorer& scorer, const RowWriter& writer,
-                   std::string& encoded) {
-  const Answers answers = scorer.score(parsed.rows);
+std::int64_t encode_answers(const RowFile& file, ParsedRows& parsed, const Answers& answers,
+                            std::size_t outputs, const RowWriter& writer, std::string& encoded) {
   for (const auto& [row, error] : answers.refusals())
     parsed.bad_rows.emplace(parsed.lines[row], error);
-  std::vector<Answer> of_row(scorer.outputs().size());
+  std::vector<Answer> of_row(outputs);
   for (std::int64_t row = 0; row < parsed.rows.size(); ++row) {
     if (!answers.has(row)) continue;
     for (int i = 0; i < of_row.size(); ++i) of_row[i] = answers.at(row, i);
-    const std::size_t kept_each = parsed.kept.size() / parsed.rows.size();
-    writer.encode({std::span(parsed.kept).subspan(row * kept_each, kept_each), of_row}, encoded);
+    writer.encode({file.kept_cells(parsed, row), of_row}, encoded);
   }
   return parsed.rows.size() - std::ssize(answers.refusals());
 }
@@ -41,6 +49,8 @@ std::exception_ptr first_fault(const std::shared_future<std::int64_t>& before) t
 
 std::int64_t score_rows(RowFile& file, const Scorer& scorer, RowWriter& writer,
                         const ScoringOptions& options) {
+  std::optional<Streams> streams;
+  if (scorer.model().stateful()) streams.emplace(scorer.model());
   std::mutex reading;
   std::int64_t chunks_read = 0;
   // Each chunk waits for the one before it, which hands on the count of rows written, or a fault.
@@ -57,8 +67,13 @@ std::int64_t score_rows(RowFile& file, const Scorer& scorer, RowWriter& writer,
         lock.unlock();
         if (!chunk) return written.set_value(before.get());
         ParsedRows parsed = file.parse(*chunk);
+        if (streams) before.get();  // Its streams go on from there.
+        const Answers answers = streams
+                                    ? score_streams(file, parsed, scorer, *streams, options.threads)
+                                    : scorer.score(parsed.rows);
         std::string encoded;
-        std::int64_t rows = score(parsed, scorer, writer, encoded);
+        std::int64_t rows =
+            encode_answers(file, parsed, answers, scorer.outputs().size(), writer, encoded);
         rows += before.get();
         file.report(parsed, options.skip_bad_row);
         writer.write(encoded);

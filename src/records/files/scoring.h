@@ -14,7 +14,9 @@ struct ScoringOptions {
 };
 
 // Gives `writer` an answer for each row of the file, in order, and says how many there were. Each
-// thread holds one chunk of rows at a time, so memory does not grow with the file.
+// thread holds one chunk of rows at a time, so memory does not grow with the file. If the model
+// writes state, the rows are the calls of one stream, or of one for each value of the stream
+// column.
 std::int64_t score_rows(RowFile& file, const Scorer& scorer, RowWriter& writer,
                         const ScoringOptions& options);
 

@@ -53,7 +53,7 @@ RowSource open_tfrecord(Opening& opening) {
   const std::vector<std::string>& keep = opening.options.keep;
   if (const auto names = names_in(sample_of(opening.file, next)); !names.empty()) {
     if (!opening.model.features().empty()) check_names(names, opening);
-    kept_columns(keep, names);
+    kept_columns(opening.options, names);
   }
 
   const auto make_parser = [field, &keep](Clues& /*clues*/) -> RowParser {

@@ -5,6 +5,7 @@
 
 #include "core/check.h"
 #include "core/tensor_values.h"
+#include "fuseline/session.h"
 #include "records/json_tensor_writer.h"
 #include "records/text.h"
 
@@ -107,7 +108,7 @@ void write_answer(JsonWriter& json, const Answer& answer) {
 
 void score_tensors(const Model& model, const TensorMap& inputs, const RunOptions& options,
                    Destination& destination) {
-  const TensorMap outputs = model.run(inputs, options);
+  const TensorMap outputs = model.session().run(inputs, options);
   if (destination.format == Format::kJson) return destination.sink(json_object(outputs));
   const bool is_whole = destination.format == Format::kNpz;
   const OutputColumns columns{

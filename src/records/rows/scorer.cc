@@ -1,13 +1,17 @@
 #include "records/rows/scorer.h"
 
 #include <algorithm>
+#include <mutex>
+#include <unordered_map>
 
 #include "compiler/internal.h"
 #include "core/check.h"
+#include "core/interruptible_tasks.h"
 #include "core/interruption.h"
 #include "records/inputs.h"
 #include "records/rows/batch.h"
 #include "records/rows/grouping.h"
+#include "records/rows/streams.h"
 #include "records/text.h"
 
 namespace fuseline::records {
@@ -30,7 +34,8 @@ bool takes_rows(const Model& model) {
 }  // namespace
 
 bool is_fault_of_rows(const Error& error) {
-  return error.code() != ErrorCode::kDeadlineExceeded && error.code() != ErrorCode::kInternal;
+  return error.code() != ErrorCode::kDeadlineExceeded && error.code() != ErrorCode::kInternal &&
+         dynamic_cast<const SessionRequired*>(&error) == nullptr;
 }
 
 Answer Answers::at(std::int64_t row, int output) const {
@@ -47,11 +52,55 @@ class Scorer::Job {
 
   Answers run() && {
     for (const auto& group : groups_of(rows_)) run_group(group);
+    return finish();
+  }
+
+  Answers run(StreamKeys keys, Streams& streams, int threads) && {
+    const Groups of_streams = rows_of_streams(keys);
+    run_interruptible_tasks(std::ssize(of_streams), threads, std::nullopt, [&](std::int64_t i) {
+      const std::string& key = *keys[of_streams[i][0]];
+      Session session = streams.take(key);
+      for (const std::int64_t row : of_streams[i]) run_next(row, session);
+      streams.put_back(key, std::move(session));
+    });
+    return finish();
+  }
+
+ private:
+  Answers finish() {
     std::ranges::sort(answers_.refusals_, {}, &Answers::Refusal::row);
     return std::move(answers_);
   }
 
- private:
+  Groups rows_of_streams(StreamKeys keys) {
+    Groups groups;
+    std::unordered_map<std::string_view, std::size_t> positions;
+    for (std::int64_t row = 0; row < rows_.size(); ++row) {
+      if (!keys[row]) {
+        refuse(row, {ErrorCode::kInvalidArgument,
+                     "expected a value in the column that tells the streams apart, found none"});
+        continue;
+      }
+      const auto [position, is_new] = positions.try_emplace(*keys[row], groups.size());
+      if (is_new) groups.emplace_back();
+      groups[position->second].push_back(row);
+    }
+    return groups;
+  }
+
+  // It runs on a fork, as the outputs may yet be refused.
+  void run_next(std::int64_t row, Session& session) {
+    Interruption::poll_current();
+    try {
+      Session next = session.fork();
+      keep(next.run(batch_of(rows_, {&row, 1}), scorer_.options_), {&row, 1});
+      session = std::move(next);
+    } catch (const Error& error) {
+      if (!is_fault_of_rows(error)) throw;
+      refuse(row, error);
+    }
+  }
+
   TensorMap call(Group group) const {
     Interruption::poll_current();
     const TensorMap inputs = batch_of(rows_, group);
@@ -85,9 +134,14 @@ class Scorer::Job {
         keep(call({&row, 1}), {&row, 1});
       } catch (const Error& error) {
         if (!is_fault_of_rows(error)) throw;
-        answers_.refusals_.push_back({row, error});
+        refuse(row, error);
       }
     }
+  }
+
+  void refuse(std::int64_t row, const Error& error) {
+    const std::lock_guard lock(mutex_);
+    answers_.refusals_.push_back({row, error});
   }
 
   void keep(const TensorMap& outputs, Group group) {
@@ -98,6 +152,7 @@ class Scorer::Job {
           output.may_have_rows && value.rank() > 0 && value.rows() == std::ssize(group);
       results.push_back({std::move(value), has_rows});
     }
+    const std::lock_guard lock(mutex_);
     answers_.calls_.push_back(std::move(results));
     for (std::int64_t i = 0; i < std::ssize(group); ++i) {
       answers_.places_[group[i]] = {std::ssize(answers_.calls_) - 1, i};
@@ -106,6 +161,7 @@ class Scorer::Job {
 
   const Scorer& scorer_;
   const Rows& rows_;
+  std::mutex mutex_;
   Answers answers_;
 };
 
@@ -135,5 +191,9 @@ Scorer::Scorer(Model model, RunOptions options)
 }
 
 Answers Scorer::score(const Rows& rows) const { return Job(*this, rows).run(); }
+
+Answers Scorer::score(const Rows& rows, StreamKeys keys, Streams& streams, int threads) const {
+  return Job(*this, rows).run(keys, streams, threads);
+}
 
 }  // namespace fuseline::records

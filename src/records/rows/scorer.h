@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "fuseline/model.h"
@@ -10,6 +11,8 @@
 #include "records/rows/column.h"
 
 namespace fuseline::records {
+
+class Streams;
 
 // One output of one row.
 struct Answer {
@@ -68,8 +71,16 @@ class Scorer {
   // Those that the options ask for, or all, sorted by key.
   const std::vector<RowOutput>& outputs() const { return outputs_; }
 
-  // Throws only what is no row's fault, such as kDeadlineExceeded.
+  const Model& model() const { return model_; }
+
+  // Throws only what is no row's fault, such as kDeadlineExceeded or SessionRequired.
   Answers score(const Rows& rows) const;
+
+  // The key of each row's stream. A row that has none is refused.
+  using StreamKeys = std::span<const std::optional<std::string>>;
+  // For a model that writes state: each row is the next call of its stream's session. A row that is
+  // refused leaves that as it was. Different streams run side by side, on so many threads.
+  Answers score(const Rows& rows, StreamKeys keys, Streams& streams, int threads) const;
 
  private:
   class Job;

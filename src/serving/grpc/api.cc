@@ -22,6 +22,7 @@ std::string recorded(const Service& service, Api api, const GrpcRequest& request
   std::string_view model;
   try {
     std::string reply = answer(model);
+    service.commit(request.options, reply);
     service.record(model, api, Protocol::kGrpc, Code::kOk, request.received);
     return reply;
   } catch (...) {
@@ -35,7 +36,7 @@ std::string predict(const Service& service, const GrpcApiOptions& options,
   return recorded(service, Api::kPredict, call, [&](std::string_view& model) {
     PredictRequest request = read_predict_request(call.message);
     model = request.spec.name;
-    const Endpoint endpoint = service.find(request.spec, Api::kPredict);
+    const Endpoint endpoint = service.find(request.spec, Api::kPredict, call.options);
     CallOptions filtered = call.options;
     filtered.output_filter = std::move(request.output_filter);
     TensorMap inputs = read_inputs(request, options.most_tensor_bytes);
@@ -51,7 +52,8 @@ std::string infer(const Service& service, const GrpcApiOptions& options, Api api
   return recorded(service, api, call, [&](std::string_view& model) {
     const ExampleRequest request = read_example_request(call.message, api);
     model = request.tasks[0].spec.name;
-    const std::shared_ptr<const Servable> servable = service.find_version(request.tasks[0].spec);
+    const std::shared_ptr<const Servable> servable =
+        service.find_version(request.tasks[0].spec, call.options);
     const Tensor examples = read_examples(request, options.most_tensor_bytes);
     std::string reply;
     for (const ExampleTask& task : request.tasks) {
@@ -114,13 +116,20 @@ std::string check_health(const GrpcRequest& call) {
 
 GrpcMethods grpc_api(const Service& service, ModelManager& models, const GrpcApiOptions& options) {
   const auto examples = [&](Api api) {
-    return GrpcMethod{std::bind_front(infer, std::cref(service), options, api)};
+    return GrpcMethod{.answer = std::bind_front(infer, std::cref(service), options, api),
+                      .takes_session = true};
   };
   const auto metadata = [&service](const GrpcRequest& call) {
-    return metadata_reply(*service.find_version(read_metadata_request(call.message)));
+    std::string reply =
+        metadata_reply(*service.find_version(read_metadata_request(call.message), call.options));
+    service.commit(call.options, reply);
+    return reply;
   };
   const auto status = [&service](const GrpcRequest& call) {
-    return status_reply(service.status(read_status_request(call.message)));
+    std::string reply =
+        status_reply(service.status(read_status_request(call.message), call.options));
+    service.commit(call.options, reply);
+    return reply;
   };
   const GrpcMethod reflection{
       .answer = [](const GrpcRequest& call) { return answer_reflection(call.message); },
@@ -129,12 +138,14 @@ GrpcMethods grpc_api(const Service& service, ModelManager& models, const GrpcApi
   const std::string prediction = "/tensorflow.serving.PredictionService/";
   const std::string model = "/tensorflow.serving.ModelService/";
   return {
-      {prediction + "Predict", {std::bind_front(predict, std::cref(service), options)}},
+      {prediction + "Predict",
+       {.answer = std::bind_front(predict, std::cref(service), options), .takes_session = true}},
       {prediction + "Classify", examples(Api::kClassify)},
       {prediction + "Regress", examples(Api::kRegress)},
       {prediction + "MultiInference", examples(Api::kMultiInference)},
-      {prediction + "GetModelMetadata", {.answer = metadata, .is_quick = true}},
-      {model + "GetModelStatus", {.answer = status, .is_quick = true}},
+      {prediction + "GetModelMetadata",
+       {.answer = metadata, .is_quick = true, .takes_session = true}},
+      {model + "GetModelStatus", {.answer = status, .is_quick = true, .takes_session = true}},
       {model + "HandleReloadConfigRequest", {std::bind_front(reload, std::ref(models), options)}},
       {"/grpc.health.v1.Health/Check", {.answer = check_health, .is_quick = true}},
       {"/grpc.reflection.v1.ServerReflection/ServerReflectionInfo", reflection},

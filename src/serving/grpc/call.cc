@@ -5,6 +5,8 @@
 #include "core/memory_budget.h"
 #include "records/inflater.h"
 #include "serving/grpc/replies.h"
+#include "serving/sessions/call.h"
+#include "serving/sessions/lines.h"
 
 namespace fuseline::serving {
 namespace {
@@ -41,10 +43,18 @@ grpc::ByteBuffer buffer_of(std::string message) {
 
 }  // namespace
 
-void GrpcCall::await_arrival(grpc::AsyncGenericService& service,
-                             grpc::ServerCompletionQueue& queue) {
+void GrpcCall::await_arrival(grpc::AsyncGenericService& service) {
   context_.AsyncNotifyWhenDone(&end_);
-  service.RequestCall(&context_, &stream_, &queue, &queue, &operation_);
+  service.RequestCall(&context_, &stream_, &queue_, &queue_, &operation_);
+}
+
+void GrpcCall::read_session_fields() {
+  for (const auto& [key, text] : context_.client_metadata()) {
+    const std::string_view name(key.data(), key.size());
+    const std::string_view value(text.data(), text.size());
+    if (name == SessionFields::kId) SessionFields::add(session.id, value);
+    if (name == SessionFields::kEnd) SessionFields::add(session.end, value);
+  }
 }
 
 void GrpcCall::read() {
@@ -62,16 +72,18 @@ bool GrpcCall::hold_request() {
   return false;
 }
 
-void GrpcCall::await_thread(grpc::ServerCompletionQueue& queue) {
-  operation_.kind = Event::Kind::kHasTurn;
-  alarm_.emplace().Set(&queue, gpr_inf_past(GPR_CLOCK_MONOTONIC), &operation_);
+void GrpcCall::signal(Event::Kind kind) {
+  operation_.kind = kind;
+  alarm_.emplace().Set(&queue_, gpr_inf_past(GPR_CLOCK_MONOTONIC), &operation_);
 }
 
 bool GrpcCall::answer() {
   parked_.release();
   std::string reply;
-  Status status = status_of([&] { reply = reply_to_request(); });
-  if (status.ok() && !parked_.hold(reply.capacity())) {
+  std::string session_id;
+  Status status = status_of([&] { reply = reply_to_request(session_id); });
+  // A session has moved on by now, and room for its reply was checked before it did.
+  if (status.ok() && !parked_.hold(reply.capacity()) && session_id.empty()) {
     status = {Code::kResourceExhausted, out_of_memory_message()};
   }
   const bool was_in_time = !has_ended_ && (!deadline || Clock::now() < *deadline);
@@ -80,13 +92,19 @@ bool GrpcCall::answer() {
   } else if (method->is_stream) {
     stream_.Write(buffer_of(std::move(reply)), wait_for_client(Event::Kind::kWritten));
   } else {
+    leave_line();
+    if (!session_id.empty()) {
+      // Some clients show only one of the two.
+      context_.AddInitialMetadata(std::string(SessionFields::kId), session_id);
+      context_.AddTrailingMetadata(std::string(SessionFields::kId), session_id);
+    }
     stream_.WriteAndFinish(buffer_of(std::move(reply)), {}, grpc::Status::OK,
                            wait_for_client(Event::Kind::kFinished));
   }
   return was_in_time;
 }
 
-std::string GrpcCall::reply_to_request() {
+std::string GrpcCall::reply_to_request(std::string& session_id) {
   const std::size_t size = request_.Length();
   const MemoryShare share = share_for_request(size);
   grpc::Slice bytes;
@@ -101,8 +119,19 @@ std::string GrpcCall::reply_to_request() {
     plain = inflated_message(message, options_.max_message_bytes);
     message = plain;
   }
-  return method->answer(
-      {message, received, client_deadline_, {.deadline = deadline, .client = this}});
+  SessionCall in_session{session};
+  std::string reply = method->answer({message,
+                                      received,
+                                      client_deadline_,
+                                      {.deadline = deadline,
+                                       .client = this,
+                                       .session = session.is_given() ? &in_session : nullptr}});
+  session_id = std::move(in_session.reply_id);
+  return reply;
+}
+
+void GrpcCall::leave_line() {
+  if (session.continues()) options_.queue.lines->leave(*this);
 }
 
 void GrpcCall::drop(const Status& why) {
@@ -112,6 +141,7 @@ void GrpcCall::drop(const Status& why) {
 }
 
 void GrpcCall::finish(const Status& status) {
+  leave_line();
   reading_since_ = kNever;
   stream_.Finish({static_cast<grpc::StatusCode>(status.code), error_text(status.message)},
                  wait_for_client(Event::Kind::kFinished));

@@ -19,22 +19,33 @@ class GrpcCall final : public QueuedRequest {
  public:
   // What the completion queue gives back.
   struct Event {
-    enum class Kind : std::uint8_t { kArrived, kRead, kHasTurn, kWritten, kFinished, kEnded };
+    enum class Kind : std::uint8_t {
+      kArrived,
+      kRead,
+      kResumed,
+      kHasTurn,
+      kWritten,
+      kFinished,
+      kEnded
+    };
 
     GrpcCall* call;
     Kind kind;
   };
 
-  explicit GrpcCall(const GrpcOptions& options) : options_(options) {}
+  GrpcCall(const GrpcOptions& options, grpc::ServerCompletionQueue& queue)
+      : options_(options), queue_(queue) {}
 
-  void await_arrival(grpc::AsyncGenericService& service, grpc::ServerCompletionQueue& queue);
+  void await_arrival(grpc::AsyncGenericService& service);
   const grpc::GenericServerContext& context() const { return context_; }
+  void read_session_fields();
 
   void read();
   // After a read. False if it had to be dropped.
   bool hold_request();
   // For a call that left the queue on a thread that cannot run it.
-  void await_thread(grpc::ServerCompletionQueue& queue);
+  void await_thread() { signal(Event::Kind::kHasTurn); }
+  void resume() override { signal(Event::Kind::kResumed); }
   // Returns whether the answer was in time.
   bool answer();
   void drop(const Status& why) override;
@@ -56,10 +67,13 @@ class GrpcCall final : public QueuedRequest {
  private:
   static constexpr Clock::time_point kNever = Clock::time_point::max();
 
-  std::string reply_to_request();
+  std::string reply_to_request(std::string& session_id);
+  void leave_line();
+  void signal(Event::Kind kind);
   Event* wait_for_client(Event::Kind kind);
 
   const GrpcOptions& options_;
+  grpc::ServerCompletionQueue& queue_;
   grpc::GenericServerContext context_;
   grpc::GenericServerAsyncReaderWriter stream_{&context_};
   grpc::ByteBuffer request_;

@@ -11,6 +11,7 @@
 
 #include "core/process_memory.h"
 #include "serving/grpc/acceptor.h"
+#include "serving/grpc/arrivals.h"
 #include "serving/grpc/call.h"
 #include "serving/grpc/setup.h"
 #include "serving/sockets.h"
@@ -32,6 +33,7 @@ class GrpcServer::Listener {
       : options_(options),
         methods_(std::move(methods)),
         requests_(options.queue),
+        arrivals_(service_, options.queue.lines),
         acceptor_(options.connections) {
     grpc::ServerBuilder builder;
     configure(builder, options);
@@ -65,10 +67,8 @@ class GrpcServer::Listener {
 
   // One thread more than may be in methods, so that one is always free to read and to refuse.
   void start_threads() {
-    for (int i = 0; i <= options_.queue.threads; ++i) {
-      threads_.emplace_back([this] { serve(); });
-      await_call();
-    }
+    for (int i = 0; i <= options_.queue.threads; ++i) threads_.emplace_back([this] { serve(); });
+    for (int i = 0; i < options_.queue.threads + Arrivals::kSpareCalls; ++i) await_call();
     threads_.emplace_back([this] { sweep_until_stopped(); });
     acceptor_.start([this](int listener, int socket) {
       grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters connection;
@@ -100,12 +100,12 @@ class GrpcServer::Listener {
   }
 
   void await_call() {
-    const auto call = std::make_shared<GrpcCall>(options_);
+    const auto call = std::make_shared<GrpcCall>(options_, *queue_);
     {
       const std::lock_guard lock(mutex_);
       call->position = calls_.insert(calls_.end(), call);
     }
-    call->await_arrival(service_, *queue_);
+    arrivals_.await(*call);
   }
 
   void serve() {
@@ -116,8 +116,9 @@ class GrpcServer::Listener {
       if (kind == Kind::kFinished || kind == Kind::kEnded) {
         if (call->count_last_event(kind)) forget(*call);
       } else if (kind == Kind::kArrived) {
-        // One that never arrived has no other event.
-        succeeded ? begin(*call) : forget(*call);
+        arrive(*call, succeeded);
+      } else if (kind == Kind::kResumed) {
+        enter_queue(*call->position);
       } else if (kind == Kind::kHasTurn) {
         take_turns(*call->position);
       } else if (succeeded) {
@@ -130,14 +131,23 @@ class GrpcServer::Listener {
     }
   }
 
-  void begin(GrpcCall& call) {
-    await_call();
-    const std::string& path = call.context().method();
-    const auto method = methods_.find(path);
-    if (method == methods_.end()) {
-      return call.finish({Code::kUnimplemented, "there is no method " + path});
+  void arrive(GrpcCall& call, bool succeeded) {
+    if (succeeded) {
+      await_call();
+      const auto method = methods_.find(call.context().method());
+      if (method != methods_.end()) call.method = &method->second;
+      if (call.method != nullptr && call.method->takes_session) call.read_session_fields();
     }
-    call.method = &method->second;
+    const bool begins_now = succeeded && !call.session.continues();
+    for (GrpcCall* in_line : arrivals_.note(call)) begin(*in_line);
+    if (begins_now) begin(call);
+    if (!succeeded) forget(call);  // One that never arrived has no other event.
+  }
+
+  void begin(GrpcCall& call) {
+    if (call.method == nullptr) {
+      return call.finish({Code::kUnimplemented, "there is no method " + call.context().method()});
+    }
     if (!call.method->is_quick && acceptor_.has_probes() &&
         acceptor_.is_probe(call.context().peer())) {
       return call.finish(
@@ -150,11 +160,15 @@ class GrpcServer::Listener {
   void admit(GrpcCall& call) {
     const RequestQueue::Request request = *call.position;
     if (!call.hold_request()) return;
-    if (call.method->is_quick) {
+    if (call.method->is_quick && !call.session.is_given()) {
       call.answer();
-    } else if (requests_.enter(request)) {
-      take_turns(request);
+    } else {
+      enter_queue(request);
     }
+  }
+
+  void enter_queue(const RequestQueue::Request& request) {
+    if (requests_.enter(request)) take_turns(request);
   }
 
   void take_turns(RequestQueue::Request next) {
@@ -180,7 +194,7 @@ class GrpcServer::Listener {
       limit_arriving_messages(now);
       lock.unlock();
       if (const RequestQueue::Request next = requests_.sweep()) {
-        static_cast<GrpcCall&>(*next).await_thread(*queue_);
+        static_cast<GrpcCall&>(*next).await_thread();
       }
       lock.lock();
     }
@@ -211,6 +225,7 @@ class GrpcServer::Listener {
   RequestQueue requests_;
 
   grpc::AsyncGenericService service_;
+  Arrivals arrivals_;
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   std::unique_ptr<grpc::Server> server_;
   std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> intake_;

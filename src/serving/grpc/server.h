@@ -25,6 +25,8 @@ struct GrpcMethod {
   std::function<std::string(const GrpcRequest&)> answer;
   bool is_quick = false;   // Never queued, so that a busy server still answers probes.
   bool is_stream = false;  // A call is any number of requests, each with its reply. Only if quick.
+  // Whether it reads a call's SessionFields. If it has any, the call is not quick.
+  bool takes_session = false;
 };
 
 // By path, such as "/grpc.health.v1.Health/Check".

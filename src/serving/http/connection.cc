@@ -12,6 +12,8 @@
 
 #include "fuseline/error.h"
 #include "records/inflater.h"
+#include "serving/sessions/call.h"
+#include "serving/sessions/lines.h"
 #include "serving/sockets.h"
 
 namespace fuseline::serving {
@@ -99,6 +101,10 @@ void Connection::drop(const Status& why) {
   respond(parser_.request().keep_alive);
 }
 
+void Connection::resume() {
+  asio::post(shared_.io, [self = shared_from_this()] { self->enter_queue(); });
+}
+
 void Connection::read() {
   socket_.async_read_some(asio::buffer(*input_) + input_size_,
                           [self = shared_from_this()](const error_code& failure, std::size_t size) {
@@ -161,11 +167,17 @@ void Connection::admit() {
   watch_.start(Wait::kNothing);
   received = Clock::now();
   deadline.reset();
+  session = std::move(parser_.request().session);
   // Health checks and metrics are quick, and matter most when the server is busy.
-  if (parser_.request().body.empty()) {
+  if (parser_.request().body.empty() && !session.is_given()) {
     answer();
-    return respond(parser_.request().keep_alive && !is_probe_);
+    return respond(parser_.request().keep_alive);
   }
+  if (session.continues()) shared_.options.queue.lines->join(*this);
+  enter_queue();
+}
+
+void Connection::enter_queue() {
   if (shared_.requests.enter(shared_from_this())) take_turn();
 }
 
@@ -187,13 +199,17 @@ void Connection::answer() {
       body = inflated_body(body, shared_.options.max_body_bytes);
     const std::size_t size = body.size();
     body.append(kBodyPadding, ' ');
+    SessionCall in_session{session};
     shared_.handler({.method = request.method,
                      .path = request.path,
                      .origin = request.origin,
                      .body = {body.data(), size},
                      .received = received,
-                     .options = {.deadline = deadline, .client = this}},
+                     .options = {.deadline = deadline,
+                                 .client = this,
+                                 .session = session.is_given() ? &in_session : nullptr}},
                     response_);
+    response_.session = std::move(in_session.reply_id);
   } catch (const HttpError& error) {
     response_.set_error(error.status(), error.what());
   } catch (const std::bad_alloc&) {
@@ -210,15 +226,22 @@ void Connection::refuse(int status, std::string_view message) {
 }
 
 void Connection::respond(bool keep_alive) {
-  keep_alive = keep_alive && !shared_.is_draining && !watch_.has_expired();
+  if (session.continues()) shared_.options.queue.lines->leave(*this);
+  session = {};
+  keep_alive = keep_alive && !is_probe_ && !shared_.is_draining && !watch_.has_expired();
+  const HeadOptions head{.keep_alive = keep_alive,
+                         .allow_cors = shared_.options.allow_cors,
+                         .allow_session_fields = parser_.request().asks_to_send_session};
   const bool wants_body = parser_.request().method != "HEAD";
   parser_.start_next();
   body_share_.resize(0);
   timed_until_ = 0;
-  if (!parked_.hold(response_.body.capacity())) response_.set_error(429, out_of_memory_message());
+  // A session has moved on by now, and room for its reply was checked before it did.
+  if (!parked_.hold(response_.body.capacity()) && response_.session.empty()) {
+    response_.set_error(429, out_of_memory_message());
+  }
   head_.clear();
-  append_head(head_, response_,
-              {.keep_alive = keep_alive, .allow_cors = shared_.options.allow_cors});
+  append_head(head_, response_, head);
   send(std::string_view(head_).substr(std::exchange(head_bytes_sent_, 0)),
        wants_body ? std::string_view(response_.body) : "",
        keep_alive ? &Connection::finish_request : &Connection::linger);

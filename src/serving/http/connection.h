@@ -49,6 +49,7 @@ class Connection final : public QueuedRequest, public std::enable_shared_from_th
 
   bool has_left() override;
   void drop(const Status& why) override;
+  void resume() override;
 
  private:
   using Step = void (Connection::*)();
@@ -59,6 +60,7 @@ class Connection final : public QueuedRequest, public std::enable_shared_from_th
   void await_rest();
   void turn_away();
   void admit();
+  void enter_queue();
   void take_turn();
   void answer();
   void refuse(int status, std::string_view message);

@@ -4,6 +4,7 @@
 #include <ctime>
 
 #include "base/json_writer.h"
+#include "serving/sessions/fields.h"
 
 namespace fuseline::serving {
 namespace {
@@ -66,6 +67,16 @@ void append_head(std::string& out, const HttpResponse& response, const HeadOptio
         "\r\nAccess-Control-Allow-Origin: *"
         "\r\nAccess-Control-Allow-Methods: POST, GET"
         "\r\nAccess-Control-Allow-Headers: Content-Type");
+    if (options.allow_session_fields) {
+      out.append(", ").append(SessionFields::kId).append(", ").append(SessionFields::kEnd);
+    }
+  }
+  if (!response.session.empty()) {
+    out.append("\r\n").append(SessionFields::kId).append(": ").append(response.session);
+    out.append("\r\nCache-Control: no-store");
+    if (options.allow_cors) {
+      out.append("\r\nAccess-Control-Expose-Headers: ").append(SessionFields::kId);
+    }
   }
   out.append("\r\n\r\n");
 }

@@ -28,12 +28,14 @@ struct HttpResponse {
   int status = 200;
   const char* content_type = "application/json";
   std::string body{};
+  std::string session{};  // The id of one that the request has taken effect in.
 
   // Replaces whatever was written with {"error": message}.
   void set_error(int error_status, std::string_view message);
 };
 
-// Called on many threads at once. It may block, but only for a request that has a body.
+// Called on many threads at once. It may block, but only for a request that has a body or a
+// session.
 using HttpHandler = std::function<void(const HttpRequest&, HttpResponse&)>;
 
 // A refusal for the way in which a request was sent.
@@ -51,6 +53,7 @@ class HttpError : public std::runtime_error {
 struct HeadOptions {
   bool keep_alive = false;
   bool allow_cors = false;
+  bool allow_session_fields = false;  // Under CORS.
 };
 
 // The status line and the headers, up to where the body starts.

@@ -61,7 +61,7 @@ class RequestCollector final : public http::basic_parser<true> {
     is_http_1_0_ = version == 10;
   }
 
-  void on_field_impl(http::field field, Text /*name*/, Text value, Failure& /*failure*/) override {
+  void on_field_impl(http::field field, Text name, Text value, Failure& /*failure*/) override {
     if (has_head_) return;  // A trailer.
     if (field == http::field::origin) {
       request_.origin.assign(value.data(), value.size());
@@ -72,6 +72,12 @@ class RequestCollector final : public http::basic_parser<true> {
     } else if (field == http::field::transfer_encoding && !beast::iequals(value, "chunked")) {
       // Beast would find no body, and take the one that was sent for the next request.
       throw HttpError(501, "the only Transfer-Encoding that is supported is chunked");
+    } else if (field == http::field::access_control_request_headers) {
+      request_.asks_to_send_session |= value.find(SessionFields::kId) != Text::npos;
+    } else if (beast::iequals(name, SessionFields::kId)) {
+      SessionFields::add(request_.session.id, value);
+    } else if (beast::iequals(name, SessionFields::kEnd)) {
+      SessionFields::add(request_.session.end, value);
     }
   }
 
@@ -155,6 +161,8 @@ bool RequestParser::is_done() const { return state_->collector->is_done(); }
 void RequestParser::start_next() {
   request_.method.clear();
   request_.origin.clear();
+  request_.session = {};
+  request_.asks_to_send_session = false;
   clear_for_reuse(request_.body);
   request_.is_gzip = request_.expects_continue = request_.keep_alive = false;
   state_->collector.emplace(request_, max_body_bytes_);

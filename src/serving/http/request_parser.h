@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "serving/sessions/fields.h"
+
 namespace fuseline::serving {
 
 // The most for the request line and the headers together.
@@ -16,6 +18,8 @@ struct ParsedRequest {
   std::string path;
   std::string origin;
   std::string body;
+  SessionFields session;
+  bool asks_to_send_session = false;  // In a CORS preflight.
   bool is_gzip = false;
   bool expects_continue = false;
   bool keep_alive = false;

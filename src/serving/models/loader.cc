@@ -24,7 +24,7 @@ const Runnable* warmup_signature(const Servable& servable, std::string_view name
   return &choose_signature(servable, name, api, false);
 }
 
-void replay_prediction(const Servable& servable, std::string_view message) {
+void replay_prediction(const Servable& servable, Session& session, std::string_view message) {
   const PredictRequest request = read_predict_request(message);
   const Runnable* runnable = warmup_signature(servable, request.spec.signature, Api::kPredict);
   if (runnable == nullptr) return;
@@ -34,17 +34,19 @@ void replay_prediction(const Servable& servable, std::string_view message) {
   check_prediction(runnable->model, inputs, request.output_filter);
   run_signature(
       *runnable, inputs,
-      {.deadline = Clock::now() + kLongestWarmupRun, .output_filter = request.output_filter});
+      {.deadline = Clock::now() + kLongestWarmupRun, .output_filter = request.output_filter},
+      &session);
 }
 
-void replay_examples(const Servable& servable, std::string_view message, Api api) {
+void replay_examples(const Servable& servable, Session& session, std::string_view message,
+                     Api api) {
   const ExampleRequest request = read_example_request(message, api);
   const Tensor examples = read_examples(request, kMostWarmupBytes);
   for (const ExampleTask& task : request.tasks) {
     const Runnable* runnable = warmup_signature(servable, task.spec.signature, task.api);
     if (runnable == nullptr) continue;
-    const TensorMap outputs =
-        run_signature(*runnable, example_inputs(examples), {Clock::now() + kLongestWarmupRun});
+    const TensorMap outputs = run_signature(*runnable, example_inputs(examples),
+                                            {Clock::now() + kLongestWarmupRun}, &session);
     if (task.api == Api::kClassify) {
       read_classification(outputs, examples.size());
     } else {
@@ -53,7 +55,7 @@ void replay_examples(const Servable& servable, std::string_view message, Api api
   }
 }
 
-void replay(const Servable& servable, std::string_view prediction_log) {
+void replay(const Servable& servable, Session& session, std::string_view prediction_log) {
   enum LogField : std::uint32_t {
     kClassify = 2,
     kRegress,
@@ -67,10 +69,11 @@ void replay(const Servable& servable, std::string_view prediction_log) {
   const Submessage request(call.bytes(), {1});
   switch (call.number()) {
     case 0: return;  // It has metadata at most, and TensorFlow Serving passes over it too.
-    case kPredict: return replay_prediction(servable, request.bytes());
-    case kClassify: return replay_examples(servable, request.bytes(), Api::kClassify);
-    case kRegress: return replay_examples(servable, request.bytes(), Api::kRegress);
-    case kMultiInference: return replay_examples(servable, request.bytes(), Api::kMultiInference);
+    case kPredict: return replay_prediction(servable, session, request.bytes());
+    case kClassify: return replay_examples(servable, session, request.bytes(), Api::kClassify);
+    case kRegress: return replay_examples(servable, session, request.bytes(), Api::kRegress);
+    case kMultiInference:
+      return replay_examples(servable, session, request.bytes(), Api::kMultiInference);
     default:
       refuse(Code::kUnimplemented, "expected a predict, classify, regress or multi-inference log");
   }
@@ -81,10 +84,12 @@ void replay_file(const Servable& servable, const std::string& path, int iteratio
   const Clock::time_point start = Clock::now();
   int replayed = 0;
   const Status status = status_of([&] {
+    // A record may rely on what those before it wrote, but no client sees any of it.
+    Session session = servable.session();
     records::Input input = records::Input::open(path);
     for (; const auto record = records::next_tfrecord(input); ++replayed) {
       FL_CHECK(replayed < kMostWarmupRecords, "expected at most {} records", kMostWarmupRecords);
-      for (int i = 0; i < iterations; ++i) replay(servable, *record);
+      for (int i = 0; i < iterations; ++i) replay(servable, session, *record);
     }
   });
   metrics.add(Metric::kWarmupLatency,
@@ -106,7 +111,8 @@ void run_on_blanks(const Runnable& runnable) {
     }
     inputs.emplace(input.key, Tensor::zeros(input.dtype, shape));
   }
-  run_signature(runnable, inputs, {Clock::now() + kLongestBlankRun});
+  Session session(runnable.model);
+  run_signature(runnable, inputs, {Clock::now() + kLongestBlankRun}, &session);
 }
 
 void report_unbatched(const Servable& servable) {

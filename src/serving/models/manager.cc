@@ -164,6 +164,12 @@ bool ModelManager::knows(std::string_view name) const {
   return models_.contains(name);
 }
 
+bool ModelManager::is_configured(std::string_view name) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = models_.find(name);
+  return found != models_.end() && found->second.config;
+}
+
 void ModelManager::work() {
   std::unique_lock lock(mutex_);
   while (!stopping_) {
@@ -423,7 +429,8 @@ void ModelManager::give_up_on(Entry& entry, const std::vector<std::int64_t>& num
   }
 }
 
-// Nothing can find a retired version, so once the last request lets go, it is this thread's alone.
+// Nothing can find a retired version, so once its last request or session lets go, it is this
+// thread's alone.
 void ModelManager::free_retired() {
   for (auto servable = retired_.begin(); servable != retired_.end();) {
     if (servable->use_count() > 1) {

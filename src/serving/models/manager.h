@@ -47,6 +47,8 @@ class ModelManager {
   std::vector<VersionStatus> status(const ModelSpec& spec) const;
   // Whether any config has had this name.
   bool knows(std::string_view name) const;
+  // Whether the latest one has it.
+  bool is_configured(std::string_view name) const;
 
  private:
   struct Version {

@@ -16,7 +16,7 @@ namespace {
 
 constexpr int kFailure = 1;
 constexpr std::chrono::milliseconds kStartupCheckInterval{10};
-constexpr std::chrono::seconds kHeapInterval{1};
+constexpr std::chrono::seconds kUpkeepInterval{1};
 
 // SIGTERM and SIGINT, held back from this thread and all that it starts, until they are asked for.
 class StopSignals {
@@ -86,7 +86,8 @@ class Server {
                            read_batching_options(options_.batching_parameters_file), metrics_)
                      : nullptr),
         models_(options_.manager, metrics_),
-        service_(models_, batcher_.get(), metrics_, options_.check_method_names) {}
+        service_(models_, batcher_.get(), metrics_, options_.check_method_names,
+                 options_.sessions) {}
 
   void run() {
     if (options_.model_config_file.empty()) {
@@ -97,8 +98,9 @@ class Server {
     if (wait_for_models()) {
       listen();
       do {
+        service_.sessions().sweep();
         heap_.settle();
-      } while (!is_told_to_stop(kHeapInterval));
+      } while (!is_told_to_stop(kUpkeepInterval));
       drain();
     }
     log(Severity::kInfo, "stopped");
@@ -134,6 +136,7 @@ class Server {
   void listen() {
     options_.grpc.queue.count_drop = std::bind_front(&Service::record_drop, &service_);
     options_.http.queue.count_drop = options_.grpc.queue.count_drop;
+    options_.http.queue.lines = options_.grpc.queue.lines = &service_.sessions().lines();
     if (options_.grpc.is_on()) {
       grpc_.emplace(options_.grpc, grpc_api(service_, models_, options_.grpc_api));
     }

@@ -215,6 +215,10 @@ void add_operation_flags(const Section& flags, ServerOptions& options) {
                    "Run concurrent requests as one batch");
   flags.add_text("--batching_parameters_file", "FILE", options.batching_parameters_file,
                  "How large batches are, and how long they wait");
+  flags.add_number("--max_sessions", options.sessions.most_open, 0, kMostInt,
+                   "Most sessions open at once, for models that keep state");
+  flags.add_time<std::ratio<1>>("--session_idle_timeout_seconds", options.sessions.idle_timeout,
+                                "How long a session lasts without a request", 1);
   flags.add_text("--monitoring_config_file", "FILE", options.monitoring_config_file,
                  "Turns on Prometheus metrics, on the REST port");
   flags.add_time<std::ratio<1>>("--drain_timeout_seconds", options.drain_timeout,

@@ -8,6 +8,7 @@
 #include "serving/http/options.h"
 #include "serving/models/manager.h"
 #include "serving/rest/api.h"
+#include "serving/sessions/table.h"
 
 namespace fuseline::serving {
 
@@ -23,6 +24,7 @@ struct ServerOptions {
   std::int64_t memory_limit_bytes = 0;  // 0: most of what the process may use.
   bool enable_batching = false;
   std::string batching_parameters_file{};
+  SessionOptions sessions{};
   std::string monitoring_config_file{};
   std::string ssl_config_file{};
 

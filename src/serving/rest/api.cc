@@ -78,9 +78,11 @@ class RestApi {
     }
     const Route route = parse_route(request.method, request.path);
     if (route.api == Api::kStatus) {
-      out = status_json(service_->status(route.spec()));
+      out = status_json(service_->status(route.spec(), request.options));
+      service_->commit(request.options, out);
     } else if (route.api == Api::kMetadata) {
-      out = metadata_json(*service_->find_version(route.spec()));
+      out = metadata_json(*service_->find_version(route.spec(), request.options));
+      service_->commit(request.options, out);
     } else {
       const Status status = status_of([&] { infer(route, request, out); });
       service_->record(route.model, route.api, Protocol::kRest, status.code, request.received);
@@ -92,7 +94,7 @@ class RestApi {
     const CallOptions& call = request.options;
     try {
       JsonBody body(request.body);
-      const Endpoint endpoint = service_->find(route.spec(body.signature_name()), route.api);
+      const Endpoint endpoint = service_->find(route.spec(body.signature_name()), route.api, call);
       if (route.api == Api::kPredict) {
         predict(body, endpoint, call, out);
       } else if (route.api == Api::kClassify) {
@@ -104,6 +106,7 @@ class RestApi {
       if (error.error() == simdjson::MEMALLOC) throw std::bad_alloc();
       refuse(Code::kInvalidArgument, "malformed JSON: {}", records::cause_of(error));
     }
+    service_->commit(call, out);
   }
 
   void predict(JsonBody& body, const Endpoint& endpoint, const CallOptions& call,

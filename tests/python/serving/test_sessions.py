@@ -2,8 +2,11 @@
 
 import http.client
 import json
+import os
 import random
 import re
+import shutil
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
@@ -13,6 +16,7 @@ import tensorflow as tf
 from digest_model import ENDLESS, digests, save_digest
 from serving.harness import (
     PATIENCE,
+    ROOT,
     Server,
     batches_of,
     example,
@@ -424,3 +428,23 @@ def test_a_session_keeps_its_version_when_a_label_moves_but_ends_with_its_model(
         client.grpc_predict(3)
     wait_until(lambda: set(server.states().values()) == {"END"})
     assert metric(server, "session_end_count", "model_removed") == 2
+
+
+def test_the_examples_in_the_docs(serve, metrics, tmp_path):
+    versions = versions_of(tmp_path / "versions", ROOT / "examples/streaming/model")
+    server = serve(model_name="listener", model_base_path=versions, **metrics)
+    page = (ROOT / "docs/state.md").read_text()
+
+    names = {}
+    exec(re.search(r"```python\n(def listen.*?)```", page, re.DOTALL)[1], names)
+    requests = [predict_request({"text": text}, name="listener") for text in ("st", "op")]
+    replies = names["listen"](server.prediction, requests)
+    assert [tf.make_ndarray(reply.outputs["ends"]).tolist() for reply in replies] == [[], [4]]
+
+    if shutil.which("curl") is None:
+        pytest.skip("needs curl")
+    script = re.search(r"```sh\n(url=.*?)```", page, re.DOTALL)[1]
+    script = script.replace("localhost:8501", f"127.0.0.1:{server.rest_port}")
+    printed = subprocess.check_output(["sh", "-ec", script], env={"PATH": os.environ["PATH"]})
+    assert json.loads(printed) == json.loads(re.search("# (.*)", script)[1])
+    assert metric(server, "session_end_count", "request") == 1

@@ -28,9 +28,10 @@ def save_digest(folder, factor=31):
     root.word = tf.Variable("")
 
     def step(x):
-        digest = root.digest.assign((root.digest * factor + tf.reduce_sum(x)) % MODULUS)
+        total = tf.reduce_sum(tf.reshape(x, [-1]))
+        digest = root.digest.assign((root.digest * factor + total) % MODULUS)
         tf.debugging.assert_non_negative(x, message="a negative step")
-        (left,) = tf.while_loop(lambda y: tf.abs(y) == ENDLESS, lambda y: [-y], [tf.reduce_sum(x)])
+        (left,) = tf.while_loop(lambda y: tf.abs(y) == ENDLESS, lambda y: [-y], [total])
         return {"y": digest + x - left}
 
     def step_by_example(inputs):
@@ -38,11 +39,11 @@ def save_digest(folder, factor=31):
         return tf.cast(step(tf.cast(x, tf.int64))["y"], tf.float32)
 
     def grow(x, word, floats):
-        """Also gives the word of the call before, and holds so many floats."""
-        before = root.word.read_value()
+        """Also holds the word and so many floats, and gives those of the call before."""
+        before = {"before": root.word[None], "largest": tf.reduce_max(root.ballast)[None]}
         root.word.assign(word[0])
         root.ballast.assign(tf.fill(floats, tf.cast(x[0], tf.float32)))
-        return step(x) | {"before": before[None]}
+        return step(x) | before
 
     integers = tf.TensorSpec([None], tf.int64)
     strings = tf.TensorSpec([None], tf.string)

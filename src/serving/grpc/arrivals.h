@@ -10,7 +10,7 @@ namespace fuseline::serving {
 
 // gRPC fills the calls that await it oldest first, but several threads then learn of them at once.
 // This puts them back in order, so that calls which a client starts without waiting for replies
-// join their session's line as they were sent. Any thread may use it.
+// join their session's line as gRPC delivered them. Any thread may use it.
 class Arrivals {
  public:
   // So many should await beyond one for each thread. When none does, gRPC keeps a backlog, which a

@@ -49,11 +49,8 @@ void GrpcCall::await_arrival(grpc::AsyncGenericService& service) {
 }
 
 void GrpcCall::read_session_fields() {
-  for (const auto& [key, text] : context_.client_metadata()) {
-    const std::string_view name(key.data(), key.size());
-    const std::string_view value(text.data(), text.size());
-    if (name == SessionFields::kId) SessionFields::add(session.id, value);
-    if (name == SessionFields::kEnd) SessionFields::add(session.end, value);
+  for (const auto& [name, value] : context_.client_metadata()) {
+    session.take({name.data(), name.size()}, {value.data(), value.size()});
   }
 }
 

@@ -16,6 +16,7 @@ std::string_view reason_for(int status) {
     case 400: return "Bad Request";
     case 404: return "Not Found";
     case 408: return "Request Timeout";
+    case 409: return "Conflict";
     case 413: return "Content Too Large";
     case 415: return "Unsupported Media Type";
     case 429: return "Too Many Requests";
@@ -68,7 +69,8 @@ void append_head(std::string& out, const HttpResponse& response, const HeadOptio
         "\r\nAccess-Control-Allow-Methods: POST, GET"
         "\r\nAccess-Control-Allow-Headers: Content-Type");
     if (options.allow_session_fields) {
-      out.append(", ").append(SessionFields::kId).append(", ").append(SessionFields::kEnd);
+      for (const auto name : {SessionFields::kId, SessionFields::kCall, SessionFields::kEnd})
+        out.append(", ").append(name);
     }
   }
   if (!response.session.empty()) {

@@ -74,10 +74,8 @@ class RequestCollector final : public http::basic_parser<true> {
       throw HttpError(501, "the only Transfer-Encoding that is supported is chunked");
     } else if (field == http::field::access_control_request_headers) {
       request_.asks_to_send_session |= value.find(SessionFields::kId) != Text::npos;
-    } else if (beast::iequals(name, SessionFields::kId)) {
-      SessionFields::add(request_.session.id, value);
-    } else if (beast::iequals(name, SessionFields::kEnd)) {
-      SessionFields::add(request_.session.end, value);
+    } else if (field == http::field::unknown) {
+      request_.session.take(name, value);
     }
   }
 

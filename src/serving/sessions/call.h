@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
@@ -15,6 +16,7 @@ struct ServedSession {
   std::shared_ptr<const Servable> servable;  // It stays loaded, whatever has replaced it.
   std::optional<std::string> label;          // That its first request named.
   Session state;
+  std::int64_t numbered_calls = 0;  // That have taken effect.
 };
 
 // One request's part in a session. It works on a fork, which takes the session's place only when

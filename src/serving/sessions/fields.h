@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -7,21 +8,30 @@
 namespace fuseline::serving {
 
 // What a request says of its session, in HTTP headers or gRPC metadata of these names.
-struct SessionFields {
+class SessionFields {
+ public:
   static constexpr std::string_view kId = "fuseline-session";
+  static constexpr std::string_view kCall = "fuseline-session-call";
   static constexpr std::string_view kEnd = "fuseline-session-end";
   static constexpr std::string_view kNew = "new";
 
-  // A field that is given twice is a list, as in HTTP, and so is no valid value.
-  static void add(std::optional<std::string>& field, std::string_view value) {
-    (field ? field->append(", ") : field.emplace()).append(value);
-  }
+  // For each of a request's fields. It passes over those of other names.
+  void take(std::string_view name, std::string_view value);
 
-  bool is_given() const { return id || end; }
-  bool continues() const { return id && *id != kNew; }
+  bool is_given() const { return id_ || call_ || end_; }
+  bool continues() const { return id_ && *id_ != kNew; }
+  // Of one that continues.
+  const std::string& id() const { return *id_; }
 
-  std::optional<std::string> id{};
-  std::optional<std::string> end{};
+  // Throws for a value that makes no sense. The two below need it to have passed.
+  void check() const;
+  std::optional<std::int64_t> call_number() const;
+  bool ends() const { return end_ == "true"; }
+
+ private:
+  std::optional<std::string> id_;
+  std::optional<std::string> call_;
+  std::optional<std::string> end_;
 };
 
 }  // namespace fuseline::serving

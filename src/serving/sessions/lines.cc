@@ -7,17 +7,17 @@ namespace fuseline::serving {
 
 void SessionLines::join(const QueuedRequest& request) {
   const std::lock_guard lock(mutex_);
-  lines_[*request.session.id].places.push_back({&request});
+  lines_[request.session.id()].places.push_back({&request});
 }
 
 void SessionLines::leave(const QueuedRequest& request) {
   RequestQueue::Request next;
   {
     const std::lock_guard lock(mutex_);
-    Line& line = lines_.at(*request.session.id);
+    Line& line = lines_.at(request.session.id());
     line.places.erase(std::ranges::find(line.places, &request, &Place::request));
     if (line.places.empty()) {
-      lines_.erase(*request.session.id);
+      lines_.erase(request.session.id());
     } else if (line.places.front().waiting != nullptr) {
       next = end_wait(line, line.places.front());
     }
@@ -28,7 +28,7 @@ void SessionLines::leave(const QueuedRequest& request) {
 SessionLines::Admission SessionLines::await(const RequestQueue::Request& request,
                                             const RequestQueue& queue) {
   const std::lock_guard lock(mutex_);
-  Line& line = lines_.at(*request->session.id);
+  Line& line = lines_.at(request->session.id());
   const auto place = std::ranges::find(line.places, request.get(), &Place::request);
   if (place == line.places.begin()) return Admission::kFirst;
   if (line.waiting == kMostWaitingInOne || waiting_ == kMostWaitingInAll) return Admission::kFull;

@@ -22,21 +22,18 @@ std::string random_session_id() {
   return fmt::format("{:016x}{:016x}", bits[0], bits[1]);
 }
 
-void check_session_fields(const SessionFields& fields) {
-  if (!fields.id) {
-    refuse(Code::kInvalidArgument, "{} needs the session's id in {}", SessionFields::kEnd,
-           SessionFields::kId);
-  }
-  if (fields.end && fields.end != "true" && fields.end != "false") {
-    refuse(Code::kInvalidArgument, "{}: expected true or false", SessionFields::kEnd);
-  }
-}
-
 }  // namespace
 
 void SessionTable::begin(SessionCall& call, const ModelSpec& spec) {
-  check_session_fields(call.fields);
-  call.fork = call.fields.continues() ? fork(*call.fields.id, spec) : open(spec);
+  call.fields.check();
+  call.fork = call.fields.continues() ? fork(call.fields.id(), spec) : open(spec);
+  const std::optional<std::int64_t> number = call.fields.call_number();
+  if (!number) return;
+  const std::int64_t due = ++call.fork->numbered_calls;
+  if (*number == due) return;
+  refuse(Code::kAborted, "{}: expected {}, found {}; {}", SessionFields::kCall, due, *number,
+         *number < due ? "that call has taken effect already"
+                       : "an earlier call has failed or is late, so send them again from there");
 }
 
 std::shared_ptr<ServedSession> SessionTable::open(const ModelSpec& spec) const {
@@ -64,8 +61,8 @@ std::shared_ptr<ServedSession> SessionTable::fork(const std::string& id, const M
     entry->second.last_used = Clock::now();
   }
   check_spec(*session, spec);
-  return std::make_shared<ServedSession>(
-      ServedSession{session->servable, session->label, session->state.fork()});
+  return std::make_shared<ServedSession>(ServedSession{
+      session->servable, session->label, session->state.fork(), session->numbered_calls});
 }
 
 void SessionTable::check_spec(const ServedSession& session, const ModelSpec& spec) const {
@@ -106,13 +103,13 @@ void SessionTable::commit(const CallOptions& options, std::size_t reply_bytes) {
   if (!ParkedBytes().hold(reply_bytes))
     throw Refusal(Code::kResourceExhausted, out_of_memory_message());
 
-  std::string id = call.fields.continues() ? *call.fields.id : random_session_id();
+  std::string id = call.fields.continues() ? call.fields.id() : random_session_id();
   const Entry next{call.fork, call.fork->state.state_bytes(), Clock::now()};
   std::shared_ptr<const ServedSession> previous;
   const std::lock_guard lock(mutex_);
   const auto entry = entries_.find(id);
   if (call.fields.continues() && entry == entries_.end()) refuse_unknown();
-  if (call.fields.end != "true") {
+  if (!call.fields.ends()) {
     previous = store(id, next);
   } else if (entry != entries_.end()) {
     previous = end(entry, "request");

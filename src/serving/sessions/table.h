@@ -33,7 +33,7 @@ class SessionTable {
   SessionLines& lines() { return lines_; }
 
   // Gives the call a fork of the session that it names, or a new one. Throws if that has ended, or
-  // is with another model or version than `spec` asks for.
+  // is with another model or version than `spec` asks for, or if the call is out of turn.
   void begin(SessionCall& call, const ModelSpec& spec);
   // For a request whose reply of so many bytes is ready, and must be sent unless this throws.
   void commit(const CallOptions& options, std::size_t reply_bytes);

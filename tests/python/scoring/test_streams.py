@@ -94,4 +94,5 @@ def test_many_large_streams_wait_on_disk(digest_model, tmp_path):
     answers = [json.loads(line) for line in lines]
     assert [row["y"] for row in answers] == stream_digests(keys, values)
     assert [row["before"] for row in answers] == [""] * count + [f"w{x}" for x in range(count)]
+    assert [row["largest"] for row in answers[count:]] == [*range(count)]
     assert int(peak) << 10 < 0.75 * count * 4 * floats

@@ -35,7 +35,7 @@ from tensorflow_serving.apis import (
     regression_pb2,
 )
 
-ID, END = "fuseline-session", "fuseline-session-end"
+ID, CALL, END = "fuseline-session", "fuseline-session-call", "fuseline-session-end"
 POLLS = {"file_system_poll_wait_seconds": 0.02, "model_config_file_poll_wait_seconds": 0.02}
 SECOND_FACTOR = 37
 
@@ -78,9 +78,16 @@ class Client:
         self.session = session
         return reply
 
-    def start(self, x, timeout=PATIENCE):
-        request = predict_request({"x": np.int64([x])})
-        return self.server.prediction.Predict.future(request, timeout, [(ID, self.session)])
+    def start(self, x, timeout=PATIENCE, signature="", **fields):
+        request = predict_request({"x": np.int64([x])}, signature=signature)
+        metadata = [(ID, self.session), *fields.items()]
+        return self.server.prediction.Predict.future(request, timeout, metadata)
+
+    def block(self):
+        """A call that is running, and that others wait for until it is cancelled."""
+        running = self.start(ENDLESS)
+        wait_until(lambda: self.start(0, 0.1, "peek").code().name == "DEADLINE_EXCEEDED")
+        return running
 
     def rest_predict(self, x, model="default", signature="", **fields):
         body = {"signature_name": signature, "instances": [x]}
@@ -309,35 +316,56 @@ def test_fields_that_make_no_sense_are_refused(server):
     assert client.grpc_predict(1, version=1) == digests([1])[-1]
 
 
-def test_waiting_calls_keep_their_order_and_hold_up_nobody(server):
+def test_waiting_calls_run_one_by_one_and_hold_up_nobody(server):
     client = Client(server)
     client.grpc_predict(0)
-    running = client.start(ENDLESS)
-    waiting = [client.start(x) for x in range(1, 31)]
-    # This one is dropped from the line, which shows that all before it have come.
-    dropped = metric(server, "request_count", 'model_name=""')
-    assert client.start(77, timeout=0.2).code().name == "DEADLINE_EXCEEDED"
-    wait_until(lambda: metric(server, "request_count", 'model_name=""') > dropped)
-    with ThreadPoolExecutor(4) as pool:
-        over_rest = [pool.submit(client.peek) for _ in range(4)]
+    running = client.block()
+    over_grpc = [client.start(1) for _ in range(30)]
+    with ThreadPoolExecutor(6) as pool:
+        over_rest = [pool.submit(client.rest_predict, 1) for _ in range(6)]
         other = Client(server)
-        assert [other.grpc_predict(1), other.rest_predict(2)] == digests([1, 2])
-        assert not any(call.done() for call in [running, *waiting, *over_rest])
+        assert [way(other, x) for x, way in enumerate(WAYS)] == digests(range(len(WAYS)))
+        assert not any(call.done() for call in [running, *over_grpc, *over_rest])
         running.cancel()
-        assert [answer_in(call.result()) for call in waiting] == digests(range(31))[1:]
-        assert {call.result() for call in over_rest} == {digests(range(31))[-1]}
+    answers = [answer_in(call.result()) for call in over_grpc]
+    answers += [call.result() for call in over_rest]
+    assert sorted(answers) == sorted(digests([0] + [1] * 36)[1:])
+
+
+def test_numbered_calls_take_effect_once_each_and_in_order(server):
+    client = Client(server)
+    client.rest_predict(1, **{CALL: "1"})
+    with pytest.raises(Refused, match=r"^409 .*expected 2, found 1; .* already"):
+        client.rest_predict(1, **{CALL: "1"})
+    assert client.start(-1, **{CALL: "2"}).code().name == "INVALID_ARGUMENT"
+    assert client.start(3, **{CALL: "3"}).code().name == "ABORTED"
+    for number in ("0", "-2", "2.0", "", "9" * 20):
+        with pytest.raises(Refused, match=r"^400 .*whole number"):
+            client.rest_predict(2, **{CALL: number})
+    assert client.peek() == digests([1])[-1]
+
+    # However they are sent, and however often.
+    answers, rng = {}, random.Random(0)
+    while left := [x for x in range(2, 12) if x not in answers]:
+        calls = {x: client.start(x, **{CALL: str(x)}) for x in rng.sample(left, len(left))}
+        answers |= {
+            x: answer_in(call.result()) for x, call in calls.items() if not call.exception()
+        }
+    assert [answers[x] for x in range(2, 12)] == digests(range(1, 12))[1:]
 
 
 def test_only_so_many_calls_wait_for_one_session(server):
     client = Client(server)
     client.grpc_predict(0)
-    running = client.start(ENDLESS)
-    waiting = [client.start(1) for _ in range(513)]
-    (extra,) = wait_until(lambda: [call for call in waiting if call.done()])
-    assert extra.code() == grpc.StatusCode.UNAVAILABLE and "at most 512" in extra.details()
+    running = client.block()
+    waiting = [client.start(1) for _ in range(600)]
+    wait_until(lambda: sum(call.done() for call in waiting) >= 600 - 512)
     running.cancel()
-    answers = [answer_in(call.result()) for call in waiting if call is not extra]
-    assert sorted(answers) == sorted(digests([0] + [1] * 512)[1:])
+    extra = [call for call in waiting if call.code() != grpc.StatusCode.OK]
+    assert all("at most 512" in call.details() for call in extra)
+    answers = [answer_in(call.result()) for call in waiting if call not in extra]
+    assert 500 < len(answers) <= 512
+    assert sorted(answers) == sorted(digests([0] + [1] * len(answers))[1:])
 
 
 def test_a_web_page_may_send_and_read_the_id(server):
@@ -345,7 +373,9 @@ def test_a_web_page_may_send_and_read_the_id(server):
     asked = {"Origin": "https://example.com", "Access-Control-Request-Headers": ID}
     connection.request("OPTIONS", "/v1/models/default:predict", headers=asked)
     with connection.getresponse() as reply:
-        assert reply.getheader("Access-Control-Allow-Headers") == f"Content-Type, {ID}, {END}"
+        assert (
+            reply.getheader("Access-Control-Allow-Headers") == f"Content-Type, {ID}, {CALL}, {END}"
+        )
     for fields, exposed in [({ID: "new"}, ID), ({}, None)]:
         connection.request("GET", "/v1/models/default", headers=fields)
         with connection.getresponse() as reply:
@@ -362,7 +392,7 @@ def test_idle_sessions_end_and_make_room(serve, digest_model, metrics):
     )
     busy, idle = Client(server), Client(server)
     busy.grpc_predict(1)
-    running = busy.start(ENDLESS)
+    running = busy.block()
     idle.rest_predict(1)
     with refused("UNAVAILABLE", "limit of 2 sessions"):
         Client(server).grpc_predict(1)

@@ -1,5 +1,6 @@
 """Runs in TensorFlow whatever `fuseline.load` takes. Only `fuseline.verify` imports this."""
 
+import importlib
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PureWindowsPath
@@ -36,6 +37,7 @@ class TensorFlowModel:
     ) -> None:
         _v1.logging.set_verbosity(_v1.logging.ERROR)
         file, checkpoint, is_saved_model, message, _ = _core.model_files(os.fsencode(path), tags)
+        _register_text_ops(message)
         folder = Path(os.fsdecode(file)).parent
         config = _v1.ConfigProto(
             device_count={"GPU": 0},
@@ -95,6 +97,15 @@ class TensorFlowModel:
                 if found := _find_asset(saved, folders):
                     files[op.inputs[1]] = os.fsencode(found)
         self._session.run(initializers, files)
+
+
+def _register_text_ops(message: bytes) -> None:
+    names = [name for family, name, *_ in _core.registered_ops() if family == "text"]
+    if any(name.encode() in message for name in names):
+        try:
+            importlib.import_module("tensorflow_text")
+        except ImportError as error:
+            raise RuntimeError("its tokenizer needs `pip install tensorflow-text`") from error
 
 
 def _default_tags(message: bytes) -> list[str]:

@@ -4,11 +4,13 @@ import re
 import subprocess
 import sys
 
+import fuseline
 import numpy as np
 import pytest
 import tensorflow as tf
 from commands import DEMO, command, finished
 from fuseline import _core, verify
+from fuseline._tensorflow_model import TensorFlowModel
 
 tf1 = tf.compat.v1
 NAN, INF = np.nan, np.inf
@@ -164,3 +166,15 @@ def test_it_says_what_is_missing(against_tensorflow, tmp_path):
     done = subprocess.run([sys.executable, "-c", hidden, DEMO], capture_output=True, text=True)
     assert done.returncode == 1
     assert "TensorFlow is not installed" in done.stderr
+
+
+def test_a_tokenizer_needs_tensorflow_text(tmp_path, monkeypatch):
+    graph = tf1.GraphDef()
+    graph.node.add(name="x", op="Placeholder").attr["dtype"].type = tf.string.as_datatype_enum
+    graph.node.add(name="y", op="CaseFoldUTF8", input=["x"])
+    path = tmp_path / "model.pb"
+    path.write_bytes(graph.SerializeToString())
+    signature = fuseline.load(path, inputs=["x"], outputs=["y"]).signature
+    monkeypatch.setitem(sys.modules, "tensorflow_text", None)
+    with pytest.raises(RuntimeError, match="pip install tensorflow-text"):
+        TensorFlowModel(str(path), signature, tags=None, threads=None, asset_dirs=())

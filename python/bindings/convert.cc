@@ -132,6 +132,7 @@ nb::object strings_to_numpy(const Tensor& tensor) {
 nb::dlpack::dtype dlpack_dtype(DType dtype) {
   using Code = nb::dlpack::dtype_code;
   Code code = is_floating(dtype) ? Code::Float : Code::Int;
+  if (is_complex(dtype)) code = Code::Complex;
   if (dtype == DType::kBool) code = Code::Bool;
   if (dtype == DType::kBFloat16) code = Code::Bfloat;
   if (dtype >= DType::kUInt8 && dtype <= DType::kUInt64) code = Code::UInt;
@@ -178,9 +179,7 @@ Tensor as_it_is(nb::handle value, std::optional<DType> wanted) {
   if (plain.is_none()) return from_dlpack(value);
   const auto name = nb::cast<std::string_view>(plain[1]);
   const std::optional<DType> dtype = parse_dtype(name);
-  if (!dtype || is_complex(*dtype)) {
-    fail(ErrorCode::kBadType, "the dtype {} is not supported", name);
-  }
+  if (!dtype) fail(ErrorCode::kBadType, "the dtype {} is not supported", name);
   return from_buffer(std::make_shared<const Buffer>(plain[0], 0), *dtype);
 }
 

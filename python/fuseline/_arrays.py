@@ -27,7 +27,8 @@ def plain_array(value: Any, wanted: str | None) -> tuple[NDArray[Any], str] | No
         refuse_masked(array)
     if array.dtype.kind in "SU":
         array = np.asarray(value, dtype=object)
-    if array.dtype.kind in "Mmc" or array.dtype.names:
+    refused = "Mm" if wanted in ("complex64", "complex128") else "Mmc"  # State may be complex.
+    if array.dtype.kind in refused or array.dtype.names:
         raise TypeError(f"the dtype {array.dtype} is not supported")
     if wanted not in (None, "string"):
         array = _numbers(array, wanted)

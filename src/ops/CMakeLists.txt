@@ -4,5 +4,5 @@ fuseline_layer(
   PRIVATE absl::flat_hash_map absl::str_format absl::strings PkgConfig::re2 PkgConfig::utf8proc
           plain::farmhash plain::flatbuffers plain::highwayhash plain::kissfft plain::libdivide
           plain::protozero)
-# Complex products without C's recovery of infinities, which takes a third of a transform's time.
-set_source_files_properties(signal/fourier_plan.cc PROPERTIES COMPILE_OPTIONS "-O3;-fcx-limited-range")
+# KISS FFT's butterflies need their small functions inlined.
+set_source_files_properties(signal/fourier_plan.cc PROPERTIES COMPILE_OPTIONS -O3)

@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "core/complex.h"
+#include "ops/math/complex_kernel.h"
 #include "ops/math/elementwise.h"
 
 namespace fuseline::ops {
@@ -74,7 +75,8 @@ constexpr auto kCeil = FL_REAL(std::ceil(x)).with(F::kCeil);
 constexpr auto kSqrt = FL_ANALYTIC(std::sqrt(x)).with(F::kSqrt);
 constexpr auto kRsqrt = FL_ANALYTIC(T(1) / std::sqrt(x)).with(F::kRsqrt);
 constexpr auto kReciprocal = FL_ANALYTIC(T(1) / x).with(F::kReciprocal);
-constexpr auto kExp = FL_ANALYTIC(std::exp(x)).with(F::kExp);
+constexpr auto kExp =
+    with_complex_kernel<kernels::complex_exponentials>(FL_ANALYTIC(std::exp(x))).with(F::kExp);
 constexpr auto kExpm1 = FL_REAL(std::expm1(x)).with(F::kExpm1);
 constexpr auto kLog = FL_ANALYTIC(std::log(x)).with(F::kLog);
 constexpr auto kLog1p = FL_REAL(std::log1p(x)).with(F::kLog1p);

@@ -1,20 +1,11 @@
 // Making complex numbers, and taking them apart. Their arithmetic is with that of the real ones.
 
-#include <cmath>
-
 #include "core/complex.h"
+#include "ops/math/complex_kernel.h"
 #include "ops/math/elementwise.h"
 
 namespace fuseline::ops {
 namespace {
-
-// No float32's square overflows a double, so these need none of hypot()'s slow care.
-float magnitude_of(std::complex<float> z) {
-  if (std::isinf(z.real()) || std::isinf(z.imag())) return HUGE_VALF;
-  const std::complex<double> wide(z);
-  return static_cast<float>(std::sqrt(wide.real() * wide.real() + wide.imag() * wide.imag()));
-}
-double magnitude_of(std::complex<double> z) { return std::abs(z); }
 
 template <typename Function>
 constexpr ElementFunction real_valued(Function /*function*/) {
@@ -28,8 +19,10 @@ constexpr ElementFunction real_valued(Function /*function*/) {
 
 constexpr auto kRealPart = real_valued([](auto z) { return z.real(); });
 constexpr auto kImaginaryPart = real_valued([](auto z) { return z.imag(); });
-constexpr auto kMagnitude = real_valued([](auto z) { return magnitude_of(z); });
-constexpr auto kPhase = real_valued([](auto z) { return std::arg(z); });
+constexpr auto kMagnitude = with_complex_kernel<kernels::complex_magnitudes>(
+    real_valued([](auto z) { return std::abs(z); }));
+constexpr auto kPhase =
+    with_complex_kernel<kernels::complex_phases>(real_valued([](auto z) { return std::arg(z); }));
 constexpr auto kConjugate = unary(ComplexTypes{}, [](auto z) { return std::conj(z); });
 
 struct FromParts {

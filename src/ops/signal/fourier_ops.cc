@@ -1,6 +1,5 @@
 // tf.signal's fft, rfft and their inverses.
 
-#include <algorithm>
 #include <array>
 
 #include "core/complex.h"
@@ -17,6 +16,14 @@ namespace fuseline::ops {
 namespace {
 
 enum class Direction : std::uint8_t { kForward, kInverse };
+
+void load_rows(const auto* elements, RowStarts starts, std::int64_t count, auto* pairs) {
+  for (std::int64_t i = 0; i < count; ++i) pairs[i] = load_pair(elements + i, starts);
+}
+
+void store_rows(const auto* pairs, std::int64_t count, auto* elements, RowStarts starts) {
+  for (std::int64_t i = 0; i < count; ++i) store_pair(pairs[i], elements + i, starts);
+}
 
 // Over the last one, two or three axes of complex numbers.
 class ComplexTransform final : public Op {
@@ -59,18 +66,22 @@ class ComplexTransform final : public Op {
     T* const out = result.mutable_data<T>().data();
     // The inverse is the forward transform read backwards, and scaled.
     const bool is_inverse = direction_ == Direction::kInverse;
-    const double scale = is_inverse ? 1 / static_cast<double>(split.length) : 1;
-    transform_rows(context, plan, split.outer * split.inner, [&](std::int64_t row, RowBuffers own) {
-      const std::int64_t first = row / split.inner * split.length * split.inner + row % split.inner;
+    const RowPair scale = is_inverse ? 1 / static_cast<double>(split.length) : 1;
+    const auto start_of = [&](std::int64_t row) {
+      return row / split.inner * split.length * split.inner + row % split.inner;
+    };
+    const auto transform = [&](std::int64_t row, std::int64_t other, RowBuffers own) {
+      const RowStarts starts{start_of(row), start_of(other)};
       for (std::int64_t i = 0; i < split.length; ++i) {
-        own.signal[i] = Phasor(in[first + i * split.inner]);
+        own.signal[i] = load_pair(in + i * split.inner, starts);
       }
       plan.forward(own.signal, own.spectrum, own.scratch);
       for (std::int64_t i = 0; i < split.length; ++i) {
         const std::int64_t bin = is_inverse && i > 0 ? split.length - i : i;
-        out[first + i * split.inner] = T(own.spectrum[bin] * scale);
+        store_pair(own.spectrum[bin] * scale, out + i * split.inner, starts);
       }
-    });
+    };
+    transform_rows(context, plan, split.outer * split.inner, transform);
     return result;
   }
 
@@ -140,11 +151,12 @@ class RealTransform final : public Op {
     const std::int64_t width = input.shape().back();
     const T* const in = input.data<T>().data();
     std::complex<T>* const out = result.mutable_data<std::complex<T>>().data();
-    transform_rows(context, plan, input.size() / width, [&](std::int64_t row, RowBuffers own) {
-      std::copy_n(in + row * width, plan.points(), own.samples());
+    const auto transform = [&](std::int64_t row, std::int64_t other, RowBuffers own) {
+      load_rows(in, {row * width, other * width}, plan.points(), own.samples());
       plan.forward(own.samples(), own.spectrum, own.scratch);
-      std::copy_n(own.spectrum, plan.bins(), out + row * plan.bins());
-    });
+      store_rows(own.spectrum, plan.bins(), out, {row * plan.bins(), other * plan.bins()});
+    };
+    transform_rows(context, plan, input.size() / width, transform);
   }
 
   template <typename T>
@@ -153,11 +165,12 @@ class RealTransform final : public Op {
     const std::int64_t width = input.shape().back();
     const std::complex<T>* const in = input.data<std::complex<T>>().data();
     T* const out = result.mutable_data<T>().data();
-    transform_rows(context, plan, input.size() / width, [&](std::int64_t row, RowBuffers own) {
-      std::copy_n(in + row * width, plan.bins(), own.spectrum);
+    const auto transform = [&](std::int64_t row, std::int64_t other, RowBuffers own) {
+      load_rows(in, {row * width, other * width}, plan.bins(), own.spectrum);
       plan.inverse(own.spectrum, own.samples(), own.scratch);
-      std::copy_n(own.samples(), plan.points(), out + row * plan.points());
-    });
+      store_rows(own.samples(), plan.points(), out, {row * plan.points(), other * plan.points()});
+    };
+    transform_rows(context, plan, input.size() / width, transform);
   }
 
   bool is_forward_;

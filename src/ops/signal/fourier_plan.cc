@@ -28,22 +28,24 @@ bool has_only_small_factors(std::int64_t points) {
 }
 
 // Its table of twiddle factors counts against the memory limit.
-std::shared_ptr<const kissfft<double>> budgeted_radices(std::int64_t points) {
-  const std::size_t bytes = points * sizeof(Phasor);
+std::shared_ptr<const kissfft<RowPair>> budgeted_radices(std::int64_t points) {
+  const std::size_t bytes = points * sizeof(ComplexPair);
   spend_on_container(bytes);
-  return {new kissfft<double>(points, /*inverse=*/false), [bytes](const kissfft<double>* radices) {
+  return {new kissfft<RowPair>(points, /*inverse=*/false),
+          [bytes](const kissfft<RowPair>* radices) {
             delete radices;
             refund_container(bytes);
           }};
 }
 
 // exp(-2 pi i step / steps)
-Phasor root_of_unity(std::int64_t step, std::int64_t steps) {
-  return std::polar(
-      1.0, -2 * std::numbers::pi * static_cast<double>(step % steps) / static_cast<double>(steps));
+ComplexPair root_of_unity(std::int64_t step, std::int64_t steps) {
+  const double angle =
+      -2 * std::numbers::pi * static_cast<double>(step % steps) / static_cast<double>(steps);
+  return {std::cos(angle), std::sin(angle)};
 }
 
-Phasor times_i(Phasor z) { return {-z.imag(), z.real()}; }
+ComplexPair times_i(ComplexPair z) { return {-z.imag(), z.real()}; }
 
 }  // namespace
 
@@ -57,16 +59,18 @@ FourierPlan::FourierPlan(std::int64_t points) : points_(checked_points(points)) 
   if (padded == points) return;
 
   chirp_.resize(points);
-  BudgetedVector<Phasor> taps(padded);
+  BudgetedVector<ComplexPair> taps(padded);
   for (std::int64_t k = 0; k < points; ++k) {
     chirp_[k] = root_of_unity(k * k, 2 * points);
-    taps[k] = taps[(padded - k) % padded] = std::conj(chirp_[k]) / static_cast<double>(padded);
+    taps[k] = taps[(padded - k) % padded] =
+        std::conj(chirp_[k]) * RowPair(1 / static_cast<double>(padded));
   }
   filter_.resize(padded);
   radices_->transform(taps.data(), filter_.data());
 }
 
-void FourierPlan::forward(const Phasor* signal, Phasor* spectrum, Phasor* scratch) const {
+void FourierPlan::forward(const ComplexPair* signal, ComplexPair* spectrum,
+                          ComplexPair* scratch) const {
   if (radices_ == nullptr) {
     spectrum[0] = signal[0];
     return;
@@ -74,10 +78,10 @@ void FourierPlan::forward(const Phasor* signal, Phasor* spectrum, Phasor* scratc
   if (chirp_.empty()) return radices_->transform(signal, spectrum);
 
   const std::int64_t padded = std::ssize(filter_);
-  Phasor* const in = scratch;
-  Phasor* const out = scratch + padded;
+  ComplexPair* const in = scratch;
+  ComplexPair* const out = scratch + padded;
   for (std::int64_t k = 0; k < points_; ++k) in[k] = signal[k] * chirp_[k];
-  std::fill(in + points_, in + padded, Phasor());
+  std::fill(in + points_, in + padded, ComplexPair());
   radices_->transform(in, out);
   // A forward transform between two conjugations is the inverse one.
   for (std::int64_t k = 0; k < padded; ++k) in[k] = std::conj(out[k] * filter_[k]);
@@ -92,10 +96,11 @@ RealFourierPlan::RealFourierPlan(std::int64_t points)
   for (std::int64_t k = 0; k < std::ssize(twiddles_); ++k) twiddles_[k] = root_of_unity(k, points);
 }
 
-void RealFourierPlan::forward(const double* signal, Phasor* spectrum, Phasor* scratch) const {
+void RealFourierPlan::forward(const RowPair* signal, ComplexPair* spectrum,
+                              ComplexPair* scratch) const {
   const std::int64_t size = plan_.points();
-  Phasor* const in = scratch;
-  Phasor* const out = scratch + size;
+  ComplexPair* const in = scratch;
+  ComplexPair* const out = scratch + size;
   if (size == points_) {
     std::copy_n(signal, size, in);
     plan_.forward(in, out, out + size);
@@ -103,25 +108,26 @@ void RealFourierPlan::forward(const double* signal, Phasor* spectrum, Phasor* sc
     spectrum[0].imag(0);
     return;
   }
-  for (std::int64_t k = 0; k < size; ++k) in[k] = {signal[2 * k], signal[2 * k + 1]};
+  for (std::int64_t k = 0; k < size; ++k) in[k] = ComplexPair(signal[2 * k], signal[2 * k + 1]);
   plan_.forward(in, out, out + size);
   spectrum[0] = out[0].real() + out[0].imag();
   spectrum[size] = out[0].real() - out[0].imag();
   // The spectra of the even and of the odd samples, parted by their symmetry and then combined.
   for (std::int64_t k = 1; 2 * k <= size; ++k) {
-    const Phasor mirrored = std::conj(out[size - k]);
-    const Phasor even = 0.5 * (out[k] + mirrored);
-    const Phasor odd = 0.5 * times_i(mirrored - out[k]) * twiddles_[k];
+    const ComplexPair mirrored = std::conj(out[size - k]);
+    const ComplexPair even = RowPair(0.5) * (out[k] + mirrored);
+    const ComplexPair odd = RowPair(0.5) * times_i(mirrored - out[k]) * twiddles_[k];
     spectrum[size - k] = std::conj(even - odd);
     spectrum[k] = even + odd;
   }
 }
 
-void RealFourierPlan::inverse(const Phasor* spectrum, double* signal, Phasor* scratch) const {
+void RealFourierPlan::inverse(const ComplexPair* spectrum, RowPair* signal,
+                              ComplexPair* scratch) const {
   const std::int64_t size = plan_.points();
   const double scale = 1 / static_cast<double>(points_);
-  Phasor* const in = scratch;  // Conjugated, so that the forward transform serves.
-  Phasor* const out = scratch + size;
+  ComplexPair* const in = scratch;  // Conjugated, so that the forward transform serves.
+  ComplexPair* const out = scratch + size;
   if (size == points_) {
     in[0] = spectrum[0].real();
     for (std::int64_t k = 1; k < bins(); ++k) {
@@ -132,11 +138,12 @@ void RealFourierPlan::inverse(const Phasor* spectrum, double* signal, Phasor* sc
     for (std::int64_t k = 0; k < size; ++k) signal[k] = out[k].real() * scale;
     return;
   }
-  in[0] = {spectrum[0].real() + spectrum[size].real(), spectrum[size].real() - spectrum[0].real()};
+  in[0] = ComplexPair(spectrum[0].real() + spectrum[size].real(),
+                      spectrum[size].real() - spectrum[0].real());
   for (std::int64_t k = 1; 2 * k <= size; ++k) {
-    const Phasor mirrored = std::conj(spectrum[size - k]);
-    const Phasor even = spectrum[k] + mirrored;
-    const Phasor odd = times_i(spectrum[k] - mirrored) * std::conj(twiddles_[k]);
+    const ComplexPair mirrored = std::conj(spectrum[size - k]);
+    const ComplexPair even = spectrum[k] + mirrored;
+    const ComplexPair odd = times_i(spectrum[k] - mirrored) * std::conj(twiddles_[k]);
     in[size - k] = even - odd;
     in[k] = std::conj(even + odd);
   }
@@ -147,7 +154,7 @@ void RealFourierPlan::inverse(const Phasor* spectrum, double* signal, Phasor* sc
   }
 }
 
-// 512 real points take 2.5 microseconds.
+// 512 real points take 3 microseconds.
 double nanoseconds_to_transform(std::int64_t points) {
   const auto count = static_cast<double>(points);
   return 0.6 * count * std::log2(count + 1);

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "kernels/elementwise.h"
 #include "ops/axis_map.h"
 #include "ops/inference.h"
 #include "ops/operand_checks.h"
@@ -66,17 +67,26 @@ class AudioSpectrogram final : public Op {
     const BudgetedVector<double> own_window = hann_window(window_.empty() ? window_size_ : 0);
     const BudgetedVector<double>& window = window_.empty() ? own_window : window_;
     const float* const audio = call[0].data<float>().data();
-    transform_rows(call.context(), plan, channels * frames, [&](std::int64_t row, RowBuffers own) {
-      const float* const frame = audio + row % frames * stride_ * channels + row / frames;
-      double* const samples = own.samples();
-      for (std::int64_t i = 0; i < window_size_; ++i) samples[i] = frame[i * channels] * window[i];
-      std::fill(samples + window_size_, samples + plan.points(), 0.0);
+    const auto start_of = [&](std::int64_t row) {
+      return row % frames * stride_ * channels + row / frames;
+    };
+    const auto transform = [&](std::int64_t row, std::int64_t other, RowBuffers own) {
+      const RowStarts starts{start_of(row), start_of(other)};
+      RowPair* const samples = own.samples();
+      for (std::int64_t i = 0; i < window_size_; ++i) {
+        samples[i] = load_pair(audio + i * channels, starts) * window[i];
+      }
+      std::fill(samples + window_size_, samples + plan.points(), RowPair());
       plan.forward(samples, own.spectrum, own.scratch);
       for (std::int64_t k = 0; k < bins; ++k) {
-        const auto power = static_cast<float>(std::norm(own.spectrum[k]));
-        out[row * bins + k] = is_squared_ ? power : std::sqrt(power);
+        const ComplexPair z = own.spectrum[k];
+        store_pair(z.real() * z.real() + z.imag() * z.imag(), &out[k], {row * bins, other * bins});
       }
-    });
+    };
+    transform_rows(call.context(), plan, channels * frames, transform);
+    if (is_squared_) return;
+    const kernels::Plane powers{.data = out.data()};
+    kernels::float_kernel(kernels::FloatFunction::kSqrt)(&powers, {out.data(), 1, std::ssize(out)});
   }
 
  private:

@@ -1,9 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 
-#include "core/complex.h"
 #include "ops/deadline_checker.h"
 #include "ops/op.h"
 #include "ops/signal/fourier_plan.h"
@@ -32,28 +32,31 @@ class PlanAhead {
 
 // Memory for one transform at a time. The first two hold as many numbers as the plan has points.
 struct RowBuffers {
-  Phasor* signal;
-  Phasor* spectrum;
-  Phasor* scratch;
+  ComplexPair* signal;
+  ComplexPair* spectrum;
+  ComplexPair* scratch;
 
   // The memory of `signal`, for a real one.
-  double* samples() const { return reinterpret_cast<double*>(signal); }
+  RowPair* samples() const { return reinterpret_cast<RowPair*>(signal); }
 };
 
-// Calls transform(row, buffers) for each row, on the call's threads and within its deadline.
+// Calls transform(row, other_row, buffers) until each row has had its turn, on the call's threads
+// and within its deadline. A last row that is left over is its own partner.
 template <typename Plan, typename Transform>
 void transform_rows(const Context& context, const Plan& plan, std::int64_t rows,
                     const Transform& transform) {
   const std::int64_t points = plan.points();
-  const std::int64_t parts = context.threads().parts_for(rows, nanoseconds_to_transform(points));
-  Tensor memory = context.allocate(DType::kComplex128, {parts, 2 * points + plan.scratch_size()});
+  const std::int64_t pairs = (rows + 1) / 2;
+  const std::int64_t parts = context.threads().parts_for(pairs, nanoseconds_to_transform(points));
+  const std::int64_t each = 2 * points + plan.scratch_size();
+  Tensor memory = context.allocate(DType::kUInt8, {parts, each, sizeof(ComplexPair)});
   context.threads().run(parts, [&](std::int64_t part) {
-    Phasor* const own = memory.mutable_data<Phasor>().data() + part * memory.dim(1);
+    ComplexPair* const own = reinterpret_cast<ComplexPair*>(memory.mutable_bytes()) + part * each;
     const RowBuffers buffers{own, own + points, own + 2 * points};
     DeadlineChecker deadline(context);
-    for (std::int64_t row = rows * part / parts; row < rows * (part + 1) / parts; ++row) {
+    for (std::int64_t pair = pairs * part / parts; pair < pairs * (part + 1) / parts; ++pair) {
       deadline.step(points);
-      transform(row, buffers);
+      transform(2 * pair, std::min(2 * pair + 1, rows - 1), buffers);
     }
   });
 }

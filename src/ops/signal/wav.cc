@@ -104,7 +104,7 @@ class WavReader {
   template <typename T>
   T take(std::string_view what) {
     T value;
-    std::memcpy(&value, take(sizeof(T), what).data(), sizeof(T));
+    take(sizeof(T), what).copy(reinterpret_cast<char*>(&value), sizeof(T));
     return value;
   }
 

@@ -127,6 +127,24 @@ def test_complex_elements_move_like_any_others():
         compare(build, *noise(2, 3, 4, dtype=dtype))
 
 
+def test_complex_state_is_read_and_set(tmp_path):
+    module = tf.Module()
+    module.total = tf.Variable(tf.zeros([3], "complex64"))
+
+    @tf.function(input_signature=[tf.TensorSpec([4])], autograph=False)
+    def accumulate(x):
+        return {"y": tf.abs(module.total.assign(module.total + tf.signal.rfft(x)))}
+
+    tf.saved_model.save(module, tmp_path, accumulate)
+    model, x = fuseline.load(tmp_path), noise(4)
+    first, second = model.session(), model.session()
+    first.run({"x": x})
+    (total,) = first.state.values()
+    np.testing.assert_allclose(total, np.fft.rfft(x), atol=1e-6)
+    second.state = first.state
+    np.testing.assert_allclose(second.run({"x": x})["y"], 2 * abs(total), atol=1e-6)
+
+
 def test_complex_inputs_and_outputs_are_refused_with_the_way_out():
     with pytest.raises(fuseline.errors.UnimplementedError, match=r"input .* real and imaginary"):
         Twin(tf.abs, x=("complex64", [4]))

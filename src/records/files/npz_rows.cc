@@ -2,6 +2,7 @@
 
 #include "core/tensor_values.h"
 #include "records/files/row_source.h"
+#include "records/inputs.h"
 #include "records/npz.h"
 #include "records/rows/list_text.h"
 #include "records/text.h"
@@ -27,6 +28,15 @@ void add_cell(const Tensor& cell, Column& column) {
   column.add_integer(to_int(cell));
 }
 
+// A model that keeps state may take just one frame in a call, and then the arrays hold many.
+bool holds_frames(const NamedArrays& arrays, const Model& model) {
+  return model.stateful() && std::ranges::any_of(arrays, [&](const auto& named) {
+           const TensorSpec* input = find_input(model.inputs(), named.first);
+           return input != nullptr && named.second.rank() > 0 &&
+                  !is_compatible(input->shape, named.second.shape());
+         });
+}
+
 }  // namespace
 
 RowsOrTensors open_npz(Opening& opening) {
@@ -36,7 +46,8 @@ RowsOrTensors open_npz(Opening& opening) {
   names.reserve(arrays.size());
   for (const auto& [name, array] : arrays) names.push_back(name);
   const auto schema = std::make_shared<const Schema>(Schema::of(opening.model, names));
-  if (!schema->examples() && options.keep.empty() && options.paths.size() == 1)
+  if (!schema->examples() && options.keep.empty() && options.paths.size() == 1 &&
+      !holds_frames(arrays, opening.model))
     return as_inputs(arrays, opening.model.inputs());
 
   // The arrays are the columns of a table, with a row for each place on their first axis.

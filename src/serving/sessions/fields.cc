@@ -1,6 +1,6 @@
 #include "serving/sessions/fields.h"
 
-#include <strings.h>
+#include <absl/strings/match.h>
 
 #include <charconv>
 
@@ -10,7 +10,7 @@ namespace fuseline::serving {
 
 void SessionFields::take(std::string_view name, std::string_view value) {
   const auto take_as = [&](std::string_view own, std::optional<std::string>& field) {
-    if (name.size() != own.size() || strncasecmp(name.data(), own.data(), own.size()) != 0) return;
+    if (!absl::EqualsIgnoreCase({name.data(), name.size()}, {own.data(), own.size()})) return;
     // A field that is given twice is a list, as in HTTP, and so is no valid value.
     (field ? field->append(", ") : field.emplace()).append(value);
   };

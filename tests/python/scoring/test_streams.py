@@ -9,7 +9,7 @@ import sys
 
 import numpy as np
 import pytest
-from commands import DEMO, PATH
+from commands import DEMO, PATH, ROOT
 from digest_model import digests, stream_digests
 
 
@@ -69,6 +69,13 @@ def test_named_tensors_are_one_call(stream):
     arrays = io.BytesIO()
     np.savez(arrays, x=[5])
     assert stream(arrays.getvalue(), name="call.npz").column("y") == digests([5])
+
+
+def test_arrays_too_long_for_one_call_are_frames(score):
+    arrays = io.BytesIO()
+    np.savez(arrays, text=["please st", "op here"])
+    done = score(arrays.getvalue(), name="frames.npz", model=ROOT / "examples/streaming/model")
+    assert done.column("ends") == [[], [11]]
 
 
 def test_a_model_without_state_gives_the_same_answers(score):

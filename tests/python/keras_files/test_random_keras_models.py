@@ -40,10 +40,11 @@ class RandomModel:
             options["reset_after"] = self.coin()
         if kind is not self.L.SimpleRNN:
             options["recurrent_activation"] = self.one_of("sigmoid", "hard_sigmoid")
-        layer = kind(WIDTH, use_bias=self.coin(0.8), go_backwards=self.coin(0.2), **options)
+        options["use_bias"] = self.coin(0.8)
         if self.coin(0.3):
-            return self.L.Bidirectional(layer, merge_mode=self.one_of("sum", "mul", "ave"))
-        return layer
+            merge_mode = self.one_of("sum", "mul", "ave")
+            return self.L.Bidirectional(kind(WIDTH, **options), merge_mode=merge_mode)
+        return kind(WIDTH, go_backwards=self.coin(0.2), **options)
 
     def step_layer(self):
         L, padding = self.L, self.one_of("same", "causal")

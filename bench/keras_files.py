@@ -10,6 +10,7 @@ import io
 import statistics
 import tempfile
 import time
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -124,6 +125,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=1, help="for each row of the table")
     seconds = parser.parse_args().seconds
+    warnings.filterwarnings("ignore", module="keras")  # About masks that no later layer reads.
     print("| model | rows | Keras file, µs | SavedModel, µs | ratio |")
     print("| --- | --: | --: | --: | --: |")
     for build in MODELS:

@@ -22,6 +22,11 @@ std::string snake_case(std::string_view name) {
   return snake;
 }
 
+// Some releases put the name that a class is exported by in the config, and here its own.
+std::string_view python_class_of(const Layer& layer) {
+  return layer.saved_class == "GroupQueryAttention" ? layer.class_name : layer.saved_class;
+}
+
 std::string numbered(const std::string& name, int number) {
   return number == 0 ? name : fmt::format("{}_{}", name, number);
 }
@@ -44,7 +49,7 @@ class TreeBinder {
         bind(inner, holder);
         continue;
       }
-      const std::string stem = holder + snake_case(inner.saved_class);
+      const std::string stem = holder + snake_case(python_class_of(inner));
       int& count = counts[inner.saved_class];
       int& total = totals[inner.saved_class];
       // A layer that two models share is stored where it first comes. Keras 2 does not count it.

@@ -21,6 +21,8 @@ struct Release {
   bool at_least(int first, int second = 0, int third = 0) const {
     return std::tie(major, minor, patch) >= std::tie(first, second, third);
   }
+  // Keras 3 began without passing on the masks of a layer that takes a list.
+  bool passes_masks_of_lists() const { return !at_least(3) || at_least(3, 4); }
   bool is_standalone() const { return major < 3 && !is_tf_keras; }
 };
 

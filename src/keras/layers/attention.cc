@@ -62,7 +62,7 @@ Outputs attend_by(const Call& call, Scoring score) {
   if (query_mask != nullptr) {
     y = call.select(call.expand_dims(query_mask, -1), y, call.scalar_like(0, y));
   }
-  Outputs outputs{{y, query_mask}};
+  Outputs outputs{{y, call.release().passes_masks_of_lists() ? query_mask : nullptr}};
   if (call.argument(3, "return_attention_scores").flag()) outputs.emplace_back(weights);
   return outputs;
 }

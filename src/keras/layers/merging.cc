@@ -1,5 +1,5 @@
-// Layers that merge a list of tensors. Up to Keras 3.3 a step of the result is masked if it is in
-// any input. Since 3.4 it must be in all of them, and a masked input may be left out of the result.
+// Layers that merge a list of tensors. Up to Keras 2 a step of the result is masked if it is in any
+// input. Since 3.4 it must be in all of them, and a masked input may be left out of the result.
 #include <algorithm>
 
 #include "core/check.h"
@@ -23,7 +23,9 @@ MergedInputs merged_inputs(const Call& call) {
   operands.reserve(inputs.size());
   for (const Masked& input : inputs) operands.push_back(Datum::of_tensor(input));
   const std::vector<Value*> values = promote(call, operands);
-  for (std::size_t i = 0; i < inputs.size(); ++i) inputs[i].value = values[i];
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    inputs[i] = {values[i], call.release().passes_masks_of_lists() ? inputs[i].mask : nullptr};
+  }
   return inputs;
 }
 

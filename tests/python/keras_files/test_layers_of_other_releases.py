@@ -1,5 +1,7 @@
 """Layers as releases that cannot be installed beside the tests wrote and ran them."""
 
+import shutil
+
 import fuseline
 import h5py
 import keras
@@ -82,13 +84,21 @@ def test_masks_in_early_keras_3(tmp_path):
     a, b = padded_steps(RNG, 3, 6, 4), padded_steps(RNG, 3, 6, 4)
     found = answers(under_release(saved(model, tmp_path, "h5"), "3.3.3"), a=a, b=b)
 
-    in_both = a.any(2, keepdims=True) & b.any(2, keepdims=True)
     np.testing.assert_allclose(found["product"], a * b, rtol=1e-6)
-    mean = ((a + b) * in_both).sum(1) / in_both.sum(1)
-    np.testing.assert_allclose(found["mean"], mean, rtol=1e-4, atol=1e-6)
+    np.testing.assert_allclose(found["mean"], (a + b).mean(1), rtol=1e-4, atol=1e-6)
     # A masked query weighs all the values alike, as a query of zeros does.
     np.testing.assert_allclose(found["attention"], attention(a, b), rtol=1e-4, atol=1e-5)
     assert found["one_hot"].shape == (3, 1, 3)
+
+
+def test_grouped_query_attention_under_its_exported_name(tmp_path):
+    x = keras.Input((3, 4), name="x")
+    model = keras.Model(x, keras.layers.GroupQueryAttention(3, 4, 2)(x, x))
+    config = saved(model, tmp_path).with_name("unzipped") / "config.json"
+    shutil.unpack_archive(tmp_path / "model.keras", config.parent, "zip")
+    config.write_text(config.read_text().replace("GroupedQuery", "GroupQuery"))
+    x = padded_steps(RNG, 2, 3, 4)
+    np.testing.assert_allclose(answers(config.parent, x=x)["output_0"], model(x), atol=1e-5)
 
 
 def test_gelu_before_keras_had_one_is_refused(tmp_path):

@@ -42,7 +42,7 @@ PUBLIC_HEADERS = {
 CONFINED = {
     r"hwy/": ["kernels"],
     r"hdf5\.h": ["keras"],
-    r"google/protobuf/|\w+\.pb\.h": ["import", "records", "serving"],
+    r"google/protobuf/|\w+\.pb\.h": ["ops", "import", "records", "serving"],
     r"grpc(pp)?/|boost/": ["serving"],
     r"CLI/": ["cli", "serving"],
     r"nanobind/|Python\.h": ["bindings"],

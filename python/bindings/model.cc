@@ -12,6 +12,7 @@
 #include "base/conversion.h"
 #include "base/crc32c.h"
 #include "base/file_listener.h"
+#include "base/list_formats.h"
 #include "bindings/convert.h"
 #include "bindings/gil.h"
 #include "bindings/values.h"
@@ -52,7 +53,8 @@ nb::tuple fields(const FeatureSpec& feature) {
   return nb::make_tuple(
       text(feature.name), kKinds[static_cast<int>(feature.kind)], feature.in_sequence,
       to_string(feature.dtype), feature.shape,
-      feature.default_value.defined() ? to_numpy(feature.default_value) : nb::none());
+      feature.default_value.defined() ? to_numpy(feature.default_value) : nb::none(),
+      text(name_of(feature.record)));
 }
 
 nb::tuple fields(const CompositeSpec& spec) {

@@ -69,7 +69,10 @@ class Signature:
 
 @dataclass(frozen=True)
 class FeatureSpec:
-    """A feature that the model reads from serialized Examples. `shape` is that of one record."""
+    """A feature that the model reads from serialized records. `shape` is that of one record.
+
+    `in_sequence` says that it is read from each step of a feature list, or each document of a list.
+    """
 
     name: str
     kind: Literal["dense", "sparse", "ragged"]
@@ -77,6 +80,7 @@ class FeatureSpec:
     dtype: DType
     shape: _Shape
     default: NDArray[Any] | None
+    record: Literal["Example", "SequenceExample", "ExampleListWithContext", "ExampleInExample"]
 
 
 @dataclass(frozen=True)
@@ -244,8 +248,8 @@ class Model:
     def features(self) -> list[FeatureSpec]:
         """The tf.Example features that the signature reads."""
         return [
-            FeatureSpec(name, kind, in_sequence, as_dtype(dtype), _shape(shape), default)
-            for name, kind, in_sequence, dtype, shape, default in self._core.features()
+            FeatureSpec(name, kind, in_sequence, as_dtype(dtype), _shape(shape), default, record)
+            for name, kind, in_sequence, dtype, shape, default, record in self._core.features()
         ]
 
     @property

@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "base/json_writer.h"
+#include "base/list_formats.h"
 #include "cli/inspect.h"
 #include "fuseline/session.h"
 #include "records/json_tensor_writer.h"
@@ -38,6 +39,7 @@ void write_feature(JsonWriter& json, const FeatureSpec& feature) {
   json.object([&] {
     json.key("name").string(feature.name);
     json.key("kind").string(kind_name(feature.kind));
+    json.key("record").string(name_of(feature.record));
     json.key("in_sequence").boolean(feature.in_sequence);
     json.key("dtype").string(to_string(feature.dtype));
     write_shape(json.key("shape"), feature.shape);

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/list_formats.h"
 #include "cli/inspect.h"
 #include "core/check.h"
 #include "core/messages.h"
@@ -51,12 +52,13 @@ std::string describe_features(const Model& model) {
   if (model.features().empty()) return "";
   std::vector<Row> rows;
   for (const FeatureSpec& feature : model.features()) {
-    rows.push_back(
-        {feature.name,
-         fmt::format("{}{}", kind_name(feature.kind), feature.in_sequence ? " sequence" : ""),
-         type_of(feature.dtype, feature.shape), describe_default(feature)});
+    const std::string_view list = holds_documents(feature.record) ? " per document" : " sequence";
+    rows.push_back({feature.name,
+                    fmt::format("{}{}", kind_name(feature.kind), feature.in_sequence ? list : ""),
+                    type_of(feature.dtype, feature.shape), describe_default(feature)});
   }
-  return fmt::format("Example features\n{}\n", table(std::move(rows)));
+  return fmt::format("{} features\n{}\n", name_of(model.features().front().record),
+                     table(std::move(rows)));
 }
 
 std::string describe_state(const Model& model) {

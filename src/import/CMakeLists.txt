@@ -10,5 +10,5 @@ fuseline_layer(
   import
   SOURCES ${generated}/model.pb.cc
   PUBLIC fuseline::graph
-  PRIVATE absl::flat_hash_map PkgConfig::snappy plain::protozero protobuf::libprotobuf)
+  PRIVATE absl::flat_hash_map PkgConfig::re2 PkgConfig::snappy plain::protozero protobuf::libprotobuf)
 target_include_directories(fuseline_import SYSTEM PRIVATE ${generated})

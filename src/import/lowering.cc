@@ -2,6 +2,8 @@
 
 #include <unordered_map>
 
+#include "import/addons_lowering.h"
+
 namespace fuseline::importer {
 namespace {
 
@@ -128,7 +130,7 @@ LowerFunction find_lowering(std::string_view op) {
       {"TensorArraySplitV", array_split},
   };
   const auto found = kLowerings.find(without_array_version(op));
-  return found != kLowerings.end() ? found->second : nullptr;
+  return found != kLowerings.end() ? found->second : find_addons_lowering(op);
 }
 
 }  // namespace fuseline::importer

@@ -262,7 +262,7 @@ Tensor Resources::fill_table(const SavedNode& node, const std::vector<Tensor>& k
       [folders = source_.folders](std::string_view path) { return read_asset(path, folders); });
   try {
     auto& table = Object::unwrap<ops::Table>(handle);
-    perform(writes);
+    perform_with_files(writes, node, table);
     if (!table.is_filled()) perform(other_fills(key));
     if (!table.is_filled()) {
       fail(ErrorCode::kFailedPrecondition,

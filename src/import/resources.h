@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "import/files/checkpoint.h"
+#include "import/files/table_files.h"
 #include "import/saved/saved_graph.h"
 #include "import/saved/source.h"
 #include "import/trace/tracer.h"
@@ -69,6 +70,9 @@ class Resources {
   std::unique_ptr<Setup> trace_setup();
   SetupWrites other_fills(const std::string& key);
   void perform(SetupWrites writes);
+  void perform_with_files(SetupWrites writes, const SavedNode& node, ops::Table& table);
+  std::optional<TableFiles> files_beside_restore_op(const SavedNode& table);
+  std::optional<TableFiles> files_loaded_by(const SetupWrite& write);
   Tensor fill_table(const SavedNode& node, const std::vector<Tensor>& keys, SetupWrites writes);
   void expect_open_files() const;
   Checkpoint& checkpoint();

@@ -11,6 +11,7 @@
 #include "passes/ragged/ragged_pass.h"
 #include "passes/rnn/rnn_passes.h"
 #include "passes/simplify/late_pass.h"
+#include "passes/tables/hash_table_pass.h"
 
 namespace fuseline::passes {
 
@@ -30,6 +31,7 @@ std::span<const Pass> standard_passes() {
       {kUnrolledPassName, fuse_unrolled_layers},
 
       // Lookups and feature columns.
+      {"HashTableLookupPass", gather_from_hash_tables},
       {kEmbeddingLookupPass, fuse_embedding_lookups},
       {"FeatureColumnPass", fuse_feature_columns},
       {kOneHotProductPass, fuse_one_hot_products},

@@ -18,10 +18,16 @@ namespace fuseline::serving {
 // A signature that can run.
 struct Runnable {
   explicit Runnable(const Model& model)
-      : model(model), features(records::Schema::of_features(model.features())) {}
+      : model(model),
+        features(records::Schema::of_features(model.features())),
+        document(records::Schema::of_documents(model)),
+        query(records::Schema::of_context(model)) {}
 
   Model model;
   records::Schema features;  // Of the tf.Examples that it reads.
+  // If those are lists of documents: the features of one, and of its context.
+  records::Schema document;
+  records::Schema query;
   AnyShapes any_shapes;
 };
 

@@ -95,7 +95,7 @@ function featurePane(features) {
   return el(
     "section.pane",
     {},
-    el("h2", {}, "Example features", el("span.dim", {}, number(features.length))),
+    el("h2", {}, `${features[0].record} features`, el("span.dim", {}, number(features.length))),
     table(["Name", "Kind", "Type", "Default"], features, (feature) => [
       feature.name,
       feature.kind + (feature.in_sequence ? " sequence" : ""),

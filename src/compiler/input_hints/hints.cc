@@ -5,8 +5,8 @@
 
 #include "compiler/input_hints/flow.h"
 #include "core/tensor_values.h"
-#include "ops/parsing/record_parser.h"
 #include "ops/tables/table.h"
+#include "passes/columns/example_features.h"
 
 namespace fuseline::internal {
 namespace {
@@ -15,7 +15,9 @@ using Role = InputHints::Role;
 
 constexpr std::int64_t kMostWords = 4096;
 
-InputHints hints_of(const ir::Value& source, Flow& flow);
+// `features` are those of the graph, if `source` is one of its inputs.
+InputHints hints_of(const ir::Value& source, Flow& flow,
+                    std::span<const passes::ParsedFeature> features = {});
 
 std::optional<std::int64_t> known(ir::Dim size) {
   return size.is_known() ? std::optional(size.value()) : std::nullopt;
@@ -173,7 +175,8 @@ void note_width(const Reading& reading, const ir::Value& source, InputHints& hin
   }
 }
 
-void note_records(const ir::Node& node, Flow& flow, InputHints& hints) {
+void note_records(const ir::Node& node, std::span<const passes::ParsedFeature> features, Flow& flow,
+                  InputHints& hints) {
   if (node.is("DecodeCSV"_op) && hints.fields.empty()) {
     hints.role = Role::kCsv;
     hints.separator = node.attrs().get<std::string>("field_delim");
@@ -181,29 +184,30 @@ void note_records(const ir::Node& node, Flow& flow, InputHints& hints) {
       hints.fields.push_back({.dtype = column->type().dtype, .hints = hints_of(*column, flow)});
     }
   }
-  const auto* parser = dynamic_cast<const ops::RecordParser*>(node.instance().op.get());
-  if (parser == nullptr) return;
-  const auto schema = parser->named_schema([&](int i) { return node.operand(i)->constant(); });
-  if (!schema) return;
-  hints.role = Role::kRecord;
-  hints.record = schema->is_sequence ? RecordFormat::kSequenceExample : RecordFormat::kExample;
-  for (const ops::FeatureRequest& feature : schema->features) {
+  // An empty string is a message of any type.
+  if (node.is("DecodeProtoV2"_op)) hints.role = Role::kRecord;
+  for (const passes::ParsedFeature& feature : features) {
+    if (feature.reader != &node) continue;
+    const FeatureSpec& spec = feature.spec;
+    hints.role = Role::kRecord;
+    hints.record = spec.record;
     const bool is_new = std::ranges::none_of(hints.fields, [&](const FieldHints& field) {
-      return field.name == feature.name && field.is_list == feature.is_list;
+      return field.name == spec.name && field.is_list == spec.in_sequence;
     });
     if (!is_new) continue;
-    FieldHints& field = hints.fields.emplace_back(
-        FieldHints{.name = feature.name,
-                   .dtype = feature.dtype,
-                   .is_list = feature.is_list,
-                   .is_repeated = feature.layout != ops::FeatureRequest::Layout::kDense,
-                   .item_size = feature.shape.element_count(),
-                   .hints = hints_of(*node.output(feature.values_output), flow)});
+    FieldHints& field =
+        hints.fields.emplace_back(FieldHints{.name = spec.name,
+                                             .dtype = spec.dtype,
+                                             .is_list = spec.in_sequence,
+                                             .is_repeated = feature.is_repeated,
+                                             .item_size = feature.item_size,
+                                             .hints = hints_of(*feature.values, flow)});
     field.hints.per_entry = field.is_repeated;
   }
 }
 
-InputHints hints_of(const ir::Value& source, Flow& flow) {
+InputHints hints_of(const ir::Value& source, Flow& flow,
+                    std::span<const passes::ParsedFeature> features) {
   InputHints hints;
   const DType dtype = source.type().dtype;
   for (const Reading& reading : flow.readings_of(source)) {
@@ -212,9 +216,9 @@ InputHints hints_of(const ir::Value& source, Flow& flow) {
     note_padding(reading, dtype, hints);
     note_width(reading, source, hints);
     if (hints.role == Role::kValues) hints.role = role_at(reading, dtype);
-    // Records within records are left to the plain strings, which also ends any cycle.
+    // Other records within records are left to the plain strings, which also ends any cycle.
     if (dtype == DType::kString && reading.operand == 0 && source.node() == nullptr) {
-      note_records(*reading.node, flow, hints);
+      note_records(*reading.node, features, flow, hints);
     }
   }
   return hints;
@@ -248,8 +252,9 @@ GraphHints hints_of(const ir::Graph& graph) {
     }
     if (steps > 1) hints.steps = std::min(*steps, hints.steps.value_or(*steps));
   }
+  const std::vector<passes::ParsedFeature> features = passes::parsed_features(graph);
   for (const ir::Value* input : graph.root().arguments()) {
-    InputHints& made = hints.inputs.emplace_back(hints_of(*input, flow));
+    InputHints& made = hints.inputs.emplace_back(hints_of(*input, flow, features));
     made.time_major = std::ranges::count(batch_sizes, input->type().dim(1)) > 0;
     made.per_entry = flow.counts_entries(*input);
   }

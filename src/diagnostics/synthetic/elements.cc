@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/list_formats.h"
 #include "core/check.h"
 #include "core/tensor_values.h"
+#include "records/examples/lists.h"
 #include "records/examples/writer.h"
 
 namespace fuseline::diagnostics {
@@ -137,7 +139,29 @@ Elements::Feature Elements::feature(const FieldHints& field, std::int64_t items,
   return feature;
 }
 
+std::string Elements::list(const InputHints& hints, std::int64_t items, std::int64_t documents) {
+  const auto example_of = [&](bool is_document, std::int64_t count) {
+    records::ExampleWriter writer;
+    for (const FieldHints& field : hints.fields) {
+      if (field.is_list == is_document)
+        writer.add_feature(field.name, feature(field, count, count).values(field.dtype));
+    }
+    std::string record;
+    writer.finish(record);
+    return record;
+  };
+  std::vector<std::string> examples(documents);
+  for (std::int64_t i = 0; i < documents; ++i)
+    examples[i] = example_of(true, 1 + i % std::clamp<std::int64_t>(items, 1, 3));
+  std::string record;
+  records::append_list(hints.record, example_of(false, items),
+                       std::vector<std::string_view>(examples.begin(), examples.end()), record);
+  return record;
+}
+
 std::string Elements::example(const InputHints& hints, std::int64_t items, std::int64_t steps) {
+  if (hints.fields.empty()) return "";
+  if (holds_documents(hints.record)) return list(hints, items, steps);
   records::ExampleWriter writer;
   for (const FieldHints& field : hints.fields) {
     if (!field.is_list) {

@@ -48,6 +48,7 @@ class Elements {
   // A position in the vocabulary, or now and then -1, for a word outside it.
   std::int64_t pick(const InputHints& hints);
   std::string word(const InputHints& hints);
+  std::string list(const InputHints& hints, std::int64_t items, std::int64_t documents);
   Feature feature(const FieldHints& field, std::int64_t items, std::int64_t words);
 
   Random random_;

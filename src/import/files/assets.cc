@@ -8,9 +8,7 @@
 #include "core/messages.h"
 
 namespace fuseline::importer {
-namespace {
 
-// "b/c" and then "c" for "/a/../b/c". A model that was saved on Windows has backslashes.
 std::vector<std::string> endings_of(std::string_view saved_path) {
   constexpr std::size_t kLongestPath = 4096;
   std::string path(
@@ -25,8 +23,6 @@ std::vector<std::string> endings_of(std::string_view saved_path) {
   }
   return endings;
 }
-
-}  // namespace
 
 std::string read_asset(std::string_view saved_path, const AllowedFolders& folders) {
   for (const std::string& ending : endings_of(saved_path)) {

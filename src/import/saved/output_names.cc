@@ -42,6 +42,10 @@ constexpr OutputNames kOutputNames[] = {
     {"TensorListConcat TensorListConcatV2", "tensor lengths"},
     {"TensorListPopBack", "output_handle tensor"},
     {"LookupTableExport LookupTableExportV2", "keys values"},
+    {"TFRA>CuckooHashTableExport TFRA>HkvHashTableExport TfraCuckooHashTableExport", "keys values"},
+    {"TFRA>CuckooHashTableFindWithExists TFRA>HkvHashTableFindWithExists "
+     "TfraCuckooHashTableFindWithExists",
+     "values exists"},
 
     {"StringSplit StringSplitV2", "indices values shape"},
     {"StringNGrams", "ngrams ngrams_splits"},
@@ -83,6 +87,7 @@ constexpr OutputNames kOutputNames[] = {
     {"RaggedFillEmptyRows",
      "output_value_rowids output_values empty_row_indicator reverse_index_map"},
 
+    {"DecodeProtoV2", "sizes values*output_types"},
     {"ParseExample",
      "sparse_indices*Nsparse sparse_values*sparse_types sparse_shapes*Nsparse dense_values*Tdense"},
     {"ParseExampleV2 ParseSingleExample",

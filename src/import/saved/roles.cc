@@ -3,6 +3,7 @@
 #include <initializer_list>
 #include <unordered_map>
 
+#include "import/saved/addons_ops.h"
 #include "ops/tables/table.h"
 
 namespace fuseline::importer {
@@ -63,6 +64,9 @@ Role role_of(std::string_view op) {
   static const auto kRoles = named_roles();
   if (const auto found = kRoles.find(op); found != kRoles.end()) return found->second;
   if (is_update_family(op)) return Role::kUpdate;
+  const std::string_view action = addons_table_action(op);
+  if (action == "LoadFromFileSystem" || action == "Accum" || action == "Clear")
+    return Role::kFillTable;
   return ops::Table::is_made_by(table_op(op)) ? Role::kTable : Role::kOp;
 }
 

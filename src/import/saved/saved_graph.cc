@@ -9,6 +9,7 @@
 #include "base/wire.h"
 #include "core/check.h"
 #include "core/interruption.h"
+#include "import/saved/addons_ops.h"
 #include "import/saved/output_names.h"
 
 namespace fuseline::importer {
@@ -97,7 +98,7 @@ class SavedGraph::Linker {
     SavedNode node{.message = message};
     for (const WireField& field : WireFields(message)) {
       if (field.number == kName) node.name = field.bytes;
-      if (field.number == kOp) node.op = field.bytes;
+      if (field.number == kOp) node.op = standard_op(field.bytes);
     }
     if (node.name.empty() || node.op.empty()) {
       fail(ErrorCode::kDataLoss, "damaged, or not a graph: node {} lacks a name or an op",
@@ -119,6 +120,8 @@ class SavedGraph::Linker {
         reader.inputs.push_back(tensor(field.bytes, reader.name));
       }
     }
+    // An HKV table also takes scores, for eviction.
+    if (reader.op == "LookupTableInsertV2" && reader.inputs.size() == 4) reader.inputs.pop_back();
     // Training leaves it to the pipeline, but here it can only be fed.
     if (reader.op == "PlaceholderWithDefault" && reader.inputs.size() == 1 &&
         reads_pipeline(body_.nodes[reader.inputs[0].node].op)) {

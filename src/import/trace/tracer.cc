@@ -89,6 +89,13 @@ Port Tracer::assigned_value(const Write& write) {
   return port;
 }
 
+const SavedNode* Tracer::constant_input(const Write& write, std::int64_t index) {
+  const Origin origin = origins_.of(write.site.input(index));
+  const bool is_constant =
+      origin.kind == Origin::Kind::kNode && origin.site.node().role == Role::kConstant;
+  return is_constant ? &origin.site.node() : nullptr;
+}
+
 Port Tracer::port_for(const Opening& opening) {
   if (opening.resource) return value_at(*opening.resource, moment_of(opening));
   Origin origin = origins_.of(opening.source);

@@ -51,6 +51,8 @@ class Tracer {
   const Step* perform(const Write& write);
   // What an assignment outside any loop or branch stores, adds or subtracts.
   Port assigned_value(const Write& write);
+  // The Const that gives one of its inputs, or null.
+  const SavedNode* constant_input(const Write& write, std::int64_t index);
 
  private:
   // An input of a step or a result of a block, which is yet to be traced.

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <mutex>
 
 #include "core/tensor_values.h"
 #include "core/visit.h"
@@ -26,6 +27,8 @@ using TableKeyTypes = TypeList<std::string_view, std::int64_t, std::int32_t>;
 constexpr std::int64_t kKeysAtOnce = 64;
 // The keys of a smaller table are likely in cache, and fetching them ahead would be wasted.
 constexpr std::int64_t kMostCachedKeys = 1 << 13;
+// Room behind a table's vectors for the defaults that it is read with. Most have one.
+constexpr std::int64_t kSpareRows = 4;
 
 std::size_t text_bytes(const Tensor& tensor) {
   if (tensor.dtype() != DType::kString) return 0;
@@ -81,6 +84,13 @@ struct Table::State {
   IntRange value_range;
   bool values_count_up = false;
   Tensor sealed_values;
+  // A signature may be compiled while another runs, which reads only the rows that it was given.
+  std::mutex spare_rows_mutex;
+  std::int64_t spare_rows_used = 0;
+
+  bool has_vectors() const {
+    return is_floating(values.dtype) && key_shape.rank() == 0 && value_shape.rank() == 1;
+  }
 
   void expect_open() const {
     if (is_sealed) {
@@ -158,7 +168,8 @@ struct Table::State {
     std::int64_t most = size;
     for (std::int64_t i = 0; i < count; ++i) most += is_reserved(given, i) ? 0 : 1;
     keys.reserve(most * given.width, text_bytes(new_keys));
-    values.reserve(checked_product(most, width), text_bytes(new_values));
+    values.reserve(checked_product(most + (has_vectors() ? kSpareRows : 0), width),
+                   text_bytes(new_values));
     grow_index<T>(most);
 
     const KeyList<T> held = list(keys.data<T>());
@@ -344,6 +355,24 @@ Tensor Table::keys() const {
   Shape shape = key_shape();
   shape.insert(0, size());
   return state_->keys.as_tensor(std::move(shape));
+}
+
+bool Table::holds_embeddings() const {
+  return is_sealed() && state_->has_vectors() && values().size() > 0;
+}
+
+Tensor Table::values_ending_with(const Tensor& row) const {
+  const std::lock_guard lock(state_->spare_rows_mutex);
+  const std::int64_t width = value_shape()[0];
+  for (std::int64_t last = size(); last < size() + kSpareRows; ++last) {
+    if (last == size() + state_->spare_rows_used) {
+      state_->values.put(last * width, row, 0, width);
+      ++state_->spare_rows_used;
+    }
+    Tensor rows = state_->values.as_tensor({last + 1, width});
+    if (identical(rows.view(last * width, {width}), row)) return rows;
+  }
+  return {};
 }
 
 Tensor Table::values() const {

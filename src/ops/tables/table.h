@@ -74,6 +74,11 @@ class Table final : public Object {
   // All entries. Strings point into the table.
   Tensor keys() const;
   Tensor values() const;
+  // Whether it is sealed, and gives vectors of floats for keys that are scalars.
+  bool holds_embeddings() const;
+  // For such a table: its values, with no copy, and then a few more rows, of which `row` is the
+  // last. Undefined once there is no room for another.
+  Tensor values_ending_with(const Tensor& row) const;
   // Bounds on integer values. They are open until the table is sealed.
   IntRange value_range() const;
   // Whether it is sealed and each integer value is one more than the last, as line numbers are.

@@ -2,6 +2,7 @@
 
 #include <protozero/pbf_reader.hpp>
 
+#include "base/list_formats.h"
 #include "records/examples/field_numbers.h"
 
 namespace fuseline::records {
@@ -51,21 +52,45 @@ Tensor list_of(int kind, pbf_reader list) {
                             : Tensor::vector<std::int64_t>(integers);
 }
 
+void add_features(std::string_view record, bool with_values, std::vector<NamedFeature>& features) {
+  for (pbf_reader example = reader_of(record); next_delimited(example);) {
+    const bool has_values = with_values && example.tag() == kFeatures;
+    for (pbf_reader map = example.get_message(); next_delimited(map);) {
+      NamedFeature& feature = features.emplace_back();
+      for (pbf_reader entry = map.get_message(); next_delimited(entry);) {
+        const bool is_name = entry.tag() == kKey;
+        const std::string_view bytes = bytes_of(entry);
+        if (is_name || has_values) (is_name ? feature.name : feature.message) = bytes;
+      }
+    }
+  }
+}
+
+void add_inner_features(const NamedFeature& outer, std::vector<NamedFeature>& features) {
+  const bool is_context = outer.name == kContextFeature;
+  if (!is_context && outer.name != kDocumentsFeature) return;
+  for (pbf_reader feature = reader_of(outer.message);
+       feature.next(kBytesList, Wire::length_delimited);) {
+    for (pbf_reader list = feature.get_message(); next_delimited(list);)
+      add_features(bytes_of(list), is_context, features);
+  }
+}
+
 }  // namespace
 
-std::vector<NamedFeature> features_in(std::string_view record) {
+std::vector<NamedFeature> features_in(std::string_view record, RecordFormat format) {
   std::vector<NamedFeature> features;
   try {
-    for (pbf_reader example = reader_of(record); next_delimited(example);) {
-      const bool has_values = example.tag() == kFeatures;
-      for (pbf_reader map = example.get_message(); next_delimited(map);) {
-        NamedFeature& feature = features.emplace_back();
-        for (pbf_reader entry = map.get_message(); next_delimited(entry);) {
-          const bool is_name = entry.tag() == kKey;
-          const std::string_view bytes = bytes_of(entry);
-          if (is_name || has_values) (is_name ? feature.name : feature.message) = bytes;
-        }
+    if (format == RecordFormat::kExampleListWithContext) {
+      for (pbf_reader list = reader_of(record); next_delimited(list);) {
+        const bool is_context = list.tag() == kContextField;
+        add_features(bytes_of(list), is_context, features);
       }
+    } else if (format == RecordFormat::kExampleInExample) {
+      for (const NamedFeature& outer : features_in(record, RecordFormat::kExample))
+        add_inner_features(outer, features);
+    } else {
+      add_features(record, true, features);
     }
   } catch (const protozero::exception&) {
     return {};

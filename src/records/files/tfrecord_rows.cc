@@ -4,6 +4,7 @@
 #include "records/examples/reader.h"
 #include "records/files/row_source.h"
 #include "records/files/tfrecord.h"
+#include "records/rows/documents.h"
 #include "records/text.h"
 
 namespace fuseline::records {
@@ -18,10 +19,10 @@ int field_for_records(const Model& model, const Schema& schema) {
   return 0;
 }
 
-std::vector<std::string> names_in(const std::vector<std::string>& sample) {
+std::vector<std::string> names_in(const std::vector<std::string>& sample, RecordFormat format) {
   std::set<std::string_view> names;
   for (const std::string& record : sample) {
-    for (const NamedFeature& feature : features_in(record)) names.insert(feature.name);
+    for (const NamedFeature& feature : features_in(record, format)) names.insert(feature.name);
   }
   return {names.begin(), names.end()};
 }
@@ -51,19 +52,20 @@ RowSource open_tfrecord(Opening& opening) {
     return bytes ? std::optional(Record{*bytes, file.line++}) : std::nullopt;
   };
   const std::vector<std::string>& keep = opening.options.keep;
-  if (const auto names = names_in(sample_of(opening.file, next)); !names.empty()) {
+  const RecordFormat format = record_format(opening.model);
+  if (const auto names = names_in(sample_of(opening.file, next), format); !names.empty()) {
     if (!opening.model.features().empty()) check_names(names, opening);
     kept_columns(opening.options, names);
   }
 
-  const auto make_parser = [field, &keep](Clues& /*clues*/) -> RowParser {
-    return [field, names = NameIndex(keep)](const Record& record, Rows& rows,
-                                            std::span<KeptCell> kept) mutable {
+  const auto make_parser = [field, format, &keep](Clues& /*clues*/) -> RowParser {
+    return [field, format, names = NameIndex(keep)](const Record& record, Rows& rows,
+                                                    std::span<KeptCell> kept) mutable {
       rows.column(field).add_text(record.bytes);
       rows.column(field).end_cell();
       rows.resize(rows.size() + 1);
       if (kept.empty()) return;
-      for (const NamedFeature& feature : features_in(record.bytes)) {
+      for (const NamedFeature& feature : features_in(record.bytes, format)) {
         const std::optional<std::size_t> place = names.find(feature.name);
         const Tensor values = place ? values_of(feature) : Tensor();
         if (values.size() > 0)

@@ -152,7 +152,9 @@ TensorMap batch_of(const Rows& rows, Chosen chosen) {
       case Field::Kind::kSparseInput: add_sparse(batch, column, chosen); break;
       case Field::Kind::kRaggedInput: add_ragged(batch, column, chosen); break;
       case Field::Kind::kFeature:
-      case Field::Kind::kFeatureList: break;
+      case Field::Kind::kFeatureList:
+      case Field::Kind::kDocumentsFeature:
+      case Field::Kind::kOtherFeature: break;
     }
   }
   return batch;

@@ -150,6 +150,10 @@ void Column::end_cell() {
   // An Example cannot tell an empty list from none.
   const bool is_missing =
       is_empty && (depth_ == 0 || (depth_ == 1 && !is_input && !field_->takes_lists()));
+  // Rows that are documents would each be ranked alone.
+  FL_CHECK(is_missing || depth_ > 0 || field_->kind != Field::Kind::kDocumentsFeature,
+           "expected a list with an item for each of a query's documents, found one value; rows "
+           "that are documents need a context, or group_by in predict()");
   if (is_missing) {
     end_missing_cell();
   } else if (field_->is_ragged) {
@@ -204,7 +208,7 @@ void Column::shape_ragged_cell() {
   const std::int64_t count = total_values() - cells_.back().values_end;
   if (depth_ == rank || (count == 0 && depth_ < rank)) return;
   // One value stands for a list of it: for the whole cell, or for each of its steps.
-  const bool has_steps = depth_ == 1 && rank == 2 && field_->kind == Field::Kind::kFeatureList;
+  const bool has_steps = depth_ == 1 && rank == 2 && field_->inputs.empty();
   FL_CHECK(depth_ == 0 || has_steps, "expected lists nested {} deep, found {}", rank, depth_);
   sizes_.insert(sizes_.end(), has_steps ? count : rank, 1);
 }

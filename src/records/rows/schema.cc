@@ -1,7 +1,9 @@
 #include "records/rows/schema.h"
 
 #include <algorithm>
+#include <utility>
 
+#include "base/list_formats.h"
 #include "core/check.h"
 #include "records/inputs.h"
 #include "records/rows/names.h"
@@ -69,16 +71,40 @@ std::vector<Field> input_fields(const Model& model) {
   return fields;
 }
 
+Field feature_field(const FeatureSpec& feature) {
+  const std::int64_t open_sizes = feature.shape ? std::ranges::count(*feature.shape, -1) : 1;
+  const Kind list_kind =
+      holds_documents(feature.record) ? Kind::kDocumentsFeature : Kind::kFeatureList;
+  // The model pads such a feature of its documents, so they may differ in length.
+  const bool is_padded = feature.in_sequence && open_sizes == 2 && feature.shape->size() == 2;
+  return {.name = feature.name,
+          .kind = feature.in_sequence ? list_kind : Kind::kFeature,
+          .dtype = feature.dtype,
+          .shape = feature.shape,
+          .is_ragged = feature.kind != FeatureSpec::Kind::kDense || is_padded,
+          .is_optional = open_sizes > 0 || feature.default_value.defined(),
+          .record = feature.record};
+}
+
 std::vector<Field> feature_fields(std::span<const FeatureSpec> features) {
   std::vector<Field> fields;
-  for (const FeatureSpec& feature : features) {
-    const bool is_dynamic = !feature.shape || std::ranges::count(*feature.shape, -1) > 0;
-    fields.push_back({.name = feature.name,
-                      .kind = feature.in_sequence ? Kind::kFeatureList : Kind::kFeature,
-                      .dtype = feature.dtype,
-                      .shape = feature.shape,
-                      .is_ragged = feature.kind != FeatureSpec::Kind::kDense,
-                      .is_optional = is_dynamic || feature.default_value.defined()});
+  fields.reserve(features.size());
+  for (const FeatureSpec& feature : features) fields.push_back(feature_field(feature));
+  return fields;
+}
+
+// For one of the Examples in a list: a document's, or the context's.
+std::vector<Field> inner_fields(const Model& model, bool of_document) {
+  std::vector<Field> fields;
+  for (FeatureSpec feature : model.features()) {
+    if (!holds_documents(feature.record)) continue;
+    const bool is_own = feature.in_sequence == of_document;
+    if (std::exchange(feature.in_sequence, false)) feature.shape->erase(feature.shape->begin());
+    feature.record = RecordFormat::kExample;
+    Field& field = fields.emplace_back(feature_field(feature));
+    if (is_own) continue;
+    field.kind = Kind::kOtherFeature;
+    field.is_optional = true;
   }
   return fields;
 }
@@ -104,6 +130,7 @@ const TensorSpec* examples_input(const Model& model) {
 Schema::Schema(std::vector<Field> fields, std::optional<Field> examples)
     : fields_(std::move(fields)), examples_(std::move(examples)) {
   for (int i = 0; i < fields_.size(); ++i) {
+    record_format_ = std::max(record_format_, fields_[i].record);
     by_name_.emplace(fields_[i].name, i);
     const auto [entry, is_new] = by_plain_name_.emplace(plain_name(fields_[i].name), i);
     if (!is_new) entry->second = kNone;
@@ -144,6 +171,12 @@ Schema Schema::of_inputs(const Model& model) { return {input_fields(model), std:
 Schema Schema::of_features(std::span<const FeatureSpec> features) {
   return {feature_fields(features), std::nullopt};
 }
+
+Schema Schema::of_documents(const Model& model) {
+  return {inner_fields(model, true), std::nullopt};
+}
+
+Schema Schema::of_context(const Model& model) { return {inner_fields(model, false), std::nullopt}; }
 
 int Schema::find(std::string_view column) const {
   if (const auto exact = by_name_.find(column); exact != by_name_.end()) return exact->second;

@@ -20,15 +20,18 @@ struct Field {
     kSparseInput,  // A cell is a list, or nested lists.
     kRaggedInput,
     kFeature,
-    kFeatureList,  // Of a SequenceExample. A cell is a list of steps.
+    kFeatureList,       // Of a SequenceExample. A cell is a list of steps.
+    kDocumentsFeature,  // Of a ranking list. A cell is a list, with an item for each document.
+    kOtherFeature,      // The context's, in a row that is one document, or the other way round.
   };
 
   std::string name;
   Kind kind = Kind::kInput;
   DType dtype = DType::kInvalid;
-  PartialShape shape{};      // Of one cell.
-  bool is_ragged = false;    // The lists within a cell may differ in length.
-  bool is_optional = false;  // The model has an answer without it.
+  PartialShape shape{};                          // Of one cell.
+  bool is_ragged = false;                        // The lists within a cell may differ in length.
+  bool is_optional = false;                      // The model has an answer without it.
+  RecordFormat record = RecordFormat::kExample;  // Of a feature.
   // The signature's inputs that it fills: one, or the parts of a sparse or ragged one.
   std::vector<TensorSpec> inputs{};
 
@@ -54,12 +57,17 @@ class Schema {
   static Schema of(const Model& model, std::span<const std::string> columns);
   static Schema of_inputs(const Model& model);
   static Schema of_features(std::span<const FeatureSpec> features);
+  // For rows that are each one document of a ranking model's list, and for such a list's context.
+  static Schema of_documents(const Model& model);
+  static Schema of_context(const Model& model);
   // For rows that are only parts of the model's, and so may lack any field.
   Schema all_optional() const;
 
   const std::vector<Field>& fields() const { return fields_; }
   // The input that the features are serialized for, if there are any.
   const std::optional<Field>& examples() const { return examples_; }
+  // Of the record that a row makes.
+  RecordFormat record_format() const { return record_format_; }
 
   // The field of that name, or else the only one that differs just in case, spaces or punctuation.
   int find(std::string_view column) const;
@@ -79,6 +87,7 @@ class Schema {
 
   std::vector<Field> fields_;
   std::optional<Field> examples_;
+  RecordFormat record_format_ = RecordFormat::kExample;
   std::map<std::string, int, std::less<>> by_name_;
   std::map<std::string, int, std::less<>> by_plain_name_;  // kNone where two share one.
 };

@@ -3,6 +3,7 @@
 #include "serving/grpc/descriptions.h"
 #include "serving/grpc/messages.h"
 #include "serving/grpc/protos/health.pb.h"
+#include "serving/grpc/query_features.h"
 #include "serving/grpc/reflection.h"
 #include "serving/grpc/replies.h"
 #include "serving/grpc/requests.h"
@@ -40,7 +41,8 @@ std::string predict(const Service& service, const GrpcApiOptions& options,
     CallOptions filtered = call.options;
     filtered.output_filter = std::move(request.output_filter);
     TensorMap inputs = read_inputs(request, options.most_tensor_bytes);
-    const TensorMap context = take_context(*endpoint.model, inputs);
+    TensorMap context = take_context(*endpoint.model, inputs);
+    serialize_features(endpoint, inputs, context);
     const TensorMap outputs = service.predict(endpoint, inputs, filtered, context);
     return predict_reply(endpoint, outputs, options.reply_with_tensor_content);
   });

@@ -2,8 +2,10 @@
 
 #include <utility>
 
+#include "base/list_formats.h"
 #include "core/check.h"
 #include "records/json_tensor.h"
+#include "records/rows/documents.h"
 #include "records/rows/schema.h"
 #include "serving/rest/descriptions.h"
 #include "serving/rest/examples_request.h"
@@ -45,6 +47,12 @@ std::string features_advice(const Model& model) {
   for (const FeatureSpec& feature : model.features()) {
     listed += fmt::format("{}'{}' ({}{})", listed.empty() ? "" : ", ", feature.name, feature.dtype,
                           fuseline::to_string(feature.shape));
+  }
+  if (records::takes_documents(model)) {
+    return fmt::format(
+        R"(The model takes {}: with a query's features as "context", each of "instances" is a )"
+        R"(document. Without, each is a whole query. Its features are {})",
+        name_of(records::record_format(model)), listed);
   }
   return fmt::format(R"(The model takes tf.Example: each of "instances" is an object of features, )"
                      R"(or a serialized Example as {{"b64": "..."}}. Its features are {})",
@@ -127,6 +135,8 @@ class RestApi {
       add_context_features(context, endpoint, inputs.tensors);
       instances = inputs.instances;
       outputs = service_->predict(endpoint, inputs.tensors, call, context.inputs);
+      if (context.is_query && is_rows)
+        outputs = records::by_document(std::move(outputs), instances);
     } catch (const std::runtime_error&) {
       const Status status = caught_status();
       if (status.code != Code::kInvalidArgument || !records::examples_input(*endpoint.model)) throw;

@@ -6,6 +6,7 @@
 #include "records/examples/from_json.h"
 #include "records/inputs.h"
 #include "records/json_tensor.h"
+#include "records/rows/documents.h"
 #include "serving/rest/examples_request.h"
 
 namespace fuseline::serving {
@@ -30,15 +31,18 @@ PredictContext read_context_object(simdjson::ondemand::object object, const Endp
       rethrow_at(error, fmt::format("input '{}'", input->key));
     }
   }
+  context.is_query =
+      records::takes_documents(*endpoint.model) && (has_features || context.inputs.empty());
   if (!has_features) return context;
   std::vector<std::string> other_keys;
   for (const TensorSpec& input : inputs) {
     if (&input != examples) other_keys.push_back(input.key);
   }
   object.reset().value();
-  context.schema.emplace(endpoint.features->all_optional());
-  context.features =
-      records::JsonExamples(*context.schema, other_keys).serialize(object.raw_json());
+  const records::Schema& schema = context.is_query
+                                      ? endpoint.runnable->query
+                                      : context.schema.emplace(endpoint.features->all_optional());
+  context.features = records::JsonExamples(schema, other_keys).serialize(object.raw_json());
   return context;
 }
 
@@ -57,10 +61,15 @@ PredictContext read_context(simdjson::ondemand::value context, const Endpoint& e
 
 void add_context_features(const PredictContext& context, const Endpoint& endpoint,
                           TensorMap& inputs) {
-  if (context.features.empty()) return;
+  if (context.features.empty() && !context.is_query) return;
   const auto given = inputs.find(records::examples_input(*endpoint.model)->key);
   FL_CHECK(given != inputs.end(), "the context has features, but there is no Example to take them");
   Tensor& examples = given->second;
+  if (context.is_query) {
+    examples =
+        records::list_input(*endpoint.model, context.features, examples.data<std::string_view>());
+    return;
+  }
   expect_room_for_contexts(examples.size(), context.features.size());
   std::vector<std::string> joined;
   joined.reserve(examples.size());

@@ -15,11 +15,14 @@ struct PredictContext {
   std::string features;  // For a signature that takes tf.Examples: its other keys, serialized.
   // With features: the model's, of which the context and an instance may each lack any.
   std::optional<records::Schema> schema;
+  // For a signature that takes lists: it is the context of one, whose documents are the instances.
+  bool is_query = false;
 };
 
 PredictContext read_context(simdjson::ondemand::value context, const Endpoint& endpoint);
 
-// Puts the context's features in front of each Example, whose own then take their place.
+// Puts the context's features in front of each Example, whose own then take their place. A query's
+// go into one list with the Examples.
 void add_context_features(const PredictContext& context, const Endpoint& endpoint,
                           TensorMap& inputs);
 

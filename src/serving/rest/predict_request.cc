@@ -40,12 +40,17 @@ auto naming(const TensorSpec& input, const Read& read) {
   }
 }
 
+const records::Schema& instance_schema(const Endpoint& endpoint, const PredictContext& context) {
+  if (context.is_query) return endpoint.runnable->document;
+  return context.schema ? *context.schema : *endpoint.features;
+}
+
 class InstanceReader {
  public:
   InstanceReader(const Endpoint& endpoint, const PredictContext& context)
       : inputs_(endpoint.model->inputs()),
         context_(context.inputs),
-        features_(context.schema ? *context.schema : *endpoint.features),
+        features_(instance_schema(endpoint, context)),
         examples_(records::examples_input(*endpoint.model)),
         readers_(inputs_.begin(), inputs_.end()) {}
 

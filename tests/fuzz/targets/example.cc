@@ -21,7 +21,10 @@ void parse_examples(std::string_view bytes) {
     attempt([&] { fixture(signature).run({{"inputs", serialized}}, {.timeout = kCallTimeout}); });
   }
   for (const std::string_view record : serialized.data<std::string_view>()) {
-    for (const auto& feature : records::features_in(record)) records::values_of(feature);
+    for (const RecordFormat format : {RecordFormat::kExample, RecordFormat::kExampleListWithContext,
+                                      RecordFormat::kExampleInExample}) {
+      for (const auto& feature : records::features_in(record, format)) records::values_of(feature);
+    }
   }
 }
 

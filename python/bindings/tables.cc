@@ -20,12 +20,14 @@ using records::TableScorer;
 
 void construct(TableScorer* scorer, const Model& model, const Names& columns,
                const Names& deliberate, const std::optional<Names>& outputs, bool has_streams,
-               std::optional<int> stream_column) {
+               std::optional<int> stream_column, const std::optional<std::string>& context,
+               std::optional<int> query_column) {
   RunOptions options;
   if (outputs) options.outputs = eager::flat_output_keys(model.signature(), *outputs);
-  new (scorer)
-      TableScorer(model, columns, deliberate, std::move(options),
-                  has_streams ? std::optional(records::TableStreams{stream_column}) : std::nullopt);
+  new (scorer) TableScorer(
+      model, columns, deliberate, std::move(options),
+      has_streams ? std::optional(records::TableStreams{stream_column}) : std::nullopt,
+      context ? std::optional(records::TableQueries{query_column, *context}) : std::nullopt);
 }
 
 // For each column that is read: its position, whether it is a float that cannot be missing, and
@@ -68,7 +70,8 @@ void bind_tables(nb::module_& module) {
   using nb::arg;
   nb::class_<TableScorer>(module, "TableScorer")
       .def("__init__", construct, arg("model"), arg("columns"), arg("deliberate"),
-           arg("outputs").none(), arg("has_streams"), arg("stream_column").none())
+           arg("outputs").none(), arg("has_streams"), arg("stream_column").none(),
+           arg("context").none(), arg("query_column").none())
       .def("sources", sources)
       .def("note", &TableScorer::note)
       .def("result_columns", &TableScorer::result_columns)

@@ -3,9 +3,11 @@
 None of these libraries is imported unless the caller's table needs it.
 """
 
+import base64
+import json
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,6 +36,8 @@ class Prediction:
     keep: list[Any]
     timeout: float | None = None
     stream: bool | str = False
+    context: Mapping[str, Any] | None = None
+    group_by: str | None = None
 
     def of(self, table: Any) -> Any:
         if _is_instance(table, "pandas", "DataFrame"):
@@ -62,13 +66,21 @@ class Prediction:
             raise InvalidArgumentError(
                 f"expected one column {self.stream!r} to stream by, found {count}"
             )
+        query = [] if self.group_by is None else [self.group_by]
+        if query and (count := columns.count(self.group_by)) != 1:
+            raise InvalidArgumentError(
+                f"expected one column {self.group_by!r} to group by, found {count}"
+            )
+        has_queries = bool(query) or self.context is not None
         scorer = _core.TableScorer(
             self.model,
             list(map(str, columns)),
-            list(map(str, self.keep + by)),
+            list(map(str, self.keep + by + query)),
             self.outputs,
             has_streams=self.stream is not False,
             stream_column=columns.index(self.stream) if by else None,
+            context=json.dumps(dict(self.context or {}), default=_as_json) if has_queries else None,
+            query_column=columns.index(self.group_by) if query else None,
         )
         check_distinct(self.keep, scorer.result_columns())
         return scorer
@@ -134,6 +146,15 @@ def check_distinct(kept: Sequence[Any], outputs: Sequence[str]) -> None:
             raise InvalidArgumentError(
                 f"the column {name!r} has the name of an output; rename it, or do not keep it"
             )
+
+
+def _as_json(value: Any) -> Any:
+    """Of a context's feature, as the server takes it."""
+    if isinstance(value, bytes):
+        return {"b64": base64.b64encode(value).decode()}
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise TypeError(f"expected numbers, text or lists in a context, found {type(value).__name__}")
 
 
 def _is_instance(value: object, library: str, kind: str) -> bool:

@@ -199,6 +199,8 @@ class Model:
         *,
         keep: Iterable[str] = (),
         stream: bool | str = False,
+        context: Mapping[str, Any] | None = None,
+        group_by: str | None = None,
         timeout: float | None = None,
     ) -> Any:
         """Scores each row of a pandas, Polars or Arrow table, and returns the same kind of table.
@@ -214,11 +216,22 @@ class Model:
             keep: columns of `table` to carry into the result, before the outputs.
             stream: for a model that writes state, True scores the rows in order as the calls of
                 one new session. A column's name makes a session for each value of that column.
+            context: for a model that takes lists of documents, a query's features. The rows are
+                then its documents, and are ranked together.
+            group_by: for such a model, the column that tells the documents of one query from those
+                of the next.
             timeout: seconds for all the rows, after which it raises DeadlineExceededError.
         """
         wanted = None if outputs is None else _names(outputs)
         prediction = Prediction(
-            self._core, self._origin.threads, wanted, _names(keep), timeout, stream
+            self._core,
+            self._origin.threads,
+            wanted,
+            _names(keep),
+            timeout,
+            stream,
+            context,
+            group_by,
         )
         return prediction.of(table)
 

@@ -128,7 +128,10 @@ def example(features):
 def serialized(format, query=QUERY, documents=DOCUMENTS):
     examples = [example(each) for each in documents]
     if format == "SequenceExample":
-        lists = {key: tf.train.FeatureList(feature=[e.features.feature[key] for e in examples]) for key in DOCUMENT}
+        lists = {
+            key: tf.train.FeatureList(feature=[e.features.feature[key] for e in examples])
+            for key in DOCUMENT
+        }
         record = tf.train.SequenceExample(
             context=example(query).features, feature_lists={"feature_list": lists}
         )

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <map>
+#include <unordered_set>
 #include <utility>
 
 #include "core/check.h"
@@ -10,6 +11,8 @@
 #include "core/interruption.h"
 #include "records/arrow/answer_table.h"
 #include "records/arrow/cell_reader.h"
+#include "records/examples/from_json.h"
+#include "records/rows/documents.h"
 #include "records/rows/streams.h"
 #include "records/text.h"
 
@@ -86,14 +89,21 @@ class TableScorer::Job {
       first_rows_.push_back(first_rows_.back() + batch->length);
       batches_.push_back(std::move(batch));
     }
+    const std::int64_t row_count = first_rows_.back();
+    if (owner.query_context_) query_starts_ = find_query_starts();
+    while (run_starts_.back() < row_count) {
+      const std::int64_t end = std::min(run_starts_.back() + kRowsInRun, row_count);
+      run_starts_.push_back(query_starts_.empty() ? end
+                                                  : *std::ranges::lower_bound(query_starts_, end));
+    }
   }
 
-  std::int64_t run_count() const { return (first_rows_.back() + kRowsInRun - 1) / kRowsInRun; }
+  std::int64_t run_count() const { return std::ssize(run_starts_) - 1; }
 
   AnsweredRows score_run(std::int64_t run, MissingWords& words, Streams* streams,
                          int threads) const {
-    const std::int64_t begin = run * kRowsInRun;
-    const std::int64_t end = std::min(begin + kRowsInRun, first_rows_.back());
+    const std::int64_t begin = run_starts_[run];
+    const std::int64_t end = run_starts_[run + 1];
     Rows rows(owner_.schema_);
     std::vector<std::optional<std::string>> keys(streams != nullptr ? end - begin : 0, "");
     for (std::size_t i = 0; i < readers_.size(); ++i) {
@@ -104,8 +114,9 @@ class TableScorer::Job {
       }
     }
     rows.resize(end - begin);
-    Answers answers = streams != nullptr ? owner_.scorer_.score(rows, keys, *streams, threads)
-                                         : owner_.scorer_.score(rows);
+    Answers answers = streams != nullptr      ? owner_.scorer_.score(rows, keys, *streams, threads)
+                      : owner_.query_context_ ? score_queries(rows, begin)
+                                              : owner_.scorer_.score(rows);
     if (!answers.refusals().empty()) {
       const Answers::Refusal& first = answers.refusals().front();
       rethrow_at(first.error, fmt::format("row {}", begin + first.row));
@@ -114,6 +125,35 @@ class TableScorer::Job {
   }
 
  private:
+  // The first row of each query, and then the count of all rows.
+  std::vector<std::int64_t> find_query_starts() const {
+    std::vector<std::int64_t> starts{0};
+    if (owner_.sources_.back().field == Schema::kNone) {
+      std::vector<std::optional<std::string>> keys(first_rows_.back());
+      read_keys(owner_.sources_.size() - 1, 0, keys);
+      std::unordered_set<std::string_view> seen;
+      const std::string& name = owner_.sources_.back().name;
+      for (std::int64_t row = 0; row < std::ssize(keys); ++row) {
+        FL_CHECK(keys[row], "row {}, column '{}': expected its query's key, found none", row, name);
+        if (row > 0 && keys[row] == keys[row - 1]) continue;
+        FL_CHECK(seen.insert(*keys[row]).second,
+                 "row {}, column '{}': the rows of the query {} must lie next to each other; sort "
+                 "the table by that column",
+                 row, name, excerpt(*keys[row]));
+        if (row > 0) starts.push_back(row);
+      }
+    }
+    starts.push_back(first_rows_.back());
+    return starts;
+  }
+
+  Answers score_queries(const Rows& rows, std::int64_t begin) const {
+    std::vector<std::int64_t> starts(std::ranges::lower_bound(query_starts_, begin),
+                                     std::ranges::upper_bound(query_starts_, begin + rows.size()));
+    for (std::int64_t& start : starts) start -= begin;
+    return owner_.scorer_.score_queries(rows, starts, *owner_.query_context_);
+  }
+
   void read_column(std::size_t source, std::int64_t begin, std::int64_t end, Column& column,
                    MissingWords& words) const {
     std::int64_t batch = std::ranges::upper_bound(first_rows_, begin) - first_rows_.begin() - 1;
@@ -145,21 +185,40 @@ class TableScorer::Job {
   std::vector<CellReader> readers_;
   std::vector<Owned<ArrowArray>> batches_;
   std::vector<std::int64_t> first_rows_{0};  // Of each batch, and then the count of all rows.
+  std::vector<std::int64_t> run_starts_{0};  // Likewise. No run ends within a query.
+  std::vector<std::int64_t> query_starts_;
 };
 
 TableScorer::TableScorer(Model model, std::span<const std::string> columns,
                          std::span<const std::string> deliberate, RunOptions options,
-                         std::optional<TableStreams> streams)
-    : schema_(Schema::of(model, columns)),
+                         std::optional<TableStreams> streams,
+                         const std::optional<TableQueries>& queries)
+    : schema_(queries ? Schema::of_documents(model) : Schema::of(model, columns)),
       scorer_(std::move(model), std::move(options)),
       has_streams_(streams && scorer_.model().stateful()) {
-  ColumnMatch match = schema_.match(columns, deliberate);
+  std::vector<std::string> names(columns.begin(), columns.end());
+  if (queries) {
+    FL_CHECK(takes_documents(scorer_.model()) && !streams,
+             "context and group_by are for a model that takes lists of documents, and no stream");
+    try {
+      const Schema features = Schema::of_context(scorer_.model()).all_optional();
+      query_context_ = JsonExamples(features).serialize(queries->context);
+    } catch (const Error& error) {
+      rethrow_at(error, "context");
+    }
+    for (std::string& key : JsonCells::keys_of(queries->context)) names.push_back(std::move(key));
+  }
+  ColumnMatch match = schema_.match(names, deliberate);
   for (int i = 0; i < columns.size(); ++i) {
     if (match.fields[i] != Schema::kNone) sources_.push_back({i, columns[i], match.fields[i]});
   }
   if (has_streams_ && streams->column) {
     sources_.push_back({*streams->column, columns[*streams->column], Schema::kNone});
   }
+  FL_CHECK(!sources_.empty(), "expected columns that the model reads ({}), found {}",
+           schema_.listed(), listed(columns));
+  if (queries && queries->column)
+    sources_.push_back({*queries->column, columns[*queries->column], Schema::kNone});
   note_ = std::move(match.note);
 }
 

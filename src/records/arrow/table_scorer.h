@@ -19,6 +19,13 @@ struct TableStreams {
   std::optional<int> column{};
 };
 
+// For a model that takes lists of documents, and a table with a row for each document.
+struct TableQueries {
+  // The position of the column whose values tell the queries apart. Without one, all rows are one.
+  std::optional<int> column{};
+  std::string context{};  // A JSON object, of features that all the queries have.
+};
+
 // Scores Arrow tables that have certain columns. Immutable, so any thread may use it.
 class TableScorer {
  public:
@@ -26,13 +33,14 @@ class TableScorer {
   struct Source {
     int position;
     std::string name;
-    int field;  // Schema::kNone for the keys of streams.
+    int field;  // Schema::kNone for the keys of streams or queries.
   };
 
   // Throws as Schema::match() does.
   TableScorer(Model model, std::span<const std::string> columns,
               std::span<const std::string> deliberate, RunOptions options,
-              std::optional<TableStreams> streams = {});
+              std::optional<TableStreams> streams = {},
+              const std::optional<TableQueries>& queries = {});
 
   const std::vector<Source>& sources() const { return sources_; }
   const Field& field_of(const Source& source) const;
@@ -56,6 +64,7 @@ class TableScorer {
   std::vector<Source> sources_;
   std::string note_;
   bool has_streams_;
+  std::optional<std::string> query_context_;  // A serialized Example, if the rows are documents.
 };
 
 }  // namespace fuseline::records

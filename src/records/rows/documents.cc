@@ -1,5 +1,7 @@
 #include "records/rows/documents.h"
 
+#include <algorithm>
+
 #include "base/list_formats.h"
 #include "core/check.h"
 #include "records/examples/lists.h"
@@ -8,7 +10,9 @@
 namespace fuseline::records {
 
 RecordFormat record_format(const Model& model) {
-  return model.features().empty() ? RecordFormat::kExample : model.features().front().record;
+  RecordFormat format = RecordFormat::kExample;
+  for (const FeatureSpec& feature : model.features()) format = std::max(format, feature.record);
+  return format;
 }
 
 bool takes_documents(const Model& model) {

@@ -2,14 +2,17 @@
 
 #include <algorithm>
 #include <mutex>
+#include <numeric>
 #include <unordered_map>
 
 #include "compiler/internal.h"
 #include "core/check.h"
 #include "core/interruptible_tasks.h"
 #include "core/interruption.h"
+#include "records/examples/from_rows.h"
 #include "records/inputs.h"
 #include "records/rows/batch.h"
+#include "records/rows/documents.h"
 #include "records/rows/grouping.h"
 #include "records/rows/streams.h"
 #include "records/text.h"
@@ -66,7 +69,44 @@ class Scorer::Job {
     return finish();
   }
 
+  Answers run_queries(std::span<const std::int64_t> starts, std::string_view context) && {
+    for (std::size_t i = 0; i + 1 < starts.size(); ++i) {
+      std::vector<std::int64_t> group(starts[i + 1] - starts[i]);
+      std::iota(group.begin(), group.end(), starts[i]);
+      run_query(group, context);
+    }
+    return finish();
+  }
+
  private:
+  void run_query(Group group, std::string_view shared_context) {
+    Interruption::poll_current();
+    RowSerializer serializer;
+    std::vector<std::string> documents(group.size());
+    std::string context;
+    for (std::size_t i = 0; i < group.size(); ++i) {
+      serializer.append_example(rows_, group[i], Field::Kind::kFeature, documents[i]);
+      std::string own;
+      serializer.append_example(rows_, group[i], Field::Kind::kOtherFeature, own);
+      if (i > 0 && own != context) {
+        return refuse(group[i], {ErrorCode::kInvalidArgument,
+                                 "the query's own features differ from those in its first row"});
+      }
+      context = std::move(own);
+    }
+    const Model& model = scorer_.model_;
+    const Tensor list =
+        list_input(model, context.insert(0, shared_context),
+                   std::vector<std::string_view>(documents.begin(), documents.end()));
+    try {
+      const TensorMap outputs = model.run({{examples_input(model)->key, list}}, scorer_.options_);
+      keep(by_document(outputs, std::ssize(group)), group);
+    } catch (const Error& error) {
+      if (!is_fault_of_rows(error)) throw;
+      refuse(group[0], error);
+    }
+  }
+
   Answers finish() {
     std::ranges::sort(answers_.refusals_, {}, &Answers::Refusal::row);
     return std::move(answers_);
@@ -194,6 +234,11 @@ Answers Scorer::score(const Rows& rows) const { return Job(*this, rows).run(); }
 
 Answers Scorer::score(const Rows& rows, StreamKeys keys, Streams& streams, int threads) const {
   return Job(*this, rows).run(keys, streams, threads);
+}
+
+Answers Scorer::score_queries(const Rows& rows, std::span<const std::int64_t> starts,
+                              std::string_view context) const {
+  return Job(*this, rows).run_queries(starts, context);
 }
 
 }  // namespace fuseline::records

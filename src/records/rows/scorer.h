@@ -82,6 +82,11 @@ class Scorer {
   // refused leaves that as it was. Different streams run side by side, on so many threads.
   Answers score(const Rows& rows, StreamKeys keys, Streams& streams, int threads) const;
 
+  // For rows of Schema::of_documents(). Each query's rows run as one list, from one of `starts` to
+  // the next. `context` is a serialized Example, for all the queries.
+  Answers score_queries(const Rows& rows, std::span<const std::int64_t> starts,
+                        std::string_view context) const;
+
  private:
   class Job;
 

@@ -165,7 +165,9 @@ def test_built_in_types():
             tf.io.decode_proto(time, "google.protobuf.Timestamp", ["seconds"], ["int64"]),
         ]
 
-    example = tf.train.Example(features={"feature": {"a": tf.train.Feature(int64_list={"value": [1]})}})
+    example = tf.train.Example(
+        features={"feature": {"a": tf.train.Feature(int64_list={"value": [1]})}}
+    )
     messages = example, tf.make_tensor_proto([1.5]), timestamp_pb2.Timestamp(seconds=-3)
     compare(decode, *(strings(message.SerializeToString()) for message in messages))
 

@@ -96,6 +96,22 @@ def every_join(history, weights, lengths, item):
     ]
 
 
+def hashed_lookups(history, weights, lengths, item):
+    """A hash table that has every other key, read as Recommenders Addons' layers read theirs."""
+    keys = np.arange(0, 20, 2, dtype=np.int64)
+    rows = np.random.default_rng(0).normal(size=(len(keys), WIDTH)).astype("float32")
+    hashed = tf.lookup.experimental.MutableHashTable("int64", "float32", rows[0] / 2)
+    tf.compat.v1.add_to_collection("table_initializer", hashed.insert(keys, rows))
+
+    def layer(ids):
+        distinct, places = tf.unique(tf.reshape(ids, [-1]))
+        found = tf.gather(hashed.lookup(distinct), places)
+        return tf.reshape(found, tf.concat([tf.shape(ids), [WIDTH]], 0))
+
+    pooled = tf.reduce_sum(layer(tf.cast(history, "int64")), 1)
+    return [tf.concat([pooled, layer(item[:, 0]), weights], 1), lengths + 1]
+
+
 def one_hot_layer(history, weights, lengths, item):
     def counts(ids, depth, binary):
         return tf.raw_ops.DenseBincount(

@@ -373,6 +373,7 @@ FUSABLE = {
     ),
     "padded_lookups": ("EmbeddingBag", _with(dense_ids, dense_lookups.every_pooling)),
     "one_id_lookups": ("EmbeddingBagGroup", _with(dense_ids, dense_lookups.every_join)),
+    "hashed_lookups": ("TableEntries", _with(dense_ids, dense_lookups.hashed_lookups)),
     "one_hot_product": ("EmbeddingBagGroup", _with(dense_ids, dense_lookups.one_hot_layer)),
     "example_columns": (
         "CrossIds",

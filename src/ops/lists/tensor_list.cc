@@ -15,7 +15,7 @@ bool is_fully_known(const PartialShape& shape) {
 
 // Objects have no bytes to lay side by side, so a vector of them is a list with a shape.
 Tensor vector_of_objects(std::span<const Tensor> items) {
-  auto list = std::make_unique<TensorList>(DType::kVariant, Ints{});
+  auto list = std::make_unique<TensorList>(DType::kVariant, std::nullopt);
   for (const Tensor& item : items) list->push_back(item);
   return Object::wrap(DType::kVariant, std::move(list), {std::ssize(items)});
 }

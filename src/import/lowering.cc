@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "import/cudnn_gates.h"
 #include "import/addons_lowering.h"
 
 namespace fuseline::importer {
@@ -117,6 +118,9 @@ LowerFunction find_lowering(std::string_view op) {
       {"ResourceGather", gather},
       {"ResourceGatherNd", gather_nd},
       {"ParallelConcat", parallel_concat},
+      {"CudnnRNN", lower_cudnn_rnn},
+      {"CudnnRNNV2", lower_cudnn_rnn},
+      {"CudnnRNNV3", lower_cudnn_rnn},
       {"VariableShape", variable_shape},
       {"VarIsInitializedOp", is_initialized},
       {"IsVariableInitialized", is_initialized},

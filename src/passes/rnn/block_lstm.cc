@@ -6,6 +6,7 @@
 #include "passes/loops/columns.h"
 #include "passes/loops/trip_count.h"
 #include "passes/rnn/block_lengths.h"
+#include "passes/rnn/checked_steps.h"
 #include "passes/rnn/layer_rules.h"
 #include "passes/rnn/rnn_passes.h"
 #include "passes/simplify/parts.h"
@@ -38,22 +39,6 @@ ir::Operand with_middle_gates_swapped(const ir::Builder& builder, ir::Operand we
 bool takes_every_step(const ir::Node& block) {
   return provably_equal(scalar_dim(block.operand("seq_len_max"_in).value),
                         block.operand("x"_in)->type().dim(0));
-}
-
-// Refuses a number of steps, or a vector of them, that is outside x. Returns them as int64.
-ir::Value* checked_steps(const ir::Builder& builder, ir::Operand steps, ir::Operand x) {
-  const auto widened = [&builder](ir::Operand value) {
-    return builder.op("Cast"_op, {value}, {{"DstT", DType::kInt64}});
-  };
-  ir::Value* wide = widened(steps);
-  ir::Value* fits = builder.op(
-      "LogicalAnd"_op, {builder.op("GreaterEqual"_op, {wide, builder.int_scalar(0, DType::kInt64)}),
-                        builder.op("LessEqual"_op, {wide, widened(sizes_of(builder, x, {0}))})});
-  const Tensor message =
-      Tensor::scalar<std::string_view>("expected seq_len_max and lengths to be within x, found");
-  builder.node("Assert"_op, {builder.op("All"_op, {fits, builder.int_scalar(0)}),
-                             builder.constant(message), wide});
-  return wide;
 }
 
 bool check_block(const ir::Node& block, bool has_lengths, Cell& cell) {
@@ -129,10 +114,10 @@ bool fuse_block_lstm(ir::Node& block, Rewriter& rewriter) {
   layer.w = block.operand("w"_in);
   layer.b = block.operand("b"_in);
   if (rows) {
-    checked_steps(rewriter, rows->lengths, layer.x);
+    checked_steps(rewriter, rows->lengths, layer.x, 0);
     layer.lengths = rows->lengths;
   } else if (!takes_every_step(block)) {
-    ir::Value* steps = checked_steps(rewriter, block.operand("seq_len_max"_in), layer.x);
+    ir::Value* steps = checked_steps(rewriter, block.operand("seq_len_max"_in), layer.x, 0);
     layer.lengths = {rewriter.op("Fill"_op, {sizes_of(rewriter, layer.x, {1}), steps}),
                      block.operand("seq_len_max"_in).name};
   }

@@ -18,6 +18,8 @@ bool fuse_unrolled_steps(ir::Node& sum, Rewriter& rewriter);
 bool restack_outputs(ir::Node& pack, Rewriter& rewriter);
 
 bool fuse_block_lstm(ir::Node& block, Rewriter& rewriter);
+// For any node. It takes a CudnnRNN of any version whose kind of cell is that pass's.
+bool fuse_cudnn_stack(ir::Node& node, Rewriter& rewriter, std::string_view pass_name);
 // Records a near miss for a While that holds an LSTM's arithmetic.
 bool decline_uncounted_loop(ir::Node& loop, Rewriter& rewriter);
 

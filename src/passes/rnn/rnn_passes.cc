@@ -39,6 +39,11 @@ bool lift_one_layer(ir::Node& scan, Rewriter& /*rewriter*/) {
   return first_miss ? Rewriter::decline(scan, *first_miss) : false;
 }
 
+template <const std::string_view& kPassName>
+bool fuse_cudnn_for(ir::Node& node, Rewriter& rewriter) {
+  return fuse_cudnn_stack(node, rewriter, kPassName);
+}
+
 }  // namespace
 
 bool fuse_lstm_layers(ir::Graph& graph) {
@@ -47,6 +52,7 @@ bool fuse_lstm_layers(ir::Graph& graph) {
       Rule{"While"_op, decline_uncounted_loop},
       Rule{"BlockLSTM"_op, fuse_block_lstm},
       Rule{"BlockLSTMV2"_op, fuse_block_lstm},
+      Rule{kEveryOp, fuse_cudnn_for<kLstmPassName>},
       Rule{"DynamicLSTM"_op, absorb_surroundings},
   };
   return apply_rules(graph, kRules);
@@ -55,6 +61,7 @@ bool fuse_lstm_layers(ir::Graph& graph) {
 bool fuse_gru_layers(ir::Graph& graph) {
   static constexpr std::array kRules{
       Rule{"Scan"_op, lift_one_layer<find_gru_cells>},
+      Rule{kEveryOp, fuse_cudnn_for<kGruPassName>},
       Rule{"DynamicGRU"_op, absorb_surroundings},
   };
   return apply_rules(graph, kRules);
@@ -63,6 +70,7 @@ bool fuse_gru_layers(ir::Graph& graph) {
 bool fuse_simple_rnn_layers(ir::Graph& graph) {
   static constexpr std::array kRules{
       Rule{"Scan"_op, lift_one_layer<find_simple_cells>},
+      Rule{kEveryOp, fuse_cudnn_for<kSimpleRnnPassName>},
       Rule{"DynamicRNN"_op, absorb_surroundings},
   };
   return apply_rules(graph, kRules);

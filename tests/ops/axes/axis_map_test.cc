@@ -47,6 +47,8 @@ constexpr std::string_view kWithoutLabels = R"(
     SparseConcat SparseDenseCwiseAdd SparseDenseCwiseDiv SparseDenseCwiseMul SparseReshape
     SparseSlice SparseSparseMaximum SparseSparseMinimum SparseSplit SparseToSparseSetOperation
     TableOfEntries TableWithEntries TableWithoutKeys UpdateAll UpdateRows
+    SerializeSparse SerializeManySparse DeserializeSparse CudnnRNNParamsSize
+    CudnnRNNCanonicalToParams CudnnRNNParamsToCanonical CudnnRNNParamsToCanonicalV2
     StringFormat UnsortedSegmentJoin InitializeTableFromTextFileV2 InitializeTableV2
     LookupTableExportV2 LookupTableImportV2 LookupTableInsertV2 LookupTableSizeV2
     SentencepieceOp SentencepieceVocabSizeOp)";

@@ -2,12 +2,14 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <algorithm>
 #include <map>
 
 #include "core/interruption.h"
 #include "core/messages.h"
 #include "graph/builder.h"
 #include "import/lowering.h"
+#include "import/op_advice.h"
 #include "import/resources.h"
 #include "import/write_lowering.h"
 
@@ -117,7 +119,7 @@ class Emitter {
       case Role::kVariable: return {graph_.constant(resources_.variable(step))};
       case Role::kTable: return {graph_.constant(resources_.table(step, constants(step)))};
       case Role::kReadFile: return {graph_.constant(build_asset(step))};
-      default: return build_op(step);
+      default: return build_op_or_advise(step);
     }
   }
 
@@ -194,6 +196,16 @@ class Emitter {
     return values;
   }
 
+  // An op may lack a dtype or a setting.
+  Values build_op_or_advise(const Step& step) {
+    try {
+      return build_op(step);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::kUnimplemented) throw;
+      fail(error.code(), "{}; {}", error.what(), kGeneralAdvice);
+    }
+  }
+
   Values build_op(const Step& step) {
     const SavedNode& node = *step.node;
     const ir::Builder builder = builder_in(region_of(*step.block), step);
@@ -239,14 +251,14 @@ void expect_importable(const std::vector<const Step*>& scheduled) {
   if (!unsupported.empty()) {
     std::vector<std::string> ops;
     ops.reserve(unsupported.size());
-    bool has_pipeline = false;
+    std::vector<std::string_view> advice;
     for (const auto& [op, nodes] : unsupported) {
-      has_pipeline |= reads_pipeline(op);
       ops.push_back(fmt::format("{} (at {})", op, listing(nodes, kNodesPerOp)));
+      if (std::ranges::count(advice, advice_on(op)) == 0) advice.push_back(advice_on(op));
     }
-    fail(ErrorCode::kUnimplemented, "the outputs need ops that are not supported: {}{}",
-         listing(ops, ops.size()),
-         has_pipeline ? "; to leave out an input pipeline, name its tensors as inputs" : "");
+    std::string message = listing(ops, ops.size());
+    for (const std::string_view each : advice) message.append("; ").append(each);
+    fail(ErrorCode::kUnimplemented, "the outputs need ops that are not supported: {}", message);
   }
   FL_CHECK(unfed.empty(), "the outputs need placeholders that are not among the inputs: {}",
            listing(unfed));

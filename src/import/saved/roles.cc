@@ -21,7 +21,7 @@ std::unordered_map<std::string_view, Role> named_roles() {
       {"Identity", "IdentityN", "RefIdentity", "StopGradient", "PreventGradient", "Snapshot",
        "DeepCopy", "GuaranteeConst", "DebugGradientIdentity", "DebugGradientRefIdentity", "Print",
        "PlaceholderWithDefault", "ReadVariableOp", "_ReadVariablesOp"});
-  add(Role::kCall, {"PartitionedCall", "StatefulPartitionedCall"});
+  add(Role::kCall, {"PartitionedCall", "StatefulPartitionedCall", "BatchFunction"});
   add(Role::kIf, {"If", "StatelessIf"});
   add(Role::kCase, {"Case", "StatelessCase"});
   add(Role::kWhile, {"While", "StatelessWhile"});

@@ -52,6 +52,7 @@ class TensorFlowModel:
             if is_saved_model:
                 chosen = _default_tags(message) if tags is None else tags
                 _v1.saved_model.load(self._session, chosen, str(folder), clear_devices=True)
+                self._fill_copied_variables()
                 return
             if checkpoint:
                 self._restore(_v1.MetaGraphDef.FromString(message), os.fsdecode(checkpoint))
@@ -80,6 +81,24 @@ class TensorFlowModel:
         saver = _v1.train.import_meta_graph(meta_graph, clear_devices=True)
         if saver is not None and Path(checkpoint + ".index").exists():
             saver.restore(self._session, checkpoint)
+
+    def _fill_copied_variables(self) -> None:
+        """Keras 3 has a copy of each weight restored, unless the model was saved by `export`."""
+        originals = {
+            op.inputs[1].op.inputs[0]: op.inputs[0]
+            for op in self._session.graph.get_operations()
+            if op.type == "AssignVariableOp" and op.inputs[1].op.type == "ReadVariableOp"
+        }
+        has_value = self._session.run(
+            {
+                h: tf.raw_ops.VarIsInitializedOp(resource=h)
+                for h in [*originals, *originals.values()]
+            }
+        )
+        for original, copy in originals.items():
+            if has_value[copy] and not has_value[original]:
+                value = tf.raw_ops.ReadVariableOp(resource=copy, dtype=copy.op.get_attr("dtype"))
+                self._session.run(tf.raw_ops.AssignVariableOp(resource=original, value=value))
 
     def _fill_tables(self, folders: Sequence[Path]) -> None:
         """Runs the initializers, reading each vocabulary from where Fuseline finds it."""

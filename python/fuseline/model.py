@@ -379,7 +379,8 @@ def load(
     Args:
         path: a SavedModel folder, a Keras file (.h5 or .keras), a GraphDef (.pb or .pbtxt), or a
             checkpoint's .meta file.
-        signature: of a SavedModel; by default "serving_default", or the only one.
+        signature: of a SavedModel, or the path of a saved function, such as "en.tokenize". By
+            default "serving_default", "__call__" or the only one.
         tags: which graph of a SavedModel; by default the only one, or the one tagged "serve".
         inputs: tensor names such as "x:0". Left out, they are `signature`'s, or inferred.
         outputs: likewise.

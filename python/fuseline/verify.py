@@ -20,6 +20,7 @@ from fuseline.model import Limits, Model, Signature, _assignments
 
 if TYPE_CHECKING:
     from fuseline._keras_model import KerasModel
+    from fuseline._tensorflow_function import TensorFlowFunction
     from fuseline._tensorflow_model import TensorFlowModel
 
 __all__: list[str] = []
@@ -92,7 +93,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--keep", metavar="COLUMN,", default=[], help="columns that are not model inputs", **names)
 
     add = parser.add_argument_group("loading").add_argument
-    add("--signature", metavar="NAME", help="default: serving_default, or the only one")
+    add("--signature", metavar="NAME", help="or a saved function; default: as in load")
     add("--tags", metavar="TAG,", help="which graph of a SavedModel", **names)
     add("--inputs", metavar="NAME,", help="tensors to feed, by name", **names)
     add("--outputs", metavar="NAME,", help="tensors to fetch, by name", **names)
@@ -160,7 +161,10 @@ def _input_options(flags: argparse.Namespace, shapes: dict[str, list[int]]) -> _
     return options
 
 
-def _load_peer(flags: argparse.Namespace, signature: Signature) -> "TensorFlowModel | KerasModel":
+def _load_peer(
+    flags: argparse.Namespace, signature: Signature
+) -> "TensorFlowModel | TensorFlowFunction | KerasModel":
+    from fuseline._tensorflow_function import TensorFlowFunction, is_saved_function
     from fuseline._tensorflow_model import REFUSALS, TensorFlowModel
 
     file, *_, is_keras = _core.model_files(os.fsencode(flags.model), flags.tags)
@@ -174,6 +178,9 @@ def _load_peer(flags: argparse.Namespace, signature: Signature) -> "TensorFlowMo
         except Exception as error:  # On another release's file, Keras may raise anything.
             raise _Failure(f"Keras cannot load {flags.model}: {_reason(error)}") from error
     try:
+        if is_saved_function(signature):
+            folder = Path(os.fsdecode(file)).parent
+            return TensorFlowFunction(folder, signature, tags=flags.tags, threads=flags.threads)
         return TensorFlowModel(
             flags.model,
             signature,

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "fuseline/model.h"
 
@@ -11,6 +12,9 @@ namespace fuseline::cli {
 
 std::string inspect_as_text(const Model& model);
 std::string inspect_as_json(const Model& model);
+// For a file of which no signature is the default.
+std::string inspect_as_text(const std::vector<Signature>& signatures);
+std::string inspect_as_json(const std::vector<Signature>& signatures);
 // One page that needs no other file. It loads the model itself, as a Model keeps no graph.
 std::string inspect_as_html(const std::string& path, const LoadOptions& options);
 

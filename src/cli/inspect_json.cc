@@ -86,7 +86,20 @@ void write_near_miss(JsonWriter& json, const NearMiss& miss) {
   });
 }
 
+void write_signatures(JsonWriter& json, const std::vector<Signature>& signatures) {
+  json.object([&] {
+    for (const Signature& each : signatures) write_signature(json.key(each.name), each);
+  });
+}
+
 }  // namespace
+
+std::string inspect_as_json(const std::vector<Signature>& signatures) {
+  std::string report;
+  JsonWriter json(report);
+  json.object([&] { write_signatures(json.key("signatures"), signatures); });
+  return report + '\n';
+}
 
 std::string inspect_as_json(const Model& model) {
   std::string report;
@@ -97,9 +110,7 @@ std::string inspect_as_json(const Model& model) {
     name.empty() ? json.null() : json.string(name);
     write_specs(json.key("inputs"), model.inputs());
     write_specs(json.key("outputs"), model.outputs());
-    json.key("signatures").object([&] {
-      for (const Signature& each : model.signatures()) write_signature(json.key(each.name), each);
-    });
+    write_signatures(json.key("signatures"), model.signatures());
     json.key("features").array(model.features(), std::bind_front(write_feature, std::ref(json)));
     json.key("stateful").boolean(model.stateful());
     write_state(json.key("state"), model.session().state());

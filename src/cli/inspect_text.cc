@@ -113,6 +113,12 @@ std::string describe_near_misses(const Model& model) {
 
 }  // namespace
 
+std::string inspect_as_text(const std::vector<Signature>& signatures) {
+  std::string text;
+  for (const Signature& signature : signatures) text += describe(signature, " (not loaded)");
+  return text + "None is the default. Name one with --signature to see what fuses.\n";
+}
+
 std::string inspect_as_text(const Model& model) {
   return describe_all_signatures(model) + describe_features(model) + describe_state(model) +
          describe_ops(model) + describe_fusions(model) + describe_near_misses(model);

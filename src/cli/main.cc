@@ -13,6 +13,7 @@
 #include "cli/run.h"
 #include "cli/verify.h"
 #include "compiler/internal.h"
+#include "core/default_signature.h"
 #include "core/machine_limits.h"
 #include "core/messages.h"
 #include "records/files/encoding.h"
@@ -74,7 +75,9 @@ void add_load_options(CLI::App& command, Arguments& arguments) {
   command.add_option("MODEL", arguments.model, "A SavedModel, Keras file, GraphDef or .meta file")
       ->required()
       ->type_name("");
-  command.add_option("--signature", load.signature, "Default: serving_default, or the only one")
+  command
+      .add_option("--signature", load.signature,
+                  "Or a saved function. Default: serving_default, __call__ or the only one")
       ->type_name("NAME");
   add_list(command, "--tags", load.tags, "Which graph of a SavedModel")
       ->delimiter(',')
@@ -264,9 +267,19 @@ void inspect_model(const Arguments& arguments) {
     write_all(*arguments.html, inspect_as_html(arguments.model, arguments.load));
     return;
   }
-  const Model model = Model::load(arguments.model, arguments.load);
-  write_all(std::string(kStandardStream),
-            arguments.as_json ? inspect_as_json(model) : inspect_as_text(model));
+  const auto show = [&](const auto& subject) {
+    write_all(std::string(kStandardStream),
+              arguments.as_json ? inspect_as_json(subject) : inspect_as_text(subject));
+  };
+  const LoadOptions& options = arguments.load;
+  const std::shared_ptr<Program> program = internal::open_program(arguments.model, options);
+  const std::vector<Signature>& signatures = internal::signatures_of(*program);
+  const bool is_chosen = options.signature || options.inputs || options.outputs;
+  if (is_chosen || signatures.empty() || default_signature(signatures) != nullptr) {
+    show(internal::compile(program, options));
+  } else {
+    show(signatures);
+  }
 }
 
 int run_command(int argc, const char* const* argv) {

@@ -34,8 +34,10 @@ std::shared_ptr<Program> open_program(const std::string& path, const LoadOptions
     if (keras::is_model_file(file)) {
       return keras::open_program(file, options.asset_dirs, options.limits);
     }
-    return importer::open_saved_program(
-        file, {.tags = options.tags, .asset_dirs = options.asset_dirs, .limits = options.limits});
+    return importer::open_saved_program(file, {.signature = options.signature,
+                                               .tags = options.tags,
+                                               .asset_dirs = options.asset_dirs,
+                                               .limits = options.limits});
   });
 }
 

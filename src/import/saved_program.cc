@@ -6,9 +6,12 @@
 #include <new>
 #include <set>
 
+#include "core/default_signature.h"
 #include "core/messages.h"
 #include "import/emitter.h"
 #include "import/endpoints.h"
+#include "import/objects/saved_functions.h"
+#include "import/objects/variable_copies.h"
 #include "import/resources.h"
 #include "import/saved/source.h"
 #include "import/shared_state.h"
@@ -16,8 +19,6 @@
 
 namespace fuseline::importer {
 namespace {
-
-constexpr std::string_view kDefaultSignature = "serving_default";
 
 // Every error names a file: the one at fault if it says so itself, and else the graph's.
 template <typename Body>
@@ -53,6 +54,8 @@ class SavedProgram final : public Program {
         saved_graph_(source_.meta.graph, options.limits),
         resources_(saved_graph_, source_, file_, weights()),
         state_(resources_, source_.meta.signatures) {
+    if (!source_.meta.objects.empty()) merge_variable_copies(saved_graph_);
+    failed_signatures_ = sign_saved_functions(source_, saved_graph_, options.signature);
     for (Signature& signature : source_.meta.signatures) {
       for (TensorSpec& port : signature.inputs) complete_from_node(saved_graph_, port);
       for (TensorSpec& port : signature.outputs) complete_from_node(saved_graph_, port);
@@ -95,17 +98,17 @@ bool SavedProgram::has_tensors_of(const Signature& signature) const {
 }
 
 const Signature* SavedProgram::find_signature(const std::optional<std::string>& name) const {
-  if (!name && signatures().size() == 1) return signatures().data();
-  const std::string_view wanted = name ? std::string_view(*name) : kDefaultSignature;
-  const auto found = std::ranges::find(signatures(), wanted, &Signature::name);
+  if (!name) return default_signature(signatures());
+  const auto found = std::ranges::find(signatures(), *name, &Signature::name);
   return found != signatures().end() ? &*found : nullptr;
 }
 
 const Signature& SavedProgram::expect_signature(const std::optional<std::string>& name) const {
   if (const Signature* signature = find_signature(name)) return *signature;
-  fail(ErrorCode::kNotFound, "expected a signature named {}, but found {}",
-       name ? std::string_view(*name) : kDefaultSignature,
-       listing(signatures(), kMostListed, std::mem_fn(&Signature::name)));
+  fail(ErrorCode::kNotFound, "expected a signature named {}, but found {}{}",
+       name ? std::string_view(*name) : kServingSignature,
+       listing(signatures(), kMostListed, std::mem_fn(&Signature::name)),
+       name ? "" : "; name one as the signature");
 }
 
 TensorNames SavedProgram::names_for(const Selection& selection) {
@@ -136,7 +139,7 @@ Signature SavedProgram::select(const Selection& selection, const TensorNames& na
   if (chosen.outputs.empty() && source_.is_saved_model && !names_tensors) {
     fail(ErrorCode::kNotFound,
          "expected a signature named {}, but found none; save the model with signatures",
-         kDefaultSignature);
+         kServingSignature);
   }
   FL_CHECK(!chosen.outputs.empty(), "{}",
            selection.outputs ? "expected at least one output, but found none"

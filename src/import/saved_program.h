@@ -11,6 +11,7 @@
 namespace fuseline::importer {
 
 struct OpenOptions {
+  std::optional<std::string> signature{};  // It may name a saved function, which then becomes one.
   std::optional<std::vector<std::string>> tags{};
   std::vector<std::string> asset_dirs{};
   Limits limits{};

@@ -31,7 +31,8 @@ Servable::Servable(std::string name, std::int64_t version, const std::string& fo
 
   const std::shared_ptr<Program> program = internal::open_program(folder, options);
   signatures_ = internal::signatures_of(*program);
-  if (signatures_.empty()) refuse(Code::kNotFound, "{}: the model has no signatures", folder);
+  if (signatures_.empty())
+    refuse(Code::kNotFound, "{}: the model has no signatures or saved functions", folder);
 
   std::optional<Model> first;
   for (const Signature& signature : signatures_) {

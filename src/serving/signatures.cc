@@ -4,6 +4,7 @@
 
 #include "compiler/internal.h"
 #include "core/check.h"
+#include "core/default_signature.h"
 #include "core/messages.h"
 #include "serving/sessions/fields.h"
 
@@ -56,7 +57,14 @@ Tensor table_output(const TensorMap& outputs, std::string_view key, DType dtype,
 }  // namespace
 
 std::string_view signature_or_default(std::string_view name) {
-  return name.empty() ? "serving_default" : name;
+  return name.empty() ? kServingSignature : name;
+}
+
+std::string_view signature_or_default(const Servable& servable, std::string_view name) {
+  name = signature_or_default(name);
+  if (name != kServingSignature) return name;
+  const Signature* usual = default_signature(servable.signatures());
+  return usual != nullptr && usual->name == kCallSignature ? kCallSignature : name;
 }
 
 std::string_view method_name(Api api) {
@@ -66,7 +74,7 @@ std::string_view method_name(Api api) {
 
 const Runnable& choose_signature(const Servable& servable, std::string_view name, Api api,
                                  bool check_method_name) {
-  name = signature_or_default(name);
+  name = signature_or_default(servable, name);
   const auto found = servable.runnable().find(name);
   if (found == servable.runnable().end()) {
     if (const auto why = servable.unrunnable().find(name); why != servable.unrunnable().end()) {

@@ -11,6 +11,8 @@ namespace fuseline::serving {
 
 // The name that an empty one stands for.
 std::string_view signature_or_default(std::string_view name);
+// The same, but in a model that was saved without signatures, the default is __call__.
+std::string_view signature_or_default(const Servable& servable, std::string_view name);
 
 // The "method_name" of a signature that is made for kPredict, kClassify or kRegress.
 std::string_view method_name(Api api);

@@ -18,6 +18,7 @@ struct AssetFile {
 // What a MetaGraphDef says about its graph. The views point into the file.
 struct MetaGraph {
   std::string_view graph;
+  std::string_view objects;  // The SavedObjectGraph, which TensorFlow 2 writes.
   // A port's dtype is kInvalid, and its rank unknown, where the file does not say.
   std::vector<Signature> signatures;
   std::string_view restore_op;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 #include <limits>
+#include <span>
 
 #include "base/wire.h"
 #include "core/check.h"
@@ -50,10 +51,11 @@ class SavedGraph::Linker {
   }
 
   void add_nodes(const std::vector<std::string_view>& messages) {
-    body_.nodes.reserve(body_.nodes.size() + messages.size());
+    const std::size_t first = body_.nodes.size();
+    body_.nodes.reserve(first + messages.size());
     nodes_.reserve(messages.size());
     for (const std::string_view message : messages) add_node(message);
-    for (SavedNode& node : body_.nodes) link(node);
+    for (SavedNode& node : std::span(body_.nodes).subspan(first)) link(node);
     body_.frames = Frames(body_.nodes);
   }
 
@@ -180,6 +182,16 @@ SavedGraph::SavedGraph(std::string_view message, const Limits& limits)
 }
 
 SavedGraph::~SavedGraph() = default;
+
+void SavedGraph::extend(std::string graph) {
+  extension_ = std::move(graph);
+  main_names_->add_nodes(repeated_bytes(extension_, kNodes));
+}
+
+void SavedGraph::forward(std::int32_t node, TensorRef source) {
+  main_.nodes[node].role = Role::kForward;
+  main_.nodes[node].inputs = {source};
+}
 
 void SavedGraph::count_work(std::int64_t steps) {
   constexpr std::int64_t kFewestNodes = 1 << 17;

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
@@ -66,6 +67,11 @@ class SavedGraph {
   TensorRef tensor(std::string_view name) const;
   std::optional<TensorRef> find_tensor(std::string_view name) const;
 
+  // These two edit the main graph, before anything points into it. The first adds the nodes of a
+  // GraphDef, and can be called once. The second makes a node pass `source` on.
+  void extend(std::string graph);
+  void forward(std::int32_t node, TensorRef source);
+
   const Body& function(std::string_view name);
 
   // The GraphDef version of the TensorFlow that wrote it.
@@ -89,6 +95,7 @@ class SavedGraph {
   std::int64_t work_ = 0;
   std::int64_t producer_ = 0;
   std::unordered_map<std::string_view, Function> functions_;
+  std::string extension_;
   Body main_;
   std::unique_ptr<Linker> main_names_;
 };

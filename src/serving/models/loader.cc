@@ -20,7 +20,7 @@ constexpr std::chrono::milliseconds kLongestBlankRun{500};
 
 // A signature that cannot run has been reported, and does not stop the others.
 const Runnable* warmup_signature(const Servable& servable, std::string_view name, Api api) {
-  if (servable.unrunnable().contains(signature_or_default(name))) return nullptr;
+  if (servable.unrunnable().contains(signature_or_default(servable, name))) return nullptr;
   return &choose_signature(servable, name, api, false);
 }
 

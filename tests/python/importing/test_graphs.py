@@ -144,7 +144,7 @@ def test_unsupported_ops_are_reported_together(load):
     tf.linalg.det(x)
     with pytest.raises(errors.UnimplementedError) as refusal:
         load(outputs=["y"])
-    assert str(refusal.value).endswith("Cholesky (at root), MatrixInverse (at first, second)")
+    assert ": Cholesky (at root), MatrixInverse (at first, second); to run" in str(refusal.value)
 
 
 def test_a_file_cannot_name_an_internal_op(graph, load):

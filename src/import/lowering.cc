@@ -2,8 +2,8 @@
 
 #include <unordered_map>
 
-#include "import/cudnn_gates.h"
 #include "import/addons_lowering.h"
+#include "import/cudnn_gates.h"
 
 namespace fuseline::importer {
 namespace {

@@ -243,6 +243,17 @@ def test_an_input_that_only_a_write_needs_is_found(tmp_path):
         assert list(fuseline.load(twin.path, outputs=["output_0:0"]).inputs) == ["x:0"]
 
 
+def test_saved_functions_share_state_as_signatures_do(tmp_path):
+    module, spec = tf.Module(), [tf.TensorSpec([], tf.int32)]
+    module.total = tf.Variable(1)
+    module.add = tf.function(lambda x: module.total.assign_add(x), spec, autograph=False)
+    module.times = tf.function(lambda x: module.total * x, spec, autograph=False)
+    tf.saved_model.save(module, str(tmp_path), signatures={})
+    session = fuseline.load(tmp_path, signature="times").session()
+    assert session.run({"x": 4}, signature="add") == {"output_0": 5}
+    assert session.run({"x": 2}) == {"output_0": 10}
+
+
 def test_a_stream_in_pieces_fuses_and_equals_the_whole():
     model = fuseline.load(EXAMPLE / "model")
     assert model.op_counts()["DynamicLSTM"] == 1

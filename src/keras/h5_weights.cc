@@ -30,23 +30,25 @@ void add_slots(Layer& layer, bool is_trainable, const Release& release,
   }
 }
 
-// A long list is cut into weight_names0, weight_names1 and so on.
-std::vector<std::string> weight_names_in(const Hdf5Object& group) {
-  if (const auto* whole = group.attribute("weight_names")) return *whole;
+// A long list is cut into NAME0, NAME1 and so on.
+std::vector<std::string> names_listed(const Hdf5Objects& objects, const std::string& path,
+                                      std::string_view attribute) {
+  const auto group = objects.find(path);
+  if (group == objects.end()) return {};
+  if (const auto* whole = group->second.attribute(attribute)) return *whole;
   std::vector<std::string> names;
-  for (int i = 0; const auto* part = group.attribute(fmt::format("weight_names{}", i)); ++i) {
+  for (int i = 0; const auto* part = group->second.attribute(fmt::format("{}{}", attribute, i));
+       ++i) {
     names.insert(names.end(), part->begin(), part->end());
   }
   return names;
 }
 
-std::vector<ListedWeight> listed_weights(const Hdf5Objects& objects, const Layer& layer) {
-  std::string path = "model_weights/" + layer.name;
+std::vector<ListedWeight> listed_weights(const Hdf5Objects& objects, const std::string& group) {
+  std::string path = "model_weights/" + group;
   std::ranges::replace(path, '\\', '/');
-  const auto group = objects.find(path);
-  if (group == objects.end()) return {};
   std::vector<ListedWeight> weights;
-  for (std::string& name : weight_names_in(group->second)) {
+  for (std::string& name : names_listed(objects, path, "weight_names")) {
     if (name.find("seed_generator") != std::string::npos || name.ends_with("/StateVar:0")) continue;
     std::ranges::replace(name, '\\', '/');
     const auto dataset = objects.find(path + "/" + name);
@@ -103,7 +105,7 @@ Tensor mirrored(const Tensor& kernel, const Layer& layer, const Release& release
 }
 
 void bind_listed(Layer& layer, const Container& container, ops::WeightStore& store) {
-  const std::vector<ListedWeight> weights = listed_weights(container.weights, layer);
+  const std::vector<ListedWeight> weights = listed_weights(container.weights, layer.name);
   std::vector<WeightSlot> slots;
   add_slots(layer, layer.is_trainable || !container.release.at_least(3), container.release, slots);
   std::vector<WeightSlot> repeats;
@@ -139,12 +141,23 @@ WeightSpecs weight_specs_of(const Layer& layer, const Release& release) {
 }
 
 void bind_h5_weights(Layer& model, const Container& container, ops::WeightStore& store) {
-  for (Layer& layer : model.inner) {
+  // Up to Keras 2.2.2, the config of a Sequential in a Sequential lacks the name of its group.
+  const std::vector<std::string> groups =
+      names_listed(container.weights, "model_weights", "layer_names");
+  const bool is_in_step = groups.size() == model.inner.size();
+  for (std::size_t i = 0; i < model.inner.size(); ++i) {
+    Layer& layer = model.inner[i];
     if (!layer.is_needed) continue;
+    const bool is_nameless = layer.class_name == "Sequential" && layer.name == layer.saved_class;
     if (layer.has_branches()) {
       for (Layer& branch : layer.inner) bind_h5_weights(branch, container, store);
       continue;
     }
+    if (is_nameless && container.release.major == 1) {  // Its layers have groups of their own.
+      bind_h5_weights(layer, container, store);
+      continue;
+    }
+    if (is_nameless && is_in_step) layer.name = groups[i];
     naming_layer(layer.name, layer.saved_class, [&] { bind_listed(layer, container, store); });
   }
 }

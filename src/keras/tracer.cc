@@ -118,6 +118,8 @@ void Tracer::note_outputs(const Call& call, const Outputs& outputs) {
     const std::string name = fmt::format("{}:{}", call.scope(), i);
     outputs_.emplace(name, value);
     if (value->name().empty()) value->set_name(name);
+    Value* mask = outputs[i].mask;
+    if (mask != nullptr && mask->name().empty()) mask->set_name(call.scope() + "/mask:0");
     if (!call.layer().inner.empty()) continue;
     narrow_dtypes_.erase(value);
     if (is_narrow && is_floating(dtype_of(value))) narrow_dtypes_.emplace(value, *declared);

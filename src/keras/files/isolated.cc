@@ -55,6 +55,7 @@ void confine(int pipe, std::int64_t cpu_seconds, rlim_t address_space) {
   sigprocmask(SIG_SETMASK, &all, nullptr);
   std::signal(SIGABRT, SIG_DFL);
   prctl(PR_SET_DUMPABLE, 0);
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
   dup2(pipe, STDIN_FILENO);
   close(STDOUT_FILENO);
   close(STDERR_FILENO);

@@ -113,7 +113,7 @@ def test_only_what_the_outputs_need_counts(tmp_path):
     x = tf_keras.Input((2,), name="x")
     hidden = tf_keras.layers.Dense(3, name="hidden")(x)
     model, batch = tf_keras.Model(x, tf_keras.layers.Dense(1)(hidden)), floats(2, 2)
-    model.add_loss(tf_keras.layers.Lambda(tf.reduce_sum)(hidden))
+    model.add_loss(tf_keras.layers.Lambda(lambda y: y[0, 0])(hidden))
     path = saved(model, tmp_path, "h5")
     found = fuseline.load(path, outputs=["hidden", "output_0"]).run({"x": batch})
     assert_same(found["output_0"], model(batch).numpy())

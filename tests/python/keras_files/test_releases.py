@@ -87,6 +87,17 @@ def test_the_batch_that_built_a_model_does_not_bind_it(tmp_path):
     assert answer_of(fuseline.load(path)) == [6, 7, 8]
 
 
+def test_an_old_sequential_in_a_sequential_has_no_name(tmp_path):
+    layers = [{"class_name": "Sequential", "config": [DENSE]}]
+    path = write_h5(tmp_path / "m.h5", layers, {"inner": [KERNEL, BIAS]}, "2.1.5")
+    with h5py.File(path, "r+") as file:
+        file["model_weights"].attrs["layer_names"] = [b"inner"]
+    assert_answers(path, [[6, 7, 8]], [[1, 1]])
+    assert_answers(
+        write_h5(path, layers, {"dense": [KERNEL, BIAS]}, "1.2.2"), [[6, 7, 8]], [[1, 1]]
+    )
+
+
 def test_unknown_classes_are_listed_together(tmp_path):
     layers = [
         DENSE,

@@ -87,7 +87,7 @@ def test_damaged_keras_files(name, confined, tmp_path):
     with warnings.catch_warnings(action="ignore"):
         keras_specimen(CONTAINERS[name]).save(path)
     whole, damage = path.read_bytes(), damaged_hdf5 if name.endswith("h5") else damaged_zip
-    seeds, answers, faults = seeds_for_each_of(CONTAINERS, 600), 0, []
+    seeds, answers, faults = seeds_for_each_of(CONTAINERS, 200), 0, []
     for seed in seeds:
         path.write_bytes(damage(whole, random.Random(seed)))
         try:

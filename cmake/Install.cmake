@@ -27,6 +27,6 @@ set(package ${CMAKE_INSTALL_LIBDIR}/cmake/fuseline)
 # A later release keeps all that an earlier one had.
 write_basic_package_version_file(fuselineConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(EXPORT fuselineTargets DESTINATION ${package})
-install(FILES cmake/Finders.cmake cmake/LibraryDependencies.cmake cmake/fuselineConfig.cmake
-              ${PROJECT_BINARY_DIR}/fuselineConfigVersion.cmake
+install(FILES cmake/Finders.cmake cmake/Hdf5.cmake cmake/LibraryDependencies.cmake
+              cmake/fuselineConfig.cmake ${PROJECT_BINARY_DIR}/fuselineConfigVersion.cmake
         DESTINATION ${package})

@@ -9,7 +9,7 @@ fuseline_find_package(fmt libfmt-dev)
 fuseline_find_package(Protobuf libprotobuf-dev)
 fuseline_find_package(simdjson libsimdjson-dev)
 
-fuseline_find_module(hdf5 hdf5 libhdf5-dev)
+include(${CMAKE_CURRENT_LIST_DIR}/Hdf5.cmake)
 fuseline_find_module(highway libhwy libhwy-dev)
 fuseline_find_module(re2 re2 libre2-dev)
 fuseline_find_module(snappy snappy libsnappy-dev)

@@ -51,7 +51,7 @@ const Datum& Call::argument(std::size_t position, std::string_view keyword) cons
 }
 
 Tensor Call::weight_tensor(std::string_view name, const Ints& shape) const {
-  const Tensor weight = find_weight(name);
+  Tensor weight = find_weight(name);
   if (!weight.defined()) {
     fail(ErrorCode::kDataLoss, "expected the weight {}, but the file does not hold it", name);
   }

@@ -118,8 +118,12 @@ bool is_model_file(const std::string& file) {
   if (has_keras_ending(file)) return true;
   if (!is_file(file)) return false;
   if (base_name(file) == kConfigMember) return is_unzipped_model(std::string(folder_of(file)));
-  const std::string start = first_bytes_of(file);
-  return start == kHdf5Magic || start.starts_with(kZipMagic);
+  try {
+    const std::string start = first_bytes_of(file);
+    return start == kHdf5Magic || start.starts_with(kZipMagic);
+  } catch (const Error& error) {
+    rethrow_at(error, file);
+  }
 }
 
 Container read_container(const std::string& file, const std::vector<std::string>& asset_dirs) {

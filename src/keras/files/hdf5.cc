@@ -46,7 +46,7 @@ class Assembler {
       case WalkField::kSize: return shape_.push_back(static_cast<std::int64_t>(field.varint));
       case WalkField::kText: return texts_.push_back(field.bytes);
       case WalkField::kOffset: return take_from_file(field.varint);
-      case WalkField::kElements: return take(field.bytes);
+      case WalkField::kElements: return take(field.bytes, [](std::string_view /*copied*/) {});
       case WalkField::kEndOfTexts:
         object_->elements = Tensor::from<std::string_view>(texts_, shape_);
         return;
@@ -72,10 +72,15 @@ class Assembler {
         .element_count();
   }
 
-  void take(std::string_view bytes) {
+  void take(std::string_view bytes, const auto& after_piece) {
+    constexpr std::size_t kPieceBytes = std::size_t{4} << 20U;
     if (bytes.size() != byte_size()) refuse_hdf5("a dataset has the wrong size");
     object_->elements = arena_.allocate(dtype_, shape_);
-    std::ranges::copy(bytes, reinterpret_cast<char*>(object_->elements.mutable_bytes()));
+    for (std::size_t done = 0; done < bytes.size(); done += kPieceBytes) {
+      const std::string_view piece = bytes.substr(done, kPieceBytes);
+      std::memcpy(object_->elements.mutable_bytes() + done, piece.data(), piece.size());
+      after_piece(piece);
+    }
     normalize_bools(object_->elements);
   }
 
@@ -96,8 +101,9 @@ class Assembler {
         (next != taken_.begin() && end_of(std::prev(next)) > offset)) {
       refuse_hdf5("two datasets overlap");
     }
-    take(std::string_view(file_).substr(offset, size));
-    discard_pages(file_.data() + offset, size);
+    take(std::string_view(file_).substr(offset, size), [&](std::string_view copied) {
+      discard_pages(&file_[copied.data() - file_.data()], copied.size());
+    });
     taken_.emplace(offset, object_->elements);
   }
 

@@ -12,7 +12,7 @@
 #include "core/check.h"
 #include "core/memory_budget.h"
 
-// What the static library has in place of the C library's streams: see CMakeLists.txt.
+// What the static library has in place of the C library's streams: see cmake/Hdf5.cmake.
 extern "C" {
 std::FILE* fuseline_hdf5_stdout = stdout;
 std::FILE* fuseline_hdf5_stderr = stderr;

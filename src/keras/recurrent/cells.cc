@@ -135,7 +135,7 @@ void Cell::read_weights(const Call& call, std::int64_t width) {
   const auto read_kernel = [&](std::string_view name, std::int64_t rows) {
     Ints shape = form_.spatial_axes > 0 ? config.sizes("kernel_size", form_.spatial_axes) : Ints();
     shape.insert(shape.end(), {rows, columns});
-    const Tensor kernel = read(name, shape);
+    Tensor kernel = read(name, shape);
     if (form_.is_cudnn) return from_cudnn_layout(kernel, units_);
     if (form_.spatial_axes != 1) return kernel;
     return kernel.reshaped({1, kernel.dim(0), kernel.dim(1), kernel.dim(2)});

@@ -69,6 +69,7 @@ Steps run_steps(const Call& call, const Cell& cell, Value* x, Value* mask, const
   const Call inside = call.inside(body);
   body.add_argument(ir::Type::scalar(DType::kInt32));
   States before;
+  before.reserve(carried.size());
   for (const Value* state : carried) before.push_back(body.add_argument(state->type().layout()));
   States after = cell.step(inside, body.add_argument(step_type(x)), before);
   Value* output = after[0];

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from commands import command
 from fuseline import errors
-from keras_files.by_hand import BIAS, DENSE, KERNEL, answer_of, write_dense, write_h5
+from keras_files.by_hand import BIAS, DENSE, KERNEL, answer_of, layer, write_dense, write_h5
 
 ANSWER = [6, 7, 8]
 
@@ -63,6 +63,14 @@ def test_datasets_of_any_layout(options, tmp_path):
 def test_windows_paths_in_a_folder_that_was_zipped_again(group, tmp_path):
     path = zipped(tmp_path / "model.zip", members(f"{group}/vars"), "model.keras\\")
     assert answer_of(fuseline.load(path)) == ANSWER
+
+
+def test_a_table_of_many_pages(tmp_path):
+    table = np.arange(3_000_000, dtype="f4").reshape(-1, 3)
+    embedding = layer("Embedding", "rows", input_dim=len(table), output_dim=3)
+    model = fuseline.load(write_h5(tmp_path / "model.h5", [embedding], {"rows": [table]}))
+    found = model.run({"rows_input": np.arange(len(table), dtype="f4")[None]})["output_0"]
+    np.testing.assert_array_equal(found[0], table)
 
 
 def test_a_list_of_weights_in_parts(tmp_path):

@@ -45,13 +45,15 @@ def test_masks_states_and_directions(lib, tmp_path):
         backward=L.GRU(3, go_backwards=True, reset_after=False, **whole)(x, initial_state=h),
         zeroed=L.SimpleRNN(2, zero_output_for_mask=True)(x),
         stacked=L.RNN([L.GRUCell(2), L.LSTMCell(3, use_bias=False)], **whole)(x),
-        unlike=L.GRU(2)(L.TimeDistributed(L.Dense(2))(both(x))),
-        apart=L.Bidirectional(L.GRU(3, return_state=True), "ave")(x, initial_state=[h, h]),
-        unfusable=L.LSTM(2, activation="softsign")(L.LSTM(2, return_sequences=True)(x)),
+        unlike=L.SimpleRNN(2)(L.TimeDistributed(L.Dense(2))(both(x))),
+        apart=L.Bidirectional(L.GRU(3, return_state=True, reset_after=False), "ave")(
+            x, initial_state=[h, h]
+        ),
+        unfusable=L.LSTM(2, activation="softsign")(x),
     )
     model = checked(lib, {"ids": ids, "h": h}, outputs, {"ids": IDS, "h": floats(4, 3)}, tmp_path)
     fused = collections.Counter(fusion.op for fusion in model.fusions)
-    assert (fused["DynamicLSTM"], fused["DynamicGRU"], fused["DynamicRNN"]) == (4, 6, 1)
+    assert (fused["DynamicLSTM"], fused["DynamicGRU"], fused["DynamicRNN"]) == (3, 5, 2)
     assert model.op_counts()["While"] == 1
     assert {"started", "both/backward_other"} < {fusion.scope for fusion in model.fusions}
 

@@ -283,6 +283,18 @@ def test_a_function_beside_signatures(tmp_path):
     assert_same(model.with_signature("serving_default").run({"x": X})["output_0"], X * 3)
 
 
+def test_a_function_that_writes_runs_in_a_session(tmp_path):
+    total = tf.Variable([0.0, 1.0])
+    root = module(total=total, peek=traced(lambda x: x + total, (MATRIX,)))
+    root.add = traced(lambda x: total.assign_add(tf.reduce_sum(x, 0)), (MATRIX,))
+    tf.saved_model.save(root, str(tmp_path), signatures={})
+    model = fuseline.load(tmp_path, signature="add")
+    session = model.session()
+    for _ in range(2):
+        assert_outputs(session.run({"x": X}), {"output_0": root.add(X)})
+    assert_same(model.with_signature("peek").run({"x": X})["output_0"], X + np.float32([0, 1]))
+
+
 def compare_with_tensorflow(path, *flags):
     assert verify._main([str(path), "--seconds", "0", *flags]) == 0
 

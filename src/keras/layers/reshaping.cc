@@ -12,7 +12,7 @@ namespace {
 bool fits_int32(std::int64_t size) { return size <= std::numeric_limits<std::int32_t>::max(); }
 
 // A size of -1 is worked out now if it can be, since an empty batch leaves no way to tell.
-Value* reshape_rows(const Call& call, Value* x, Ints row_shape) {
+Value* reshape_rows(const Call& call, Value* x, const Ints& row_shape) {
   ir::Dim elements = 1;
   for (int axis = 1; axis < rank_of(x); ++axis) elements = elements * x->type().dim(axis);
   for (const std::int64_t size : row_shape) {

@@ -51,6 +51,24 @@ def test_wordpiece():
         assert twin.check(x=HARD[:0])
 
 
+def test_words_far_longer_than_any_piece():
+    def build(x):
+        return [
+            text.WordpieceTokenizer(
+                table(), max_bytes_per_word=10**6, split_unknown_characters=splits
+            ).tokenize_with_offsets(x)
+            for splits in (False, True)
+        ]
+
+    words = [b"".join(HARD[i : i + 9]) for i in range(8, 200, 9)]
+    words += [("unable" + "a" * i + "🙂able" * 20).encode() for i in range(9)]
+    with Twin(build, x=STRINGS) as twin:
+        assert twin.check(x=np.array(words, object))
+        # To try every end for every piece would take days.
+        ids = twin.run(twin.fused, x=np.array([b"ab" * 100_000], object))[0]
+        assert ids.tolist() == [PIECES.index("ab")] + [PIECES.index("##ab")] * 99_999
+
+
 def test_bert_tokenizer():
     def build(x):
         pieces = tf.lookup.KeyValueTensorInitializer(PIECES, np.arange(len(PIECES)))

@@ -1,5 +1,8 @@
 // WordPiece over a lookup table: each word becomes the longest pieces that the table has.
 
+#include <algorithm>
+#include <optional>
+
 #include "ops/registry.h"
 #include "ops/strings/text.h"
 #include "ops/tables/table.h"
@@ -26,9 +29,25 @@ class PieceSearch {
     return entries_[piece] != Table::kAbsent && values_.data<std::int64_t>()[entries_[piece]] != -1;
   }
 
+  // The start of `text`. If that ends inside a character, no piece reaches so far.
+  std::string_view within_reach(std::string_view text) {
+    // Few texts are longer, so most calls never read all the keys.
+    constexpr std::size_t kShortText = 64;
+    constexpr std::size_t kMostCharacterBytes = 4;
+    if (text.size() <= kShortText) return text;
+    if (!longest_key_) {
+      longest_key_ = 0;
+      const Tensor keys = table_.keys();
+      for (const std::string_view key : keys.data<std::string_view>())
+        longest_key_ = std::max(*longest_key_, key.size());
+    }
+    return text.substr(0, *longest_key_ + kMostCharacterBytes);
+  }
+
  private:
   const Table& table_;
   Tensor values_;
+  std::optional<std::size_t> longest_key_;
   DeadlineChecker& deadline_;
   BudgetedVector<std::int64_t> entries_;
 };
@@ -88,9 +107,11 @@ class WordCutter {
   // Returns where it ends, which is `start` if there is none.
   std::int64_t add_longest_piece(std::string_view word, std::int64_t start) {
     const std::string_view prefix = start > 0 ? options_.suffix_indicator : std::string_view();
-    spelled_.assign(prefix).append(word.substr(start));
+    std::string_view rest = search_.within_reach(word.substr(start));
+    tokens_.deadline().step(prefix.size() + rest.size());
+    spelled_.assign(prefix).append(rest);
     candidates_.clear();
-    for (std::string_view rest = word.substr(start); !rest.empty();) {
+    while (!rest.empty()) {
       take_utf8_character(rest);
       candidates_.emplace_back(spelled_.data(), spelled_.size() - rest.size());
       if (std::ssize(candidates_) == options_.most_piece_characters) break;

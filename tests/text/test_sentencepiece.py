@@ -9,7 +9,7 @@ import pytest
 import sentencepiece
 import tensorflow as tf
 import tensorflow_text as text
-from oracle import Twin, assert_same
+from oracle import Twin, assert_same, both_refuse
 from sentencepiece import sentencepiece_model_pb2
 from texts import every_character, hard_texts
 
@@ -49,8 +49,9 @@ def trained(**settings):
         },
         {"treat_whitespace_as_suffix": True, "normalization_rule_name": "nmt_nfkc_cf"},
         {"model_type": "char", "unk_surface": "?", "normalization_rule_name": "identity"},
+        {"model_type": "word", "normalization_rule_name": "identity"},
     ],
-    ids=["unigram", "bpe", "bytes", "suffix", "char"],
+    ids=["unigram", "bpe", "bytes", "suffix", "char", "word"],
 )
 def test_tokens_and_back(settings):
     model = trained(**settings)
@@ -72,6 +73,58 @@ def test_tokens_and_back(settings):
     with Twin(build, x=("string", [None]), noise=("int32", [None, 5])) as twin:
         assert twin.check(x=TEXTS, noise=noise)
         assert twin.check(x=every_character()[:260:4], noise=noise % 9)
+
+
+def test_a_control_symbol_cannot_come_from_text():
+    model = trained(model_type="char", control_symbols=["¿"], normalization_rule_name="identity")
+    texts = np.array(["a ¿b".encode()], object)
+    both_refuse(lambda x: text.SentencepieceTokenizer(model).tokenize(tf.reshape(x, [-1])), texts)
+
+
+def tokenized_by(model, texts):
+    """Ids and back, in Fuseline alone."""
+
+    def build(x):
+        tokenizer = text.SentencepieceTokenizer(model)
+        ids = tokenizer.tokenize(x)
+        return ids.values, tokenizer.detokenize(ids)
+
+    with Twin(build, x=("string", [None])) as twin:
+        return twin.run(twin.fused, x=texts)
+
+
+def test_models_that_crash_the_library_are_answered():
+    model = sentencepiece_model_pb2.ModelProto()
+    model.normalizer_spec.add_dummy_prefix = False
+    model.normalizer_spec.precompiled_charsmap = b"\4\0\0\0\xff\xff\xff\x7fab\0"
+    model.pieces.add(piece="<unk>", type="UNKNOWN")
+    model.pieces.add(piece="\0a")
+    model.pieces.add(piece="b" * 300_000)
+    for size in range(1, 200):
+        model.pieces.add(piece="a" * size, type="USER_DEFINED")
+    texts = np.array([b"a" * 199, b"\0a"], object)
+    ids, back = tokenized_by(model.SerializeToString(), texts)
+    assert ids.tolist() == [len(model.pieces) - 1, 1]
+    assert back.tolist() == texts.tolist()
+
+
+def test_a_damaged_model_is_answered_or_refused():
+    model = sentencepiece_model_pb2.ModelProto.FromString(
+        trained(normalization_rule_name="identity")
+    )
+    del model.pieces[20:]
+    sound = np.frombuffer(model.SerializeToString(), np.uint8)
+    rng = np.random.default_rng(0)
+    refusals = 0
+    for _ in range(30):
+        damaged = sound.copy()
+        damaged[rng.integers(len(sound), size=2)] = rng.integers(256)
+        try:
+            tokenized_by(damaged.tobytes(), TEXTS[:40])
+        except fuseline.errors.OpError as refusal:
+            assert not isinstance(refusal, fuseline.errors.InternalError)
+            refusals += 1
+    assert 0 < refusals < 30
 
 
 def test_a_saved_model_holds_its_tokenizer(tmp_path):

@@ -19,16 +19,18 @@ enum TrainerField : std::uint8_t {
   kBosPiece = 46,
   kEosPiece = 47,
 };
+enum ModelType : std::uint8_t { kUnsetType, kUnigramType, kBpeType, kWordType, kCharType };
 
 decltype(&cut_by_unigrams) segmenter_of(std::string_view trainer) {
   switch (find_field(trainer, kModelType).varint) {
-    case 0:
-    case 1: return cut_by_unigrams;
-    case 2: return cut_by_merges;
-    case 4: return cut_into_characters;
+    case kUnsetType:
+    case kUnigramType: return cut_by_unigrams;
+    case kBpeType: return cut_by_merges;
+    case kWordType: return cut_into_words;
+    case kCharType: return cut_into_characters;
     default:
       fail(ErrorCode::kUnimplemented,
-           "expected a SentencePiece model of the type unigram, bpe or char");
+           "expected a SentencePiece model of the type unigram, bpe, word or char");
   }
 }
 
@@ -99,6 +101,9 @@ void Model::place(const NormalText& normal, const Cuts& cuts, Context& context,
     const Token token{text.substr(start, size), normal.sources[start], normal.sources[start + size],
                       id};
     start += size;
+    FL_CHECK(vocabulary_[id].kind != Piece::Kind::kControl,
+             "the text holds {}, which is a control symbol of the SentencePiece model",
+             quoted(token.text));
     const bool is_unknown = id == vocabulary_.unknown_id();
     if (is_unknown && !byte_ids_.empty()) {
       for (const char byte : token.text) {

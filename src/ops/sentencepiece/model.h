@@ -20,9 +20,7 @@ struct Framing {
 };
 
 // A SentencePiece model, held by a kResource tensor. Any number of threads may use it.
-//
-// SentencePiece's own library cannot serve: Debian's exports an older protobuf than the one that
-// reads graphs here, and a process with both stops at once.
+// docs/architecture.md says why SentencePiece's own library does not serve.
 class Model final : public Object {
  public:
   static constexpr std::string_view kName = "a SentencePiece model";

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/utf8.h"
+#include "ops/sentencepiece/normalizer.h"
 
 namespace fuseline::ops::sentencepiece {
 namespace {
@@ -164,6 +165,16 @@ void cut_by_merges(const Vocabulary& vocabulary, std::string_view text, Deadline
 void cut_into_characters(const Vocabulary& vocabulary, std::string_view text,
                          DeadlineChecker& deadline, Cuts& cuts) {
   PairMerger(vocabulary, text, deadline).append_cuts(cuts);
+}
+
+void cut_into_words(const Vocabulary& vocabulary, std::string_view text, DeadlineChecker& deadline,
+                    Cuts& cuts) {
+  while (!text.empty()) {
+    const std::string_view word = text.substr(0, text.find(kSpaceMark, 1));
+    deadline.step(word.size());
+    cuts.push_back({vocabulary.id_of(word), word.size()});
+    text.remove_prefix(word.size());
+  }
 }
 
 }  // namespace fuseline::ops::sentencepiece

@@ -22,5 +22,8 @@ void cut_by_merges(const Vocabulary& vocabulary, std::string_view text, Deadline
                    Cuts& cuts);
 void cut_into_characters(const Vocabulary& vocabulary, std::string_view text,
                          DeadlineChecker& deadline, Cuts& cuts);
+// A word starts with its space, even in a model that marks the ends of words.
+void cut_into_words(const Vocabulary& vocabulary, std::string_view text, DeadlineChecker& deadline,
+                    Cuts& cuts);
 
 }  // namespace fuseline::ops::sentencepiece

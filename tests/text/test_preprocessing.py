@@ -8,6 +8,7 @@ import tensorflow_text as text
 from oracle import Twin, assert_same
 from serving.harness import PROGRAM, Server
 from serving.test_batching import batches, batching_flags, send_together
+from test_sentencepiece import trained
 from texts import PIECES, hard_texts
 
 HARD = hard_texts(300)
@@ -33,6 +34,20 @@ def test_trimmers():
             assert twin.check(a=a, b=b, c=c, budget=np.int32(budget))
 
 
+def test_slices_and_joins_of_rows():
+    def build(x):
+        words, more = (text.WhitespaceTokenizer().tokenize(each) for each in (x, x + " a"))
+        none, two = (tf.fill([tf.size(x), width], "-") for width in (0, 2))
+        bounds = [(1, None), (None, -1), (-2, None), (2, 1), (-1, -3), (1, -1), (None, 2**40)]
+        parts = [[words, none], [words[:, :2], more, words, two], [x[:, None], more[::-1]]]
+        return [words[:, a:b] for a, b in bounds], [tf.concat(each, 1) for each in parts]
+
+    with Twin(build, x=("string", [None])) as twin:
+        assert {"RowSlices", "RaggedConcat"} <= set(twin.fused.op_counts())
+        for x in (HARD, HARD[:0], HARD[:2]):
+            assert twin.check(x=x)
+
+
 def packed(segments):
     ids, kinds = text.combine_segments(text.RoundRobinTrimmer(9).trim(segments), 2, 3)
     ids, mask = text.pad_model_inputs(ids, 12)
@@ -42,10 +57,13 @@ def packed(segments):
 @pytest.fixture(scope="module")
 def saved(tmp_path_factory):
     module = tf.Module()
-    pieces = tf.lookup.KeyValueTensorInitializer(PIECES, np.arange(len(PIECES)))
-    module.table = tf.lookup.StaticVocabularyTable(pieces, 1)
+    entries = tf.lookup.KeyValueTensorInitializer(PIECES, np.arange(len(PIECES)))
+    module.table = tf.lookup.StaticVocabularyTable(entries, 1)
     bert = text.BertTokenizer(module.table, lower_case=True)
     fast = text.FastWordpieceTokenizer(PIECES)
+    module.unigrams = text.SentencepieceTokenizer(
+        trained(normalization_rule_name="identity"), add_eos=True
+    )
     vectors = np.random.default_rng(0).normal(size=(len(PIECES) + 1, 3)).astype(np.float32)
 
     def pairs(a, b):
@@ -61,17 +79,21 @@ def saved(tmp_path_factory):
         ids = tf.strings.to_hash_bucket_fast(tf.concat([words, grams], 1), len(vectors))
         return {"sum": tf.reduce_sum(tf.nn.embedding_lookup(vectors, ids), 1)}
 
+    def pieces(a, b):
+        ids = tf.concat([module.unigrams.tokenize(x)[:, -7:] for x in (a, b)], 1)
+        return dict(zip(("ids", "mask"), text.pad_model_inputs(ids, 12), strict=True))
+
     specs = [tf.TensorSpec([None], tf.string, name) for name in "ab"]
     signatures = {
         f.__name__: tf.function(f, autograph=False).get_concrete_function(*specs)
-        for f in (pairs, cut, bag)
+        for f in (pairs, cut, bag, pieces)
     }
     folder = tmp_path_factory.mktemp("preprocessing") / "1"
     tf.saved_model.save(module, folder, signatures)
     yield folder, signatures
 
 
-@pytest.mark.parametrize("signature", ["pairs", "cut", "bag"])
+@pytest.mark.parametrize("signature", ["pairs", "cut", "bag", "pieces"])
 def test_answers(saved, signature):
     folder, signatures = saved
     fused = fuseline.load(folder, signature=signature)

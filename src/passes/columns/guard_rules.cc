@@ -1,4 +1,5 @@
 #include "graph/pattern.h"
+#include "passes/assertions.h"
 #include "passes/columns/rules.h"
 
 namespace fuseline::passes::columns {
@@ -6,16 +7,6 @@ namespace {
 
 using namespace ir::patterns;
 using ops::Ints;
-
-// The Assert that `node` is, or that is all it does, in a branch that is taken only to fail.
-const ir::Node* assertion_of(const ir::Node& node) {
-  if (!node.is("If"_op)) return &node;
-  const std::vector<ir::Node*> otherwise = node.region(1).nodes();
-  const bool only_asserts = node.output_count() == 0 && node.region(0).nodes().empty() &&
-                            otherwise.size() == 1 && otherwise[0]->is("Assert"_op) &&
-                            otherwise[0]->operand("condition"_in) == node.operand("cond"_in);
-  return only_asserts ? otherwise[0] : nullptr;
-}
 
 std::optional<ops::IntRange> bounds_of(const ir::Node& comparison) {
   if (comparison.operand_count() != 2) return {};

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "ops/inference.h"
+#include "passes/assertions.h"
 #include "passes/ragged/made_splits.h"
 
 namespace fuseline::passes::ragged {
@@ -46,7 +47,7 @@ ir::Operands unstacked(std::span<const ir::Operand> stacked) {
 }
 
 // The number of rows, if `order` takes row 0 of each of so many parts, then row 1, and so on.
-ir::Dim rows_in_turns(ir::Operand order, std::int64_t parts) {
+ir::Operand rows_in_turns(ir::Operand order, std::int64_t parts) {
   static const ir::Pattern kTurns = op(
       "Reshape"_op, {op("Transpose"_op,
                         {op("Reshape"_op, {op("Range"_op, {0, any("rows") * constant("parts"), 1}),
@@ -58,20 +59,40 @@ ir::Dim rows_in_turns(ir::Operand order, std::int64_t parts) {
       found["shape"]->type().ints() != ops::Ints{parts, -1}) {
     return {};
   }
-  return ops::single_size(found["rows"]->type());
+  return found["rows"];
 }
 
-// The width of a dense part with these row splits, or 0 if they are not such.
-std::int64_t dense_width(ir::Operand splits, ir::Dim rows) {
+// Whether no call gets through `region` unless `rows` is `count`. Parts that come from different
+// inputs have only an assertion to say so.
+bool must_equal(ir::Operand rows, ir::Dim count, const ir::Region* region) {
+  const auto is_count = [count](ir::Operand value) {
+    return provably_equal(ops::single_size(value->type()), count);
+  };
+  return is_count(rows) || std::ranges::any_of(rows->uses(), [&](const ir::Use& use) {
+           const ir::Node& equal = *use.node;
+           return equal.is("Equal"_op) && std::ranges::any_of(equal.operands(), is_count) &&
+                  is_asserted(*equal.output(), region);
+         });
+}
+
+struct PartShape {
+  ir::Dim rows;
+  std::int64_t width;  // 0 if it is ragged.
+};
+
+// Absent unless the splits are sure to cover the `count` values.
+std::optional<PartShape> shape_of_part(ir::Operand splits, ir::Dim count) {
+  if (const std::optional<MadeSplits> made = as_made_splits(splits); made && made->ends_at(count))
+    return PartShape{made->row_count(), 0};
+
   static const ir::Pattern kCount = op("Range"_op, {0, any("rows") + 1, 1});
   static const ir::Pattern kSplits = either({kCount, kCount * constant("width")});
   const ir::Match found = ir::match(splits, kSplits);
-  if (!found || splits->type().rank() != 1 ||
-      !provably_equal(ops::single_size(found["rows"]->type()), rows)) {
-    return 0;
-  }
-  return found["width"] ? std::max<std::int64_t>(found["width"]->type().single_int().value_or(0), 0)
-                        : 1;
+  if (!found || splits->type().rank() != 1) return std::nullopt;
+  const ir::Dim rows = ops::single_size(found["rows"]->type());
+  const std::int64_t width = found["width"] ? found["width"]->type().single_int().value_or(0) : 1;
+  if (width <= 0 || !provably_equal(count, rows * width)) return std::nullopt;
+  return PartShape{rows, width};
 }
 
 }  // namespace
@@ -83,22 +104,17 @@ bool fuse_ragged_concat(ir::Node& gather, Rewriter& rewriter) {
       joined_vectors(gather.operand("params_dense_values"_in));
   if (stacked.empty() || stacked.size() != values.size()) return false;
   const ir::Operands splits = unstacked(stacked);
-  const ir::Dim rows = rows_in_turns(gather.operand("indices"_in), std::ssize(values));
-  if (splits.empty() || rows.is_unknown()) return false;
+  const ir::Operand rows = rows_in_turns(gather.operand("indices"_in), std::ssize(values));
+  if (splits.empty() || !rows) return false;
 
   ir::Operands operands;
   ops::Ints widths;
   for (std::size_t i = 0; i < values.size(); ++i) {
-    const ir::Dim count = values[i]->type().dim(0);
+    const std::optional<PartShape> part = shape_of_part(splits[i], values[i]->type().dim(0));
+    if (!part || !must_equal(rows, part->rows, gather.parent())) return false;
+    widths.push_back(part->width);
     operands.push_back(values[i]);
-    widths.push_back(dense_width(splits[i], rows));
-    if (widths.back() > 0) {
-      if (!provably_equal(count, rows * widths.back())) return false;
-      continue;
-    }
-    const std::optional<MadeSplits> made = as_made_splits(splits[i]);
-    if (!made || !made->ends_at(count) || !provably_equal(made->row_count(), rows)) return false;
-    operands.push_back(splits[i]);
+    if (part->width == 0) operands.push_back(splits[i]);
   }
 
   static const ir::Pattern kEvery = every(any(), constant("step"));

@@ -136,6 +136,45 @@ TEST(RaggedRows, TakesAConcatenation) {
     yield %joined, %splits)");
 }
 
+// The rows of two inputs side by side. `use` is what becomes of the check that they are as many.
+std::string pair_of_inputs(std::string_view use) {
+  return with_rows(fmt::format("{} {} {}", R"(
+    %digits = AsString(%fed)
+    %other, %more = UnicodeDecode(%digits) {input_encoding="UTF-8"}
+    %rows = Size(%text) {out_type=int64}
+    %others = Size(%digits) {out_type=int64}
+    %same = Equal(%rows, %others))",
+                               use, R"(
+    %offset = StridedSlice($, int32[1]{-1}, int32[1]{0}, int32[1]{1}) {shrink_axis_mask=1}
+    %limits = StridedSlice(%other, int32[1]{1}, int32[1]{0}, int32[1]{1}) {end_mask=1}
+    %shifted = AddV2(%limits, %offset)
+    %stacked = ConcatV2($, %shifted, int32[]{0})
+    %values = ConcatV2(%codes, %more, int32[]{0})
+    %both = Mul(%rows, int64[]{2})
+    %all = Range(int64[]{0}, %both, int64[]{1})
+    %grid = Reshape(%all, int32[2]{2, -1})
+    %turns = Transpose(%grid, int32[2]{1, 0})
+    %order = Reshape(%turns, int32[1]{-1})
+    %halves, %joined = RaggedGather(%stacked, %values, %order) {OUTPUT_RAGGED_RANK=1}
+    %splits = StridedSlice(%halves, int32[1]{0}, int32[1]{0}, int32[1]{2})
+        {begin_mask=1, end_mask=1}
+    yield %joined, %splits, %same)"));
+}
+
+TEST(RaggedRows, JoinsTwoInputsIfTheirRowsAreAssertedToBeAsMany) {
+  constexpr std::string_view kGuard = R"(
+    %holds = All(%same, int32[0]{})
+    If(%holds) () { yield } () { Assert(%holds, %rows) yield })";
+  for (const std::string& asserted :
+       {pair_of_inputs("Assert(%same, %rows)"), pair_of_inputs(kGuard)}) {
+    EXPECT_EQ(count_ops(*test::after_pass(simplify_ragged_rows, asserted), "RaggedConcat"), 1);
+    EXPECT_TRUE(keeps_answers(simplify_ragged_rows, asserted,
+                              {some_rows()[0], test::tensor("int64[3]{1, 22, 333}")}));
+  }
+  EXPECT_TRUE(leaves_alone(simplify_ragged_rows, pair_of_inputs("")));
+  EXPECT_TRUE(leaves_alone(simplify_ragged_rows, pair_of_inputs("Assert(bool[]{true}, %same)")));
+}
+
 TEST(RaggedRows, LeavesRowsThatAreGatheredInAnotherOrder) {
   const auto graph = test::after_pass(simplify_ragged_rows, with_rows(concatenation("0, 1")));
   EXPECT_EQ(count_ops(*graph, "RaggedGather"), 1);

@@ -8,6 +8,7 @@
 #include "core/interruption.h"
 #include "core/messages.h"
 #include "graph/builder.h"
+#include "import/complex_lowering.h"
 #include "import/lowering.h"
 #include "import/op_advice.h"
 #include "import/resources.h"
@@ -214,6 +215,7 @@ class Emitter {
     const Lowering lowering{builder, node, inputs, attrs, step.array};
     if (step.gives_next_value) return lower_write(lowering);
     if (const LowerFunction lower = find_lowering(node.op)) return lower(lowering);
+    if (const LowerFunction lower = find_complex_lowering(node.op, inputs)) return lower(lowering);
     if (step.array != nullptr && step.array->role == Role::kTable && !inputs[0]->constant()) {
       return {lower_find_in_state(lowering)};
     }

@@ -10,6 +10,7 @@
 #include "ops/deadline_checker.h"
 #include "ops/index_operands.h"
 #include "ops/inference.h"
+#include "ops/invoke.h"
 #include "ops/operand_checks.h"
 #include "ops/registry.h"
 
@@ -64,8 +65,10 @@ class Where : public Op {
   }
 
  private:
-  static Tensor as_flags(const Context& context, const Tensor& condition) {
+  static Tensor as_flags(Context& context, const Tensor& condition) {
     if (condition.dtype() == DType::kBool) return condition;
+    if (is_complex(condition.dtype()))
+      return invoke("NotEqual"_op, context, {condition, context.zeros(condition.dtype(), {})})[0];
     Tensor flags = context.allocate(DType::kBool, condition.shape());
     const std::vector<double> values = to_doubles(condition);
     std::transform(values.begin(), values.end(), flags.mutable_data<bool>().begin(),

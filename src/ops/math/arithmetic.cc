@@ -120,9 +120,11 @@ constexpr auto kMaximum = binary(Numbers{}, [](auto x, auto y) { return larger(x
 constexpr auto kMinimum = binary(Numbers{}, [](auto x, auto y) { return smaller(x, y); })
                               .with(F::kMinimum)
                               .with(Rule::kMinimum);
-constexpr auto kSquaredDifference = binary(SignedNumbers{}, [](auto x, auto y) {
-                                      return (x - y) * (x - y);
-                                    }).with(F::kSquaredDifference);
+constexpr auto kSquaredDifference =
+    binary(SignedNumbers{}, [](auto x, auto y) { return (x - y) * (x - y); })
+        .with_complex(
+            binary(ComplexTypes{}, []<typename T>(T x, T y) { return T(std::norm(x - y)); }))
+        .with(F::kSquaredDifference);
 constexpr auto kClip =
     ternary(Numbers{}, [](auto x, auto low, auto high) { return larger(smaller(x, high), low); })
         .with(F::kClip)

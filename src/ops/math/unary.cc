@@ -42,6 +42,20 @@ double ndtri(double p) {
   return x;
 }
 
+// exp(-|x|) I0(x), of which Kaiser windows are made. Both series have only positive terms, and the
+// asymptotic one's reach double precision before they grow again.
+double scaled_bessel_i0(double x) {
+  x = std::abs(x);
+  const bool is_small = x < 20;
+  double sum = 1;
+  double term = 1;
+  for (int k = 1; term > sum * std::numeric_limits<double>::epsilon(); ++k) {
+    term *= is_small ? x * x / (4 * k * k) : (2 * k - 1) * (2 * k - 1) / (8 * k * x);
+    sum += term;
+  }
+  return is_small ? sum * std::exp(-x) : sum / std::sqrt(2 * std::numbers::pi) / std::sqrt(x);
+}
+
 constexpr auto kAbs = unary(SignedNumbers{}, [](auto x) { return x <= 0 ? 0 - x : x; })
                           .with(F::kAbs)
                           .with(Rule::kAbs);
@@ -98,6 +112,7 @@ constexpr auto kAtanh = FL_REAL(std::atanh(x));
 constexpr auto kDigamma = FL_REAL(digamma(x));
 constexpr auto kNdtri = FL_REAL(ndtri(x));
 constexpr auto kErfinv = FL_REAL(ndtri((x + 1) / 2) / std::numbers::sqrt2);
+constexpr auto kBesselI0e = FL_REAL(scaled_bessel_i0(x));
 constexpr auto kIsNan = FL_REAL(std::isnan(x));
 constexpr auto kIsInf = FL_REAL(std::isinf(x));
 constexpr auto kIsFinite = FL_REAL(std::isfinite(x));
@@ -121,6 +136,7 @@ const OpFamily kUnaryFamily{
         define_elementwise<kAsinh>("Asinh"_op),
         define_elementwise<kAtan>("Atan"_op),
         define_elementwise<kAtanh>("Atanh"_op),
+        define_elementwise<kBesselI0e>("BesselI0e"_op),
         define_elementwise<kCeil>("Ceil"_op),
         define_elementwise<kCos>("Cos"_op),
         define_elementwise<kCosh>("Cosh"_op),

@@ -6,6 +6,7 @@
 #include "ops/axis_map.h"
 #include "ops/index_operands.h"
 #include "ops/inference.h"
+#include "ops/invoke.h"
 #include "ops/math/axis_split.h"
 #include "ops/operand_checks.h"
 #include "ops/registry.h"
@@ -25,37 +26,24 @@ void store_rows(const auto* pairs, std::int64_t count, auto* elements, RowStarts
   for (std::int64_t i = 0; i < count; ++i) store_pair(pairs[i], elements + i, starts);
 }
 
-// Over the last one, two or three axes of complex numbers.
-class ComplexTransform final : public Op {
+// The complex transforms along the axes [first, last), which count from the last axis.
+class AxisTransforms {
  public:
-  ComplexTransform(Direction direction, int axes) : direction_(direction), axes_(axes) {}
+  AxisTransforms(Direction direction, int first, int last)
+      : direction_(direction), first_(first), last_(last) {}
 
-  Types infer(const OperandTypes& in) const override {
-    expect_supported(ComplexTypes{}, in[0].dtype);
-    return only(in[0].layout());
-  }
+  void plan(int k, Dim points) { plans_[k].lower(points); }
 
-  void map_axes(const OperandTypes& in, AxisMap& map) const override {
-    map.keep_leading(In(0), Out(), in[0].rank() - axes_);
-  }
-
-  void lower(const OperandTypes& in, WeightPacker& /*packer*/) override {
-    for (int k = 0; k < axes_; ++k) plans_[k].lower(in[0].dim(-1 - k));
-  }
-
-  void run(Call& call) const override {
-    expect_min_rank(call[0], axes_, "input");
-    Tensor values = call[0];
+  Tensor of(const Context& context, Tensor values) const {
     visit(ComplexTypes{}, values.dtype(), [&]<typename T>() {
-      for (int k = 0; k < axes_ && values.size() > 0; ++k) {
-        values = along_axis<T>(call.context(), values, k);
+      for (int k = first_; k < last_ && values.size() > 0; ++k) {
+        values = along_axis<T>(context, values, k);
       }
     });
-    call.output() = std::move(values);
+    return values;
   }
 
  private:
-  // `k` counts from the last axis.
   template <typename T>
   Tensor along_axis(const Context& context, const Tensor& values, int k) const {
     const AxisSplit split = AxisSplit::of(values.shape(), values.rank() - 1 - k);
@@ -86,59 +74,115 @@ class ComplexTransform final : public Op {
   }
 
   Direction direction_;
-  int axes_;
+  int first_;
+  int last_;
   std::array<PlanAhead<FourierPlan>, 3> plans_;
 };
 
-// Over the last axis, of which it reads only as much as `fft_length` takes.
+// Over the last one, two or three axes of complex numbers.
+class ComplexTransform final : public Op {
+ public:
+  ComplexTransform(Direction direction, int axes) : axes_(axes), transforms_(direction, 0, axes) {}
+
+  Types infer(const OperandTypes& in) const override {
+    expect_supported(ComplexTypes{}, in[0].dtype);
+    return only(in[0].layout());
+  }
+
+  void map_axes(const OperandTypes& in, AxisMap& map) const override {
+    map.keep_leading(In(0), Out(), in[0].rank() - axes_);
+  }
+
+  void lower(const OperandTypes& in, WeightPacker& /*packer*/) override {
+    for (int k = 0; k < axes_; ++k) transforms_.plan(k, in[0].dim(-1 - k));
+  }
+
+  void run(Call& call) const override {
+    expect_min_rank(call[0], axes_, "input");
+    call.output() = transforms_.of(call.context(), call[0]);
+  }
+
+ private:
+  int axes_;
+  AxisTransforms transforms_;
+};
+
+// Over the last one, two or three axes, of which it reads only as much as `fft_length` takes. The
+// last axis of a spectrum holds only its first half.
 class RealTransform final : public Op {
  public:
-  explicit RealTransform(Direction direction) : is_forward_(direction == Direction::kForward) {}
+  RealTransform(Direction direction, int axes)
+      : is_forward_(direction == Direction::kForward),
+        axes_(axes),
+        other_axes_(direction, 1, axes) {}
 
   Types infer(const OperandTypes& in) const override {
     Type out(result_dtype(in[0].dtype));
-    if (in[0].rank() < 1) return only(out);
-    Dim size = single_size(in[1]);
-    if (is_forward_) size = size.is_known() ? bins_of(size.value()) : Dim();
-    out.shape = joined(dims_between(in[0], 0, in[0].rank() - 1), {size});
+    if (in[0].rank() < axes_) return only(out);
+    Dims sizes = lengths_in(in[1]);
+    if (is_forward_) sizes.back() = sizes.back().is_known() ? bins_of(sizes.back().value()) : Dim();
+    out.shape = joined(dims_between(in[0], 0, in[0].rank() - axes_), sizes);
     return only(out);
   }
 
   void map_axes(const OperandTypes& in, AxisMap& map) const override {
-    map.keep_leading(In(0), Out(), in[0].rank() - 1);
+    map.keep_leading(In(0), Out(), in[0].rank() - axes_);
   }
 
   void lower(const OperandTypes& in, WeightPacker& /*packer*/) override {
-    plan_.lower(single_size(in[1]));
+    const Dims lengths = lengths_in(in[1]);
+    plan_.lower(lengths.back());
+    for (int k = 1; k < axes_; ++k) other_axes_.plan(k, lengths[axes_ - 1 - k]);
   }
 
   void run(Call& call) const override {
-    const Tensor& input = call[0];
-    expect_min_rank(input, 1, "input");
-    expect_shape(call[1], {1}, "fft_length");
-    const std::int64_t points = single_int(call[1], "fft_length");
-    FL_CHECK(points >= 0, "expected an fft_length of 0 or more, found {}", points);
-    const std::int64_t needed = is_forward_ ? points : points / 2 + 1;
-    FL_CHECK(input.shape().back() == 0 || input.shape().back() >= needed,
-             "an fft_length of {} takes {} numbers on the last axis, but the input has shape {}",
-             points, needed, input.shape());
+    Context& context = call.context();
+    Tensor input = call[0];
+    expect_min_rank(input, axes_, "input");
+    expect_shape(call[1], {axes_}, "fft_length");
+    const Shape lengths = per_axis_ints(call[1], "fft_length");
+    const std::int64_t points = lengths.back();
+    const int last = input.rank() - 1;
+    Shape read = input.shape();
     Shape shape = input.shape();
-    shape[shape.rank() - 1] = is_forward_ ? bins_of(points) : points;
+    for (int k = 0; k < axes_; ++k) {
+      const int axis = last - k;
+      const std::int64_t length = lengths[axes_ - 1 - k];
+      FL_CHECK(length >= 0, "expected an fft_length of 0 or more, found {}", length);
+      read[axis] = k == 0 && !is_forward_ ? length / 2 + 1 : length;
+      shape[axis] = k == 0 && is_forward_ ? bins_of(length) : length;
+      FL_CHECK(input.dim(axis) == 0 || input.dim(axis) >= read[axis],
+               "an fft_length of {} takes {} numbers on axis {}, but the input has shape {}",
+               length, read[axis], axis, input.shape());
+    }
     const DType dtype = result_dtype(input.dtype());
-    if (input.size() == 0 || points == 0) {
-      call.output() = call.context().zeros(dtype, shape);
+    if (input.size() == 0 || shape.element_count() == 0) {
+      call.output() = context.zeros(dtype, shape);
       return;
+    }
+    if (axes_ > 1 && read != input.shape()) {
+      input = invoke("Slice"_op, context,
+                     {input, context.zeros(DType::kInt64, {read.rank()}),
+                      Tensor::vector<std::int64_t>(read.dims())})[0];
     }
     std::optional<RealFourierPlan> unplanned;
     const RealFourierPlan& plan = plan_.get(points, unplanned);
-    Tensor& result = call.allocate(0, dtype, shape);
+    Tensor result = context.allocate(dtype, shape);
     visit(WideFloatTypes{}, is_forward_ ? input.dtype() : dtype, [&]<typename T>() {
-      is_forward_ ? forward<T>(call.context(), plan, input, result)
-                  : inverse<T>(call.context(), plan, input, result);
+      is_forward_ ? forward<T>(context, plan, input, result)
+                  : inverse<T>(context, plan, other_axes_.of(context, input), result);
     });
+    call.output() = is_forward_ ? other_axes_.of(context, std::move(result)) : std::move(result);
   }
 
  private:
+  Dims lengths_in(const Type& fft_length) const {
+    Dims lengths = elements_or_unknown(fft_length).value_or(Dims());
+    if (std::ssize(lengths) != axes_) return Dims(axes_);
+    for (Dim& length : lengths) length = as_size(length);
+    return lengths;
+  }
+
   static std::int64_t bins_of(std::int64_t points) { return points == 0 ? 0 : points / 2 + 1; }
 
   DType result_dtype(DType input) const {
@@ -174,7 +218,9 @@ class RealTransform final : public Op {
   }
 
   bool is_forward_;
+  int axes_;
   PlanAhead<RealFourierPlan> plan_;
+  AxisTransforms other_axes_;
 };
 
 constexpr OpTraits kOfComplex{.operands = {"input"}};
@@ -189,8 +235,12 @@ const OpFamily kFourierFamily{
         define<ComplexTransform, Direction::kInverse, 1>("IFFT"_op, kOfComplex),
         define<ComplexTransform, Direction::kInverse, 2>("IFFT2D"_op, kOfComplex),
         define<ComplexTransform, Direction::kInverse, 3>("IFFT3D"_op, kOfComplex),
-        define<RealTransform, Direction::kForward>("RFFT"_op, kOfReal),
-        define<RealTransform, Direction::kInverse>("IRFFT"_op, kOfReal),
+        define<RealTransform, Direction::kForward, 1>("RFFT"_op, kOfReal),
+        define<RealTransform, Direction::kForward, 2>("RFFT2D"_op, kOfReal),
+        define<RealTransform, Direction::kForward, 3>("RFFT3D"_op, kOfReal),
+        define<RealTransform, Direction::kInverse, 1>("IRFFT"_op, kOfReal),
+        define<RealTransform, Direction::kInverse, 2>("IRFFT2D"_op, kOfReal),
+        define<RealTransform, Direction::kInverse, 3>("IRFFT3D"_op, kOfReal),
     }};
 
 }  // namespace

@@ -49,6 +49,36 @@ def test_transforms_that_are_planned_at_load():
     compare(build, *noise(2, 2, 3, 7, 10))
 
 
+@pytest.mark.parametrize("axes", [2, 3])
+def test_real_transforms_over_several_axes(axes):
+    forward, inverse = (getattr(tf.raw_ops, f"{name}{axes}D") for name in ("RFFT", "IRFFT"))
+
+    def build(x, y, length):
+        found = [forward(input=x, fft_length=length)]
+        found.append(inverse(input=tf.complex(x, y), fft_length=length))
+        return parts([*found, inverse(input=found[0], fft_length=length)])
+
+    x, y = noise(2, 2, 3, 7, 10)
+    compare(lambda x, y: build(x, y, [2, 7, 9][-axes:]), x, y)
+    with Twin(build, x=("float32", None), y=("float32", None), length=("int32", None)) as twin:
+        for length in ([3, 7, 10], [2, 4, 7], [1, 1, 1], [3, 1, 2]):
+            assert twin.check(x=x, y=y, length=length[-axes:])
+        assert twin.check(x=x[:0], y=y[:0], length=[3, 7, 10][-axes:])
+        for length in ([3, 8, 10][-axes:], [3, -1, 10][-axes:], [3, 7, 11][-axes:], [4]):
+            assert twin.check(x=x, y=y, length=length) is None
+
+
+def test_kaiser_windows():
+    def build(x, beta):
+        signal = tf.signal
+        derived = signal.mdct(x, 8, window_fn=signal.kaiser_bessel_derived_window)
+        return derived, signal.kaiser_window(9, 30.0), tf.math.bessel_i0e(beta)
+
+    beta = np.float64([0, 1e-200, -3, 19.999, 20, -20.001, 700, 1e308, np.inf, np.nan])
+    compare(build, noise(2, 16), beta)
+    compare(tf.math.bessel_i0e, beta, rtol=1e-13, atol=0)
+
+
 def test_a_row_that_is_not_finite_spoils_no_other():
     x = noise(5, 14)
     x[2, 3] = np.nan
@@ -96,6 +126,24 @@ def test_arithmetic_and_casts(dtype):
     compare(build, x, y)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_products_and_sums(dtype):
+    weights = noise(4, 4) + 1j * noise(4, 4)
+
+    def build(x, y):
+        z = tf.complex(x, y)
+        w = tf.constant(weights, z.dtype)
+        found = [z @ w, tf.tensordot(z, w, 1), tf.einsum("bij,bkj->bik", z, z)]
+        found += [tf.einsum("bij->jb", z), tf.matmul(z[0], w, transpose_a=True, transpose_b=True)]
+        found += [tf.matmul(z, w, adjoint_a=True), tf.matmul(z, z[::-1], adjoint_b=True)]
+        found += [tf.matmul(z[0], w, adjoint_b=True), tf.cumsum(z, 1, exclusive=True)]
+        found += [tf.math.segment_sum(z, [0, 0, 2]), tf.math.unsorted_segment_sum(z, [1, -1, 1], 2)]
+        found += [tf.scatter_nd([[1], [0], [1]], z, [2, 4, 4]), tf.math.squared_difference(z, w)]
+        return parts([*found, tf.where(tf.complex(tf.nn.relu(x), tf.nn.relu(y)))])
+
+    compare(build, *noise(2, 3, 4, 4, dtype=dtype))
+
+
 def test_magnitudes_and_phases_at_the_extremes():
     def build(x, y):
         z = tf.complex(x[:, None], y)
@@ -125,6 +173,13 @@ def test_complex_elements_move_like_any_others():
 
     for dtype in ("float32", "float64"):
         compare(build, *noise(2, 3, 4, dtype=dtype))
+
+
+def test_a_complex_layer_is_fused():
+    weights = (noise(5, 3) + 1j * noise(5, 3)).astype("complex64")
+    with Twin(lambda x: tf.abs(tf.signal.rfft(x) @ weights), x=("float32", [None, 8])) as twin:
+        assert twin.check(x=noise(6, 8))
+        assert "Dense" in twin.fused.op_counts()
 
 
 def test_complex_state_is_read_and_set(tmp_path):

@@ -15,7 +15,7 @@ TOLERANCES = {"float16": (4e-3, 2e-3), "float32": (1e-5, 1e-6), "float64": (1e-9
 
 UNARY = """Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Elu Erf Erfc Exp Expm1 Floor Inv
     IsFinite IsInf IsNan LeakyRelu Lgamma Log Log1p Neg Reciprocal Relu Relu6 Round Rsqrt Selu
-    Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Square Tan Tanh"""
+    Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Square Tan Tanh BesselI0e"""
 BINARY = """Add AddV2 Atan2 Div Equal FloorDiv FloorMod Greater GreaterEqual Less LessEqual Maximum
     Minimum Mod Mul NotEqual Pow RealDiv SquaredDifference Sub Xdivy Xlog1py Xlogy"""
 

@@ -72,6 +72,7 @@ class Prediction:
                 f"expected one column {self.group_by!r} to group by, found {count}"
             )
         has_queries = bool(query) or self.context is not None
+        context = {} if self.context is None else dict(self.context)
         scorer = _core.TableScorer(
             self.model,
             list(map(str, columns)),
@@ -79,7 +80,7 @@ class Prediction:
             self.outputs,
             has_streams=self.stream is not False,
             stream_column=columns.index(self.stream) if by else None,
-            context=json.dumps(dict(self.context or {}), default=_as_json) if has_queries else None,
+            context=json.dumps(context, default=_as_json) if has_queries else None,
             query_column=columns.index(self.group_by) if query else None,
         )
         check_distinct(self.keep, scorer.result_columns())

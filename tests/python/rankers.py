@@ -88,11 +88,22 @@ def scores(records, format, list_size=None):
     return own * query + tf.reduce_sum(own, 1, keepdims=True)
 
 
+def flat_ids(records):
+    """The query and its documents each have an id, and the result has no axis for the list."""
+    context, documents, _ = _unpack(records, FORMATS[0])
+    spec = {"id": tf.io.FixedLenFeature([], "int64", 0)}
+    query, own = (
+        tf.io.parse_example(tf.reshape(each, [-1]), spec)["id"] for each in (context, documents)
+    )
+    return 100 * query + own
+
+
 def signatures():
-    """For `save_model`: one for each format, and one that pads or cuts lists to four documents."""
+    """For `save_model`: one for each format, one that makes each list four long, and flat_ids."""
     records = tf1.placeholder("string", [None])
     outputs = {format: scores(records, format) for format in FORMATS}
     outputs["four"] = scores(records, FORMATS[0], 4)
+    outputs["flat_ids"] = flat_ids(records)
     return {name: ({"lists": records}, {"scores": y}) for name, y in outputs.items()}
 
 

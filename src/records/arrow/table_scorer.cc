@@ -206,7 +206,11 @@ TableScorer::TableScorer(Model model, std::span<const std::string> columns,
     } catch (const Error& error) {
       rethrow_at(error, "context");
     }
-    for (std::string& key : JsonCells::keys_of(queries->context)) names.push_back(std::move(key));
+    for (std::string& key : JsonCells::keys_of(queries->context)) {
+      const int field = schema_.find(key);
+      if (field == Schema::kNone || schema_.fields()[field].kind == Field::Kind::kOtherFeature)
+        names.push_back(std::move(key));
+    }
   }
   ColumnMatch match = schema_.match(names, deliberate);
   for (int i = 0; i < columns.size(); ++i) {

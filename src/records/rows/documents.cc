@@ -34,10 +34,13 @@ Tensor list_input(const Model& model, std::string_view context,
 
 TensorMap by_document(TensorMap outputs, std::int64_t documents) {
   for (auto& [key, output] : outputs) {
-    FL_CHECK(output.rank() >= 2 && output.dim(0) == 1 && output.dim(1) == documents,
-             "output '{}' is {}, which is no row for each of {} documents; give the whole query as "
-             "one row, with a list for each feature of its documents",
-             key, output.shape(), documents);
+    if (output.rank() == 1 && output.dim(0) == documents) continue;
+    FL_CHECK(
+        output.rank() >= 2 && output.dim(0) == 1 && output.dim(1) == documents,
+        "output '{}' is {}, which is no row for each of {} documents; leave it out of predict()'s "
+        "outputs, or give the whole query as one row, with a list for each feature of its "
+        "documents",
+        key, output.shape(), documents);
     output = output.reshaped(output.shape().slice(1, output.rank()));
   }
   return outputs;

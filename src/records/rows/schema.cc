@@ -99,6 +99,9 @@ std::vector<Field> inner_fields(const Model& model, bool of_document) {
   for (FeatureSpec feature : model.features()) {
     if (!holds_documents(feature.record)) continue;
     const bool is_own = feature.in_sequence == of_document;
+    // Where the query and its documents each have a feature of one name, it means this one's own.
+    if (!is_own && std::ranges::count(model.features(), feature.name, &FeatureSpec::name) > 1)
+      continue;
     if (std::exchange(feature.in_sequence, false)) feature.shape->erase(feature.shape->begin());
     feature.record = RecordFormat::kExample;
     Field& field = fields.emplace_back(feature_field(feature));

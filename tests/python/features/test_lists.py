@@ -89,6 +89,14 @@ def test_a_row_is_a_document(path, format, table):
     assert np.array(scores).tolist() == [score for each in queries for score in expected(*each)]
 
 
+def test_a_name_that_the_query_shares_with_its_documents(path):
+    model = fuseline.load(path, signature="flat_ids")
+    rows = pd.DataFrame({"id": [1, 1, 2], "query": ["a", "a", "b"]})
+    assert model.predict(rows, group_by="query")["scores"].tolist() == [1, 1, 2]
+    for context in ({"id": 3}, pd.Series({"id": 3})):
+        assert model.predict(rows, context=context)["scores"].tolist() == [301, 301, 302]
+
+
 def test_rows_that_are_no_documents_of_a_query(path):
     model = fuseline.load(path, signature=FORMATS[0])
     rows = pd.DataFrame([QUERY | each for each in DOCUMENTS])

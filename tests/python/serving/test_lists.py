@@ -31,6 +31,11 @@ def test_with_a_context_each_instance_is_a_document(server, format):
     assert server.rest(PREDICT, body) == (200, {"predictions": expected(QUERY, documents)})
 
 
+def test_a_name_that_the_query_shares_with_its_documents(server):
+    body = {"signature_name": "flat_ids", "context": {"id": 3}, "instances": [{"id": 1}, {}]}
+    assert server.rest(PREDICT, body) == (200, {"predictions": [301, 300]})
+
+
 @pytest.mark.parametrize("format", FORMATS)
 def test_without_one_each_instance_is_a_query(server, format):
     body = {"signature_name": format, "instances": [by_feature(), b64(serialized(format))]}

@@ -15,6 +15,10 @@ constexpr Advice kAdvice[] = {
     {"Scann",
      "in place of ScaNN's index, export an exact search, such as tfrs.layers.factorized_top_k."
      "BruteForce or a matmul and tf.math.top_k, which runs as one fused op"},
+    {"RedisTable",
+     "a model may not reach a server: copy the rows into a table made with CuckooHashTableCreator, "
+     "and export that"},
+    {"FFTND", "use tf.signal's transforms over the last one, two or three axes, as in fft2d"},
     {"XlaCallModule",
      "the model is compiled JAX code: export it with jax2tf.convert(..., "
      "native_serialization=False, enable_xla=False), or from Keras with KERAS_BACKEND=tensorflow"},

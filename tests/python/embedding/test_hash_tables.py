@@ -192,3 +192,31 @@ def test_files_outside_the_model_are_read_only_if_the_caller_names_their_folder(
     (tmp_path / "model/tables").symlink_to(elsewhere)
     with pytest.raises(fuseline.errors.FailedPreconditionError, match="outside the model's folder"):
         saved.load("rows")
+
+
+def test_a_table_that_a_call_writes_is_state(tmp_path):
+    def build(table, ids):
+        rows = layer(table, ids, 0.5)
+        with tf.control_dependencies([rows]):
+            insert = table.insert(ids[:, 0], rows[:, 0] + 1)
+        with tf.control_dependencies([insert]):
+            return {"rows": tf.concat([rows, table.lookup(ids)], -1)}
+
+    saved = Saved(tmp_path / "model", build)
+    for fuse in (False, True):
+        session = saved.load("rows", fuse=fuse).session()
+        for calls in (1, 2):  # The checkpoint was written after TensorFlow's call.
+            assert_same(session.run({"ids": IDS})["y"][:, 0], saved.wanted["rows"][:, 0] + calls)
+
+
+@pytest.mark.parametrize("action", ["Accum", "Clear"])
+def test_other_writes_are_refused(tmp_path, action):
+    def build(table, ids):
+        with tf.control_dependencies([table.insert(KEYS, -ROWS, name="write")]):
+            return {"rows": table.lookup(ids)}
+
+    saved = Saved(tmp_path / "model", build)
+    write = next(n for n in saved.nodes() if n.name.startswith("write") and "Insert" in n.op)
+    write.op = saved.prefix + action
+    with pytest.raises(fuseline.errors.UnimplementedError, match=action):
+        saved.load("rows")

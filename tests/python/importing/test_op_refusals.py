@@ -42,6 +42,8 @@ def graph_with(folder, *ops, dtype=tf.float32):
     ("ops", "advice"),
     [
         (["Scann>ScannSearchBatched"], "BruteForce"),
+        (["TFRA>RedisTableFind"], "CuckooHashTableCreator"),
+        (["RFFTND"], "fft2d"),
         (["XlaCallModule"], "native_serialization=False"),
         (
             ["TensorSliceDataset", "ReduceDataset"],

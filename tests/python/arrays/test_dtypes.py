@@ -27,6 +27,7 @@ def is_unspecified(op, attrs):
         (op == "Round" and attrs["T"].is_integer)
         or (op == "SparseAdd" and attrs["T"] != attrs["Treal"])
         or (op == "UnicodeDecodeWithOffsets" and attrs["Tsplits"] == tf.int32)
+        or attrs.get("sanitize", False)  # It rewrites a message's maps in any order.
         or op == "BlockLSTMV2"  # Its call stops early, and leaves the later gates unwritten.
     )
 
@@ -162,6 +163,7 @@ def swept_calls():
             definition is None
             or not definition.output_arg
             or op.startswith(("Parse", "If", "While", "Complex", "RFFT"))
+            or attrs.get("out_type") == "variant"
             or any(operand.dtype.kind == "c" for operand in operands)
         ):
             continue

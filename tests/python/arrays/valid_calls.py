@@ -38,9 +38,9 @@ def _tensor(text, rng):
 
 def valid_calls():
     """Yields (op, operands, attributes) for each call whose operands are all constants."""
-    rng = np.random.default_rng(0)
     constants = {}
     for found in STATEMENT.finditer(re.sub(r"(?m)^ *#.*", "", CALLS.read_text())):
+        rng = np.random.default_rng(list(found[0].encode()))  # A new call changes no other.
         if found["name"]:
             constants[found["name"]] = _tensor(found["constant"], rng)
             continue

@@ -99,12 +99,6 @@ TensorMap Session::run(const TensorMap& inputs, const RunOptions& options) {
 TensorMap Session::run(const Model& signature, const TensorMap& inputs, const RunOptions& options) {
   FL_CHECK(signature.compiled().parts().compiler == model().compiled().parts().compiler,
            "expected a signature of the session's own model, found one from another load");
-  if (signature.outputs().empty()) {
-    fail(ErrorCode::kUnimplemented,
-         "the signature {} has no output, so the file does not say what it runs; save it with "
-         "one, or change the state with reset() or by setting it",
-         signature.signature().name);
-  }
   Stream& stream = *stream_;
   const std::lock_guard lock(stream.mutex);
   const Model::Compiled& compiled = compiled_for(signature, stream.changed);

@@ -18,7 +18,11 @@ inline const Signature* default_signature(std::span<const Signature> signatures)
     const auto found = std::ranges::find(signatures, name, &Signature::name);
     if (found != signatures.end()) return &*found;
   }
-  return signatures.size() == 1 ? signatures.data() : nullptr;
+  if (signatures.size() == 1) return signatures.data();
+  // One that only resets state is not what the model is for.
+  const auto answers = [](const Signature& signature) { return !signature.outputs.empty(); };
+  if (std::ranges::count_if(signatures, answers) != 1) return nullptr;
+  return &*std::ranges::find_if(signatures, answers);
 }
 
 }  // namespace fuseline

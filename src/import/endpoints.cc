@@ -186,6 +186,20 @@ std::vector<std::string> infer_outputs(const SavedGraph& saved_graph, const Meta
   return outputs;
 }
 
+Endpoints endpoints_of(const Signature& signature, const MetaGraph& meta,
+                       const TensorNames& names) {
+  Endpoints endpoints{names.find(signature.inputs), names.find(signature.outputs)};
+  if (!endpoints.outputs.empty()) return endpoints;
+  const auto target = meta.targets.find(signature.name);
+  if (target == meta.targets.end()) {
+    fail(ErrorCode::kUnimplemented,
+         "the signature {} has no output, and the file does not say what it runs; save it with one",
+         signature.name);
+  }
+  endpoints.target = names.find(target->second);
+  return endpoints;
+}
+
 std::vector<std::string> infer_inputs(const SavedGraph& saved_graph,
                                       const std::vector<const Step*>& steps) {
   std::vector<std::int32_t> placeholders;

@@ -7,6 +7,8 @@
 #include "fuseline/signature.h"
 #include "import/resources.h"
 #include "import/saved/saved_graph.h"
+#include "import/trace/signature_trace.h"
+#include "import/trace/tensor_names.h"
 
 // The inputs and outputs of a graph, where no signature says what they are or what they hold.
 namespace fuseline::importer {
@@ -15,6 +17,9 @@ namespace fuseline::importer {
 // given, or else on any placeholder. Savers, summaries and training ops are left out.
 std::vector<std::string> infer_outputs(const SavedGraph& saved_graph, const MetaGraph& meta,
                                        const std::optional<std::vector<TensorPath>>& inputs);
+
+// Throws kUnimplemented for a signature that names nothing to run.
+Endpoints endpoints_of(const Signature& signature, const MetaGraph& meta, const TensorNames& names);
 
 // The placeholders without a default among these steps, in the order of the file.
 std::vector<std::string> infer_inputs(const SavedGraph& saved_graph,

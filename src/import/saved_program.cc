@@ -53,7 +53,7 @@ class SavedProgram final : public Program {
         source_(read_source(path, file_, options.tags, options.asset_dirs)),
         saved_graph_(source_.meta.graph, options.limits),
         resources_(saved_graph_, source_, file_, weights()),
-        state_(resources_, source_.meta.signatures) {
+        state_(resources_, source_.meta) {
     if (!source_.meta.objects.empty()) merge_variable_copies(saved_graph_);
     failed_signatures_ = sign_saved_functions(source_, saved_graph_, options.signature);
     for (Signature& signature : source_.meta.signatures) {
@@ -105,10 +105,12 @@ const Signature* SavedProgram::find_signature(const std::optional<std::string>& 
 
 const Signature& SavedProgram::expect_signature(const std::optional<std::string>& name) const {
   if (const Signature* signature = find_signature(name)) return *signature;
+  const std::string_view other_functions =
+      source_.meta.objects.empty() ? "" : "; to run a saved function, name it at load";
   fail(ErrorCode::kNotFound, "expected a signature named {}, but found {}{}",
        name ? std::string_view(*name) : kServingSignature,
        listing(signatures(), kMostListed, std::mem_fn(&Signature::name)),
-       name ? "" : "; name one as the signature");
+       name ? other_functions : "; name one as the signature");
 }
 
 TensorNames SavedProgram::names_for(const Selection& selection) {
@@ -145,7 +147,7 @@ Signature SavedProgram::select(const Selection& selection, const TensorNames& na
            selection.outputs ? "expected at least one output, but found none"
                              : "no tensor looks like an output; name the outputs");
   if (!selection.inputs && !selection.signature) {
-    const SignatureTrace trace = state_.trace({}, names.find(chosen.outputs));
+    const SignatureTrace trace = state_.trace({.outputs = names.find(chosen.outputs)});
     chosen.inputs = ports_named(infer_inputs(saved_graph_, trace.steps()));
   }
   return chosen;
@@ -161,16 +163,15 @@ SelectedGraph SavedProgram::import_graph(const Selection& selection) {
     throw Error(failed->second);
   }
   ir::Region& root = imported.graph->root();
-  const std::vector<TensorPath> inputs = names.find(signature.inputs);
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
+  const Endpoints endpoints = endpoints_of(signature, source_.meta, names);
+  for (std::size_t i = 0; i < endpoints.inputs.size(); ++i) {
     TensorSpec& port = signature.inputs[i];
-    complete_input(saved_graph_, resources_, inputs[i], port);
+    complete_input(saved_graph_, resources_, endpoints.inputs[i], port);
     if (selection.any_shapes) port.shape.reset();
     root.add_argument(ir::Type::declared(port.dtype, port.shape), port.tensor_name);
   }
 
-  const SignatureTrace trace =
-      state_.trace(inputs, names.find(signature.outputs), selection.reads_all_state);
+  const SignatureTrace trace = state_.trace(endpoints, selection.reads_all_state);
   expect_importable(trace.steps());
   imported.state = state_.emit(trace, selection.reads_all_state, *imported.graph);
   imported.graph->set_folding_seconds(saved_graph_.limits().setup_timeout.count());
@@ -199,7 +200,7 @@ std::optional<Error> SavedProgram::read_for(const Signature& signature, bool rea
   try {
     const TensorNames names(saved_graph_);
     const SignatureTrace trace =
-        state_.trace(names.find(signature.inputs), names.find(signature.outputs), reads_all_state);
+        state_.trace(endpoints_of(signature, source_.meta, names), reads_all_state);
     if (std::ranges::any_of(signature.inputs, may_have_default) ||
         std::ranges::any_of(trace.steps(), needs_files)) {
       import_graph({.signature = signature.name, .reads_all_state = reads_all_state});

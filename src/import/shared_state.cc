@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "import/emitter.h"
+#include "import/endpoints.h"
 #include "import/trace/tensor_names.h"
 #include "import/write_lowering.h"
 
@@ -18,9 +19,8 @@ bool takes_flag(const std::vector<ir::Value*>& inputs) {
 
 }  // namespace
 
-SignatureTrace SharedState::trace(const std::vector<TensorPath>& inputs,
-                                  const std::vector<TensorPath>& outputs, bool reads_all_state) {
-  SignatureTrace trace(resources_.saved_graph(), inputs, outputs, resources_.flag_reader(),
+SignatureTrace SharedState::trace(const Endpoints& endpoints, bool reads_all_state) {
+  SignatureTrace trace(resources_.saved_graph(), endpoints, resources_.flag_reader(),
                        reads_all_state ? survey().written : ResourceKeys());
   if (trace.has_dropped_writes()) trace.keep(survey().shown);
   has_met_writes_ |= !trace.kept().empty();
@@ -73,7 +73,7 @@ const SharedState::Survey& SharedState::survey() {
   if (survey_) return *survey_;
   Survey survey;
   std::vector<const Signature*> unsettled;
-  for (const Signature& signature : signatures_) {
+  for (const Signature& signature : meta_.signatures) {
     if (add_to(survey, signature, {})) unsettled.push_back(&signature);
   }
   for (std::size_t known = 0; known < survey.shown.size() + survey.written.size();) {
@@ -90,8 +90,8 @@ const SharedState::Survey& SharedState::survey() {
 bool SharedState::add_to(Survey& survey, const Signature& signature, const ResourceKeys& changing) {
   try {
     const TensorNames names(resources_.saved_graph());
-    SignatureTrace trace(resources_.saved_graph(), names.find(signature.inputs),
-                         names.find(signature.outputs), resources_.flag_reader(), changing);
+    SignatureTrace trace(resources_.saved_graph(), endpoints_of(signature, meta_, names),
+                         resources_.flag_reader(), changing);
     trace.keep(survey.shown);
     expect_importable(trace.steps());
     for (const SignatureTrace::Kept& kept : trace.kept()) {

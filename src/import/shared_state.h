@@ -17,12 +17,10 @@ namespace fuseline::importer {
 // the same or another one shows.
 class SharedState {
  public:
-  SharedState(Resources& resources, const std::vector<Signature>& signatures)
-      : resources_(resources), signatures_(signatures) {}
+  SharedState(Resources& resources, const MetaGraph& meta) : resources_(resources), meta_(meta) {}
 
   // With the writes that any signature shows. See Selection for `reads_all_state`.
-  SignatureTrace trace(const std::vector<TensorPath>& inputs,
-                       const std::vector<TensorPath>& outputs, bool reads_all_state = false);
+  SignatureTrace trace(const Endpoints& endpoints, bool reads_all_state = false);
 
   // Emits the trace into a graph whose arguments so far are its inputs.
   GraphState emit(const SignatureTrace& trace, bool reads_all_state, ir::Graph& graph);
@@ -44,7 +42,7 @@ class SharedState {
   const std::string& name_of(const SavedNode& resource);
 
   Resources& resources_;
-  const std::vector<Signature>& signatures_;
+  const MetaGraph& meta_;
   std::optional<Survey> survey_;
   std::map<std::string, std::string> names_;  // By key.
   std::set<std::string> taken_names_;

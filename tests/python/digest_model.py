@@ -50,6 +50,7 @@ def save_digest(folder, factor=31):
     functions = {
         "serving_default": (step, integers),
         "peek": (lambda x: {"y": root.digest + 0 * x}, integers),
+        "restart": (lambda: (root.digest.assign(1), {})[1],),
         "scalar": (lambda x: {"y": step(x)["y"][0]}, integers),
         "regress": (lambda inputs: {"outputs": step_by_example(inputs)}, strings),
         "classify": (lambda inputs: {"scores": step_by_example(inputs)[:, None]}, strings),

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <span>
 
 #include "core/check.h"
 #include "core/messages.h"
@@ -21,23 +22,42 @@ std::string without_decoration(std::string_view label) {
   return plain;
 }
 
-bool returns_tensors(const Trace& trace) { return !trace.results.tensors().empty(); }
+// Such a signature names no tensor of its call, but its object names the function that is called.
+void find_targets_of_signatures(MetaGraph& meta, SavedGraph& saved_graph) {
+  std::optional<ObjectGraph> objects;
+  const std::vector<SavedNode>& nodes = saved_graph.main().nodes;
+  for (const Signature& signature : meta.signatures) {
+    if (!signature.outputs.empty()) continue;
+    if (!objects) objects.emplace(meta.objects);
+    const auto function = function_at(*objects, "signatures." + signature.name, saved_graph);
+    if (!function) continue;
+    saved_graph.count_work(std::ssize(nodes));
+    const std::vector<std::string_view> traces = objects->traces(*function);
+    const auto call = std::ranges::find_if(nodes, [&](const SavedNode& node) {
+      return node.role == Role::kCall && node.functions_attr("f") == traces;
+    });
+    if (call != nodes.end()) meta.targets.emplace(signature.name, call->name);
+  }
+}
 
 class FunctionSigner {
  public:
   FunctionSigner(Source& source, SavedGraph& saved_graph)
       : signatures_(source.meta.signatures),
+        saved_count_(signatures_.size()),
+        targets_(source.meta.targets),
         saved_graph_(saved_graph),
         objects_(source.meta.objects),
-        captures_(objects_, source, saved_graph, nodes_) {}
+        captures_(objects_, source, saved_graph, nodes_) {
+    for (const Signature& signature : signatures_) names_.insert(signature.name);
+  }
 
   void add_public_functions() {
     for (const auto& [path, function] : public_functions(objects_, saved_graph_)) {
       const std::vector<Trace> traces = distinct_traces(objects_, function, saved_graph_);
-      if (std::ranges::none_of(traces, returns_tensors)) continue;
       add_by_label(path, path, "", traces);
       for (const Trace& trace : traces) {
-        if (!trace.trains) add(path + trace.label, [&] { return call(path, trace); });
+        if (!trace.trains) add_by_label(path + trace.label, path, trace.label, traces);
       }
     }
   }
@@ -58,26 +78,26 @@ class FunctionSigner {
   }
 
  private:
-  [[noreturn]] void refuse_name(const std::string& name) {
-    std::vector<FunctionAtPath> functions = public_functions(objects_, saved_graph_);
-    std::erase_if(functions,
-                  [&](const FunctionAtPath& each) { return names_.contains(each.path); });
+  [[noreturn]] void refuse_name(const std::string& name) const {
+    const auto listed = [](std::span<const Signature> signatures) {
+      return listing(signatures, kMostListed, std::mem_fn(&Signature::name));
+    };
+    const std::span<const Signature> all(signatures_);
+    const std::size_t first = saved_count_ > 0 ? saved_count_ : all.size();
     fail(ErrorCode::kNotFound, "expected a signature named {}, but found {}{}", name,
-         listing(signatures_, kMostListed, std::mem_fn(&Signature::name)),
-         functions.empty()
-             ? ""
-             : "; its saved functions are " +
-                   listing(functions, kMostListed, std::mem_fn(&FunctionAtPath::path)));
+         listed(all.first(first)),
+         first < all.size() ? "; its saved functions are " + listed(all.subspan(first)) : "");
   }
 
   void add_by_label(const std::string& name, const std::string& path, std::string_view label,
                     const std::vector<Trace>& traces) {
     add(name, [&] {
       for (const Trace& trace : traces) {
-        if (trace.label == label) return call(path, trace);
+        if (trace.label == label) return call(name, path, trace);
       }
       for (const Trace& trace : traces) {
-        if (without_decoration(trace.label) == without_decoration(label)) return call(path, trace);
+        if (without_decoration(trace.label) == without_decoration(label))
+          return call(name, path, trace);
       }
       fail(ErrorCode::kInvalidArgument,
            "{} does not say which trace to run; as the signature, name one of {}", name,
@@ -109,9 +129,8 @@ class FunctionSigner {
     signatures_.push_back(std::move(signature));
   }
 
-  Signature call(const std::string& path, const Trace& trace) {
+  Signature call(const std::string& name, const std::string& path, const Trace& trace) {
     Signature signature = signature_of(trace);
-    if (signature.outputs.empty()) fail(ErrorCode::kUnimplemented, "it returns no tensor");
     const Body& body = saved_graph_.function(trace.function);
     if (std::ssize(signature.inputs) + std::ssize(trace.captures) != body.argument_count ||
         signature.outputs.size() != body.results.size()) {
@@ -136,11 +155,17 @@ class FunctionSigner {
       port.tensor_name = fmt::format("{}:{}", scope, results.size());
       results.push_back(fmt::format("{}:{}", called, results.size()));
     }
-    nodes_.identity(scope, results);
+    if (results.empty()) {
+      targets_.emplace(name, called);
+    } else {
+      nodes_.identity(scope, results);
+    }
     return signature;
   }
 
   std::vector<Signature>& signatures_;
+  std::size_t saved_count_;  // The file's own signatures come first.
+  std::map<std::string, std::string>& targets_;
   SavedGraph& saved_graph_;
   ObjectGraph objects_;
   CallNodes nodes_;
@@ -155,9 +180,12 @@ std::map<std::string, Error> sign_saved_functions(Source& source, SavedGraph& sa
                                                   const std::optional<std::string>& wanted) {
   const std::vector<Signature>& signatures = source.meta.signatures;
   const bool is_missing = wanted && std::ranges::count(signatures, *wanted, &Signature::name) == 0;
-  if (source.meta.objects.empty() || !(signatures.empty() || is_missing)) return {};
+  if (source.meta.objects.empty()) return {};
+  find_targets_of_signatures(source.meta, saved_graph);
+  if (!signatures.empty() && !is_missing) return {};
   FunctionSigner signer(source, saved_graph);
-  if (signatures.empty()) signer.add_public_functions();
+  // A session may run any of them over the same state.
+  signer.add_public_functions();
   if (is_missing) signer.add_wanted(*wanted);
   return std::move(signer).finish();
 }

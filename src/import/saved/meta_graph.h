@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -21,6 +22,8 @@ struct MetaGraph {
   std::string_view objects;  // The SavedObjectGraph, which TensorFlow 2 writes.
   // A port's dtype is kInvalid, and its rank unknown, where the file does not say.
   std::vector<Signature> signatures;
+  // By the names of signatures that have no outputs: the node that makes the call.
+  std::map<std::string, std::string> targets{};
   std::string_view restore_op;
   std::string_view checkpoint_path_tensor;  // What the saver is fed.
   // By precedence: the init op, the main op and the legacy init op.

@@ -38,20 +38,22 @@ bool add_written_flags(const Tracer& tracer, ResourceKeys& changing) {
 
 }  // namespace
 
-SignatureTrace::SignatureTrace(SavedGraph& saved_graph, const std::vector<TensorPath>& inputs,
-                               const std::vector<TensorPath>& outputs, const FlagReader& read_flag,
-                               ResourceKeys changing)
+SignatureTrace::SignatureTrace(SavedGraph& saved_graph, const Endpoints& endpoints,
+                               const FlagReader& read_flag, ResourceKeys changing)
     : saved_graph_(saved_graph) {
+  const auto& [inputs, outputs, target] = endpoints;
   std::vector<Write> updates;
   do {
     tracer_ = std::make_unique<Tracer>(saved_graph, inputs, [=](const SavedNode& variable) {
       return changing.contains(resource_key(variable)) ? Tensor() : read_flag(variable);
     });
     for (const TensorPath& output : outputs) tracer_->reach(output);
+    if (target) tracer_->reach(*target);
     updates = updates_of(*tracer_);
   } while (add_written_flags(*tracer_, changing));
   tracer_->follow(updates);
   for (const TensorPath& output : outputs) results_.push_back(tracer_->fetch(output));
+  if (target) tracer_->run(target->tensor.node);  // As fetch() does, this completes the steps.
   effects_.assign(tracer_->effects().begin(), tracer_->effects().end());
   if (std::ranges::any_of(inputs, [](const TensorPath& input) { return !input.calls.empty(); })) {
     drop_effects_on_unfed_inputs(effects_);

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,6 +10,12 @@
 #include "import/trace/tracer.h"
 
 namespace fuseline::importer {
+
+struct Endpoints {
+  std::vector<TensorPath> inputs{};
+  std::vector<TensorPath> outputs{};
+  std::optional<TensorPath> target{};  // A node to run for its writes and assertions alone.
+};
 
 // All that some outputs need, given some inputs, in the order to build it.
 //
@@ -23,8 +30,7 @@ class SignatureTrace {
   };
 
   // No branch is decided by a variable that the call writes, or by one of `changing`.
-  SignatureTrace(SavedGraph& saved_graph, const std::vector<TensorPath>& inputs,
-                 const std::vector<TensorPath>& outputs, const FlagReader& read_flag,
+  SignatureTrace(SavedGraph& saved_graph, const Endpoints& endpoints, const FlagReader& read_flag,
                  ResourceKeys changing = {});
 
   // Also keeps its writes to what other calls show.

@@ -4,6 +4,8 @@ Its ops do not load into this TensorFlow. So each model is built with TensorFlow
 table, which gives the answers, and is then saved with the nodes that Addons would have written.
 """
 
+import shutil
+
 import fuseline
 import numpy as np
 import pytest
@@ -19,6 +21,7 @@ ACTIONS = {
     "LookupTableFindV2": "Find",
     "LookupTableImportV2": "Import",
     "LookupTableInsertV2": "Insert",
+    "LookupTableRemoveV2": "Remove",
     "LookupTableExportV2": "Export",
     "LookupTableSizeV2": "Size",
 }
@@ -70,6 +73,7 @@ class Saved:
             builder = tf1.saved_model.Builder(str(folder))
             builder.add_meta_graph_and_variables(session, ["serve"], signatures)
             builder.save()
+        self.standard = shutil.copytree(folder, folder.with_name("standard"))
         self.model = saved_model_pb2.SavedModel.FromString((folder / "saved_model.pb").read_bytes())
         self.graph = self.model.meta_graphs[0].graph_def
         for node in self.nodes():
@@ -194,19 +198,40 @@ def test_files_outside_the_model_are_read_only_if_the_caller_names_their_folder(
         saved.load("rows")
 
 
-def test_a_table_that_a_call_writes_is_state(tmp_path):
-    def build(table, ids):
-        rows = layer(table, ids, 0.5)
-        with tf.control_dependencies([rows]):
-            insert = table.insert(ids[:, 0], rows[:, 0] + 1)
-        with tf.control_dependencies([insert]):
-            return {"rows": tf.concat([rows, table.lookup(ids)], -1)}
+def with_writes(table, ids):
+    keys = ids[:, 0]
+    rows = tf.cast(ids[:, 1:2] % 10, "float32") * [1, -1, 2, -2]
+    writes = {
+        "insert": table.insert(keys + 1, rows),
+        "remove": table.remove(keys),
+        "import": tf.raw_ops.LookupTableImportV2(
+            table_handle=table.resource_handle, keys=keys, values=rows
+        ),
+    }
+    outputs = {"read": layer(table, tf.concat([ids, ids + 1], 1), 0.5), "size": table.size()}
+    for name, write in writes.items():
+        with tf.control_dependencies([write]):
+            outputs[name] = table.lookup(keys + 1)
+    return outputs
 
-    saved = Saved(tmp_path / "model", build)
-    for fuse in (False, True):
-        session = saved.load("rows", fuse=fuse).session()
-        for calls in (1, 2):  # The checkpoint was written after TensorFlow's call.
-            assert_same(session.run({"ids": IDS})["y"][:, 0], saved.wanted["rows"][:, 0] + calls)
+
+@pytest.mark.parametrize("kind", ["TFRA>Cuckoo", "TFRA>Hkv"])
+def test_a_table_that_calls_write(tmp_path, kind):
+    saved = Saved(tmp_path / "model", with_writes, kind)
+    for node in saved.nodes():
+        if node.op == "TFRA>HkvHashTableInsert":
+            node.input.append("ids")  # Its scores.
+    models = [saved.load("read", fuse=fuse) for fuse in (True, False)]
+    sessions = [model.session() for model in models]
+    with tf1.Session(graph=tf.Graph()) as oracle:
+        signatures = tf1.saved_model.load(oracle, ["serve"], str(saved.standard)).signature_def
+        for write in ("insert", "remove", "insert", "import"):
+            for name in (write, "read", "size"):
+                wanted = oracle.run(signatures[name].outputs["y"].name, {"ids:0": IDS[:3]})
+                for session in sessions:
+                    assert_same(session.run({"ids": IDS[:3]}, signature=name)["y"], wanted)
+    with pytest.raises(fuseline.errors.FailedPreconditionError, match="session"):
+        models[0].with_signature("insert").run({"ids": IDS})
 
 
 @pytest.mark.parametrize("action", ["Accum", "Clear"])

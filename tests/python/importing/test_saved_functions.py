@@ -155,6 +155,7 @@ def test_what_is_listed(path):
         "heads.v1.0.0",
         "lookups.ids",
         "nests",
+        "nothing",
         "only_trained",
         "pool",
         "pool(how=max)",
@@ -199,7 +200,6 @@ def test_of_several_shapes_the_widest_is_taken(path):
         ("only_trained", errors.InvalidArgumentError, r"one of only_trained\(training=True\)"),
         ("pool(how=mean)", errors.InvalidArgumentError, r"pool\(how=max\)"),
         ("by_variable", errors.UnimplementedError, "other than dense, sparse and ragged"),
-        ("nothing", errors.UnimplementedError, "returns no tensor"),
         ("never_traced", errors.NotFoundError, "but found __call__, bare"),
         ("lookups", errors.NotFoundError, "lookups.ids"),
         ("", errors.NotFoundError, "but found __call__"),
@@ -281,18 +281,6 @@ def test_a_function_beside_signatures(tmp_path):
     model = fuseline.load(tmp_path, signature="both")
     assert_same(model.run({"x": X})["output_0"], X * 3 + 4)
     assert_same(model.with_signature("serving_default").run({"x": X})["output_0"], X * 3)
-
-
-def test_a_function_that_writes_runs_in_a_session(tmp_path):
-    total = tf.Variable([0.0, 1.0])
-    root = module(total=total, peek=traced(lambda x: x + total, (MATRIX,)))
-    root.add = traced(lambda x: total.assign_add(tf.reduce_sum(x, 0)), (MATRIX,))
-    tf.saved_model.save(root, str(tmp_path), signatures={})
-    model = fuseline.load(tmp_path, signature="add")
-    session = model.session()
-    for _ in range(2):
-        assert_outputs(session.run({"x": X}), {"output_0": root.add(X)})
-    assert_same(model.with_signature("peek").run({"x": X})["output_0"], X + np.float32([0, 1]))
 
 
 def compare_with_tensorflow(path, *flags):

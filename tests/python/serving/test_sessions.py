@@ -478,3 +478,13 @@ def test_the_examples_in_the_docs(serve, metrics, tmp_path):
     printed = subprocess.check_output(["sh", "-ec", script], env={"PATH": os.environ["PATH"]})
     assert json.loads(printed) == json.loads(re.search("# (.*)", script)[1])
     assert metric(server, "session_end_count", "request") == 1
+
+
+def test_a_signature_without_inputs_or_outputs_writes(server):
+    client = Client(server)
+    assert client.rest_predict(5) == digests([5])[0]
+    body = {"signature_name": "restart", "inputs": {}}
+    assert client.rest("default:predict", body) == {"outputs": {}}
+    assert client.rest_predict(6) == digests([6])[0]
+    assert not client.grpc("Predict", predict_request({}, signature="restart")).outputs
+    assert client.peek() == 1

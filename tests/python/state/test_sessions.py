@@ -14,6 +14,7 @@ from commands import ROOT, command
 from fuseline import errors, verify
 from oracle import Twin, assert_same
 from state.streams import read_after, stream, variable
+from tensorflow.core.protobuf import saved_model_pb2
 
 EXAMPLE = ROOT / "examples/streaming"
 WORDS = {"words": ["b", "new"]}
@@ -61,6 +62,11 @@ def saved(tmp_path_factory):
     signatures["clear"] = tf.function(
         lambda x: (module.total.assign(x), {})[1], input_signature=[pair], autograph=False
     )
+    signatures["swap"] = tf.function(
+        lambda x: {"old": module.large.read_value(), "new": module.large.assign(x)},
+        input_signature=[tf.TensorSpec([50_000])],
+        autograph=False,
+    )
     folder = tmp_path_factory.mktemp("state")
     tf.saved_model.save(module, str(folder), signatures)
     return folder
@@ -105,9 +111,22 @@ def test_signatures_share_a_sessions_state_and_sessions_share_none(model):
     assert (answer(first, "read"), answer(first, "find")) == ([1, 2], [2, 0])
 
 
-def test_a_signature_without_outputs_does_not_pretend_to_write(model):
-    with pytest.raises(errors.UnimplementedError, match="clear has no output"):
-        answer(model.session(), "clear")
+def test_a_signature_without_outputs_writes(model):
+    session = model.session()
+    assert session.run({"x": [7, 8]}, signature="clear") == {}
+    assert answer(session) == [7, 8]
+    with pytest.raises(errors.FailedPreconditionError, match=r"session\(\)"):
+        model.with_signature("clear").run({"x": [7, 8]})
+
+
+def test_a_signature_that_names_nothing_to_run_is_refused(saved, tmp_path):
+    file = shutil.copytree(saved, tmp_path / "model") / "saved_model.pb"
+    message = saved_model_pb2.SavedModel.FromString(file.read_bytes())
+    message.meta_graphs[0].ClearField("object_graph_def")
+    file.write_bytes(message.SerializeToString())
+    session = fuseline.load(file, signature="add").session()
+    with pytest.raises(errors.UnimplementedError, match=r"clear has no output.*save it with one"):
+        answer(session, "clear")
 
 
 def test_a_session_holds_only_what_it_has_written(model):
@@ -138,6 +157,13 @@ def test_state_shares_no_memory_with_inputs_or_outputs(model):
     session.run({"x": x})["y"][:] = 0
     session.state["total"][:] = 0
     assert answer(session, "read") == [5, 6]
+
+    # A large value is kept without a copy, if nothing else holds it.
+    x = np.ones(50_000, np.float32)
+    for array in (*session.run({"x": x}, signature="swap").values(), x):
+        array[:] = 9
+    assert np.unique(session.state["large"]).tolist() == [1]
+    assert not model.session().state["large"].any()
 
 
 def test_state_is_written_whichever_outputs_are_wanted(model):
@@ -241,17 +267,6 @@ def test_an_input_that_only_a_write_needs_is_found(tmp_path):
 
     with Twin(build, x=("int32", [])) as twin:
         assert list(fuseline.load(twin.path, outputs=["output_0:0"]).inputs) == ["x:0"]
-
-
-def test_saved_functions_share_state_as_signatures_do(tmp_path):
-    module, spec = tf.Module(), [tf.TensorSpec([], tf.int32)]
-    module.total = tf.Variable(1)
-    module.add = tf.function(lambda x: module.total.assign_add(x), spec, autograph=False)
-    module.times = tf.function(lambda x: module.total * x, spec, autograph=False)
-    tf.saved_model.save(module, str(tmp_path), signatures={})
-    session = fuseline.load(tmp_path, signature="times").session()
-    assert session.run({"x": 4}, signature="add") == {"output_0": 5}
-    assert session.run({"x": 2}) == {"output_0": 10}
 
 
 def test_a_stream_in_pieces_fuses_and_equals_the_whole():

@@ -52,9 +52,13 @@ class TreeBinder {
       const std::string stem = holder + snake_case(python_class_of(inner));
       int& count = counts[inner.saved_class];
       int& total = totals[inner.saved_class];
-      // A layer that two models share is stored where it first comes. Keras 2 does not count it.
+      // Up to 2.13 a layer with weights is counted twice, which leaves a gap after it.
+      const bool leaves_gaps = !container_.release.at_least(2, 14);
+      if (leaves_gaps && !has_group(numbered(stem, count) + "/")) ++count;
+      // A layer that two models share is stored where it first comes. From 2.14 until Keras 3
+      // it is not counted again.
       const Layer* twin = twin_of(inner);
-      const bool counts_all = container_.release.at_least(3);
+      const bool counts_all = leaves_gaps || container_.release.at_least(3);
       if (twin != nullptr && !has_group(numbered(stem, counts_all ? count : total - 1) + "/")) {
         copy_weights(*twin, inner);
         counts_all ? ++count : --total;

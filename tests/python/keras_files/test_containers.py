@@ -4,6 +4,7 @@ import concurrent.futures
 import io
 import json
 import pickle
+import signal
 import zipfile
 
 import fuseline
@@ -65,6 +66,32 @@ def test_windows_paths_in_a_folder_that_was_zipped_again(group, tmp_path):
     assert answer_of(fuseline.load(path)) == ANSWER
 
 
+def test_keras_2_13_counts_a_layer_with_weights_twice(tmp_path):
+    def dense(name):
+        return layer("Dense", name, units=1, use_bias=False, batch_input_shape=[None, 1])
+
+    def each(name, inner):
+        return layer("TimeDistributed", name, layer=inner)
+
+    inner = layer("Sequential", "inner", layers=[dense("c"), dense("a"), dense("d")])
+    steps = [each("e", layer("Dropout", "f")), each("g", dense("h")), each("i", dense("j"))]
+    layers = [dense("a"), dense("b"), inner, layer("RepeatVector", "repeat", n=1), *steps]
+    kernels = {"dense": 2, "dense_2": 3, "sequential/*/dense": 5, "sequential/*/dense_4": 7}
+    kernels |= {"time_distributed_1/layer": 11, "time_distributed_3/layer": 13}
+    with h5py.File(weights := io.BytesIO(), "w") as file:
+        file.create_group("_layer_checkpoint_dependencies/time_distributed/vars")
+        for group, kernel in kernels.items():
+            name = f"*/{group}/vars/0".replace("*", "_layer_checkpoint_dependencies")
+            file[name] = np.float32([[kernel]])
+    files = {
+        "config.json": json.dumps(layer("Sequential", "model", layers=layers)),
+        "metadata.json": '{"keras_version": "2.13.1"}',
+        "model.weights.h5": weights.getvalue(),
+    }
+    model = fuseline.load(zipped(tmp_path / "model.keras", files))
+    assert model.run({"a_input": [[1]]})["output_0"].item() == 2 * 3 * 5 * 2 * 7 * 11 * 13
+
+
 def test_a_table_of_many_pages(tmp_path):
     table = np.arange(3_000_000, dtype="f4").reshape(-1, 3)
     embedding = layer("Embedding", "rows", input_dim=len(table), output_dim=3)
@@ -113,6 +140,14 @@ def test_threads_load_at_once(tmp_path):
     with concurrent.futures.ThreadPoolExecutor(8) as threads:
         answers = list(threads.map(lambda path: answer_of(fuseline.load(path)), paths))
     assert answers == [[scale * y for y in ANSWER] for scale in range(8)] * 4
+
+
+def test_a_process_that_ignores_its_children(tmp_path):
+    before = signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    try:
+        assert answer_of(fuseline.load(write_dense(tmp_path / "model.h5"))) == ANSWER
+    finally:
+        signal.signal(signal.SIGCHLD, before)
 
 
 def test_commands(tmp_path):

@@ -104,13 +104,22 @@ class Recurrence {
     return steps.outputs;
   }
 
-  // In tf.keras, a stateful layer takes them only while all of its own are zeros.
+  // From TensorFlow 2.1 until Keras 3, a stateful layer takes them only while its own are zeros.
+  bool prefers_own_states() const {
+    const Release& release = call_.release();
+    if (!is_stateful_ || !release.is_tf_keras || !release.at_least(2, 2, 4)) return false;
+    if (release.at_least(2, 3)) return true;
+    fail(ErrorCode::kUnimplemented,
+         "it is stateful and is given an initial_state, and the releases of TensorFlow that write "
+         "2.2.4-tf differ in which of the two they use");
+  }
+
   void take_given_states(const Call& call, States& states) const {
     const States& given = given_.initial_states;
     FL_CHECK(final_states_.size() + states.size() <= given.size(),
              "expected more initial states than the {} that it is given", given.size());
     Value* has_started = nullptr;
-    if (is_stateful_ && call.release().is_tf_keras) {
+    if (prefers_own_states()) {
       Value* all = call.reshape(call.stack(states), {-1});
       has_started =
           call.reduce("Any"_op, call.op("NotEqual"_op, {all, call.scalar_like(0, all)}), {0});

@@ -3,6 +3,7 @@
 import collections
 
 import fuseline
+import h5py
 import keras
 import numpy as np
 import pytest
@@ -67,6 +68,7 @@ def test_conv_lstm_cells_and_time_distributed(lib, tmp_path):
     outputs = spread(
         planes=L.ConvLSTM2D(2, (2, 3), strides=(2, 1), padding="same", **whole)(video),
         lines=L.ConvLSTM1D(3, 2, dilation_rate=2, go_backwards=True)(rows),
+        volumes=L.ConvLSTM3D(1, 2)(L.Reshape((3, 2, 2, 3, 2))(video)),
         step=L.LSTMCell(2)(h, [h, h]),
     )
     batch = {"video": floats(2, 3, 4, 3, 2), "h": floats(2, 2)}
@@ -100,6 +102,25 @@ def test_a_stateful_model_runs_in_a_session(lib, tmp_path):
     assert sorted(session.state) == ["lstm/c", "lstm/h"]
     with pytest.raises(errors.FailedPreconditionError, match="session"):
         model.run({"x": x})
+
+
+def test_a_stateful_layer_with_an_initial_state(tmp_path):
+    x, h = (tf_keras.Input(shape, 2, name) for shape, name in [((2, 2), "x"), ((3,), "h")])
+    keras_model = tf_keras.Model([x, h], tf_keras.layers.GRU(3, stateful=True)(x, initial_state=h))
+    path, batch = saved(keras_model, tmp_path, "h5"), {"x": floats(2, 2, 2), "h": floats(2, 3)}
+    first, second = keras_model(batch).numpy(), keras_model(batch).numpy()
+
+    def second_answer(release):
+        with h5py.File(path, "r+") as file:
+            file.attrs["keras_version"] = release
+        session = fuseline.load(path).session()
+        assert_same(session.run(batch)["output_0"], first)
+        return session.run(batch)["output_0"]
+
+    assert_same(second_answer("2.15.0"), second)
+    assert_same(second_answer("2.1.6-tf"), first)
+    with pytest.raises(errors.UnimplementedError, match="stateful and is given an initial_state"):
+        second_answer("2.2.4-tf")
 
 
 def test_policies_decide_the_dtypes_of_outputs(tmp_path):

@@ -131,6 +131,30 @@ void bind_listed(Layer& layer, const Container& container, ops::WeightStore& sto
   }
 }
 
+// The layers of the models that a Merge holds have groups of their own.
+void add_listed_layers(Layer& model, std::vector<Layer*>& layers) {
+  for (Layer& layer : model.inner) {
+    if (!layer.has_branches()) {
+      layers.push_back(&layer);
+      continue;
+    }
+    for (Layer& branch : layer.inner) add_listed_layers(branch, layers);
+  }
+}
+
+// Up to Keras 2.2.2, the config of a Sequential in a Sequential lacks the name of its group.
+void name_after_groups(const std::vector<Layer*>& layers, std::vector<std::string> groups) {
+  std::set<std::string_view> names;
+  std::vector<Layer*> nameless;
+  for (Layer* layer : layers) {
+    names.insert(layer->name);
+    if (layer->name == "Sequential" && layer->is_model()) nameless.push_back(layer);
+  }
+  std::erase_if(groups, [&](const std::string& group) { return names.contains(group); });
+  if (groups.size() != nameless.size()) return;
+  for (std::size_t i = 0; i < groups.size(); ++i) nameless[i]->name = groups[i];
+}
+
 }  // namespace
 
 WeightSpecs weight_specs_of(const Layer& layer, const Release& release) {
@@ -141,24 +165,12 @@ WeightSpecs weight_specs_of(const Layer& layer, const Release& release) {
 }
 
 void bind_h5_weights(Layer& model, const Container& container, ops::WeightStore& store) {
-  // Up to Keras 2.2.2, the config of a Sequential in a Sequential lacks the name of its group.
-  const std::vector<std::string> groups =
-      names_listed(container.weights, "model_weights", "layer_names");
-  const bool is_in_step = groups.size() == model.inner.size();
-  for (std::size_t i = 0; i < model.inner.size(); ++i) {
-    Layer& layer = model.inner[i];
-    if (!layer.is_needed) continue;
-    const bool is_nameless = layer.class_name == "Sequential" && layer.name == layer.saved_class;
-    if (layer.has_branches()) {
-      for (Layer& branch : layer.inner) bind_h5_weights(branch, container, store);
-      continue;
-    }
-    if (is_nameless && container.release.major == 1) {  // Its layers have groups of their own.
-      bind_h5_weights(layer, container, store);
-      continue;
-    }
-    if (is_nameless && is_in_step) layer.name = groups[i];
-    naming_layer(layer.name, layer.saved_class, [&] { bind_listed(layer, container, store); });
+  std::vector<Layer*> layers;
+  add_listed_layers(model, layers);
+  name_after_groups(layers, names_listed(container.weights, "model_weights", "layer_names"));
+  for (Layer* layer : layers) {
+    if (!layer->is_needed) continue;
+    naming_layer(layer->name, layer->saved_class, [&] { bind_listed(*layer, container, store); });
   }
 }
 

@@ -76,13 +76,7 @@ std::vector<TensorSpec> declared_inputs(const Layer& model, const Datum& built_s
   }
   const Layer& first = model.inner[0];
   const Datum& shape = built_shape.is_list() ? built_shape : model.built_shape;
-  if (first.has_branches()) {
-    for (const Layer& branch : first.inner) {
-      FL_CHECK(branch.is_model(), "expected models to merge, but found '{}'", branch.name);
-      std::ranges::copy(declared_inputs(branch, {}, release), std::back_inserter(inputs));
-    }
-    return inputs;
-  }
+  if (first.has_branches()) return inputs_of_branches(first, release);
   if (!first.is_model()) return {input_at(first, shape, release)};
   inputs = declared_inputs(first, shape, release);
   if (inputs.size() == 1) {
@@ -104,6 +98,32 @@ std::vector<TensorSpec> inputs_of(const Layer& model, const Release& release) {
              "two inputs are named '{}'", input.key);
   }
   return inputs;
+}
+
+std::vector<TensorSpec> inputs_of_branches(const Layer& merge, const Release& release) {
+  std::vector<TensorSpec> inputs;
+  for (const Layer& branch : merge.inner) {
+    FL_CHECK(branch.is_model(), "expected models to merge, but found '{}'", branch.name);
+    for (TensorSpec& input : declared_inputs(branch, {}, release)) {
+      if (std::ranges::count(inputs, input.key, &TensorSpec::key) > 0) continue;
+      inputs.push_back(std::move(input));
+    }
+  }
+  return inputs;
+}
+
+Value* fitted_input(const Emitter& emitter, Value* given, Ints declared) {
+  const auto rank = std::ssize(declared);
+  Value* sizes = emitter.op("Shape"_op, {given});
+  if (rank > 1 && declared.back() == 1) sizes = emitter.concat({sizes, emitter.int_vector({1})}, 0);
+  sizes = emitter.op("StridedSlice"_op, {sizes, emitter.int_vector({0}), emitter.int_vector({rank}),
+                                         emitter.int_vector({1})});
+  // Layers go by a size of 1 and by the width of a step, and a state by the batch.
+  for (std::int64_t axis = 1; axis < std::max<std::int64_t>(rank - 1, 2) && axis < rank; ++axis) {
+    if (declared[axis] != 1) declared[axis] = -1;
+  }
+  return emitter.op("EnsureShape"_op, {emitter.op("Reshape"_op, {given, sizes})},
+                    {{"shape", PartialShape(declared)}});
 }
 
 }  // namespace fuseline::keras

@@ -45,7 +45,7 @@ class KerasProgram final : public Program {
         model_(read_model(Datum::parse(container.config), release_, limits)) {
     const bool is_h5 = container.layout == Container::Layout::kH5;
     (is_h5 ? bind_h5_weights : bind_keras_weights)(model_, container, weights());
-    first_graph_ = build(std::nullopt);
+    first_graph_ = build({});
     signatures_ = {first_graph_.signature};
   }
 
@@ -58,7 +58,8 @@ class KerasProgram final : public Program {
     return naming_keras_file(file_, [&] {
       SelectedGraph ready = std::move(first_graph_);
       expect_selectable(selection);
-      return ready.graph && !selection.outputs ? std::move(ready) : build(selection.outputs);
+      const bool is_first = ready.graph && !selection.outputs && !selection.any_shapes;
+      return is_first ? std::move(ready) : build(selection);
     });
   }
 
@@ -68,7 +69,7 @@ class KerasProgram final : public Program {
       fail(ErrorCode::kNotFound, "expected a signature named {}, but found {}",
            *selection.signature, kOnlySignature);
     }
-    if (selection.inputs || selection.any_shapes) {
+    if (selection.inputs) {
       fail(ErrorCode::kUnimplemented, "a Keras model takes only its own inputs, which are {}",
            listed_keys(signatures_[0].inputs));
     }
@@ -99,16 +100,22 @@ class KerasProgram final : public Program {
     return chosen;
   }
 
-  SelectedGraph build(const std::optional<std::vector<std::string>>& wanted) {
+  SelectedGraph build(const Selection& selection) {
+    const std::optional<std::vector<std::string>>& wanted = selection.outputs;
     SelectedGraph built{.graph = std::make_unique<ir::Graph>(),
                         .signature = {.name = std::string(wanted ? "" : kOnlySignature),
                                       .method = wanted ? "" : "tensorflow/serving/predict",
                                       .inputs = inputs_of(model_, release_)}};
     ir::Region& root = built.graph->root();
     Outputs inputs;
-    for (const TensorSpec& input : built.signature.inputs) {
-      inputs.emplace_back(
-          root.add_argument(ir::Type::declared(input.dtype, input.shape), input.tensor_name));
+    for (TensorSpec& input : built.signature.inputs) {
+      const Ints declared = *input.shape;
+      if (selection.any_shapes) input.shape.reset();
+      Value* given =
+          root.add_argument(ir::Type::declared(input.dtype, input.shape), input.tensor_name);
+      Emitter emitter(root);
+      emitter.set_name(input.key);
+      inputs.emplace_back(selection.any_shapes ? fitted_input(emitter, given, declared) : given);
     }
     Tracer tracer(*built.graph, release_, limits_);
     NamedValues outputs;

@@ -191,16 +191,20 @@ Value* keras_1_cosine(const Call& call) {
 }
 
 // A Merge that starts a Sequential first runs each of its models on that one's share of the inputs.
+// It does not see their masks.
 Call with_branches_run(const Call& call) {
   if (!call.layer().has_branches()) return call;
   const Outputs inputs = call.inputs();
-  auto next = inputs.begin();
+  const std::vector<TensorSpec> specs = inputs_of_branches(call.layer(), call.release());
+  FL_CHECK(inputs.size() == specs.size(), "expected {} inputs, but found {}", specs.size(),
+           inputs.size());
   Outputs results;
   for (Layer& branch : call.layer().inner) {
-    const auto count = std::ssize(inputs_of(branch, call.release()));
-    FL_CHECK(count <= inputs.end() - next, "expected more than {} inputs", inputs.size());
-    results.push_back(call.tracer().call(call, branch, {as_argument({next, next + count})})[0]);
-    next += count;
+    Outputs share;
+    for (const TensorSpec& own : inputs_of(branch, call.release())) {
+      share.push_back(inputs[std::ranges::find(specs, own.key, &TensorSpec::key) - specs.begin()]);
+    }
+    results.emplace_back(call.tracer().call(call, branch, {as_argument(share)})[0].value);
   }
   return {call.tracer(), call.region(), call.layer(), call.scope(), {as_argument(results)}, {}};
 }

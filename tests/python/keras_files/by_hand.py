@@ -15,6 +15,7 @@ def write_h5(path, layers, weights, release="2.15.0", **dataset_options):
     with h5py.File(path, "w") as file:
         file.attrs["keras_version"] = np.bytes_(release)
         file.attrs["model_config"] = json.dumps({"class_name": "Sequential", "config": layers})
+        file.create_group("model_weights").attrs["layer_names"] = list(map(np.bytes_, weights))
         for name, arrays in weights.items():
             group = file.create_group(f"model_weights/{name}")
             group.attrs["weight_names"] = [np.bytes_(f"w{i}:0") for i in range(len(arrays))]

@@ -22,6 +22,10 @@ def lstm(x, gate):
     return h
 
 
+def old_sequential(*layers):
+    return {"class_name": "Sequential", "config": layers}
+
+
 def assert_answers(path, want, x=X):
     for fuse in (False, True):
         model = fuseline.load(path, fuse=fuse)
@@ -87,15 +91,26 @@ def test_the_batch_that_built_a_model_does_not_bind_it(tmp_path):
     assert answer_of(fuseline.load(path)) == [6, 7, 8]
 
 
-def test_an_old_sequential_in_a_sequential_has_no_name(tmp_path):
-    layers = [{"class_name": "Sequential", "config": [DENSE]}]
-    path = write_h5(tmp_path / "m.h5", layers, {"inner": [KERNEL, BIAS]}, "2.1.5")
-    with h5py.File(path, "r+") as file:
-        file["model_weights"].attrs["layer_names"] = [b"inner"]
+@pytest.mark.parametrize("release", ["1.2.2", "2.1.5"])
+def test_an_old_sequential_in_a_sequential_has_no_name(release, tmp_path):
+    layers = [old_sequential(DENSE), layer("Dropout", "dropout")]
+    path = write_h5(tmp_path / "m.h5", layers, {"inner": [KERNEL, BIAS], "dropout": []}, release)
     assert_answers(path, [[6, 7, 8]], [[1, 1]])
-    assert_answers(
-        write_h5(path, layers, {"dense": [KERNEL, BIAS]}, "1.2.2"), [[6, 7, 8]], [[1, 1]]
-    )
+
+
+def test_merged_models_share_inputs_and_lose_their_masks(tmp_path):
+    def merge(name, mode, *branches):
+        return layer("Merge", name, mode=mode, layers=branches)
+
+    rows = {"input_dim": 2, "output_dim": 1, "mask_zero": True}
+    a, b = (old_sequential(layer("Embedding", name, **rows)) for name in "ab")
+    total = old_sequential(layer("SimpleRNN", "total", output_dim=1, bias=False))
+    layers = [merge("outer", "sum", old_sequential(merge("inner", "mul", a, b)), b), total]
+    table, one = np.float32([[10], [2]]), np.ones((1, 1), "f4")
+    weights = {"a": [table], "b": [table], "sequential_5": [one, one]}
+    model = fuseline.load(write_h5(tmp_path / "m.h5", layers, weights, "1.2.2"))
+    found = model.run({"a_input": [[1, 0]], "b_input": [[1, 1]]})["output_0"]
+    assert found.item() == (2 * 2 + 2) + (10 * 2 + 2)
 
 
 def test_unknown_classes_are_listed_together(tmp_path):

@@ -1,6 +1,7 @@
 """A version's folder may hold a Keras file."""
 
-from keras_files.by_hand import write_dense
+import numpy as np
+from keras_files.by_hand import layer, write_dense, write_h5
 from serving.harness import wait_until
 
 
@@ -19,3 +20,17 @@ def test_keras_files_are_served_and_swapped(serve, tmp_path):
     assert predict([1, 1, 1])[0] == 400
     publish(2)
     wait_until(lambda: predict([1, 1]) == (200, {"predictions": [[12, 14, 16]]}))
+
+
+def test_other_lengths_and_a_missing_last_axis(serve, tmp_path):
+    def predict(rows):
+        return server.rest("/v1/models/default:predict", {"instances": rows})
+
+    total = layer("SimpleRNN", "total", units=1, use_bias=False, batch_input_shape=[None, 2, 1])
+    (tmp_path / "1").mkdir()
+    write_h5(tmp_path / "1/model.h5", [total], {"total": [np.ones((1, 1), "f4")] * 2})
+    server = serve(model_base_path=tmp_path)
+    for rows in [[[2], [4]]], [[[1], [2], [3]]], [[2, 4]], [[6]], [[[[2]], [[4]]]]:
+        assert predict(rows) == (200, {"predictions": [[6]]})
+    for rows in [6], [[[1, 2], [1, 2]]], [[[[1, 2]], [[1, 2]]]]:
+        assert predict(rows)[0] == 400

@@ -201,6 +201,8 @@ def _verify(flags: argparse.Namespace) -> bool:
     origin = _origin(flags)
     program = _core.Program(os.fsencode(origin.path), origin.options())
     model = Model(program.compile(fuse=flags.fuse), origin)
+    if not model.outputs:
+        raise _Failure(f"{model.signature.name} has no output to compare; name another --signature")
 
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     from fuseline._tensorflow_model import REFUSALS

@@ -174,7 +174,13 @@ class TableScorer::Job {
                  std::vector<std::optional<std::string>>& keys) const {
     Column column(stream_key_field());
     MissingWords ignored;  // A word such as NA is a key like any other.
-    read_column(source, begin, begin + std::ssize(keys), column, ignored);
+    try {
+      read_column(source, begin, begin + std::ssize(keys), column, ignored);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::kInvalidArgument) throw;
+      fail(error.code(), "{}; to group rows by a column, make it text or integers, with no gaps",
+           error.what());
+    }
     for (std::int64_t row = 0; row < std::ssize(keys); ++row) {
       keys[row] = column.is_missing(row) ? "" : column.text(column.first_value(row));
       if (keys[row]->empty()) keys[row].reset();

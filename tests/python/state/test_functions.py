@@ -4,7 +4,7 @@ import fuseline
 import pytest
 import tensorflow as tf
 from commands import command
-from fuseline import errors
+from fuseline import errors, verify
 
 NUMBER = tf.TensorSpec([], tf.int32)
 
@@ -86,8 +86,10 @@ def test_a_function_beside_signatures_is_named_at_load(folder):
         fuseline.load(folder / "beside").session().run({}, signature="reset_states")
 
 
-def test_the_commands_take_a_function_that_returns_nothing(folder):
+def test_the_commands_take_a_function_that_returns_nothing(folder, capsys):
     assert "total" in command("inspect", folder / "functions", "--signature", "reset_states")
     (folder / "rows.csv").write_text("x\n1\n2\n")
     flags = ["--signature", "negate", "--input", folder / "rows.csv"]
     assert command("run", folder / "functions", *flags).split() == ["{}", "{}"]
+    assert verify._main([str(folder / "functions"), "--signature", "tally"]) == 1
+    assert "no output to compare" in capsys.readouterr().err

@@ -43,6 +43,8 @@ def test_faults_are_named(model):
         model.predict(table, stream="user")
     with pytest.raises(InvalidArgumentError, match=r"row 1: .*tells the streams apart"):
         model.predict(table, stream="device")
+    with pytest.raises(InvalidArgumentError, match="make it text or integers, with no gaps"):
+        model.predict(table.assign(device=[1, None, 1]), stream="device")  # pandas makes floats.
     with pytest.raises(InvalidArgumentError, match=r"row 2: .*a negative step"):
         model.predict(table, stream=True)
 

@@ -17,12 +17,24 @@ bool takes_flag(const std::vector<ir::Value*>& inputs) {
   });
 }
 
+// A restore op is given the model's own checkpoint, which is not the one that such a call names.
+void refuse_restoring_state(const SignatureTrace& trace) {
+  if (trace.kept().empty()) return;
+  for (const Step* step : trace.steps()) {
+    if (!is_node(*step, Role::kRestore)) continue;
+    fail(ErrorCode::kUnimplemented,
+         "{} reads a checkpoint in a call that writes state; set the session's state instead",
+         step->name.node_name());
+  }
+}
+
 }  // namespace
 
 SignatureTrace SharedState::trace(const Endpoints& endpoints, bool reads_all_state) {
   SignatureTrace trace(resources_.saved_graph(), endpoints, resources_.flag_reader(),
                        reads_all_state ? survey().written : ResourceKeys());
   if (trace.has_dropped_writes()) trace.keep(survey().shown);
+  refuse_restoring_state(trace);
   has_met_writes_ |= !trace.kept().empty();
   return trace;
 }
@@ -93,6 +105,7 @@ bool SharedState::add_to(Survey& survey, const Signature& signature, const Resou
     SignatureTrace trace(resources_.saved_graph(), endpoints_of(signature, meta_, names),
                          resources_.flag_reader(), changing);
     trace.keep(survey.shown);
+    refuse_restoring_state(trace);
     expect_importable(trace.steps());
     for (const SignatureTrace::Kept& kept : trace.kept()) {
       const std::string key = resource_key(*kept.initial->node);

@@ -93,3 +93,20 @@ def test_the_commands_take_a_function_that_returns_nothing(folder, capsys):
     assert command("run", folder / "functions", *flags).split() == ["{}", "{}"]
     assert verify._main([str(folder / "functions"), "--signature", "tally"]) == 1
     assert "no output to compare" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("key", ["total/.ATTRIBUTES/VARIABLE_VALUE", "not in the model's own"])
+def test_a_function_that_restores_a_checkpoint_is_refused(tmp_path, key):
+    counter = Counter()
+
+    @tf.function(input_signature=[tf.TensorSpec([], tf.string)], autograph=False)
+    def restore(path):
+        (value,) = tf.raw_ops.RestoreV2(
+            prefix=path, tensor_names=[key], shape_and_slices=[""], dtypes=[tf.int32]
+        )
+        counter.total.assign(value)
+
+    counter.restore = restore
+    tf.saved_model.save(counter, str(tmp_path), signatures={})
+    with pytest.raises(errors.UnimplementedError, match="set the session's state"):
+        fuseline.load(tmp_path).session().run({"path": "other"}, signature="restore")

@@ -1,5 +1,8 @@
 // An .h5 file lists the weights of each top-level layer, those of its inner layers included.
+#include <absl/strings/str_split.h>
+
 #include <algorithm>
+#include <deque>
 #include <numeric>
 #include <set>
 
@@ -13,6 +16,7 @@ struct WeightSlot {
   Layer* layer;
   std::string name;
   bool is_trainable;
+  std::string_view scope;  // The layer whose name Keras puts in the weight's.
 };
 
 struct ListedWeight {
@@ -20,13 +24,15 @@ struct ListedWeight {
   Tensor value;
 };
 
-void add_slots(Layer& layer, bool is_trainable, const Release& release,
+void add_slots(Layer& layer, bool is_trainable, std::string_view scope, const Release& release,
                std::vector<WeightSlot>& slots) {
   for (WeightSpec& spec : weight_specs_of(layer, release)) {
-    slots.push_back({&layer, std::move(spec.name), is_trainable && spec.is_trainable});
+    slots.push_back({&layer, std::move(spec.name), is_trainable && spec.is_trainable, scope});
   }
+  const bool holds_scopes = layer.is_model() || layer.class_name == "Bidirectional";
   for (Layer& inner : layer.inner) {
-    add_slots(inner, is_trainable && inner.is_trainable, release, slots);
+    add_slots(inner, is_trainable && inner.is_trainable,
+              holds_scopes ? std::string_view(inner.name) : scope, release, slots);
   }
 }
 
@@ -95,6 +101,27 @@ void sort_as_listed(std::vector<WeightSlot>& slots, const std::vector<ListedWeig
   }
 }
 
+// Keras 2's config need not say that an inner model or one direction is frozen, though its weights
+// then come last. A layer may have been renamed, so the names count only if all of them fit.
+void sort_by_scopes(std::vector<WeightSlot>& slots, const std::vector<ListedWeight>& weights) {
+  if (slots.size() != weights.size()) return;
+  std::map<std::string_view, std::deque<WeightSlot>> waiting;
+  for (const WeightSlot& slot : slots) waiting[slot.scope].push_back(slot);
+  std::vector<WeightSlot> sorted;
+  for (const ListedWeight& weight : weights) {
+    const std::vector<std::string> parts = absl::StrSplit(weight.name, '/');
+    const auto scope = std::find_if(parts.rbegin() + 1, parts.rend(), [&](const std::string& part) {
+      return waiting.contains(part);
+    });
+    if (scope == parts.rend()) return;
+    std::deque<WeightSlot>& own = waiting.at(*scope);
+    if (own.empty()) return;
+    sorted.push_back(std::move(own.front()));
+    own.pop_front();
+  }
+  slots = std::move(sorted);
+}
+
 // Theano's convolutions mirror their kernels, and TensorFlow's do not.
 Tensor mirrored(const Tensor& kernel, const Layer& layer, const Release& release) {
   if (!layer.class_name.starts_with("Conv") || kernel.rank() < 3) return kernel;
@@ -107,7 +134,8 @@ Tensor mirrored(const Tensor& kernel, const Layer& layer, const Release& release
 void bind_listed(Layer& layer, const Container& container, ops::WeightStore& store) {
   const std::vector<ListedWeight> weights = listed_weights(container.weights, layer.name);
   std::vector<WeightSlot> slots;
-  add_slots(layer, layer.is_trainable || !container.release.at_least(3), container.release, slots);
+  add_slots(layer, layer.is_trainable || !container.release.at_least(3), layer.name,
+            container.release, slots);
   std::vector<WeightSlot> repeats;
   if (weights.size() < slots.size()) repeats = take_repeats(slots);
   if (weights.size() > slots.size() || (weights.size() < slots.size() && !layer.inner.empty())) {
@@ -116,8 +144,9 @@ void bind_listed(Layer& layer, const Container& container, ops::WeightStore& sto
          slots.size() + repeats.size(), weights.size());
   }
   sort_as_listed(slots, weights);
+  sort_by_scopes(slots, weights);
   for (std::size_t i = 0; i < weights.size(); ++i) {
-    const auto& [owner, name, is_trainable] = slots[i];
+    const auto& [owner, name, is_trainable, scope] = slots[i];
     owner->weights[name] = store.keep(container.release.is_theano
                                           ? mirrored(weights[i].value, *owner, container.release)
                                           : weights[i].value);

@@ -98,6 +98,26 @@ def test_an_old_sequential_in_a_sequential_has_no_name(release, tmp_path):
     assert_answers(path, [[6, 7, 8]], [[1, 1]])
 
 
+@pytest.mark.parametrize(
+    ("scopes", "answer"),
+    [(["dense_1", "dense"], 2 * 3 + 1), (["dense_1", "dense_1_1"], (2 + 1) * 3)],
+    ids=["frozen", "built twice"],
+)
+def test_names_show_a_frozen_model_that_its_config_does_not(scopes, answer, tmp_path):
+    def dense(name):
+        return layer("Dense", name, units=1, batch_input_shape=[None, 1])
+
+    base = layer("Sequential", "base", layers=[dense("dense")])
+    tower = layer("Sequential", "tower", layers=[base, dense("dense_1")])
+    weights = {"tower": [np.float32(values) for values in ([[1]], [1], [[3]], [0])]}
+    with h5py.File(path := write_h5(tmp_path / "m.h5", [tower], weights, "2.2.4"), "r+") as file:
+        names = [f"{scope}/{name}:0" for scope in scopes for name in ("kernel", "bias")]
+        file["model_weights/tower"].attrs["weight_names"] = names
+        for i, name in enumerate(names):
+            file["model_weights/tower"].move(f"w{i}:0", name)
+    assert_answers(path, [[answer]], [[2]])
+
+
 def test_merged_models_share_inputs_and_lose_their_masks(tmp_path):
     def merge(name, mode, *branches):
         return layer("Merge", name, mode=mode, layers=branches)

@@ -1,6 +1,7 @@
 #include "keras/topology.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "core/check.h"
@@ -138,8 +139,8 @@ void Topology::order_steps() {
   }
   std::set<CallId> started;
   std::vector<std::pair<CallId, bool>> pending;  // And whether what it reads is done.
-  for (auto output = outputs_.rbegin(); output != outputs_.rend(); ++output) {
-    pending.emplace_back(output->source.made_by, false);
+  for (const auto& output : std::views::reverse(outputs_)) {
+    pending.emplace_back(output.source.made_by, false);
   }
   while (!pending.empty()) {
     const auto [id, is_ready] = pending.back();
@@ -176,9 +177,9 @@ void Topology::sort_steps_by_depth() {
     return place.depth = std::max(place.depth, depth);
   };
   std::vector<std::size_t> layer_depths(entries_.size());
-  for (auto id = steps_.rbegin(); id != steps_.rend(); ++id) {
-    const std::size_t depth = layer_depths[id->layer] = deepen(*id, layer_depths[id->layer]);
-    arguments_of(*id, [&](const Source& source) {
+  for (const auto& id : std::views::reverse(steps_)) {
+    const std::size_t depth = layer_depths[id.layer] = deepen(id, layer_depths[id.layer]);
+    arguments_of(id, [&](const Source& source) {
       deepen(source.made_by, depth + 1);
       return Masked();
     });

@@ -29,8 +29,8 @@ Structure read_tensor_spec(std::string_view spec) {
 }
 
 template <typename T>
-Structure python_scalar(T value, std::string word) {
-  return {.word = std::move(word), .scalar = Tensor::scalar(value)};
+Structure python_scalar(T value, std::string_view word) {
+  return {.word = std::string(word), .scalar = Tensor::scalar(value)};
 }
 
 Structure read_python_value(const WireField& field) {
@@ -39,7 +39,7 @@ Structure read_python_value(const WireField& field) {
     case StructuredValue::kNone: return {.word = "None"};
     case StructuredValue::kBool:
       return python_scalar(field.varint != 0, field.varint != 0 ? "True" : "False");
-    case StructuredValue::kText: return python_scalar(field.bytes, std::string(field.bytes));
+    case StructuredValue::kText: return python_scalar(field.bytes, field.bytes);
     case StructuredValue::kInt: {
       const std::int64_t number = protozero::decode_zigzag64(field.varint);
       return python_scalar(number, std::to_string(number));

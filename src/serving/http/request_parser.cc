@@ -73,7 +73,7 @@ class RequestCollector final : public http::basic_parser<true> {
       // Beast would find no body, and take the one that was sent for the next request.
       throw HttpError(501, "the only Transfer-Encoding that is supported is chunked");
     } else if (field == http::field::access_control_request_headers) {
-      request_.asks_to_send_session |= value.find(SessionFields::kId) != Text::npos;
+      request_.asks_to_send_session |= value.contains(SessionFields::kId);
     } else if (field == http::field::unknown) {
       request_.session.take(name, value);
     }

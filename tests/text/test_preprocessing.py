@@ -6,9 +6,9 @@ import pytest
 import tensorflow as tf
 import tensorflow_text as text
 from oracle import Twin, assert_same
+from sentencepiece_models import trained
 from serving.harness import PROGRAM, Server
 from serving.test_batching import batches, batching_flags, send_together
-from test_sentencepiece import trained
 from texts import PIECES, hard_texts
 
 HARD = hard_texts(300)

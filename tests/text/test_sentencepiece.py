@@ -1,39 +1,16 @@
 """SentencePiece, with models that its own trainer makes."""
 
-import io
-from pathlib import Path
-
 import fuseline
 import numpy as np
 import pytest
-import sentencepiece
 import tensorflow as tf
 import tensorflow_text as text
 from oracle import Twin, assert_same, both_refuse
 from sentencepiece import sentencepiece_model_pb2
+from sentencepiece_models import PROSE, trained
 from texts import every_character, hard_texts
 
-PROSE = (Path(__file__).parents[2] / "docs/architecture.md").read_text().splitlines()[:250]
 TEXTS = np.concatenate([hard_texts(800), np.array([line.encode() for line in PROSE], object)])
-
-
-def trained(**settings):
-    """A seventh of the longer pieces are then marked as unused."""
-    file = io.BytesIO()
-    sentencepiece.SentencePieceTrainer.train(
-        sentence_iterator=iter(PROSE),
-        model_writer=file,
-        vocab_size=600,
-        hard_vocab_limit=False,
-        num_threads=1,
-        minloglevel=2,
-        **settings,
-    )
-    model = sentencepiece_model_pb2.ModelProto.FromString(file.getvalue())
-    for piece in model.pieces[::7]:
-        if piece.type == piece.NORMAL and len(piece.piece) > 1:
-            piece.type = piece.UNUSED
-    return model.SerializeToString()
 
 
 @pytest.mark.parametrize(

@@ -162,7 +162,7 @@ def test_a_block_layer_that_stops_early():
     with Twin(build, x=SEQUENCES, steps=(tf.int64, [])) as twin:
         for steps in (0, 2, 4):
             assert twin.check(x=X, steps=np.int64(steps)) is not None
-        with pytest.raises(fuseline.errors.InvalidArgumentError, match="seq_len_max"):
+        with pytest.raises(fuseline.errors.InvalidArgumentError, match="within the sequence"):
             twin.run(twin.fused, x=X, steps=np.int64(5))  # TensorFlow aborts on this.
         assert fused_ops(twin) == ["DynamicLSTM"]
 

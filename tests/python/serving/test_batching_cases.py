@@ -7,16 +7,18 @@ import tensorflow as tf
 from serving.cases import CONFORMANCE, read_case, saved_model_of
 from serving.test_batching import batches, batching_flags, send_together
 
+# Its decibels have a floor under the loudest value of the whole batch.
+MIXES_ROWS = {"modern_keras3_streaming_mel"}
+
 
 @pytest.mark.parametrize(
     "folder", sorted(CONFORMANCE.glob("wider/modern_*")), ids=lambda folder: folder.name
 )
 def test_rows_sent_apart_run_as_one_batch(serve, folder, tmp_path):
     case, runs = read_case(folder)
-    try:
-        model = fuseline.load(saved_model_of(folder), **case["load"])
-    except fuseline.errors.UnimplementedError as error:
-        pytest.skip(str(error))
+    model = fuseline.load(saved_model_of(folder), **case["load"])
+    if model.stateful:
+        pytest.skip("each client has state of its own")
     inputs = max(
         (run["inputs"] for run in runs if "outputs" in run),
         key=lambda inputs: len(next(iter(inputs.values()))),
@@ -39,4 +41,4 @@ def test_rows_sent_apart_run_as_one_batch(serve, folder, tmp_path):
                 np.testing.assert_allclose(batched, alone, rtol=1e-5, atol=1e-6, strict=True)
             else:
                 np.testing.assert_array_equal(batched, alone)
-    assert batches(server).tolist() == [1, rows]
+    assert batches(server).tolist() == ([0, 0] if folder.name in MIXES_ROWS else [1, rows])

@@ -55,8 +55,7 @@ struct Session::Stream {
   explicit Stream(Model model) : model(std::move(model)) {}
 
   const Tensor& value_of(const StateVariable& variable) const {
-    const auto found = changed.find(variable.name);
-    return found != changed.end() ? found->second : variable.initial;
+    return current_value(variable, changed);
   }
 
   std::vector<StateVariable> variables() const {

@@ -78,11 +78,15 @@ std::int64_t memory_of(const Tensor& value) {
   return bytes;
 }
 
+const Tensor& current_value(const StateVariable& variable, const TensorMap& changed) {
+  const auto found = changed.find(variable.name);
+  return found != changed.end() ? found->second : variable.initial;
+}
+
 TensorMap exported_state(std::span<const StateVariable> variables, const TensorMap& changed) {
   TensorMap state;
   for (const StateVariable& variable : variables) {
-    const auto found = changed.find(variable.name);
-    const Tensor& value = found != changed.end() ? found->second : variable.initial;
+    const Tensor& value = current_value(variable, changed);
     if (const ops::Table* table = table_in(value)) {
       state.emplace(keys_name(variable), table->keys().clone());
       state.emplace(values_name(variable), table->values().clone());

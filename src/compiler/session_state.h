@@ -14,6 +14,7 @@ Tensor value_to_keep(const StateVariable& variable, Tensor value);
 std::int64_t memory_of(const Tensor& value);
 
 // `changed` has what differs from the file. In `state`, a table is its keys and its values.
+const Tensor& current_value(const StateVariable& variable, const TensorMap& changed);
 TensorMap exported_state(std::span<const StateVariable> variables, const TensorMap& changed);
 TensorMap imported_state(std::span<const StateVariable> variables, const TensorMap& state);
 

@@ -13,6 +13,8 @@ Ints axis_range(int first, int last) {
 }
 
 Value* move_axis(const Emitter& emit, Value* x, int from, int to) {
+  from = axis_in(from, rank_of(x));
+  to = axis_in(to, rank_of(x));
   if (from == to) return x;
   Ints order = axis_range(0, rank_of(x));
   order.erase(order.begin() + from);

@@ -1,27 +1,12 @@
 // The recurrent layers. Each cell of a stack runs over the whole sequence in a loop of its own.
-#include <numeric>
-
+#include "keras/layers/axes.h"
 #include "keras/recurrent/sequences.h"
 #include "keras/tracer.h"
 
 namespace fuseline::keras {
 namespace {
 
-Value* swap_first_axes(const Emitter& emitter, Value* x) {
-  Ints order(rank_of(x));
-  std::iota(order.begin(), order.end(), 0);
-  std::swap(order[0], order[1]);
-  return emitter.transpose(x, order);
-}
-
-Value* move_axis(const Emitter& emitter, Value* x, std::int64_t from, std::int64_t to) {
-  Ints order(rank_of(x));
-  std::iota(order.begin(), order.end(), 0);
-  const int moved = axis_in(from, rank_of(x));
-  order.erase(order.begin() + moved);
-  order.insert(order.begin() + axis_in(to, rank_of(x)), moved);
-  return emitter.transpose(x, order);
-}
+Value* swap_first_axes(const Emitter& emitter, Value* x) { return move_axis(emitter, x, 0, 1); }
 
 void add_cell_calls(const Call& call, std::vector<Call>& cells) {
   if (call.class_name() != "RNN" && call.class_name() != "StackedRNNCells") {

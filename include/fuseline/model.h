@@ -10,6 +10,7 @@
 
 #include "fuseline/fusion.h"
 #include "fuseline/limits.h"
+#include "fuseline/precision.h"
 #include "fuseline/signature.h"
 #include "fuseline/tensor.h"
 
@@ -36,6 +37,12 @@ struct LoadOptions {
   // Where to look for asset files, after the model's own folder.
   std::vector<std::string> asset_dirs{};
   Limits limits{};
+  // For the weights of products and tables. The default is exact, or what a compiled file holds.
+  std::optional<Precision> precision{};
+  // The same for tables alone. The default is `precision`.
+  std::optional<Precision> table_precision{};
+  // Uses a compiled file's weights where they lie, in the page cache.
+  bool mmap = false;
 };
 
 struct RunOptions {

@@ -57,9 +57,12 @@ struct RunOptions {
 // A loaded model. It is immutable and cheap to copy, and any number of threads may call it.
 class Model {
  public:
-  // `path` is a SavedModel folder, a GraphDef (.pb or .pbtxt) or a checkpoint's .meta file.
-  // Once this returns, no file is read again.
+  // `path` is a SavedModel folder, a GraphDef (.pb or .pbtxt), a checkpoint's .meta file, a Keras
+  // file or a compiled file. Once this returns, no file is read again, unless it is mapped.
   static Model load(const std::string& path, const LoadOptions& options = {});
+  // Writes a compiled file with all signatures, of which this one is the default. The file appears
+  // whole or not at all.
+  void save(const std::string& path) const;
 
   // Throws SessionRequired if the call would write state.
   TensorMap run(const TensorMap& inputs, const RunOptions& options = {}) const;

@@ -43,6 +43,7 @@ struct SavedFiles {
   bool is_saved_model = false;
   std::string graph_message;  // In binary.
   bool is_keras = false;      // Then there is only the file, or a folder's config.json.
+  bool is_compiled = false;   // Then there is only the file, which TensorFlow cannot read.
 };
 
 struct OpListing {

@@ -44,8 +44,8 @@ TensorMap with_context(const Model& model, const TensorMap& inputs, const Tensor
 // The time of each step of the models that `calls` runs on this thread, in the order of first use.
 std::vector<StepTime> profile(const std::function<void()>& calls);
 
-// Whether a Keras file lies directly in this folder.
-bool holds_keras_model(const std::string& folder);
+// Whether a Keras file or a compiled file lies directly in this folder.
+bool holds_model_file(const std::string& folder);
 // The file that Model::load() would read the graph from.
 std::string graph_file_of(const std::string& path);
 SavedFiles saved_files_of(const std::string& path,

@@ -60,7 +60,7 @@ Model with_any_shapes(const Model& model) {
   return compile_beside(model, {.signature = model.signature().name, .any_shapes = true});
 }
 
-bool holds_keras_model(const std::string& folder) {
+bool holds_model_file(const std::string& folder) {
   return keras::model_file_in(folder).has_value();
 }
 

@@ -23,7 +23,7 @@ Servable::Servable(std::string name, std::int64_t version, const std::string& fo
                    const LoadOptions& options)
     : name_(std::move(name)), version_(version) {
   const auto has = [&](const char* file) { return is_file(join_path(folder, file)); };
-  if (!has("saved_model.pb") && !has("saved_model.pbtxt") && !internal::holds_keras_model(folder)) {
+  if (!has("saved_model.pb") && !has("saved_model.pbtxt") && !internal::holds_model_file(folder)) {
     refuse(Code::kNotFound,
            "{}: expected saved_model.pb or saved_model.pbtxt, or a Keras file, but found neither",
            folder);

@@ -12,6 +12,7 @@
 #include "fuseline/dtype.h"
 #include "fuseline/eager_threads.h"
 #include "fuseline/error.h"
+#include "fuseline/extension.h"
 #include "fuseline/fusion.h"
 #include "fuseline/half.h"
 #include "fuseline/limits.h"

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "fuseline/extension.h"
 #include "fuseline/fusion.h"
 #include "fuseline/limits.h"
 #include "fuseline/precision.h"
@@ -43,6 +44,8 @@ struct LoadOptions {
   std::optional<Precision> table_precision{};
   // Uses a compiled file's weights where they lie, in the page cache.
   bool mmap = false;
+  // Ops, Keras layers, fusions and kernels of your own, for this model alone.
+  std::vector<Extension> extensions{};
 };
 
 struct RunOptions {

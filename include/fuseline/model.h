@@ -87,7 +87,11 @@ class Model {
   const std::vector<FeatureSpec>& features() const;
 
   const std::vector<Fusion>& fusions() const;
+  // How many fused ops there are of each kind, also of those that fusions() has no records for.
+  const std::map<std::string, std::int64_t>& fusion_counts() const;
   const std::vector<NearMiss>& declined() const;
+  // The format of each layer's weights and of each table, and why any stayed wide.
+  const std::vector<StoredWeights>& weights() const;
   // How many of each op really run, those in loops and branches included. Any loop is "While".
   const std::map<std::string, std::int64_t>& op_counts() const;
   // How many nodes of the saved graph the signature needs.

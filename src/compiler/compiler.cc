@@ -39,6 +39,11 @@ void refuse_complex(const std::vector<TensorSpec>& specs, std::string_view side)
   }
 }
 
+ops::Precisions precisions_in(const LoadOptions& options) {
+  const Precision products = options.precision.value_or(Precision::kExact);
+  return {.products = products, .tables = options.table_precision.value_or(products)};
+}
+
 }  // namespace
 
 Compiler::Compiler(std::shared_ptr<Program> program, const LoadOptions& options)
@@ -46,7 +51,8 @@ Compiler::Compiler(std::shared_ptr<Program> program, const LoadOptions& options)
       limits_(options.limits),
       threads_(options.threads ? *options.threads : ThreadPool::available_threads()),
       fuse_(options.fuse),
-      disabled_passes_(options.disable_passes) {}
+      disabled_passes_(options.disable_passes),
+      precisions_(precisions_in(options)) {}
 
 Model Compiler::compile(const Selection& selection) {
   SelectedGraph selected = program_->graph_for(selection);
@@ -84,7 +90,8 @@ Model Compiler::compile(const Selection& selection) {
   if (std::ranges::count(disabled_passes_, passes::kRowBlocksPass) > 0) {
     for (ir::RowPlan& row_plan : row_plans) row_plan.stretches.clear();
   }
-  runtime::Plan plan = runtime::make_plan(std::move(selected.graph), program_->weights());
+  runtime::Plan plan =
+      runtime::make_plan(std::move(selected.graph), program_->weights(), precisions_);
   plan.row_plans = std::move(row_plans);
   parts.executor = std::make_unique<runtime::Executor>(std::move(plan));
   return Model(std::make_shared<const Model::Compiled>(std::move(parts)));

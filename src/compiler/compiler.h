@@ -18,6 +18,7 @@ class Compiler : public std::enable_shared_from_this<Compiler> {
 
   const CheckedLimits& limits() const { return limits_; }
   Program& program() const { return *program_; }
+  ops::Precisions precisions() const { return precisions_; }
 
   // Any thread may call it.
   Model compile(const Selection& selection);
@@ -28,6 +29,7 @@ class Compiler : public std::enable_shared_from_this<Compiler> {
   ThreadPool threads_;
   bool fuse_;
   std::vector<std::string> disabled_passes_;
+  ops::Precisions precisions_;
 };
 
 Selection selection_in(const LoadOptions& options);

@@ -42,6 +42,14 @@ const std::vector<Fusion>& Model::fusions() const { return compiled_->parts().re
 const std::vector<NearMiss>& Model::declined() const { return compiled_->parts().report.declined; }
 std::int64_t Model::saved_node_count() const { return compiled_->parts().saved_node_count; }
 
+const std::map<std::string, std::int64_t>& Model::fusion_counts() const {
+  return compiled_->parts().report.fusion_counts;
+}
+
+const std::vector<StoredWeights>& Model::weights() const {
+  return compiled_->parts().executor->plan().stored_weights;
+}
+
 const std::map<std::string, std::int64_t>& Model::op_counts() const {
   return compiled_->parts().report.op_counts;
 }

@@ -136,7 +136,7 @@ class Planner {
     try {
       step.op = ops::instantiate(node.op(), node.attrs()).op;
       if (packer_ == nullptr) return {};
-      return packer_->lower(*step.op, PlannedTypes(node), node.name());
+      return packer_->lower(*step.op, PlannedTypes(node), node.name(), node.op_name());
     } catch (const Error& error) {
       rethrow_at(error, ir::describe(node));
     }
@@ -160,11 +160,14 @@ void close_backwards(const Plan& plan, std::vector<bool>& slots, std::vector<boo
 
 }  // namespace
 
-Plan make_plan(std::unique_ptr<ir::Graph> graph, ops::WeightStore& store) {
-  ops::WeightPacker packer(store);
+Plan make_plan(std::unique_ptr<ir::Graph> graph, ops::WeightStore& store,
+               ops::Precisions precisions) {
+  ops::WeightPacker packer(store, precisions);
   Plan plan = Planner(&packer).plan(*graph);
   graph.reset();
-  plan.packed_weights = std::move(packer).finish();
+  ops::LoweredWeights lowered = std::move(packer).finish();
+  plan.packed_weights = std::move(lowered.packed);
+  plan.stored_weights = std::move(lowered.report);
   return plan;
 }
 

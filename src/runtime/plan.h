@@ -46,6 +46,7 @@ struct Plan {
   Slot variable_count = 0;
   std::vector<Tensor> constants;  // One that its reader has packed has no elements here.
   std::vector<ops::NamedWeights> packed_weights;
+  std::vector<StoredWeights> stored_weights;
   // A call follows the first that its inputs' shapes fit. With none, its rows share nothing.
   std::vector<ir::RowPlan> row_plans;
 };
@@ -63,7 +64,8 @@ inline Plan::Slot slot_of(const Plan::Step& step, const ir::RowPart::Read& read)
 }
 
 // Lowers the graph, and destroys it on the way, so that no weights are in memory twice for long.
-Plan make_plan(std::unique_ptr<ir::Graph> graph, ops::WeightStore& store);
+Plan make_plan(std::unique_ptr<ir::Graph> graph, ops::WeightStore& store,
+               ops::Precisions precisions = {});
 // For a graph that seldom runs: its ops pack no weights in advance.
 Plan make_unlowered_plan(const ir::Graph& graph);
 

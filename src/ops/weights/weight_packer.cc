@@ -1,6 +1,7 @@
 #include "ops/weights/weight_packer.h"
 
-#include <set>
+#include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "core/block_cache.h"
@@ -9,9 +10,12 @@
 
 namespace fuseline::ops {
 
-std::vector<int> WeightPacker::lower(Op& op, const OperandTypes& in, std::string_view node) {
-  node_ = node;
+std::vector<int> WeightPacker::lower(Op& op, const OperandTypes& in, std::string_view node,
+                                     std::string_view op_name) {
+  reader_ = {std::string(node), op_name};
   op.lower(in, *this);
+  if (!reader_.constants.empty() || !reader_.adopted.empty())
+    readers_.push_back(std::exchange(reader_, {}));
   return std::exchange(released_, {});
 }
 
@@ -21,22 +25,34 @@ std::shared_ptr<const PackedConstant> WeightPacker::pack(const Tensor& constant,
     const PackedConstant& known = *at->second;
     if (known.dtype == constant.dtype() && known.shape == constant.shape() &&
         known.stack == stack) {
-      return at->second;
+      return reader_.constants.emplace_back(at->second);
     }
   }
   auto packed = std::make_shared<PackedConstant>(
       PackedConstant{constant.dtype(), constant.shape(), stack, nullptr});
   by_address_.emplace(constant.bytes(), packed);
-  requests_.push_back({std::string(node_), constant, packed});
-  return packed;
+  requests_.push_back({reader_.node, constant, packed});
+  return reader_.constants.emplace_back(packed);
 }
 
 void WeightPacker::adopt(kernels::SharedWeights& weights) {
   weights = store_.share(std::move(weights));
-  listed_.push_back({std::string(node_), weights});
+  reader_.adopted.push_back(weights);
 }
 
-std::vector<NamedWeights> WeightPacker::finish() && {
+void WeightPacker::record_table(const Tensor& source, DType format, std::int64_t bytes,
+                                std::string reason) {
+  if (!table_sources_.insert(source.bytes()).second) return;
+  tables_.push_back({.name = reader_.node,
+                     .op = std::string(reader_.op),
+                     .is_table = true,
+                     .format = format,
+                     .count = source.size(),
+                     .bytes = bytes,
+                     .reason = std::move(reason)});
+}
+
+void WeightPacker::pack_requests() {
   // Freed sources go to the cache of blocks, where no call is likely to want them.
   constexpr std::size_t kMostBytesLeftCached = std::size_t{1} << 20U;
   std::size_t freed = 0;
@@ -48,7 +64,6 @@ std::vector<NamedWeights> WeightPacker::finish() && {
     } catch (const Error& error) {
       rethrow_at(error, request.node);
     }
-    listed_.push_back({std::move(request.node), packed.weights});
     store_.replace(request.source, request.packed);
     freed += std::exchange(request.source, {}).byte_size();
     if (freed > kMostBytesLeftCached) {
@@ -57,12 +72,29 @@ std::vector<NamedWeights> WeightPacker::finish() && {
       freed = 0;
     }
   }
+}
+
+LoweredWeights WeightPacker::finish() && {
+  pack_requests();
+  // Ops are lowered from the last to the first.
+  LoweredWeights lowered{.report = {tables_.rbegin(), tables_.rend()}};
   std::set<const kernels::PackedWeights*> seen;
-  std::vector<NamedWeights> distinct;
-  for (NamedWeights& named : listed_) {
-    if (seen.insert(named.weights.get()).second) distinct.push_back(std::move(named));
+  for (Reader& reader : std::views::reverse(readers_)) {
+    StoredWeights record{.name = reader.node, .op = std::string(reader.op)};
+    for (const auto& constant : reader.constants) reader.adopted.push_back(constant->weights);
+    for (const kernels::SharedWeights& weights : reader.adopted) {
+      if (!seen.insert(weights.get()).second) continue;
+      lowered.packed.push_back({reader.node, weights});
+      const DType format = DType::kFloat32;
+      if (size_of(format) < size_of(record.format)) record.format = format;
+      record.count += weights->count() * weights->depth() * weights->columns();
+      record.bytes += std::ssize(weights->bytes());
+      if (weights->scales().defined()) record.bytes += weights->scales().byte_size();
+    }
+    record.reason = std::move(reader.reason);
+    if (record.count > 0) lowered.report.push_back(std::move(record));
   }
-  return distinct;
+  return lowered;
 }
 
 }  // namespace fuseline::ops

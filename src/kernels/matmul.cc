@@ -96,7 +96,8 @@ void multiply_region(const Context& context, const Product& product, const Packe
 
 }  // namespace
 
-double product_nanoseconds(std::int64_t rows, std::int64_t depth, std::int64_t columns) {
+double product_nanoseconds(std::int64_t rows, std::int64_t depth, std::int64_t columns,
+                           WeightFormat /*format*/) {
   // One AVX2 core does about 45 multiply-adds in a nanosecond. Reading b costs as much as 3 rows.
   return static_cast<double>(std::max<std::int64_t>(rows, 3)) * static_cast<double>(depth) *
          static_cast<double>(std::max<std::int64_t>(columns, 4)) / 45;

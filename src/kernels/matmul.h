@@ -30,10 +30,23 @@ struct Product {
 // An element of c is summed in an order that depends on b's shape alone. So a row's result is the
 // same, to the bit, in any batch and on any number of threads. Checks the deadline, and may be
 // called from a pool's task.
+//
+// For a b in kInt8, each row of a is rounded to 8 bits on a scale of its own. One that holds a NaN
+// or an infinity gives NaNs.
 void multiply(const Context& context, const Product& product, const PackedWeights& b);
 
-// About how long a product takes on one core, for deciding whether to fork.
-double product_nanoseconds(std::int64_t rows, std::int64_t depth, std::int64_t columns);
+// c = a b with no rounding, for a b in kExactInt8. Sums wrap around, as TensorFlow's do.
+struct ExactProduct {
+  std::int64_t rows = 0;
+  Rows<const std::int8_t> a;
+  std::int64_t b_index = 0;
+  Rows<std::int32_t> c;
+};
+void multiply_exactly(const Context& context, const ExactProduct& product, const PackedWeights& b);
+
+// About how long a product takes on one core, for deciding whether to fork or to narrow.
+double product_nanoseconds(std::int64_t rows, std::int64_t depth, std::int64_t columns,
+                           WeightFormat format = WeightFormat::kFloat32);
 
 // Whether a b of this size is too large for one core's cache. Threads then share out its columns,
 // as each would otherwise read all of it from afar.

@@ -15,11 +15,14 @@ bool have_same_bytes(std::span<const std::byte> a, std::span<const std::byte> b)
 
 }  // namespace
 
-PackedLayout PackedLayout::for_this_cpu(std::int64_t depth, std::int64_t columns) {
+PackedLayout PackedLayout::for_this_cpu(std::int64_t depth, std::int64_t columns,
+                                        WeightFormat format) {
   // So few columns would leave most lanes of a wider panel empty.
   const bool is_narrow = columns < 4 && depth >= 16;
-  return {
-      .depth = depth, .columns = columns, .panel_width = is_narrow ? 1 : kernels::panel_width()};
+  return {.format = format,
+          .depth = depth,
+          .columns = columns,
+          .panel_width = is_narrow ? 1 : kernels::panel_width()};
 }
 
 std::int64_t PackedLayout::byte_size() const {
@@ -27,12 +30,11 @@ std::int64_t PackedLayout::byte_size() const {
   return depth * ((columns + panel_width - 1) & -panel_width) * std::int64_t{sizeof(float)};
 }
 
-PackedWeights::PackedWeights(const PackedLayout& layout, std::int64_t count, Tensor bytes,
-                             Tensor scales)
-    : layout_(layout), count_(count), bytes_(std::move(bytes)), scales_(std::move(scales)) {}
+PackedWeights::PackedWeights(const PackedLayout& layout, std::int64_t count, Tensor bytes)
+    : layout_(layout), count_(count), bytes_(std::move(bytes)) {}
 
-void PackedWeights::assign(const MatrixView& matrix) {
-  layout_ = PackedLayout::for_this_cpu(matrix.rows, matrix.columns);
+void PackedWeights::assign(const MatrixView& matrix, WeightFormat format) {
+  layout_ = PackedLayout::for_this_cpu(matrix.rows, matrix.columns, format);
   count_ = 1;
   if (const std::int64_t size = layout_.byte_size(); !bytes_.defined() || bytes_.size() < size) {
     bytes_ = Tensor::uninitialized(DType::kUInt8, {size});
@@ -63,9 +65,7 @@ std::span<const std::byte> PackedWeights::bytes() const {
 }
 
 bool operator==(const PackedWeights& a, const PackedWeights& b) {
-  return a.layout_ == b.layout_ && a.count_ == b.count_ && have_same_bytes(a.bytes(), b.bytes()) &&
-         have_same_bytes({a.scales_.bytes(), a.scales_.byte_size()},
-                         {b.scales_.bytes(), b.scales_.byte_size()});
+  return a.layout_ == b.layout_ && a.count_ == b.count_ && have_same_bytes(a.bytes(), b.bytes());
 }
 
 }  // namespace fuseline::kernels

@@ -79,7 +79,14 @@ struct Slice {
 };
 struct NewAxis {};
 struct Ellipsis {};
-using Subscript = std::variant<std::int64_t, Slice, NewAxis, Ellipsis>;
+// A slice whose bounds are scalar tensors, which may be traced. One that is undefined is left out.
+struct TensorSlice {
+  Tensor from{};
+  Tensor to{};
+  Tensor by{};
+};
+// A Tensor is a scalar index.
+using Subscript = std::variant<std::int64_t, Slice, NewAxis, Ellipsis, Tensor, TensorSlice>;
 
 // Python's tensor[key], for a dense or ragged tensor: subscript(x, {Slice{.stop = 2}, 0}).
 Value subscript(const Value& tensor, const std::vector<Subscript>& key);

@@ -24,6 +24,10 @@ void release(Storage* storage) noexcept;
 
 // A dense, row-major array. A Tensor is a cheap handle: copies share their elements, which nobody
 // may change once they are shared.
+//
+// While a function is traced (fuseline/function.h), a Tensor may stand for a value that exists only
+// when the function runs. It has a dtype and a shape, with -1 for each size that is not known yet.
+// Whatever needs its elements, or such a size as a number, throws kBadType.
 class Tensor {
  public:
   // A handle to nothing, for which defined() is false.
@@ -71,23 +75,24 @@ class Tensor {
   }
 
   bool defined() const { return dtype_ != DType::kInvalid; }
+  bool is_traced() const { return is_traced_; }
   DType dtype() const { return dtype_; }
   const Shape& shape() const { return shape_; }
   int rank() const { return shape_.rank(); }
-  std::int64_t dim(int axis) const { return shape_[axis]; }
-  std::int64_t size() const { return size_; }
-  std::size_t byte_size() const { return static_cast<std::size_t>(size_) * size_of(dtype_); }
+  std::int64_t dim(int axis) const { return known(shape_[axis]); }
+  std::int64_t size() const { return known(size_); }
+  std::size_t byte_size() const { return static_cast<std::size_t>(size()) * size_of(dtype_); }
 
   // The elements. Throws unless T is the tensor's element type.
   template <Element T>
   std::span<const T> data() const {
-    if (dtype_ != kDTypeOf<T>) refuse_dtype(kDTypeOf<T>);
+    if (dtype_ != kDTypeOf<T> || is_traced_) refuse_data(kDTypeOf<T>);
     return {static_cast<const T*>(data_), static_cast<std::size_t>(size_)};
   }
   // For filling a tensor that is new or exclusive.
   template <Element T>
   std::span<T> mutable_data() {
-    if (dtype_ != kDTypeOf<T>) refuse_dtype(kDTypeOf<T>);
+    if (dtype_ != kDTypeOf<T> || is_traced_) refuse_data(kDTypeOf<T>);
     return {static_cast<T*>(data_), static_cast<std::size_t>(size_)};
   }
   // The only element. Throws unless there is exactly one.
@@ -97,8 +102,14 @@ class Tensor {
     return data<T>()[0];
   }
   // The elements, whatever their type. Those of strings are views, and not text.
-  const std::byte* bytes() const { return static_cast<const std::byte*>(data_); }
-  std::byte* mutable_bytes() { return static_cast<std::byte*>(data_); }
+  const std::byte* bytes() const {
+    if (is_traced_) refuse_traced();
+    return static_cast<const std::byte*>(data_);
+  }
+  std::byte* mutable_bytes() {
+    if (is_traced_) refuse_traced();
+    return static_cast<std::byte*>(data_);
+  }
 
   // The same elements under another shape of the same size.
   Tensor reshaped(Shape shape) const&;
@@ -113,10 +124,18 @@ class Tensor {
 
  private:
   friend class Object;
+  friend class TracedValue;
 
   Tensor(DType dtype, Shape shape, std::int64_t size, void* data, detail::Storage* storage);
 
-  [[noreturn]] void refuse_dtype(DType wanted) const;
+  std::int64_t known(std::int64_t size) const {
+    if (size < 0) refuse_unknown_size();
+    return size;
+  }
+
+  [[noreturn]] void refuse_data(DType wanted) const;
+  [[noreturn]] void refuse_traced() const;
+  [[noreturn]] void refuse_unknown_size() const;
   [[noreturn]] void refuse_item() const;
 
   Shape shape_;
@@ -124,6 +143,7 @@ class Tensor {
   void* data_ = nullptr;
   detail::Storage* storage_ = nullptr;
   DType dtype_ = DType::kInvalid;
+  bool is_traced_ = false;
 };
 
 // For example "float32[2,2]{1, 2, 3, 4}". Elements past `most` are left out.

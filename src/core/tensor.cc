@@ -1,11 +1,13 @@
 #include "fuseline/tensor.h"
 
+#include <algorithm>
 #include <cstring>
 #include <limits>
 
 #include "core/check.h"
 #include "core/object.h"
 #include "core/storage.h"
+#include "core/traced_value.h"
 
 namespace fuseline {
 namespace {
@@ -29,7 +31,8 @@ Tensor::Tensor(const Tensor& other)
       size_(other.size_),
       data_(other.data_),
       storage_(other.storage_),
-      dtype_(other.dtype_) {
+      dtype_(other.dtype_),
+      is_traced_(other.is_traced_) {
   if (storage_ != nullptr) detail::retain(storage_);
 }
 
@@ -38,7 +41,8 @@ Tensor::Tensor(Tensor&& other) noexcept
       size_(std::exchange(other.size_, 0)),
       data_(std::exchange(other.data_, nullptr)),
       storage_(std::exchange(other.storage_, nullptr)),
-      dtype_(std::exchange(other.dtype_, DType::kInvalid)) {}
+      dtype_(std::exchange(other.dtype_, DType::kInvalid)),
+      is_traced_(std::exchange(other.is_traced_, false)) {}
 
 Tensor& Tensor::operator=(const Tensor& other) {
   if (this != &other) *this = Tensor(other);
@@ -53,6 +57,7 @@ Tensor& Tensor::operator=(Tensor&& other) noexcept {
   size_ = std::exchange(other.size_, 0);
   data_ = std::exchange(other.data_, nullptr);
   dtype_ = std::exchange(other.dtype_, DType::kInvalid);
+  is_traced_ = std::exchange(other.is_traced_, false);
   if (old != nullptr) detail::release(old);
   return *this;
 }
@@ -107,6 +112,7 @@ Tensor Tensor::borrow(DType dtype, Shape shape, const void* elements,
 Tensor Tensor::reshaped(Shape shape) const& { return Tensor(*this).reshaped(std::move(shape)); }
 
 Tensor Tensor::reshaped(Shape shape) && {
+  if (is_traced_) refuse_traced();
   FL_CHECK(shape.element_count() == size_, "cannot reshape {} ({} elements) to {} ({} elements)",
            shape_, size_, shape, shape.element_count());
   shape_ = std::move(shape);
@@ -114,6 +120,7 @@ Tensor Tensor::reshaped(Shape shape) && {
 }
 
 Tensor Tensor::view(std::int64_t offset, Shape shape) const {
+  if (is_traced_) refuse_traced();
   const std::int64_t count = shape.element_count();
   FL_CHECK(offset >= 0 && (count == 0 || offset <= size_ - count),
            "a view of {} elements at {} lies outside a tensor of {}", count, offset, size_);
@@ -123,7 +130,7 @@ Tensor Tensor::view(std::int64_t offset, Shape shape) const {
 }
 
 Tensor Tensor::clone() const {
-  if (size_of(dtype_) == 0) return *this;
+  if (size_of(dtype_) == 0 || is_traced_) return *this;
   return copy_of(dtype_, shape_, data_, static_cast<std::size_t>(size_));
 }
 
@@ -132,12 +139,49 @@ bool Tensor::is_exclusive() const {
          storage_->references.load(std::memory_order_acquire) == 1;
 }
 
-void Tensor::refuse_dtype(DType wanted) const {
+void Tensor::refuse_traced() const {
+  fail(ErrorCode::kBadType,
+       "a traced tensor has no elements until its function runs: compute with Fuseline's "
+       "functions, and branch or loop on it with fuseline.cond, fuseline.while_loop or "
+       "fuseline.where");
+}
+
+void Tensor::refuse_unknown_size() const {
+  fail(ErrorCode::kBadType,
+       "a size of a traced tensor of shape {} is not known until its function runs: "
+       "fuseline.shape gives it as a tensor",
+       to_string(PartialShape(std::in_place, shape_.begin(), shape_.end())));
+}
+
+void Tensor::refuse_data(DType wanted) const {
+  if (is_traced_) refuse_traced();
   fail(ErrorCode::kInvalidArgument, "expected a tensor of {}, found one of {}", wanted, dtype_);
 }
 
 void Tensor::refuse_item() const {
+  if (is_traced_) refuse_traced();
   fail(ErrorCode::kInvalidArgument, "expected one element, found the shape {}", shape_);
+}
+
+Tensor TracedValue::wrap(DType dtype, const Shape& shape, std::unique_ptr<TracedValue> value) {
+  const bool is_known = std::ranges::none_of(shape, [](std::int64_t size) { return size < 0; });
+  const std::int64_t count = is_known ? shape.element_count() : -1;
+  TracedValue* held = value.get();
+  std::shared_ptr<const void> owner = std::move(value);
+  detail::Storage* storage = detail::allocate_storage(0);
+  storage->writable = false;
+  storage->owner = std::move(owner);
+  Tensor traced(dtype, shape, count, held, storage);
+  traced.is_traced_ = true;
+  return traced;
+}
+
+const TracedValue* TracedValue::of(const Tensor& tensor) {
+  return tensor.is_traced_ ? static_cast<const TracedValue*>(tensor.data_) : nullptr;
+}
+
+bool TracedValue::needs_snapshot(const Tensor& tensor) {
+  return size_of(tensor.dtype_) != 0 && (tensor.storage_ == nullptr || !tensor.storage_->writable);
 }
 
 Tensor Object::wrap(DType dtype, std::unique_ptr<Object> object, const Shape& shape) {
@@ -149,6 +193,7 @@ Tensor Object::wrap(DType dtype, std::unique_ptr<Object> object, const Shape& sh
 }
 
 Object* Object::held_by(const Tensor& handle) {
+  if (handle.is_traced()) handle.refuse_traced();
   const bool holds_one = handle.dtype() == DType::kVariant || handle.dtype() == DType::kResource;
   return holds_one ? static_cast<Object*>(handle.data_) : nullptr;
 }

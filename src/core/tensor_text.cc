@@ -38,6 +38,7 @@ std::string element_text(const Tensor& tensor, std::int64_t index) {
 
 std::string to_string(const Tensor& tensor, std::int64_t most) {
   std::string text = fmt::format("{}{}", tensor.dtype(), tensor.shape());
+  if (tensor.is_traced()) return "traced " + text;
   if (size_of(tensor.dtype()) == 0) return text;
   text += '{';
   for (std::int64_t i = 0; i < std::min(tensor.size(), most); ++i) {

@@ -103,22 +103,22 @@ double product_nanoseconds(std::int64_t rows, std::int64_t depth, std::int64_t c
          static_cast<double>(std::max<std::int64_t>(columns, 4)) / 45;
 }
 
-bool outgrows_core(std::int64_t depth, std::int64_t columns) {
+bool outgrows_core(std::int64_t depth, std::int64_t columns, WeightFormat format) {
   // On two Zen 4 cores, columns were 7% faster than rows for 4 MB of weights, and 4% slower for 1.
-  constexpr std::int64_t kMostElements = (2 << 20) / sizeof(float);
-  return depth * columns > kMostElements;
+  constexpr std::int64_t kMostBytes = 2 << 20;
+  return depth * columns * weight_bytes(format) > kMostBytes;
 }
 
 std::int64_t parts_for_step(const ThreadPool& threads, std::int64_t rows, std::int64_t depth,
-                            std::int64_t columns) {
+                            std::int64_t columns, WeightFormat format) {
   // Workers stay awake through a series, and each keeps its part of b in its own cache. So far less
   // work repays a fork than usual.
   constexpr double kLeastNanosecondsEach = 5000;
-  const double nanoseconds = product_nanoseconds(rows, depth, columns);
+  const double nanoseconds = product_nanoseconds(rows, depth, columns, format);
   const std::int64_t panels = columns / panel_width();
   const auto most = static_cast<double>(std::min<std::int64_t>(threads.size(), panels));
   const auto parts = std::max<std::int64_t>(std::min(nanoseconds / kLeastNanosecondsEach, most), 1);
-  if (parts == 1 || !outgrows_core(depth, columns)) return parts;
+  if (parts == 1 || !outgrows_core(depth, columns, format)) return parts;
   // No cache keeps its part anyway, so a faster core may as well take more of them.
   return std::max(parts, threads.parts_for(panels, nanoseconds / static_cast<double>(panels)));
 }

@@ -50,10 +50,11 @@ double product_nanoseconds(std::int64_t rows, std::int64_t depth, std::int64_t c
 
 // Whether a b of this size is too large for one core's cache. Threads then share out its columns,
 // as each would otherwise read all of it from afar.
-bool outgrows_core(std::int64_t depth, std::int64_t columns);
+bool outgrows_core(std::int64_t depth, std::int64_t columns,
+                   WeightFormat format = WeightFormat::kFloat32);
 
 // Into how many tasks the columns of a step's product are cut.
 std::int64_t parts_for_step(const ThreadPool& threads, std::int64_t rows, std::int64_t depth,
-                            std::int64_t columns);
+                            std::int64_t columns, WeightFormat format = WeightFormat::kFloat32);
 
 }  // namespace fuseline::kernels

@@ -22,9 +22,14 @@ constexpr DType dtype_of(WeightFormat format) {
   return format == WeightFormat::kFloat16 ? DType::kFloat16 : DType::kInt8;
 }
 
+constexpr std::int64_t weight_bytes(WeightFormat format) {
+  if (format == WeightFormat::kFloat32) return 4;
+  return format == WeightFormat::kFloat16 ? 2 : 1;
+}
+
 // Where each weight of a depth x columns matrix lies. The matrix is cut into panels of adjacent
 // columns, the last one padded with zeros, and each panel is stored row after row; 8-bit formats
-// interleave their rows, as integer_tiles.h says. This is all that packed weights know of a CPU:
+// interleave their rows, as byte_panels.h says. This is all that packed weights know of a CPU:
 // they suit any target that chooses the same layout.
 struct PackedLayout {
   WeightFormat format = WeightFormat::kFloat32;
@@ -72,6 +77,11 @@ class PackedWeights {
 
   const std::byte* matrix_bytes(std::int64_t index = 0) const {
     return bytes_.bytes() + (index == 0 ? 0 : index * layout_.byte_size());
+  }
+  // In a floating format, where row `term` of the panel that starts at `column` lies.
+  const void* panel_row(std::int64_t index, std::int64_t column, std::int64_t term) const {
+    return matrix_bytes(index) +
+           (column * depth() + term * layout_.panel_width) * weight_bytes(format());
   }
   // The panels of a matrix in the format kFloat32.
   const float* floats(std::int64_t index = 0) const {

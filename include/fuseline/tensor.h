@@ -124,6 +124,7 @@ class Tensor {
 
  private:
   friend class Object;
+  friend struct ElementSummary;
   friend class TracedValue;
 
   Tensor(DType dtype, Shape shape, std::int64_t size, void* data, detail::Storage* storage);

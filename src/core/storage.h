@@ -7,6 +7,10 @@
 
 #include "fuseline/tensor.h"
 
+namespace fuseline {
+struct ElementSummary;
+}
+
 namespace fuseline::detail {
 
 inline constexpr std::size_t kAlignment = 64;
@@ -17,7 +21,8 @@ struct alignas(kAlignment) Storage {
   std::size_t bytes = 0;  // Of the block, as they were asked for.
   int size_class = 0;
   bool writable = true;
-  std::shared_ptr<const void> owner;  // Of borrowed memory, or an Object.
+  std::shared_ptr<const void> owner;        // Of borrowed memory, or an Object.
+  const ElementSummary* summary = nullptr;  // It lives as long as the owner.
 
   std::byte* payload() { return reinterpret_cast<std::byte*>(this + 1); }
 };

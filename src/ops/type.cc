@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/element_summary.h"
 #include "core/most_axes.h"
 #include "core/tensor_values.h"
 
@@ -54,13 +55,13 @@ Type Type::of_constant(const Tensor& value) {
   type.constant = value;
   if (dtype != DType::kBool && (!is_integer(dtype) || dtype == DType::kUInt64)) return type;
 
-  // In pieces, since a quantised table would be eight times its size as int64.
-  constexpr std::int64_t kPiece = 4096;
-  for (std::int64_t start = 0; start < value.size(); start += kPiece) {
-    const auto piece = to_ints(value.view(start, {std::min(kPiece, value.size() - start)}));
-    const auto [least, most] = std::minmax_element(piece.begin(), piece.end());
-    if (start == 0) type.range = {*least, *most};
-    type.range = {std::min(type.range.min, *least), std::max(type.range.max, *most)};
+  if (value.size() > 0) {
+    // A small part of a large constant gets its own, tighter bounds.
+    constexpr std::int64_t kMostAlwaysRead = 4096;
+    const ElementSummary* known =
+        value.size() > kMostAlwaysRead ? ElementSummary::carried_by(value) : nullptr;
+    const ElementSummary summary = known != nullptr ? *known : ElementSummary::measure(value);
+    type.range = {summary.least, summary.greatest};
   }
   if ((dtype == DType::kInt32 || dtype == DType::kInt64) && value.size() <= kMostElements) {
     const std::vector<std::int64_t> values = to_ints(value);

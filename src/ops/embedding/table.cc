@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/element_summary.h"
 #include "core/visit.h"
 
 namespace fuseline::ops {
@@ -93,10 +94,8 @@ void refuse_id(std::int64_t id, std::int64_t table_rows) {
 }
 
 bool is_all_finite(const Tensor& table) {
-  return visit(FloatTypes{}, table.dtype(), [&]<typename T>() {
-    return std::ranges::all_of(
-        table.data<T>(), [](T value) { return std::isfinite(static_cast<Widened<T>>(value)); });
-  });
+  const ElementSummary* known = ElementSummary::carried_by(table);
+  return (known != nullptr ? *known : ElementSummary::measure(table)).is_finite;
 }
 
 Type infer_table_rows(const OperandTypes& in, int first, int shards, std::optional<Dims> leading) {

@@ -89,7 +89,6 @@ LoweredWeights WeightPacker::finish() && {
       if (size_of(format) < size_of(record.format)) record.format = format;
       record.count += weights->count() * weights->depth() * weights->columns();
       record.bytes += std::ssize(weights->bytes());
-      if (weights->scales().defined()) record.bytes += weights->scales().byte_size();
     }
     record.reason = std::move(reader.reason);
     if (record.count > 0) lowered.report.push_back(std::move(record));

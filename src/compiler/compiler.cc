@@ -54,8 +54,12 @@ Compiler::Compiler(std::shared_ptr<Program> program, const LoadOptions& options)
       disabled_passes_(options.disable_passes),
       precisions_(precisions_in(options)) {}
 
+SelectedGraph Compiler::graph_for(const Selection& selection) {
+  return program_->graph_for(selection);
+}
+
 Model Compiler::compile(const Selection& selection) {
-  SelectedGraph selected = program_->graph_for(selection);
+  SelectedGraph selected = graph_for(selection);
   ir::Graph& graph = *selected.graph;
   ir::verify(graph);
   refuse_complex(selected.signature.inputs, "input");

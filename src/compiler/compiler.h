@@ -20,7 +20,10 @@ class Compiler : public std::enable_shared_from_this<Compiler> {
   Program& program() const { return *program_; }
   ops::Precisions precisions() const { return precisions_; }
 
-  // Any thread may call it.
+  // Any thread may call these.
+
+  // The program's graph with its tables narrowed, on which no pass has run.
+  SelectedGraph graph_for(const Selection& selection);
   Model compile(const Selection& selection);
 
  private:

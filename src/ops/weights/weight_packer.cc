@@ -64,7 +64,7 @@ void WeightPacker::pack_requests() {
     } catch (const Error& error) {
       rethrow_at(error, request.node);
     }
-    store_.replace(request.source, request.packed);
+    store_.replace(request.source, [packed = request.packed] { return packed->unpack(); });
     freed += std::exchange(request.source, {}).byte_size();
     if (freed > kMostBytesLeftCached) {
       BlockCache::clear();

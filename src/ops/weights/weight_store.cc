@@ -5,7 +5,7 @@
 #include <string_view>
 #include <utility>
 
-#include "ops/weights/packed_constant.h"
+#include "kernels/packed_weights.h"
 
 namespace fuseline::ops {
 
@@ -19,7 +19,7 @@ Tensor StoredConstant::get() {
   const std::lock_guard lock(mutex_);
   if (!is_floating(dtype_)) return *held_;
   std::shared_ptr<const Tensor> elements = lent_.lock();
-  if (!elements) lent_ = elements = std::make_shared<const Tensor>(packed_->unpack());
+  if (!elements) lent_ = elements = std::make_shared<const Tensor>(remake_());
   return Tensor::borrow(dtype_, shape_, elements->bytes(), elements);
 }
 
@@ -46,8 +46,7 @@ kernels::SharedWeights WeightStore::share(kernels::SharedWeights weights) {
   return weights;
 }
 
-void WeightStore::replace(const Tensor& source,
-                          const std::shared_ptr<const PackedConstant>& packed) {
+void WeightStore::replace(const Tensor& source, const std::function<Tensor()>& remake) {
   const std::lock_guard lock(mutex_);
   for (auto [at, end] = by_address_.equal_range(source.bytes()); at != end; ++at) {
     const std::shared_ptr<StoredConstant> stored = at->second.lock();
@@ -56,7 +55,7 @@ void WeightStore::replace(const Tensor& source,
     // One that is still held lies at this address yet.
     if (stored->held_ && stored->dtype_ == source.dtype() &&
         stored->held_->size() == source.size()) {
-      stored->packed_ = packed;
+      stored->remake_ = remake;
       stored->held_.reset();
     }
   }

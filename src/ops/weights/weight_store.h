@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <unordered_map>
@@ -13,15 +14,13 @@ class PackedWeights;
 
 namespace fuseline::ops {
 
-struct PackedConstant;
-
 // A constant that a front end keeps for the signatures that it may yet be asked for. Once it has
-// been packed, the packed form is kept in its place.
+// been packed or narrowed, that form is kept in its place.
 class StoredConstant {
  public:
   explicit StoredConstant(Tensor constant);
 
-  // Unpacks it, unless some graph or plan still has its elements.
+  // Makes it again, unless some graph or plan still has its elements.
   Tensor get();
 
  private:
@@ -30,9 +29,9 @@ class StoredConstant {
   std::mutex mutex_;
   DType dtype_;
   Shape shape_;
-  std::shared_ptr<const Tensor> held_;  // Until it is packed.
+  std::shared_ptr<const Tensor> held_;  // Until it is replaced.
   std::weak_ptr<const Tensor> lent_;
-  std::shared_ptr<const PackedConstant> packed_;
+  std::function<Tensor()> remake_;
 };
 
 // Sees to it that the signatures of one load have each weight in memory once. It owns none of them.
@@ -47,7 +46,7 @@ class WeightStore {
   std::shared_ptr<const kernels::PackedWeights> share(
       std::shared_ptr<const kernels::PackedWeights> weights);
   // If `source` is all of a stored constant, that lets go of its elements.
-  void replace(const Tensor& source, const std::shared_ptr<const PackedConstant>& packed);
+  void replace(const Tensor& source, const std::function<Tensor()>& remake);
 
  private:
   std::mutex mutex_;

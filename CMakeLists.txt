@@ -17,18 +17,12 @@ if(FUSELINE_KERNELS_ONLY)
 endif()
 include(cmake/Dependencies.cmake)
 
-# Each layer depends only on those before it.
-foreach(layer core base kernels ops graph import keras passes runtime compiler eager records
-              diagnostics serving cli)
+# Each layer depends only on those before it. src/c_api makes one library of these.
+set(fuseline_engine_layers core base kernels ops graph import keras passes runtime compiler eager
+                           records diagnostics)
+foreach(layer ${fuseline_engine_layers} c_api serving cli)
   add_subdirectory(src/${layer})
 endforeach()
-
-# What a program links to. Once installed, it passes on none of the layers' flags.
-add_library(fuseline INTERFACE)
-add_library(fuseline::fuseline ALIAS fuseline)
-target_link_libraries(fuseline INTERFACE $<BUILD_INTERFACE:fuseline::eager>
-                                         $<INSTALL_INTERFACE:$<LINK_ONLY:fuseline_eager_whole>>)
-target_compile_features(fuseline INTERFACE cxx_std_20)
 
 if(FUSELINE_BUILD_PYTHON)
   add_subdirectory(python)

@@ -7,5 +7,5 @@ target_include_directories(kernel_benchmarks PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}
 
 if(TARGET fuseline_server)
   add_executable(http_benchmark EXCLUDE_FROM_ALL http/connections.cc)
-  target_link_libraries(http_benchmark PRIVATE fuseline::serving benchmark::benchmark_main)
+  target_link_libraries(http_benchmark PRIVATE fuseline fuseline::serving benchmark::benchmark_main)
 endif()

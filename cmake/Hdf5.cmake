@@ -1,4 +1,4 @@
-# Makes the target plain::hdf5. This file is installed, and find_package(fuseline) runs it too.
+# Makes the target plain::hdf5.
 #
 # Debian's shared HDF5 brings curl and all that it needs, so its static one is linked. That was
 # compiled for programs. It also goes into a shared module once all the data that it names is private

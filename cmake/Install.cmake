@@ -1,32 +1,40 @@
-# What `cmake --install` and pip put in place.
+# What `cmake --install` puts in place. pip puts the same inside the Python package.
 include(CMakePackageConfigHelpers)
+
+if(SKBUILD)
+  set(CMAKE_INSTALL_BINDIR fuseline/bin)
+  set(CMAKE_INSTALL_INCLUDEDIR fuseline/include)
+  set(CMAKE_INSTALL_LIBDIR fuseline/lib)
+endif()
 include(GNUInstallDirs)
 
 set(programs fuseline_cli)
 if(TARGET fuseline_server)
   list(APPEND programs fuseline_server)
 endif()
-
-if(SKBUILD)
-  install(TARGETS ${programs} DESTINATION ${SKBUILD_SCRIPTS_DIR})
-  install(TARGETS _core LIBRARY DESTINATION fuseline)
-  return()
-endif()
-
+file(RELATIVE_PATH library_from_programs ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(${programs} PROPERTIES INSTALL_RPATH $ORIGIN/${library_from_programs})
 install(TARGETS ${programs})
-install(DIRECTORY include/fuseline TYPE INCLUDE)
 
-set(parts core base kernels ops ops_whole graph import keras passes runtime compiler eager
-          eager_whole)
-list(TRANSFORM parts PREPEND fuseline_)
-set_target_properties(fuseline PROPERTIES EXPORT_NAME fuseline::fuseline)
-install(TARGETS fuseline EXPORT fuselineTargets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(TARGETS ${parts} EXPORT fuselineTargets ARCHIVE DESTINATION ${CMAKE_INSTALL_LIBDIR}/fuseline)
+install(DIRECTORY include/fuseline TYPE INCLUDE)
+install(TARGETS fuseline EXPORT fuselineConfig INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/fuseline)
+install(EXPORT fuselineConfig NAMESPACE fuseline:: DESTINATION ${package})
 # A later release keeps all that an earlier one had.
 write_basic_package_version_file(fuselineConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
-install(EXPORT fuselineTargets DESTINATION ${package})
-install(FILES cmake/Finders.cmake cmake/Hdf5.cmake cmake/LibraryDependencies.cmake
-              cmake/fuselineConfig.cmake ${PROJECT_BINARY_DIR}/fuselineConfigVersion.cmake
-        DESTINATION ${package})
+install(FILES ${PROJECT_BINARY_DIR}/fuselineConfigVersion.cmake DESTINATION ${package})
+
+file(RELATIVE_PATH headers_from_library ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/fuseline.pc.in fuseline.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/fuseline.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+if(SKBUILD)
+  set_target_properties(_core PROPERTIES INSTALL_RPATH $ORIGIN/lib)
+  install(TARGETS _core LIBRARY DESTINATION fuseline)
+  foreach(program ${programs})
+    get_target_property(name ${program} OUTPUT_NAME)
+    configure_file(cmake/launcher.py.in launchers/${name} @ONLY)
+    install(PROGRAMS ${PROJECT_BINARY_DIR}/launchers/${name} DESTINATION ${SKBUILD_SCRIPTS_DIR})
+  endforeach()
+endif()

@@ -17,16 +17,27 @@ function(fuseline_compile_together group)
   set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${group})
 endfunction()
 
+# Lets libfuseline.so export what a target defines. Inline functions stay hidden, so each module has
+# its own copy of them and of their static data.
+function(fuseline_export_symbols target)
+  set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET default)
+  target_compile_options(${target} PRIVATE -fno-semantic-interposition)
+endfunction()
+
 # Makes the current folder's sources, and any named as SOURCES, the library fuseline::<name>.
 # With SELF_REGISTERING it is linked whole, for files that nothing refers to by symbol.
+# With EXPORTED, those who link to libfuseline.so may call it.
 function(fuseline_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg SELF_REGISTERING "" "PUBLIC;PRIVATE;SOURCES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "EXPORTED;SELF_REGISTERING" "" "PUBLIC;PRIVATE;SOURCES")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
   add_library(fuseline_${name} STATIC ${sources} ${arg_SOURCES})
   target_include_directories(fuseline_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                                      $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
   target_link_libraries(fuseline_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
   fuseline_compile_by_folder(fuseline_${name})
+  if(arg_EXPORTED)
+    fuseline_export_symbols(fuseline_${name})
+  endif()
 
   if(arg_SELF_REGISTERING)
     add_library(fuseline_${name}_whole INTERFACE)

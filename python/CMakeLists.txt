@@ -3,7 +3,7 @@ nanobind_add_module(_core NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${sources})
 fuseline_compile_by_folder(_core)
 target_include_directories(_core PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(_core PRIVATE FUSELINE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(_core PRIVATE fuseline::eager fuseline::records fuseline::diagnostics)
+target_link_libraries(_core PRIVATE fuseline fuseline_tool_headers)
 
 if(SKBUILD)
   return()

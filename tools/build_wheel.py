@@ -20,22 +20,6 @@ PLATFORM_SOURCES = re.compile(r"glibc|linux|libxcrypt|gcc-\d+|llvm-toolchain-\d+
 # Its licence asks for no notice with compiled code, and Debian's lists 2 MB of source files.
 BOOST_SOURCE = re.compile(r"boost[\d.]+")
 
-# auditwheel's own launcher misses an install made with --user, and leaves SIGPIPE ignored.
-LAUNCHER = """\
-#!python
-import os
-import signal
-import sys
-
-signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
-for folder in sys.path:
-    program = os.path.join(folder, "fuseline.scripts", "{name}")
-    if os.path.exists(program):
-        os.execv(program, sys.argv)
-sys.exit("{name}: the fuseline package is not on Python's path")
-"""
-
 
 def output_of(*command: str | Path) -> str:
     # auditwheel looks for patchelf on the path, and pip put it beside this Python.
@@ -99,13 +83,11 @@ def notices(libraries: Iterable[Path]) -> dict[str, str]:
     return texts
 
 
-def finish(contents: Path) -> None:
+def add_notices(contents: Path) -> None:
     licences = only(contents.glob("*.dist-info")) / "licenses"
     for name, text in notices(contents.glob("fuseline.libs/*")).items():
         (licences / name).parent.mkdir(parents=True, exist_ok=True)
         (licences / name).write_text(text)
-    for script in contents.glob("*.data/scripts/*"):
-        script.write_text(LAUNCHER.format(name=script.name))
 
 
 def main() -> None:
@@ -122,7 +104,7 @@ def main() -> None:
         print("Bundling libraries and notices", flush=True)
         run_module("auditwheel", "repair", "-z", "0", "-w", bundled, only(plain.iterdir()))
         run_module("wheel", "unpack", "-d", unpacked, only(bundled.iterdir()))
-        finish(only(unpacked.iterdir()))
+        add_notices(only(unpacked.iterdir()))
         folder.mkdir(parents=True, exist_ok=True)
         run_module("wheel", "pack", "-d", folder, only(unpacked.iterdir()))
         print(folder / only(bundled.iterdir()).name)

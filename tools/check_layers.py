@@ -22,19 +22,22 @@ BELOW = {
     "eager": ["compiler"],
     "records": ["compiler"],
     "diagnostics": ["records"],
+    "c_api": ["eager"],
     "serving": ["records"],
     "cli": ["diagnostics"],
     "bindings": ["diagnostics", "eager"],
 }
 # These layers see the engine only through the public headers and this one.
-TOOLS = {"diagnostics", "serving", "cli", "bindings"}
+TOOLS = {"diagnostics", "c_api", "serving", "cli", "bindings"}
 ENGINE = {"kernels", "ops", "graph", "import", "keras", "passes", "runtime", "compiler"}
 INTERNAL_HEADER = "compiler/internal.h"
 # The layer of each public header that is not the eager API's.
 PUBLIC_HEADERS = {
     **dict.fromkeys(
-        ["dtype", "error", "fusion", "half", "limits", "shape", "signature", "tensor"], "core"
+        ["dtype", "error", "fusion", "half", "limits", "precision", "shape", "signature", "tensor"],
+        "core",
     ),
+    "c_api": "c_api",
     "model": "runtime",
     "session": "runtime",
 }
@@ -68,7 +71,7 @@ def fault_of(file: str, header: str) -> str | None:
         return "its folder is no layer"
     if ".." in header:
         return "an include starts at a layer's folder"
-    if file.startswith("fuseline/") and not re.fullmatch(r"fuseline/.*|\w+", header):
+    if file.startswith("fuseline/") and not re.fullmatch(r"fuseline/.*|\w+|std\w+\.h", header):
         return "a public header includes only public and standard ones"
     if needed is not None and needed not in reach_of(layer):
         return f"{layer} is not built on {needed}"

@@ -3,7 +3,6 @@
 #include <functional>
 #include <string>
 #include <string_view>
-#include <utility>
 
 #include "base/file.h"
 
@@ -20,34 +19,20 @@ class FileListener {
     std::function<void(const std::string& path, std::string_view contents)> has_read{};
   };
 
-  explicit FileListener(Callbacks callbacks)
-      : callbacks_(std::move(callbacks)), outer_(std::exchange(innermost_, this)) {}
+  explicit FileListener(Callbacks callbacks);
   FileListener(const FileListener&) = delete;
   FileListener& operator=(const FileListener&) = delete;
-  ~FileListener() { innermost_ = outer_; }
+  ~FileListener();
 
-  static void will_open(const std::string& path) { tell(&Callbacks::will_open, path); }
-  static void has_read(const std::string& path, std::string_view contents) {
-    tell(&Callbacks::has_read, path, contents);
-  }
+  static void will_open(const std::string& path);
+  static void has_read(const std::string& path, std::string_view contents);
 
  private:
-  static void tell(auto callback, const auto&... arguments) {
-    if (innermost_ == nullptr) return;
-    if (const auto& listen = innermost_->callbacks_.*callback) listen(arguments...);
-  }
-
-  static inline thread_local FileListener* innermost_ = nullptr;
-
   Callbacks callbacks_;
   FileListener* outer_;
 };
 
 // Reads all of a file, and tells the listener.
-inline std::string read_model_file(const std::string& path) {
-  std::string contents = File(path).read_all();
-  FileListener::has_read(path, contents);
-  return contents;
-}
+std::string read_model_file(const std::string& path);
 
 }  // namespace fuseline

@@ -7,7 +7,7 @@ add_custom_command(
   DEPENDS ${page_files})
 add_executable(fuseline_cli ${sources} page.cc)
 fuseline_compile_by_folder(fuseline_cli)
-target_link_libraries(fuseline_cli PRIVATE fuseline::compiler fuseline::records fuseline::diagnostics)
+target_link_libraries(fuseline_cli PRIVATE fuseline fuseline_tool_headers)
 set_target_properties(fuseline_cli PROPERTIES OUTPUT_NAME fuseline
                                               RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
@@ -17,5 +17,5 @@ set_target_properties(fuseline_cli PROPERTIES OUTPUT_NAME fuseline
 set_source_files_properties(
   main.cc PROPERTIES COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS FUSELINE_VERSION="${PROJECT_VERSION}")
 add_library(fuseline_main STATIC main.cc)
-target_link_libraries(fuseline_main PRIVATE fuseline::diagnostics fuseline::records CLI11::CLI11)
+target_link_libraries(fuseline_main PRIVATE fuseline fuseline_tool_headers CLI11::CLI11)
 target_link_libraries(fuseline_cli PRIVATE fuseline_main)

@@ -1,1 +1,1 @@
-fuseline_layer(core PUBLIC fmt::fmt Threads::Threads)
+fuseline_layer(core EXPORTED PUBLIC fmt::fmt Threads::Threads)

@@ -21,20 +21,15 @@ constinit std::array<Stripe, 32> stripes;
 constinit std::atomic<unsigned> stripes_dealt = 0;
 constinit std::atomic<std::int64_t> chosen_limit = 0;
 
-struct ThreadMemory {
-  Stripe* stripe = nullptr;
-  std::int64_t taken = 0;
-  const MemoryShare* share = nullptr;
-};
-constinit thread_local ThreadMemory thread_memory;
-
 bool fits(std::int64_t bytes) {
-  const MemoryShare* share = thread_memory.share;
+  const MemoryShare* share = MemoryShare::current();
   return ProcessMemory::limit() - ProcessMemory::used() - bytes >=
          (share != nullptr ? share->left_free_after(bytes) : 0);
 }
 
 }  // namespace
+
+constinit thread_local ProcessMemory::OfThread ProcessMemory::of_thread_{};
 
 std::int64_t ProcessMemory::limit() {
   const std::int64_t chosen = chosen_limit.load(std::memory_order_relaxed);
@@ -70,7 +65,7 @@ bool ProcessMemory::try_take(std::uint64_t bytes) {
 }
 
 void ProcessMemory::refuse(std::uint64_t bytes) {
-  const MemoryShare* share = thread_memory.share;
+  const MemoryShare* share = of_thread_.share;
   fail(ErrorCode::kResourceExhausted,
        "no room for {} bytes{}: the process uses {} of its memory limit of {}", bytes,
        share != nullptr
@@ -79,26 +74,23 @@ void ProcessMemory::refuse(std::uint64_t bytes) {
        used(), limit());
 }
 
-void ProcessMemory::count(std::int64_t bytes) noexcept {
-  ThreadMemory& mine = thread_memory;
-  if (mine.stripe == nullptr) mine.stripe = &stripes[stripes_dealt++ % stripes.size()];
-  mine.stripe->bytes += bytes;
-  mine.taken += bytes;
+std::atomic<std::int64_t>& ProcessMemory::deal_stripe() noexcept {
+  return stripes[stripes_dealt++ % stripes.size()].bytes;
 }
 
-void ProcessMemory::count_for_thread(std::int64_t bytes) noexcept { thread_memory.taken += bytes; }
+void ProcessMemory::count_for_thread(std::int64_t bytes) noexcept { of_thread_.taken += bytes; }
 
 MemoryShare::MemoryShare(const Options& options)
-    : outer_(std::exchange(thread_memory.share, this)),
-      origin_(thread_memory.taken - options.held),
+    : outer_(std::exchange(ProcessMemory::of_thread_.share, this)),
+      origin_(ProcessMemory::of_thread_.taken - options.held),
       most_left_free_(options.most_left_free) {}
 
-MemoryShare::~MemoryShare() { thread_memory.share = outer_; }
+MemoryShare::~MemoryShare() { ProcessMemory::of_thread_.share = outer_; }
 
-const MemoryShare* MemoryShare::current() { return thread_memory.share; }
+const MemoryShare* MemoryShare::current() { return ProcessMemory::of_thread_.share; }
 
 std::int64_t MemoryShare::held() const {
-  return std::max<std::int64_t>(thread_memory.taken - origin_, 0);
+  return std::max<std::int64_t>(ProcessMemory::of_thread_.taken - origin_, 0);
 }
 
 std::int64_t MemoryShare::left_free_after(std::int64_t bytes) const {

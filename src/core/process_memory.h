@@ -1,9 +1,12 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <limits>
 
 namespace fuseline {
+
+class MemoryShare;
 
 // The memory that the whole process holds, for all its models and calls, and the limit on it. The
 // tensor allocator reports its large blocks here, and fuseline-server reports its heap too.
@@ -23,10 +26,29 @@ class ProcessMemory {
   static bool try_take(std::uint64_t bytes);
   [[noreturn]] static void refuse(std::uint64_t bytes);
 
-  // Bytes that this thread has taken, or with a minus sign given back, whatever the limit.
-  static void count(std::int64_t bytes) noexcept;
+  // Bytes that this thread has taken, or with a minus sign given back, whatever the limit. Each
+  // malloc() of the server calls it. Inlined there, it finds the thread's data without the dynamic
+  // linker, which may itself allocate.
+  static void count(std::int64_t bytes) noexcept {
+    if (of_thread_.stripe == nullptr) of_thread_.stripe = &deal_stripe();
+    *of_thread_.stripe += bytes;
+    of_thread_.taken += bytes;
+  }
   // The same for bytes that only pass between this thread and a cache.
   static void count_for_thread(std::int64_t bytes) noexcept;
+
+ private:
+  friend class MemoryShare;
+
+  struct OfThread {
+    std::atomic<std::int64_t>* stripe;
+    std::int64_t taken;
+    const MemoryShare* share;
+  };
+
+  static std::atomic<std::int64_t>& deal_stripe() noexcept;
+
+  static constinit thread_local OfThread of_thread_;
 };
 
 // While it lives, this thread must leave as much memory free as it holds. So one greedy request

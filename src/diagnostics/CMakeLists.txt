@@ -1,1 +1,1 @@
-fuseline_layer(diagnostics PUBLIC fuseline::compiler PRIVATE fuseline::records)
+fuseline_layer(diagnostics EXPORTED PUBLIC fuseline::compiler PRIVATE fuseline::records)

@@ -1,5 +1,5 @@
 fuseline_layer(
-  records
+  records EXPORTED
   PUBLIC fuseline::compiler absl::inlined_vector
   PRIVATE absl::strings PkgConfig::re2 PkgConfig::utf8proc PkgConfig::zip plain::protozero simdjson::simdjson
           ZLIB::ZLIB)

@@ -1,1 +1,1 @@
-fuseline_layer(runtime PUBLIC fuseline::graph absl::flat_hash_map)
+fuseline_layer(runtime EXPORTED PUBLIC fuseline::graph absl::flat_hash_map)

@@ -26,10 +26,11 @@ target_include_directories(fuseline_serving_protos SYSTEM PUBLIC ${generated})
 target_link_libraries(fuseline_serving_protos PRIVATE protobuf::libprotobuf)
 target_compile_options(fuseline_serving_protos PRIVATE -O1 -w)
 
-# The protos are linked whole, as gRPC's reflection service finds them only by name.
+# The protos are linked whole, as gRPC's reflection service finds them only by name. The engine is
+# left for each program to link: libfuseline.so, or in tests its layers.
 fuseline_layer(
   serving
-  PUBLIC fuseline::compiler fuseline::records
+  PUBLIC fuseline_tool_headers
   PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,fuseline_serving_protos>" absl::strings
           absl::synchronization Boost::headers plain::protozero protobuf::libprotobuf
           simdjson::simdjson ${grpc++_LIBRARY} ${grpc_LIBRARY} ${gpr_LIBRARY})
@@ -54,7 +55,7 @@ if(FUSELINE_SANITIZE)
 endif()
 add_executable(fuseline_server program/capacity.cc program/heap.cc program/main.cc
                                program/options.cc)
-target_link_libraries(fuseline_server PRIVATE fuseline::serving CLI11::CLI11)
+target_link_libraries(fuseline_server PRIVATE fuseline fuseline::serving CLI11::CLI11)
 target_compile_definitions(fuseline_server PRIVATE FUSELINE_VERSION="${PROJECT_VERSION}")
 set_target_properties(fuseline_server PROPERTIES OUTPUT_NAME fuseline-server
                                                  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

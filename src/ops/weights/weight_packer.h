@@ -14,6 +14,8 @@
 
 namespace fuseline::ops {
 
+struct NarrowConstant;
+
 struct NamedWeights {
   std::string node;  // One that reads them.
   kernels::SharedWeights weights;
@@ -44,6 +46,10 @@ class WeightPacker {
 
   // Exactly, whatever the precision. The result gets its weights in finish().
   std::shared_ptr<const PackedConstant> pack(const Tensor& constant, const MatrixStack& stack);
+  // At precision(), which is not kExact. Null, and the reason is noted, if it all has to stay wide.
+  // `parts` are the widths of runs of terms that are best rounded apart.
+  std::shared_ptr<const NarrowConstant> narrow(const Tensor& constant, const MatrixStack& stack,
+                                               const Ints& parts);
   // For weights that the op has packed by itself. They may be exchanged for equal ones.
   void adopt(kernels::SharedWeights& weights);
   // The op will read only the dtype and the shape of this constant operand.
@@ -80,6 +86,7 @@ class WeightPacker {
   std::vector<int> released_;
   std::vector<Request> requests_;
   std::multimap<const std::byte*, std::shared_ptr<PackedConstant>> by_address_;
+  std::multimap<const std::byte*, std::shared_ptr<NarrowConstant>> narrowed_;
   std::vector<StoredWeights> tables_;
   std::set<const std::byte*> table_sources_;
 };

@@ -37,6 +37,8 @@ PUBLIC_HEADERS = {
         ["dtype", "error", "fusion", "half", "limits", "precision", "shape", "signature", "tensor"],
         "core",
     ),
+    # LoadOptions holds extensions, so any layer may see these. Their code lies in higher ones.
+    **dict.fromkeys(["composite_tensor", "extension", "value"], "core"),
     "c_api": "c_api",
     "model": "runtime",
     "session": "runtime",

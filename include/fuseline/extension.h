@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <memory>
@@ -67,6 +68,9 @@ struct LayerResult {
 
 using LayerFunction = std::function<LayerResult(const LayerCall& call)>;
 
+// The width of each state of a recurrent cell. The call has no arguments.
+using StateSizes = std::function<std::vector<std::int64_t>(const LayerCall& call)>;
+
 // Wherever a model computes what `pattern` does, `replacement` computes it instead.
 struct FusionRule {
   std::vector<std::string> operands;  // A name for each argument of the two functions.
@@ -92,8 +96,11 @@ class Extension {
   // `outputs` names the op's outputs, for a file that lacks its definition.
   Extension& add_op(const std::string& op, OpFunction function,
                     std::vector<std::string> outputs = {});
-  // For a class, with or without its package, or for the Lambda layer or function of that name.
+  // For a class, with or without its package, or for the layer or Lambda's function of that name.
   Extension& add_layer(const std::string& layer, LayerFunction function);
+  // For the cell of an RNN layer. `step` takes an input and a list of states, and gives the output
+  // and then the new states.
+  Extension& add_cell(const std::string& cell, StateSizes state_sizes, LayerFunction step);
   Extension& add_activation(const std::string& activation, TensorFunction function);
   Extension& add_fusion(const std::string& pass_name, FusionRule rule);
   // It also serves as the op of that name, unless add_op() gives one.

@@ -100,6 +100,9 @@ class AttrReader {
   // Whether it was given, for attributes that have no default. This does not count as reading it.
   bool has(std::string_view name) const { return given_.find(name) != nullptr; }
 
+  // For an op that hands them on, whatever they are.
+  const Attrs& all() { return read_ = given_; }
+
   Attrs take_read() && { return std::move(read_); }
 
  private:

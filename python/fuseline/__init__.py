@@ -18,11 +18,13 @@ from fuseline import (
     experimental,
     linalg,
     math,
+    nest,
     nn,
     ragged,
     raw_ops,
     spark,
     sparse,
+    types,
 )
 from fuseline._array_ops import (
     boolean_mask,
@@ -62,6 +64,13 @@ from fuseline._ragged_tensor import RaggedTensor
 from fuseline._sparse_tensor import SparseTensor
 from fuseline._tensor import Tensor, is_tensor
 from fuseline._tensor_shape import TensorShape
+from fuseline._type_spec import (
+    RaggedTensorSpec,
+    SparseTensorSpec,
+    TensorSpec,
+    TypeSpec,
+    type_spec_from_value,
+)
 from fuseline.dtypes import (
     DType,
     as_dtype,
@@ -133,11 +142,15 @@ __all__ = [
     "Model",
     "NearMiss",
     "RaggedTensor",
+    "RaggedTensorSpec",
     "Session",
     "Signature",
     "SparseTensor",
+    "SparseTensorSpec",
     "Tensor",
     "TensorShape",
+    "TensorSpec",
+    "TypeSpec",
     "__version__",
     "abs",
     "add",
@@ -197,6 +210,7 @@ __all__ = [
     "multiply",
     "name_scope",
     "negative",
+    "nest",
     "newaxis",
     "nn",
     "not_equal",
@@ -233,6 +247,8 @@ __all__ = [
     "tanh",
     "tile",
     "transpose",
+    "type_spec_from_value",
+    "types",
     "uint8",
     "uint16",
     "uint32",

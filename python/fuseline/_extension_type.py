@@ -1,90 +1,64 @@
-"""The base of users' own tensor types."""
+"""The base of users' own tensor types, and of their specs."""
 
 import contextlib
-import functools
 import inspect
-import typing
-from collections.abc import Callable, Iterable
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from fuseline._array_ops import constant
+from fuseline import nest
 from fuseline._composite_tensor import CompositeTensor
-from fuseline._fields import Converter, converter_for, same_value
+from fuseline._fields import same_value
+from fuseline._record import Layout, Record, UnresolvedError, give_constructor
 from fuseline._tensor import Tensor
-
-# In an instance's __dict__ while a constructor that the user wrote is running.
-_OPEN = "_fuseline_under_construction"
-_REQUIRED = inspect.Parameter.empty
+from fuseline._type_spec import TensorSpec, TypeSpec, type_spec_from_value
 
 
-class _UnresolvedError(TypeError):
-    """An annotation names a class that is not defined, or not yet."""
+class ExtensionTypeSpec(Record, TypeSpec):
+    """The base of each extension type's `Spec`, which has its fields, with specs for tensors."""
+
+    value_type: ClassVar[Any]
+
+    @classmethod
+    def from_value(cls, value: "ExtensionType") -> Any:
+        if type(value) is not cls.value_type:
+            raise TypeError(f"expected a {cls.value_type.__name__}, found {type(value).__name__}")
+        for name in cls._fuseline_layout.names:
+            if hasattr(ExtensionTypeSpec, name):
+                raise TypeError(f"{cls.__name__} needs the name {name!r}; rename that field")
+        return _filled(cls, nest.map_structure(_spec_or_constant, _values(value)))
+
+    @property
+    def _component_specs(self) -> list[TensorSpec]:
+        leaves = nest.flatten(_values(self), expand_composites=True)
+        return [leaf for leaf in leaves if isinstance(leaf, TensorSpec)]
+
+    def _to_components(self, value: "ExtensionType") -> list[Tensor]:
+        leaves = nest.flatten(_values(value), expand_composites=True)
+        return [leaf for leaf in leaves if isinstance(leaf, Tensor)]
+
+    def _from_components(self, components: Sequence[Tensor]) -> Any:
+        """Passes by the constructor and `__validate__`, as TensorFlow does."""
+        count = len(self._component_specs)
+        if len(components) != count:
+            raise ValueError(f"{self!r} has {count} components, found {len(components)}")
+        fields, tensors = _values(self), iter(components)
+        leaves = [
+            next(tensors) if isinstance(leaf, TensorSpec) else leaf
+            for leaf in nest.flatten(fields, expand_composites=True)
+        ]
+        return _filled(self.value_type, nest.pack_sequence_as(fields, leaves, True))
+
+    def _serialize(self) -> tuple[Any, ...]:
+        return tuple(zip(self._fuseline_layout.names, _values(self), strict=True))
+
+    @classmethod
+    def _deserialize(cls, parts: tuple[Any, ...]) -> Any:
+        spec = cls.__new__(cls)
+        spec.__setstate__(dict(parts))
+        return spec
 
 
-class _Layout:
-    """The fields of one class, in order."""
-
-    def __init__(self, cls: type) -> None:
-        self.cls = cls
-        self.annotations = {
-            name: annotation
-            for base in reversed(cls.__mro__)
-            for name, annotation in inspect.get_annotations(base).items()
-            if not _is_class_variable(annotation)
-        }
-        self.names = tuple(self.annotations)
-        self.defaults = {name: getattr(cls, name) for name in self.names if hasattr(cls, name)}
-
-    @functools.cached_property
-    def converters(self) -> tuple[tuple[str, Converter], ...]:
-        try:
-            hints = typing.get_type_hints(self.cls, localns={self.cls.__name__: self.cls})
-        except NameError as error:
-            raise _UnresolvedError(f"a field of {self.cls.__name__}: {error}") from error
-        converters = tuple((name, converter_for(hints[name])) for name in self.names)
-        for name, convert in converters:
-            if name in self.defaults:
-                self.defaults[name] = self.convert(name, convert, self.defaults[name])
-        return converters
-
-    def convert(self, name: str, converter: Converter, value: Any) -> Any:
-        try:
-            return converter(value)
-        except (TypeError, ValueError) as error:
-            raise TypeError(f"{self.cls.__name__}.{name}: {error}") from error
-
-    def signature(self) -> inspect.Signature:
-        """A required field that follows an optional one can only be given by keyword."""
-        kind: Any = inspect.Parameter.POSITIONAL_OR_KEYWORD
-        parameters: list[inspect.Parameter] = []
-        for name, annotation in self.annotations.items():
-            default = self.defaults.get(name, _REQUIRED)
-            if default is _REQUIRED and parameters and parameters[-1].default is not _REQUIRED:
-                kind = inspect.Parameter.KEYWORD_ONLY
-            parameters.append(inspect.Parameter(name, kind, default=default, annotation=annotation))
-        return inspect.Signature(parameters)
-
-    def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
-        """The value of each field, from a constructor's arguments."""
-        if len(args) > len(self.names):
-            raise TypeError(f"{self.cls.__name__} has {len(self.names)} fields, found {len(args)}")
-        rest = self.names[len(args) :]
-        for name in kwargs.keys() - rest:
-            raise TypeError(f"{self.cls.__name__} got an unknown or repeated field {name!r}")
-        given = self.defaults | kwargs
-        for name in rest:
-            if name not in given:
-                raise TypeError(f"{self.cls.__name__} needs a value for the field {name!r}")
-        return [*args, *(given[name] for name in rest)]
-
-    def seal(self, instance: "ExtensionType", values: Iterable[Any]) -> None:
-        state = instance.__dict__
-        for (name, converter), value in zip(self.converters, values):  # noqa: B905 (it is slower)
-            state[name] = self.convert(name, converter, value)
-        instance.__validate__()
-
-
-class ExtensionType(CompositeTensor):
+class ExtensionType(Record, CompositeTensor):
     """The base of a tensor type of your own, whose annotations are its immutable fields.
 
         class Masked(ExtensionType):
@@ -93,10 +67,11 @@ class ExtensionType(CompositeTensor):
 
     A field is a Tensor, a composite tensor, a DType, a TensorShape, a bool, int, float, str, bytes
     or None, or a Union, Tuple or Mapping of these. It may have a default. The class gets a
-    constructor, unless it has its own, and equality, a repr and pickling.
+    constructor, unless it has its own, and equality, a repr and pickling. It also gets a `Spec`,
+    to which a nested class of that name adds methods, a constructor or `__validate__`.
     """
 
-    _fuseline_layout: ClassVar[_Layout]
+    Spec: ClassVar[Any]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         if type(self) is ExtensionType:
@@ -105,55 +80,68 @@ class ExtensionType(CompositeTensor):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        layout = cls._fuseline_layout = _Layout(cls)
+        layout = cls._fuseline_layout = Layout(cls)
         _refuse_unannotated(cls)
-        with contextlib.suppress(_UnresolvedError):
+        with contextlib.suppress(UnresolvedError):
             layout.converters  # noqa: B018 (a bad field is refused here, not at the first use)
-        own = vars(cls).get("__init__")
-        cls.__init__ = _sealing(own) if own else _constructor(layout)  # type: ignore[method-assign]
+        give_constructor(cls, vars(cls).get("__init__"))
+        cls.Spec = _spec_class(cls)
 
-    def __validate__(self) -> None:
-        """Called once the fields are converted. Override it to refuse values that do not fit."""
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        self._fuseline_expect_open("set", name)
-        self.__dict__[name] = value
-
-    def __delattr__(self, name: str) -> None:
-        self._fuseline_expect_open("delete", name)
-        object.__delattr__(self, name)
-
-    def _fuseline_expect_open(self, verb: str, name: str) -> None:
-        if _OPEN not in self.__dict__ or name not in self._fuseline_layout.names:
-            raise AttributeError(f"cannot {verb} {name!r}: {type(self).__name__} is immutable")
+    @property
+    def _type_spec(self) -> Any:
+        return self.Spec.from_value(self)
 
     def __eq__(self, other: object) -> Any:
         """A scalar bool tensor, or False for an object of another class."""
         if type(other) is not type(self):
             return False
-        names = self._fuseline_layout.names
-        return constant(all(same_value(getattr(self, n), getattr(other, n)) for n in names))
+        return same_value(_values(self), _values(other))
 
     def __ne__(self, other: object) -> Any:
         same = self == other
         return ~same if isinstance(same, Tensor) else not same
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """Unpickles. A field that the class has gained since gets its default."""
-        layout = self._fuseline_layout
-        layout.seal(self, layout.bind((), {n: state[n] for n in layout.names if n in state}))
 
-    def __repr__(self) -> str:
-        fields = ", ".join(
-            f"{name}={getattr(self, name)!r}" for name in self._fuseline_layout.names
-        )
-        return f"{type(self).__qualname__}({fields})"
+def as_dict(value: ExtensionType) -> dict[str, Any]:
+    """The fields by name. Those that are extension types stay as they are."""
+    if not isinstance(value, ExtensionType):
+        raise TypeError(f"expected an ExtensionType, found {type(value).__name__}")
+    return dict(zip(value._fuseline_layout.names, _values(value), strict=True))
 
 
-def _is_class_variable(annotation: Any) -> bool:
-    if isinstance(annotation, str):
-        return annotation.removeprefix("typing.").startswith("ClassVar")
-    return ClassVar in (annotation, typing.get_origin(annotation))
+def _values(record: Any) -> tuple[Any, ...]:
+    return tuple(map(vars(record).__getitem__, record._fuseline_layout.names))
+
+
+def _filled(cls: Any, values: Sequence[Any]) -> Any:
+    record = cls.__new__(cls)
+    vars(record).update(zip(cls._fuseline_layout.names, values, strict=True))
+    return record
+
+
+def _spec_or_constant(leaf: Any) -> Any:
+    return type_spec_from_value(leaf) if isinstance(leaf, Tensor | CompositeTensor) else leaf
+
+
+def _spec_class(cls: type) -> type:
+    layout = Layout(cls, of_spec=True)
+    nested = vars(cls).get("Spec")
+    added = vars(nested) if nested else {}
+    for name in layout.names:
+        if name in added:
+            raise ValueError(f"{cls.__name__}.Spec defines {name!r}, which is a field")
+    spec = type(
+        f"{cls.__name__}.Spec",
+        (nested, ExtensionTypeSpec) if nested else (ExtensionTypeSpec,),
+        {
+            "__module__": cls.__module__,
+            "__qualname__": f"{cls.__qualname__}.Spec",
+            "value_type": cls,
+            "_fuseline_layout": layout,
+        },
+    )
+    give_constructor(spec, added.get("__init__"))
+    return spec
 
 
 def _refuse_unannotated(cls: type) -> None:
@@ -164,41 +152,4 @@ def _refuse_unannotated(cls: type) -> None:
             raise ValueError(f"the field {name!r} of {cls.__name__} needs a type annotation")
 
 
-def _constructor(layout: _Layout) -> Callable[..., None]:
-    count = len(layout.names)
-
-    def __init__(self: ExtensionType, /, *args: Any, **kwargs: Any) -> None:
-        values = layout.bind(args, kwargs) if kwargs or len(args) != count else args
-        if _OPEN in self.__dict__:  # A subclass's constructor called this one, and will seal.
-            self.__dict__.update(zip(layout.names, values, strict=True))
-        else:
-            layout.seal(self, values)
-
-    fields = layout.signature()
-    receiver = inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY)
-    __init__.__signature__ = fields.replace(parameters=[receiver, *fields.parameters.values()])  # type: ignore[attr-defined]
-    return __init__
-
-
-def _sealing(constructor: Callable[..., None]) -> Callable[..., None]:
-    """Lets a user's constructor assign to the fields, and converts them afterwards."""
-
-    @functools.wraps(constructor)
-    def __init__(self: ExtensionType, /, *args: Any, **kwargs: Any) -> None:
-        state, layout = self.__dict__, self._fuseline_layout
-        if _OPEN in state:
-            return constructor(self, *args, **kwargs)
-        state[_OPEN] = True
-        try:
-            constructor(self, *args, **kwargs)
-        finally:
-            del state[_OPEN]
-        for name in layout.names:
-            if not hasattr(self, name):
-                raise ValueError(f"{type(self).__name__}.__init__ did not set the field {name!r}")
-        layout.seal(self, [getattr(self, name) for name in layout.names])
-
-    return __init__
-
-
-ExtensionType._fuseline_layout = _Layout(ExtensionType)
+ExtensionType._fuseline_layout = Layout(ExtensionType)

@@ -110,6 +110,14 @@ class RaggedTensor(_core.Holder, CompositeTensor, Operators):
     ) -> "RaggedTensor":
         """The rows of a sparse matrix whose entries are in order and start each row."""
 
+    @staticmethod
+    def _from_components(components: list[Tensor], shape: Any) -> Any:
+        return RaggedTensor.from_nested_row_splits(components[0], components[1:])
+
+    @property
+    def _row_splits_dtype(self) -> DType:
+        return self.row_splits.dtype
+
     @property
     def dtype(self) -> DType:
         return self.flat_values.dtype

@@ -27,6 +27,19 @@ class SparseTensor(_core.Holder, CompositeTensor):
     def __init__(self, indices: Operand, values: Operand, dense_shape: Operand) -> None:
         _core.adopt(self, _make(indices, values, dense_shape))
 
+    @staticmethod
+    def _from_components(components: list[Tensor], shape: Any) -> "SparseTensor":
+        return _make(*components)
+
+    @classmethod
+    def from_value(cls, sparse_tensor_value: Any) -> "SparseTensor":
+        """From anything with `indices`, `values` and `dense_shape`."""
+        value = sparse_tensor_value
+        try:
+            return cls(value.indices, value.values, value.dense_shape)
+        except AttributeError:
+            raise TypeError(f"expected a sparse value, found {type(value).__name__}") from None
+
     @classmethod
     def from_scipy(cls, array: Any) -> "SparseTensor":
         """From a SciPy sparse array or matrix, in row-major order with duplicates summed."""

@@ -56,6 +56,17 @@ class TensorShape:
             a is None or b is None or a == b for a, b in zip(mine, theirs, strict=True)
         )
 
+    def is_subtype_of(self, other: "TensorShape") -> bool:
+        """Whether every shape that fits this one also fits `other`."""
+        return self.most_specific_compatible_shape(other) == other
+
+    def most_specific_compatible_shape(self, other: Any) -> "TensorShape":
+        """What is known from both of two shapes."""
+        mine, theirs = self._dims, TensorShape(other)._dims
+        if mine is None or theirs is None or len(mine) != len(theirs):
+            return TensorShape(None)
+        return TensorShape(a if a == b else None for a, b in zip(mine, theirs, strict=True))
+
     def assert_is_compatible_with(self, other: Any) -> None:
         if not self.is_compatible_with(other):
             raise ValueError(f"the shapes {self} and {TensorShape(other)} are incompatible")

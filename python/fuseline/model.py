@@ -13,6 +13,7 @@ from fuseline._origin import Origin
 from fuseline._ragged_tensor import RaggedTensor
 from fuseline._sparse_tensor import SparseTensor
 from fuseline._tables import Prediction
+from fuseline._type_spec import TensorSpec
 from fuseline.dtypes import _BY_NAME, DType, as_dtype
 
 __all__ = [
@@ -22,9 +23,9 @@ __all__ = [
     "Limits",
     "Model",
     "NearMiss",
+    "PortSpec",
     "Session",
     "Signature",
-    "TensorSpec",
     "load",
 ]
 
@@ -32,16 +33,26 @@ _Path = str | os.PathLike[str]
 _Shape = tuple[int | None, ...] | None
 
 
-@dataclass(frozen=True)
-class TensorSpec:
-    """One input or output. `shape` has None for a dynamic dimension, and is None if unranked.
+class PortSpec(TensorSpec):
+    """The TensorSpec of a model's input or output, under its name in the saved graph.
 
-    A DType equals its name and its NumPy type. A dtype that Fuseline lacks is just its name.
+    `shape` is a tuple with None for a dynamic dimension, or is None if unranked. A DType equals its
+    name and its NumPy type. A dtype that Fuseline lacks is just its name.
     """
 
-    name: str
-    dtype: DType | str
-    shape: _Shape
+    __slots__ = ()
+
+    def __init__(self, shape: _Shape, dtype: Any, name: str) -> None:
+        super().__init__(shape, name=name)
+        self._dtype = dtype
+
+    @property
+    def name(self) -> str:
+        return self._name or ""
+
+    @property
+    def shape(self) -> _Shape:  # type: ignore[override]
+        return self._shape._dims
 
 
 @dataclass(frozen=True)
@@ -61,8 +72,8 @@ class Signature:
 
     name: str
     method: str
-    inputs: Mapping[str, TensorSpec]
-    outputs: Mapping[str, TensorSpec]
+    inputs: Mapping[str, PortSpec]
+    outputs: Mapping[str, PortSpec]
     composite_inputs: Mapping[str, CompositeSpec]
     composite_outputs: Mapping[str, CompositeSpec]
 
@@ -245,11 +256,11 @@ class Model:
         return _signature(*self._core.signature())
 
     @property
-    def inputs(self) -> Mapping[str, TensorSpec]:
+    def inputs(self) -> Mapping[str, PortSpec]:
         return self.signature.inputs
 
     @property
-    def outputs(self) -> Mapping[str, TensorSpec]:
+    def outputs(self) -> Mapping[str, PortSpec]:
         return self.signature.outputs
 
     @property
@@ -442,9 +453,9 @@ def _signature(
     composite_inputs: list[Any],
     composite_outputs: list[Any],
 ) -> Signature:
-    def specs(side: list[Any]) -> dict[str, TensorSpec]:
+    def specs(side: list[Any]) -> dict[str, PortSpec]:
         return {
-            key: TensorSpec(tensor, _BY_NAME.get(dtype, dtype), _shape(shape))
+            key: PortSpec(_shape(shape), _BY_NAME.get(dtype, dtype), tensor)
             for key, tensor, dtype, shape in side
         }
 

@@ -1,0 +1,5 @@
+"""Names for annotations."""
+
+from fuseline.types import experimental
+
+__all__ = ["experimental"]

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -50,6 +51,8 @@ class File {
   void read(std::uint64_t offset, std::size_t count, void* destination) const;
   // Refuses a file that is past the MemoryBudget.
   std::string read_all() const;
+  // All its bytes where they lie in the page cache, for as long as the pointer is held.
+  std::shared_ptr<const std::byte> map() const;
 
  private:
   bool is_lfs_pointer() const;

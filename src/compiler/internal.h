@@ -26,6 +26,8 @@ Model compile(const std::shared_ptr<Program>& program, const LoadOptions& option
               Files files = Files::kClose);
 
 const std::vector<Signature>& signatures_of(const Program& program);
+// The one that is loaded when none is named. Null if there is none.
+const Signature* default_signature_of(const Program& program);
 // False if the graph has been stripped of a tensor that the signature names.
 bool has_tensors_of(const Program& program, const Signature& signature);
 GraphHints hints_of(Program& program, const LoadOptions& options);
@@ -48,6 +50,8 @@ std::vector<StepTime> profile(const std::function<void()>& calls);
 bool holds_model_file(const std::string& folder);
 // The file that Model::load() would read the graph from.
 std::string graph_file_of(const std::string& path);
+// By its ending or its first bytes.
+bool is_compiled_file(const std::string& file);
 SavedFiles saved_files_of(const std::string& path,
                           const std::optional<std::vector<std::string>>& tags);
 

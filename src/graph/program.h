@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/default_signature.h"
 #include "fuseline/signature.h"
 #include "graph/graph.h"
 #include "ops/weights/weight_store.h"
@@ -60,6 +61,10 @@ class Program {
   virtual ~Program() = default;
 
   virtual const std::vector<Signature>& signatures() const = 0;
+  // The one that is loaded when none is named. Null if there is none.
+  virtual const Signature* default_signature() const {
+    return fuseline::default_signature(signatures());
+  }
   // Tools that strip a graph leave its signatures as they were.
   virtual bool has_tensors_of(const Signature& signature) const = 0;
 
@@ -71,7 +76,8 @@ class Program {
   virtual std::vector<StateVariable> state_of_signatures() { return {}; }
 
   // Reads what the other signatures need, so that the files may change afterwards. One that cannot
-  // be read keeps its error for whoever asks. Only signatures can be selected from then on.
+  // be read keeps its error for whoever asks. From then on, only signatures and what has been
+  // selected before can be selected.
   virtual void close_files() = 0;
 
   // Where the front end keeps its constants, so that lowering can put packed ones in their places.

@@ -192,12 +192,6 @@ void Resources::close_files() {
   checkpoint_.reset();
 }
 
-void Resources::forget_weights() {
-  large_constants_.clear();
-  variables_.clear();
-  if (setup_) setup_->values_after.clear();
-}
-
 void Resources::expect_open_files() const {
   if (files_closed_) fail(ErrorCode::kFailedPrecondition, "its files are read only at load");
 }

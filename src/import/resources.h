@@ -52,8 +52,6 @@ class Resources {
   bool needs_files(const Step& step) const;
   // From now on, only what has been read is there.
   void close_files();
-  // For when no other graph will be imported.
-  void forget_weights();
 
  private:
   using Stored = std::shared_ptr<ops::StoredConstant>;

@@ -98,7 +98,7 @@ bool SavedProgram::has_tensors_of(const Signature& signature) const {
 }
 
 const Signature* SavedProgram::find_signature(const std::optional<std::string>& name) const {
-  if (!name) return default_signature(signatures());
+  if (!name) return default_signature();
   const auto found = std::ranges::find(signatures(), *name, &Signature::name);
   return found != signatures().end() ? &*found : nullptr;
 }
@@ -237,9 +237,6 @@ void SavedProgram::close_files() {
   }
   has_traced_all_ = true;
   resources_.close_files();
-  if (!signatures().empty()) return;
-  file_.discard(file_.bytes());
-  resources_.forget_weights();
 }
 
 }  // namespace

@@ -15,6 +15,8 @@
 
 namespace fuseline::ops {
 
+struct FlatTable;
+
 // The contents of the file that a graph names. Whoever loads the model decides which files those
 // may be, and throws for any other.
 using AssetReader = std::function<std::string(std::string_view saved_path)>;
@@ -36,6 +38,12 @@ class Table final : public Object {
                      AssetReader read_asset);
   // The table that a value of this type is, or null if that is not known at load.
   static const Table* of(const Type& handle);
+
+  // The handle of a sealed table that is searched in these arrays. Only their sizes are checked,
+  // and a search is safe whatever they hold.
+  static Tensor over(FlatTable flat);
+  // Of a sealed table.
+  FlatTable flat() const;
 
   // The handle of an empty, unsealed table of the same kind, for a call that changes this one.
   Tensor blank() const;
@@ -74,6 +82,8 @@ class Table final : public Object {
   // All entries. Strings point into the table.
   Tensor keys() const;
   Tensor values() const;
+  // One of values(), by its flat position, where those are strings.
+  std::string_view text_value(std::int64_t position) const;
   // Whether it is sealed, and gives vectors of floats for keys that are scalars.
   bool holds_embeddings() const;
   // For such a table: its values, with no copy, and then a few more rows, of which `row` is the

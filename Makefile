@@ -111,7 +111,7 @@ lint: build-all $(VENV)/lint.installed
 
 format: $(VENV)/lint.installed
 	@tools/install-packages lint
-	git ls-files -z '*.cc' '*.h' '*.proto' | xargs -0 clang-format-19 -i
+	git ls-files -z '*.c' '*.cc' '*.h' '*.proto' | xargs -0 clang-format-19 -i
 	$(VENV)/bin/ruff format --quiet .
 
 # The pages that are generated from the registries.

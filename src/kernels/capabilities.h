@@ -19,3 +19,5 @@
 #define FL_HAS_WIDE_MASKED_LOADS FL_X86_HAS(HWY_AVX2)
 // Whether Min and Max give their second operand when either is NaN.
 #define FL_MIN_MAX_KEEP_SECOND (HWY_ARCH_X86 && !FL_IS_EMULATED)
+// Whether some CPUs of the target add four products of bytes to a 32-bit lane in one instruction.
+#define FL_MAY_HAVE_QUAD_DOT (FL_X86_HAS(HWY_AVX2) || (HWY_ARCH_ARM_A64 && !FL_IS_EMULATED))

@@ -23,22 +23,27 @@ std::vector<float> bias_of(const GruWeights& weights) {
 
 StateWeights state_weights_of(const GruWeights& weights, const MatrixView& for_h) {
   if (weights.reset_after) {
-    return {for_h, {.gates = 3, .h_is_units = true, .bias = weights.recurrent_bias}};
+    return {for_h,
+            {.gates = 3,
+             .h_is_units = true,
+             .bias = weights.recurrent_bias,
+             .format = weights.formats.state}};
   }
-  return {for_h.slice_columns(0, 2 * for_h.rows), {.gates = 2, .h_is_units = false}};
+  return {for_h.slice_columns(0, 2 * for_h.rows),
+          {.gates = 2, .h_is_units = false, .format = weights.formats.state}};
 }
 
 }  // namespace
 
 GruCell::GruCell(const GruWeights& weights)
-    : Cell(widths_of(weights), weights.gates, bias_of(weights)),
+    : Cell(widths_of(weights), weights.gates, bias_of(weights), weights.formats),
       reset_after_(weights.reset_after),
       update_admits_(weights.update_admits),
       activations_(weights.activations),
       h_weights_(state_weights_of(weights, rows_for_h(weights.gates))) {
   const std::int64_t units = widths().h;
   const MatrixView for_candidate = rows_for_h(weights.gates).slice_columns(2 * units, units);
-  if (!reset_after_) candidate_weights_ = pack_shared(for_candidate);
+  if (!reset_after_) candidate_weights_ = pack_shared(for_candidate, weights.formats.state);
 }
 
 std::vector<SharedWeights*> GruCell::packed_weights() {

@@ -15,6 +15,7 @@ struct GruWeights {
   bool reset_after = false;
   bool update_admits = false;  // The update gate weighs the candidate rather than h.
   CellActivations activations{};
+  CellFormats formats{};
 };
 
 class GruCell final : public Cell {

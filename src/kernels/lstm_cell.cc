@@ -27,8 +27,9 @@ std::vector<float> bias_of(const LstmWeights& weights) {
 }  // namespace
 
 LstmCell::LstmCell(const LstmWeights& weights)
-    : Cell(widths_of(weights), weights.gates, bias_of(weights)),
-      h_weights_(rows_for_h(weights.gates), {.gates = 4, .h_is_units = !weights.projection}),
+    : Cell(widths_of(weights), weights.gates, bias_of(weights), weights.formats),
+      h_weights_(rows_for_h(weights.gates),
+                 {.gates = 4, .h_is_units = !weights.projection, .format = weights.formats.state}),
       cell_clip_(weights.cell_clip),
       projection_clip_(weights.projection_clip),
       activations_(weights.activations) {
@@ -36,7 +37,8 @@ LstmCell::LstmCell(const LstmWeights& weights)
     peepholes_.assign(weights.peepholes, weights.peepholes + 3 * widths().c);
     peepholes_.resize(peepholes_.size() + panel_width());
   }
-  if (weights.projection) projection_ = pack_shared(*weights.projection);
+  if (weights.projection)
+    projection_ = pack_shared(*weights.projection, weights.formats.projection);
 }
 
 std::vector<SharedWeights*> LstmCell::packed_weights() {

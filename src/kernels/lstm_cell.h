@@ -19,6 +19,7 @@ struct LstmWeights {
   float cell_clip = kNoClip;
   float projection_clip = kNoClip;
   CellActivations activations{};
+  CellFormats formats{};
 };
 
 class LstmCell final : public Cell {

@@ -1,7 +1,9 @@
 #include "kernels/matmul.h"
 
 #include <algorithm>
+#include <utility>
 
+#include "kernels/byte_tiles.h"
 #include "kernels/matmul_tiles.h"
 
 namespace fuseline::kernels {
@@ -21,6 +23,11 @@ struct Region {
   std::int64_t first_column;  // At the start of a panel.
   std::int64_t last_column;
 };
+
+// The last two blocks share their rows, rather than leave a few to read all of b by themselves.
+std::int64_t rows_in_block(std::int64_t left) {
+  return left <= kRowBlock ? left : std::min(kRowBlock, left / 2);
+}
 
 // A tile hides the call to its epilogue only behind this many terms. Shallower products finish a
 // block of rows at a time, in cache. On Skylake, with a sigmoid, tile by tile took 40% longer for
@@ -54,7 +61,7 @@ void multiply_and_finish(ProductBlock& block, bool is_by_columns, Epilogue& epil
   multiply_and_finish(block, is_by_columns, epilogue);
 }
 
-void multiply_region(const Context& context, const Product& product, const PackedWeights& b,
+void multiply_floats(const Context& context, const Product& product, const PackedWeights& b,
                      const Region& region) {
   const std::int64_t column = region.first_column;
   const bool is_b_cached = b.depth() * b.columns() <= kCachedElements;
@@ -67,22 +74,21 @@ void multiply_region(const Context& context, const Product& product, const Packe
                                 (rectifies || epilogue.activation == Activation::kLinear);
   for (std::int64_t row = region.first_row; row < region.last_row;) {
     context.check_deadline();
-    // The last two blocks share their rows, rather than leave a few to read all of b by themselves.
     const std::int64_t left = region.last_row - row;
-    const std::int64_t rows = left <= kRowBlock ? left : std::min(kRowBlock, left / 2);
+    const std::int64_t rows = rows_in_block(left);
     ProductBlock block{
         .rows = rows,
         .depth = product.terms > 0 ? product.terms : b.depth(),
         .panel_depth = b.depth(),
         .columns = region.last_column - column,
         .a = product.a.from(row),
-        .b = b.floats(product.b_index) + column * b.depth() +
-             product.first_term * b.layout().panel_width,
+        .b = b.panel_row(product.b_index, column, product.first_term),
         .addend = epilogue.scale == nullptr ? epilogue.bias.from(row, column) : ConstRows{},
         .c = product.c.from(row, column),
         .rectifies = rectifies,
         .backwards = product.backwards,
-        .prefetches_a = is_b_cached && left >= 3 * rows};
+        .prefetches_a = is_b_cached && left >= 3 * rows,
+        .format = b.format()};
     if (needs_only_tiles) {
       multiply_panels(block);
     } else if (Epilogue part = epilogue.from(row, column); product.a_column_stride == 1) {
@@ -94,13 +100,101 @@ void multiply_region(const Context& context, const Product& product, const Packe
   }
 }
 
+void multiply_rounded(const Context& context, const Product& product, const PackedWeights& b,
+                      const Region& region) {
+  const std::int64_t column = region.first_column;
+  const std::int64_t columns = region.last_column - column;
+  BytePanels panels = BytePanels::of(b, product.b_index).from(column);
+  // The tiles start at a whole octet of terms, so zeros go in front of a.
+  const std::int64_t zeros = product.first_term % kOctet;
+  const std::int64_t terms = product.terms > 0 ? product.terms : b.depth();
+  const std::int64_t depth = zeros + terms;
+  Tensor sums;
+  if (terms < b.depth()) {
+    const std::int64_t padded = round_up(columns, panels.width);
+    sums = Tensor::uninitialized(DType::kFloat32, {byte_blocks(depth), padded});
+    const MutableRows of_terms{sums.mutable_data<float>().data(), padded};
+    panels.panels = &panels.at(product.first_term - zeros, 0);
+    panels.sums = of_terms;
+    sum_columns(panels, round_up(depth, kOctet), padded, of_terms);
+  }
+  for (std::int64_t row = region.first_row, rows = 0; row < region.last_row; row += rows) {
+    context.check_deadline();
+    rows = rows_in_block(region.last_row - row);
+    ConstRows a = product.a.from(row);
+    Tensor adjacent;
+    if (zeros > 0 || product.a_column_stride != 1) {
+      adjacent = Tensor::zeros(DType::kFloat32, {rows, depth});
+      const MutableRows copy{adjacent.mutable_data<float>().data(), depth};
+      copy_matrix({a.data, rows, terms, a.stride, product.a_column_stride}, copy.from(0, zeros));
+      a = copy;
+    }
+    Epilogue epilogue = product.epilogue.from(row, column);
+    const ConstRows addend =
+        epilogue.scale == nullptr ? std::exchange(epilogue.bias, {}) : ConstRows{};
+    const bool is_simple = epilogue.scale == nullptr && epilogue.residual.data == nullptr;
+    const bool rectifies = is_simple && epilogue.activation == Activation::kRelu;
+    const MutableRows c = product.c.from(row, column);
+    multiply_bytes(
+        {ByteRows(a, rows, depth), panels, columns, addend, c, rectifies, product.backwards});
+    if (!rectifies && !(is_simple && epilogue.activation == Activation::kLinear)) {
+      epilogue_kernel(epilogue.activation)(epilogue, c, rows, columns, c);
+    }
+  }
+}
+
+// Calls `multiply_region` for parts of c that cover it, perhaps on several threads.
+template <typename MultiplyRegion>
+void share_out(ThreadPool& threads, std::int64_t rows, const PackedWeights& b, bool is_step,
+               const MultiplyRegion& multiply_region) {
+  const std::int64_t columns = b.columns();
+  if (rows == 0 || columns == 0) return;
+  if (threads.size() == 1) return multiply_region({0, rows, 0, columns});
+
+  // Threads share out the rows if each gets enough to repay reading all of b. That is a constant
+  // that every cache may keep, where a was just written and is costly to send to each core.
+  constexpr std::int64_t kLeastRowsEach = 32;
+  const double nanoseconds = product_nanoseconds(rows, b.depth(), columns, b.format());
+  const bool has_rows_to_share = rows >= std::min(columns, kLeastRowsEach * threads.size());
+  const bool is_bound_by_b =
+      rows <= kRowBlock && rows < columns && outgrows_core(b.depth(), columns, b.format());
+  if ((has_rows_to_share && !is_bound_by_b) || b.layout().is_by_columns()) {
+    const std::int64_t parts = std::min(
+        threads.parts_for(rows, nanoseconds / rows),
+        std::max<std::int64_t>(rows / (kLeastRowsEach * threads.size()), 1) * threads.size());
+    threads.run(parts, [&](std::int64_t part) {
+      multiply_region({rows * part / parts, rows * (part + 1) / parts, 0, columns});
+    });
+    return;
+  }
+  const std::int64_t width = panel_width();
+  const std::int64_t panels = divide_up(columns, width);
+  const std::int64_t parts = is_step ? parts_for_step(threads, rows, b.depth(), columns, b.format())
+                                     : threads.parts_for(panels, nanoseconds / panels);
+  threads.run(parts, [&](std::int64_t part) {
+    const std::int64_t first = panels * part / parts * width;
+    const std::int64_t last = std::min(panels * (part + 1) / parts * width, columns);
+    multiply_region({0, rows, first, last});
+  });
+}
+
 }  // namespace
 
 double product_nanoseconds(std::int64_t rows, std::int64_t depth, std::int64_t columns,
-                           WeightFormat /*format*/) {
-  // One AVX2 core does about 45 multiply-adds in a nanosecond. Reading b costs as much as 3 rows.
-  return static_cast<double>(std::max<std::int64_t>(rows, 3)) * static_cast<double>(depth) *
-         static_cast<double>(std::max<std::int64_t>(columns, 4)) / 45;
+                           WeightFormat format) {
+  // In float32, one AVX2 core does about 45 multiply-adds in a nanosecond. Reading b costs as much
+  // as 3 rows.
+  const auto count = static_cast<double>(rows);
+  double in_rows = std::max(count, 0.75 * static_cast<double>(weight_bytes(format)));
+  double rounding = 0;  // Of a row, in the time of as many columns.
+  if (weight_bytes(format) == 1) {
+    in_rows = std::max(count / byte_tile_speedup(format), 0.75);
+    rounding = 6 * count;
+  } else if (format == WeightFormat::kFloat16 && !has_float16_loads()) {
+    in_rows *= 4;
+  }
+  return (in_rows * static_cast<double>(std::max<std::int64_t>(columns, 4)) + rounding) *
+         static_cast<double>(depth) / 45;
 }
 
 bool outgrows_core(std::int64_t depth, std::int64_t columns, WeightFormat format) {
@@ -124,37 +218,23 @@ std::int64_t parts_for_step(const ThreadPool& threads, std::int64_t rows, std::i
 }
 
 void multiply(const Context& context, const Product& product, const PackedWeights& b) {
-  const std::int64_t rows = product.rows;
-  const std::int64_t columns = b.columns();
-  if (rows == 0 || columns == 0) return;
-  ThreadPool& threads = context.threads();
-  if (threads.size() == 1) return multiply_region(context, product, b, {0, rows, 0, columns});
+  share_out(context.threads(), product.rows, b, product.is_step, [&](const Region& region) {
+    if (b.format() == WeightFormat::kInt8) return multiply_rounded(context, product, b, region);
+    multiply_floats(context, product, b, region);
+  });
+}
 
-  // Threads share out the rows if each gets enough to repay reading all of b. That is a constant
-  // that every cache may keep, where a was just written and is costly to send to each core.
-  constexpr std::int64_t kLeastRowsEach = 32;
-  const double nanoseconds = product_nanoseconds(rows, b.depth(), columns);
-  const bool has_rows_to_share = rows >= std::min(columns, kLeastRowsEach * threads.size());
-  const bool is_bound_by_b =
-      rows <= kRowBlock && rows < columns && outgrows_core(b.depth(), columns);
-  if ((has_rows_to_share && !is_bound_by_b) || b.layout().is_by_columns()) {
-    const std::int64_t parts = std::min(
-        threads.parts_for(rows, nanoseconds / rows),
-        std::max<std::int64_t>(rows / (kLeastRowsEach * threads.size()), 1) * threads.size());
-    threads.run(parts, [&](std::int64_t part) {
-      multiply_region(context, product, b,
-                      {rows * part / parts, rows * (part + 1) / parts, 0, columns});
-    });
-    return;
-  }
-  const std::int64_t width = panel_width();
-  const std::int64_t panels = divide_up(columns, width);
-  const std::int64_t parts = product.is_step ? parts_for_step(threads, rows, b.depth(), columns)
-                                             : threads.parts_for(panels, nanoseconds / panels);
-  threads.run(parts, [&](std::int64_t part) {
-    const std::int64_t first = panels * part / parts * width;
-    const std::int64_t last = std::min(panels * (part + 1) / parts * width, columns);
-    multiply_region(context, product, b, {0, rows, first, last});
+void multiply_exactly(const Context& context, const ExactProduct& product, const PackedWeights& b) {
+  share_out(context.threads(), product.rows, b, /*is_step=*/false, [&](const Region& region) {
+    const std::int64_t column = region.first_column;
+    for (std::int64_t row = region.first_row, rows = 0; row < region.last_row; row += rows) {
+      context.check_deadline();
+      rows = rows_in_block(region.last_row - row);
+      multiply_bytes(ByteProduct<std::int32_t>{.a = ByteRows(product.a.from(row), rows, b.depth()),
+                                               .b = BytePanels::of(b, product.b_index).from(column),
+                                               .columns = region.last_column - column,
+                                               .c = product.c.from(row, column)});
+    }
   });
 }
 

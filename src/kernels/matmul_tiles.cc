@@ -4,6 +4,8 @@
 #include <array>
 #include <utility>
 
+#include "fuseline/half.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/matmul_tiles.cc"
 #include <hwy/foreach_target.h>
@@ -45,7 +47,7 @@ struct TileRun {
   std::int64_t depth;
   ConstRows a;
   std::int64_t a_tile_stride;
-  const float* b;
+  const void* b;
   std::int64_t panel_stride;
   std::int64_t last_lanes;  // How much of the last vector is inside c.
   ConstRows addend;
@@ -60,16 +62,29 @@ struct TileRun {
 template <int kRows, int kVectors>
 using Sums = Vector[kRows][kVectors];
 
+HWY_INLINE Vector load_weights(const float* from) { return hn::Load(Tag(), from); }
+
+HWY_INLINE Vector load_weights(const Float16* from) {
+#if FL_HAS_FLOAT16_CONVERSIONS
+  const hn::Rebind<hwy::float16_t, Tag> halves;
+  return hn::PromoteTo(Tag(), hn::Load(halves, reinterpret_cast<const hwy::float16_t*>(from)));
+#else
+  float lanes[kLanes];
+  for (int i = 0; i < kLanes; ++i) lanes[i] = static_cast<float>(from[i]);
+  return hn::LoadU(Tag(), lanes);
+#endif
+}
+
 // Adds one term to every sum. The smaller operand is held in registers, and the other streams by.
-template <int kRows, int kVectors>
-HWY_INLINE void accumulate(ConstRows a, const float* b, std::int64_t panel_stride,
+template <int kRows, int kVectors, typename Weight>
+HWY_INLINE void accumulate(ConstRows a, const Weight* b, std::int64_t panel_stride,
                            Sums<kRows, kVectors>& sums) {
   const Tag d;
   Vector held[std::min(kRows, kVectors)];
   if constexpr (kRows >= kVectors) {
     HWY_UNROLL(16)
     for (int v = 0; v < kVectors; ++v) {
-      held[v] = hn::Load(d, b + v / 2 * panel_stride + v % 2 * kLanes);
+      held[v] = load_weights(b + v / 2 * panel_stride + v % 2 * kLanes);
     }
     HWY_UNROLL(16)
     for (int r = 0; r < kRows; ++r) {
@@ -82,7 +97,7 @@ HWY_INLINE void accumulate(ConstRows a, const float* b, std::int64_t panel_strid
     for (int r = 0; r < kRows; ++r) held[r] = hn::Set(d, *a[r]);
     HWY_UNROLL(16)
     for (int v = 0; v < kVectors; ++v) {
-      const Vector factor = hn::Load(d, b + v / 2 * panel_stride + v % 2 * kLanes);
+      const Vector factor = load_weights(b + v / 2 * panel_stride + v % 2 * kLanes);
       HWY_UNROLL(16)
       for (int r = 0; r < kRows; ++r) sums[r][v] = hn::MulAdd(held[r], factor, sums[r][v]);
     }
@@ -127,7 +142,7 @@ HWY_NOINLINE void finish_tile(const TileRun& run, std::int64_t row, const float*
       (vectors - 1) * kLanes + run.last_lanes, run.c.from(row));
 }
 
-template <int kRows, int kVectors>
+template <typename Weight, int kRows, int kVectors>
 void multiply_tiles(const TileRun& shared_run) {
   const Tag d;
   const TileRun run = shared_run;  // A copy, which stores to c cannot change.
@@ -140,9 +155,10 @@ void multiply_tiles(const TileRun& shared_run) {
     for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = hn::Zero(d);
 
     ConstRows a{run.a.data + a_start, run.a.stride};
-    const float* const end = run.b + run.depth * kPanel;
+    const auto* const begin = static_cast<const Weight*>(run.b);
+    const Weight* const end = begin + run.depth * kPanel;
     HWY_UNROLL(4)
-    for (const float* b = run.b; b != end; b += kPanel, ++a.data) {
+    for (const Weight* b = begin; b != end; b += kPanel, ++a.data) {
       if constexpr (most_vectors(kRows) == 2) {
         __builtin_prefetch(upcoming, /*rw=*/0, /*locality=*/2);
         upcoming += run.prefetch.step;
@@ -172,30 +188,33 @@ void multiply_tiles(const TileRun& shared_run) {
 
 using TileFunction = void (*)(const TileRun& run);
 
-template <int kRows, int kVectors>
+template <typename Weight, int kRows, int kVectors>
 constexpr TileFunction tile_if_it_fits() {
   if constexpr (kVectors <= most_vectors(kRows)) {
-    return &multiply_tiles<kRows, kVectors>;
+    return &multiply_tiles<Weight, kRows, kVectors>;
   } else {
     return nullptr;
   }
 }
 
-template <int... kIndex>
+template <typename Weight, int... kIndex>
 constexpr auto tile_table(std::integer_sequence<int, kIndex...> /*indices*/) {
-  return std::array{tile_if_it_fits<kIndex / kMostVectors + 1, kIndex % kMostVectors + 1>()...};
+  return std::array{
+      tile_if_it_fits<Weight, kIndex / kMostVectors + 1, kIndex % kMostVectors + 1>()...};
 }
 
+template <typename Weight>
 TileFunction tile_of_size(std::int64_t rows, std::int64_t vectors) {
   static constexpr auto kTiles =
-      tile_table(std::make_integer_sequence<int, kMostRows * kMostVectors>());
+      tile_table<Weight>(std::make_integer_sequence<int, kMostRows * kMostVectors>());
   return kTiles[(rows - 1) * kMostVectors + vectors - 1];
 }
 
 // A block's rows, cut into tiles whose heights differ by one at most: 32 is 6 + 6 + 5 + 5 + 5 + 5.
 // Five full tiles would leave 2 rows, too few to keep the multiply-add units busy.
 struct RowCut {
-  explicit RowCut(std::int64_t rows) : tiles(divide_up(rows, kMostRows)), short_rows(rows) {
+  RowCut(std::int64_t rows, std::int64_t panel_bytes)
+      : tiles(divide_up(rows, kMostRows)), short_rows(rows), panel_bytes_each(panel_bytes) {
     if (tiles == 1) return;  // Divisions would show in the time of a small product.
     short_rows = rows / tiles;
     tall_tiles = rows % tiles;
@@ -205,10 +224,17 @@ struct RowCut {
   std::int64_t tiles;
   std::int64_t short_rows;
   std::int64_t tall_tiles = 0;
-  std::int64_t panel_bytes_each = kPanel * sizeof(float);  // A tile's share of a panel's row.
+  std::int64_t panel_bytes_each;  // A tile's share of a panel's row.
 };
 
+template <typename Weight>
+HWY_INLINE const Weight* weights_at(const ProductBlock& block, std::int64_t k,
+                                    std::int64_t column) {
+  return static_cast<const Weight*>(block.b) + column * block.panel_depth + k * kPanel;
+}
+
 // On Zen 3, fetching b saves 9% on an LSTM of 512 units, and fetching a 25% on 6400 x 144 x 80.
+template <typename Weight>
 HWY_INLINE Prefetch plan_prefetch(const ProductBlock& block, const RowCut& cut, std::int64_t k,
                                   std::int64_t column) {
   if (block.prefetches_a && block.depth > 0) {
@@ -218,11 +244,11 @@ HWY_INLINE Prefetch plan_prefetch(const ProductBlock& block, const RowCut& cut, 
   }
   const std::int64_t next = column + (block.backwards ? -kPanel : kPanel);
   const std::int64_t panel = next >= 0 && next < block.columns ? next : column;
-  return {reinterpret_cast<const char*>(block.b + panel * block.panel_depth + k * kPanel),
-          cut.panel_bytes_each};
+  return {reinterpret_cast<const char*>(weights_at<Weight>(block, k, panel)), cut.panel_bytes_each};
 }
 
 // All rows of `columns` columns from `column`, over the depth block that starts at `k`.
+template <typename Weight>
 HWY_INLINE void multiply_strip(const ProductBlock& block, const RowCut& cut, std::int64_t k,
                                std::int64_t column, std::int64_t columns) {
   const std::int64_t vectors = divide_up(columns, kLanes);
@@ -231,18 +257,18 @@ HWY_INLINE void multiply_strip(const ProductBlock& block, const RowCut& cut, std
               .depth = std::min(kDepthBlock, block.depth - k),
               .a = block.a.from(0, k),
               .a_tile_stride = block.a_tile_stride,
-              .b = block.b + column * block.panel_depth + k * kPanel,
+              .b = weights_at<Weight>(block, k, column),
               .panel_stride = block.panel_depth * kPanel,
               .last_lanes = columns - (vectors - 1) * kLanes,
               .addend = (k == 0 ? block.addend : ConstRows(block.c)).from(0, column),
               .c = block.c.from(0, column),
-              .prefetch = plan_prefetch(block, cut, k, column),
+              .prefetch = plan_prefetch<Weight>(block, cut, k, column),
               .rectifies = is_last && block.rectifies,
               .epilogue = is_last ? block.epilogue : nullptr,
               .row = 0,
               .column = column};
   if (cut.tall_tiles > 0) {
-    tile_of_size(cut.short_rows + 1, vectors)(run);
+    tile_of_size<Weight>(cut.short_rows + 1, vectors)(run);
     const std::int64_t done = cut.tall_tiles * (cut.short_rows + 1);
     run.prefetch.next += cut.tall_tiles * run.depth * run.prefetch.step;
     run.a = run.a.from(done);
@@ -251,11 +277,12 @@ HWY_INLINE void multiply_strip(const ProductBlock& block, const RowCut& cut, std
     run.row = done;
   }
   run.tiles = cut.tiles - cut.tall_tiles;
-  tile_of_size(cut.short_rows, vectors)(run);
+  tile_of_size<Weight>(cut.short_rows, vectors)(run);
 }
 
-void multiply_panels_impl(const ProductBlock& block) {
-  const RowCut cut(block.rows);
+template <typename Weight>
+HWY_INLINE void multiply_panels_of(const ProductBlock& block) {
+  const RowCut cut(block.rows, kPanel * sizeof(Weight));
   const std::int64_t panels = divide_up(block.columns, kPanel);
   const std::int64_t depth = std::max<std::int64_t>(block.depth, 1);  // An empty sum is stored too.
   std::int64_t strips = panels;
@@ -273,10 +300,15 @@ void multiply_panels_impl(const ProductBlock& block) {
     for (std::int64_t strip = 0; strip < strips; ++strip) {
       const std::int64_t column = (block.backwards ? strips - 1 - strip : strip) * width;
       for (std::int64_t k = first_k; k < last_k; k += kDepthBlock) {
-        multiply_strip(block, cut, k, column, std::min(width, block.columns - column));
+        multiply_strip<Weight>(block, cut, k, column, std::min(width, block.columns - column));
       }
     }
   }
+}
+
+void multiply_panels_impl(const ProductBlock& block) {
+  if (block.format == WeightFormat::kFloat16) return multiply_panels_of<Float16>(block);
+  multiply_panels_of<float>(block);
 }
 
 template <int kRows>
@@ -284,7 +316,7 @@ HWY_INLINE void multiply_rows_by_columns(const ProductBlock& block, ConstRows a,
   const Tag d;
   const std::int64_t whole = block.depth / kLanes * kLanes;
   for (std::int64_t column = 0; column < block.columns; ++column) {
-    const float* b = block.b + column * block.depth;
+    const float* b = static_cast<const float*>(block.b) + column * block.depth;
     Vector sums[kRows];
     for (Vector& sum : sums) sum = hn::Zero(d);
     for (std::int64_t k = 0; k < whole; k += kLanes) {
@@ -339,6 +371,7 @@ void pack_panels_impl(const MatrixView& matrix, float* panels) {
 
 std::int64_t panel_width_impl() { return kPanel; }
 std::int64_t tile_height_impl() { return kMostRows; }
+bool has_float16_loads_impl() { return FL_HAS_FLOAT16_CONVERSIONS; }
 
 }  // namespace
 }  // namespace fuseline::kernels::HWY_NAMESPACE
@@ -349,12 +382,14 @@ namespace fuseline::kernels {
 
 HWY_EXPORT(panel_width_impl);
 HWY_EXPORT(tile_height_impl);
+HWY_EXPORT(has_float16_loads_impl);
 HWY_EXPORT(pack_panels_impl);
 HWY_EXPORT(multiply_panels_impl);
 HWY_EXPORT(multiply_columns_impl);
 
 std::int64_t panel_width() { return HWY_DYNAMIC_DISPATCH(panel_width_impl)(); }
 std::int64_t tile_height() { return HWY_DYNAMIC_DISPATCH(tile_height_impl)(); }
+bool has_float16_loads() { return HWY_DYNAMIC_DISPATCH(has_float16_loads_impl)(); }
 
 void pack_panels(const MatrixView& matrix, float* panels) {
   HWY_DYNAMIC_DISPATCH(pack_panels_impl)(matrix, panels);

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "kernels/epilogue.h"
+#include "kernels/packed_weights.h"
 
 // The vector code under multiply(): one thread, one block of rows.
 namespace fuseline::kernels {
@@ -18,7 +19,7 @@ struct ProductBlock {
   std::int64_t panel_depth;  // More than `depth` if b is only some rows of its panels.
   std::int64_t columns;
   ConstRows a;
-  const float* b;
+  const void* b;
   ConstRows addend;  // May be absent.
   MutableRows c;
   // For panels, at most one of these two.
@@ -30,6 +31,7 @@ struct ProductBlock {
   // Unless it is 0, each tile's rows of a start so far after the last tile's, and `rows` makes
   // whole tiles. Each row of the tiles can then run through memory by itself.
   std::int64_t a_tile_stride = 0;
+  WeightFormat format = WeightFormat::kFloat32;  // Panels may be in kFloat16 too.
 };
 
 // A panel is two vectors' worth of adjacent columns, stored row after row. The last panel of a
@@ -40,6 +42,9 @@ void pack_panels(const MatrixView& matrix, float* panels);
 // The most rows whose sums are in registers together.
 std::int64_t tile_height();
 inline constexpr std::int64_t kTileHeightByColumns = 4;
+
+// Whether the tiles widen float16 about as fast as they read it.
+bool has_float16_loads();
 
 // For a b in panels.
 void multiply_panels(const ProductBlock& block);

@@ -234,11 +234,12 @@ std::int64_t walkers_for(const ThreadPool& threads, const Cell& cell, const Sequ
   if (threads.size() == 1) return 1;
   const std::int64_t batch = sequences.batch;
   const std::int64_t columns = cell.widths().gates;
-  if (batch <= kMostRows && outgrows_core(cell.widths().h, columns)) return 1;
-  const std::int64_t by_columns = parts_for_step(threads, batch, cell.widths().h, columns);
+  const WeightFormat format = cell.formats().state;
+  if (batch <= kMostRows && outgrows_core(cell.widths().h, columns, format)) return 1;
+  const std::int64_t by_columns = parts_for_step(threads, batch, cell.widths().h, columns, format);
   if (by_columns > 1 && batch < 3 * by_columns) return 1;
   const double row_nanoseconds =
-      product_nanoseconds(sequences.steps, cell.widths().x + cell.widths().h, columns);
+      product_nanoseconds(sequences.steps, cell.widths().x + cell.widths().h, columns, format);
   return std::min<std::int64_t>(threads.size(), threads.parts_for(batch, row_nanoseconds));
 }
 
@@ -253,9 +254,11 @@ Tensor project_shared_input(const Context& context, const Cell& cell, const Sequ
 
 }  // namespace
 
-Cell::Cell(const Widths& widths, const MatrixView& weights, std::vector<float> bias)
+Cell::Cell(const Widths& widths, const MatrixView& weights, std::vector<float> bias,
+           const CellFormats& formats)
     : widths_(widths),
-      input_weights_(pack_shared(weights.slice_rows(0, weights.rows - widths.h))),
+      formats_(formats),
+      input_weights_(pack_shared(weights.slice_rows(0, weights.rows - widths.h), formats.input)),
       bias_(std::move(bias)) {}
 
 void Cell::project(const Context& context, std::int64_t rows, ConstRows x,

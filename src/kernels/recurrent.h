@@ -20,6 +20,13 @@ struct CellStep : StateStep {
   const float* update_scales;  // One for each row, or null.
 };
 
+// How a cell keeps its weights: those for x, those for h, and an LSTM's projection.
+struct CellFormats {
+  WeightFormat input = WeightFormat::kFloat32;
+  WeightFormat state = WeightFormat::kFloat32;
+  WeightFormat projection = WeightFormat::kFloat32;
+};
+
 // A cell's weights, packed. Immutable, so that any number of threads may use it.
 class Cell {
  public:
@@ -36,6 +43,7 @@ class Cell {
   virtual ~Cell() = default;
 
   const Widths& widths() const { return widths_; }
+  const CellFormats& formats() const { return formats_; }
 
   // The input's share of the gates, with their bias.
   void project(const Context& context, std::int64_t rows, ConstRows x, MutableRows gates) const;
@@ -47,7 +55,8 @@ class Cell {
 
  protected:
   // `weights` has the rows for x, and then those for h. With none for x, x is projected already.
-  Cell(const Widths& widths, const MatrixView& weights, std::vector<float> bias);
+  Cell(const Widths& widths, const MatrixView& weights, std::vector<float> bias,
+       const CellFormats& formats);
 
   MatrixView rows_for_h(const MatrixView& weights) const {
     return weights.slice_rows(weights.rows - widths_.h, widths_.h);
@@ -55,6 +64,7 @@ class Cell {
 
  private:
   Widths widths_;
+  CellFormats formats_;
   SharedWeights input_weights_;
   std::vector<float> bias_;
 };

@@ -132,16 +132,16 @@ void multiply_gathered_runs(const Context& context, Product product, const Packe
   layout.depth = 0;
   for (const ColumnRun run : runs) layout.depth += run.count;
   Tensor bytes = context.allocate(DType::kUInt8, {layout.byte_size()});
-  auto* to = reinterpret_cast<float*>(bytes.mutable_bytes());
-  const std::int64_t width = layout.panel_width;
-  for (std::int64_t column = 0; column < layout.columns; column += width) {
-    const float* panel = b.floats(product.b_index) + column * b.depth();
+  std::byte* next = bytes.mutable_bytes();
+  const std::int64_t row_bytes = layout.panel_width * weight_bytes(layout.format);
+  for (std::int64_t column = 0; column < layout.columns; column += layout.panel_width) {
+    const auto* panel = static_cast<const std::byte*>(b.panel_row(product.b_index, column, 0));
     for (const ColumnRun run : runs) {
-      to = std::copy_n(panel + run.first * width, run.count * width, to);
+      next = std::copy_n(panel + run.first * row_bytes, run.count * row_bytes, next);
     }
   }
   Tensor a = context.allocate(DType::kFloat32, {product.rows, layout.depth});
-  to = a.mutable_data<float>().data();
+  float* to = a.mutable_data<float>().data();
   for (std::int64_t row = 0; row < product.rows; ++row) {
     for (const ColumnRun run : runs) to = std::copy_n(product.a[row] + run.first, run.count, to);
   }
@@ -159,10 +159,11 @@ bool may_share_columns(std::int64_t depth, std::int64_t columns) {
 void multiply_sharing_columns(const Context& context, const Product& product,
                               const PackedWeights& b) {
   const ConstRows bias = product.epilogue.bias;
-  const bool is_eligible = product.rows >= kLeastRows && product.rows * b.columns() >= kLeastSums &&
-                           product.a_column_stride == 1 &&
-                           (bias.data == nullptr || bias.stride == 0) &&
-                           may_share_columns(b.depth(), b.columns());
+  // In kInt8 the runs would have levels of their own, and a row's answer would depend on its batch.
+  const bool is_eligible =
+      b.format() != WeightFormat::kInt8 && product.rows >= kLeastRows &&
+      product.rows * b.columns() >= kLeastSums && product.a_column_stride == 1 &&
+      (bias.data == nullptr || bias.stride == 0) && may_share_columns(b.depth(), b.columns());
   const Sharing shared = is_eligible ? find_sharing(product, b.depth(), b.columns()) : Sharing();
   if (shared.runs.empty()) return multiply(context, product, b);
 

@@ -15,6 +15,10 @@ struct SimdTarget {
 // Those that this CPU has, best first. The first is the one that runs.
 std::vector<SimdTarget> simd_targets();
 
+// Whether this CPU has VNNI, or Arm's dot product, for vectors of this size. Highway 1.0.3 has
+// no target that says so.
+bool cpu_has_quad_dot(int vector_bytes);
+
 // For tests: runs every kernel on `target` while in scope. Weights that were packed under one
 // target must not be used under another.
 class ScopedSimdTarget {

@@ -16,9 +16,10 @@ Cell::Widths widths_of(const SimpleWeights& weights) {
 
 SimpleCell::SimpleCell(const SimpleWeights& weights)
     : Cell(widths_of(weights), weights.matrix,
-           {weights.bias, weights.bias + weights.matrix.columns}),
+           {weights.bias, weights.bias + weights.matrix.columns}, weights.formats),
       activation_(weights.activation),
-      h_weights_(rows_for_h(weights.matrix), {.gates = 1, .h_is_units = true}) {}
+      h_weights_(rows_for_h(weights.matrix),
+                 {.gates = 1, .h_is_units = true, .format = weights.formats.state}) {}
 
 std::vector<SharedWeights*> SimpleCell::packed_weights() {
   std::vector<SharedWeights*> all = Cell::packed_weights();

@@ -11,6 +11,7 @@ struct SimpleWeights {
   const float* bias;
   bool input_projected = false;  // x is its share of the sum, and `matrix` has no rows for it.
   Activation activation = Activation::kTanh;
+  CellFormats formats{};
 };
 
 // h = activation(concat(x, h) matrix + bias)

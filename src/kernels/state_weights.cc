@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "kernels/byte_tiles.h"
 #include "kernels/matmul_tiles.h"
 
 namespace fuseline::kernels {
@@ -30,7 +31,7 @@ StateWeights::StateWeights(const MatrixView& weights, const Options& options)
     blocks_.push_back({first, units - first < most + kBlockUnits / 2 ? units - first : most});
   }
   if (blocks_.size() == 1) {
-    weights_ = pack_shared(weights);
+    weights_ = pack_shared(weights, options.format);
     if (bias != nullptr) std::copy_n(bias, weights.columns, bias_.data());
     return;
   }
@@ -44,7 +45,7 @@ StateWeights::StateWeights(const MatrixView& weights, const Options& options)
       if (bias != nullptr) std::copy_n(bias + from, block.count, &bias_[to]);
     }
   }
-  weights_ = pack_shared(MatrixView::row_major(rows.data, depth_, weights.columns));
+  weights_ = pack_shared(MatrixView::row_major(rows.data, depth_, weights.columns), options.format);
 }
 
 StateWeights::Terms StateWeights::early_terms(const Block& block, bool backwards) const {
@@ -65,9 +66,10 @@ void StateWeights::add_terms(const Block& block, Terms terms, std::int64_t rows,
                      .panel_depth = depth_,
                      .columns = gates_ * block.count,
                      .a = a.from(0, k),
-                     .b = weights_->floats() + gates_ * block.first * depth_ + k * panel_width(),
+                     .b = weights_->panel_row(0, gates_ * block.first, k),
                      .addend = addend,
-                     .c = c});
+                     .c = c,
+                     .format = weights_->format()});
     k = next;
   }
 }
@@ -91,30 +93,43 @@ void StateWeights::multiply(const Context& context, const StateStep& step, Mutab
     return finish({0, blocks_[0].count, is_in_place ? MutableRows{} : step.sums->rows});
   }
   ThreadPool& threads = context.threads();
+  const WeightFormat format = weights_->format();
   const std::int64_t count = std::ssize(blocks_);
   const std::int64_t parts =
       threads.size() == 1
           ? 1
-          : std::min(count, parts_for_step(threads, step.rows, depth_, gates_ * depth_));
+          : std::min(count, parts_for_step(threads, step.rows, depth_, gates_ * depth_, format));
+  const auto sweep_all = [&](const ByteRows* rounded_h) {
+    if (parts == 1) return sweep(context, step, rounded_h, 0, count, finish);
+    threads.run(parts, [&](std::int64_t part) {
+      sweep(context, step, rounded_h, count * part / parts, count * (part + 1) / parts, finish);
+    });
+  };
+  if (format == WeightFormat::kInt8) {
+    const ByteRows rounded_h(step.h, step.rows, depth_);
+    return sweep_all(&rounded_h);
+  }
   if (step.rows == 1 && parts == 1 && is_finite_) return sweep_for_two_steps(context, step, finish);
-  if (parts == 1) return sweep(context, step, 0, count, finish);
-  threads.run(parts, [&](std::int64_t part) {
-    sweep(context, step, count * part / parts, count * (part + 1) / parts, finish);
-  });
+  sweep_all(nullptr);
 }
 
 // Blocks [begin, end), which all use the first one's room for their sums, to stay in cache.
-void StateWeights::sweep(const Context& context, const StateStep& step, std::int64_t begin,
-                         std::int64_t end, const Finish& finish) const {
+void StateWeights::sweep(const Context& context, const StateStep& step, const ByteRows* rounded_h,
+                         std::int64_t begin, std::int64_t end, const Finish& finish) const {
   const MutableRows sums = step.sums->rows.from(0, gates_ * blocks_[begin].first);
   for (std::int64_t i = begin; i < end; ++i) {
     context.check_deadline();
     const Block& block = blocks_[step.backwards ? begin + end - 1 - i : i];
-    const Terms early = early_terms(block, step.backwards);
     ConstRows addend{bias_of(block), 0};
-    add_terms(block, early, step.rows, step.h, addend, sums);
-    if (early.first < early.last) addend = sums;
-    add_terms(block, late_terms(block, step.backwards), step.rows, step.h, addend, sums);
+    if (rounded_h != nullptr) {
+      multiply_bytes({*rounded_h, BytePanels::of(*weights_).from(gates_ * block.first),
+                      gates_ * block.count, addend, sums});
+    } else {
+      const Terms early = early_terms(block, step.backwards);
+      add_terms(block, early, step.rows, step.h, addend, sums);
+      if (early.first < early.last) addend = sums;
+      add_terms(block, late_terms(block, step.backwards), step.rows, step.h, addend, sums);
+    }
     finish({block.first, block.count, sums});
   }
 }

@@ -13,7 +13,12 @@
 // were finished before it are multiplied for the next step as well. That step takes the blocks in
 // the opposite order, which leaves it just the weights that it can share with the one after.
 // Several rows take their terms in the same order, and so get the same bits.
+//
+// In kInt8, h can be rounded only once all its units are finished. So each step reads all weights,
+// which are a quarter of the bytes.
 namespace fuseline::kernels {
+
+class ByteRows;
 
 // Room for the product, which one step may begin for the next.
 struct StateSums {
@@ -43,6 +48,7 @@ class StateWeights {
     std::int64_t gates;
     bool h_is_units;  // Whether finishing a unit gives that element of the next h.
     const float* bias = nullptr;
+    WeightFormat format = WeightFormat::kFloat32;
   };
 
   // `weights` has a row for each element of h, and the columns of one gate after another.
@@ -70,8 +76,8 @@ class StateWeights {
     std::int64_t last;
   };
 
-  void sweep(const Context& context, const StateStep& step, std::int64_t begin, std::int64_t end,
-             const Finish& finish) const;
+  void sweep(const Context& context, const StateStep& step, const ByteRows* rounded_h,
+             std::int64_t begin, std::int64_t end, const Finish& finish) const;
   void sweep_for_two_steps(const Context& context, const StateStep& step,
                            const Finish& finish) const;
 

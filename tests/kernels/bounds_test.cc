@@ -92,6 +92,29 @@ TEST(Bounds, OfProducts) {
   });
 }
 
+TEST(Bounds, OfProductsWithBytes) {
+  for_each_width([](std::int64_t width) {
+    const Fenced b(width * width, 2.0F);
+    const MatrixView view = MatrixView::row_major(b.data(), width, width);
+    const Fenced a(kRows * width, 0.0F);
+    const Fenced bias(width, 3.0F);
+    const Fenced c(kRows * width, 0.0F);
+    multiply(Context(),
+             {.rows = kRows,
+              .a = {a.data(), width},
+              .epilogue = {.bias = {bias.data(), 0}},
+              .c = {c.data(), width}},
+             PackedWeights(view, WeightFormat::kInt8));
+    EXPECT_TRUE(c.is_all(3));
+    const Fenced<std::int8_t> bytes(kRows * width, -3);
+    const Fenced<std::int32_t> sums(kRows * width, 0);
+    multiply_exactly(Context(),
+                     {.rows = kRows, .a = {bytes.data(), width}, .c = {sums.data(), width}},
+                     PackedWeights(view, WeightFormat::kExactInt8));
+    EXPECT_TRUE(sums.is_all(-6 * width));
+  });
+}
+
 TEST(Bounds, OfElementwiseKernelsAndReductions) {
   for_each_width([](std::int64_t width) {
     const Fenced x(kRows * width, 3.0F);

@@ -90,6 +90,9 @@ struct Problem {
   Tensor bias;
 };
 
+constexpr std::pair<WeightFormat, double> kTolerances[] = {
+    {WeightFormat::kFloat32, 1e-5}, {WeightFormat::kFloat16, 1e-3}, {WeightFormat::kInt8, 2e-2}};
+
 template <typename MakeCell>
 void expect_plain_answers(std::int64_t gates, PlainUnit unit, const MakeCell& make_cell) {
   // One block, several, so many that two threads share them and a sum is cut in two, and more tasks
@@ -99,31 +102,38 @@ void expect_plain_answers(std::int64_t gates, PlainUnit unit, const MakeCell& ma
     const Problem problem(units, gates);
     const Tensor expected = problem.plain_final_h(unit);
     test::for_each_simd_target([&] {
-      const auto cell = make_cell(view_of(problem.weights), problem.bias.data<float>().data());
-      const Tensor found = problem.final_h(cell, kBatch, 1);
-      EXPECT_TRUE(test::close(found, expected));
-      EXPECT_TRUE(identical(problem.final_h(cell, kBatch, 2), found));
-      EXPECT_TRUE(identical(problem.final_h(cell, 1, 1), found.view(0, {1, units})));
+      for (const auto& [format, tolerance] : kTolerances) {
+        if (format != WeightFormat::kFloat32 && units > 530) continue;
+        const auto cell = make_cell(view_of(problem.weights), problem.bias.data<float>().data(),
+                                    CellFormats{format, format});
+        const Tensor found = problem.final_h(cell, kBatch, 1);
+        EXPECT_TRUE(test::close(found, expected, 1e-4, tolerance));
+        EXPECT_TRUE(identical(problem.final_h(cell, kBatch, 2), found));
+        EXPECT_TRUE(identical(problem.final_h(cell, 1, 1), found.view(0, {1, units})));
+      }
     });
   }
 }
 
 TEST(LstmCell, AgreesWithAPlainLoop) {
-  expect_plain_answers(4, lstm_unit, [](const MatrixView& weights, const float* bias) {
-    return LstmCell({.gates = weights, .bias = bias});
-  });
+  expect_plain_answers(4, lstm_unit,
+                       [](const MatrixView& weights, const float* bias, CellFormats formats) {
+                         return LstmCell({.gates = weights, .bias = bias, .formats = formats});
+                       });
 }
 
 TEST(GruCell, AgreesWithAPlainLoop) {
-  expect_plain_answers(3, gru_unit, [](const MatrixView& weights, const float* bias) {
-    return GruCell({.gates = weights, .bias = bias, .reset_after = true});
-  });
+  expect_plain_answers(
+      3, gru_unit, [](const MatrixView& weights, const float* bias, CellFormats formats) {
+        return GruCell({.gates = weights, .bias = bias, .reset_after = true, .formats = formats});
+      });
 }
 
 TEST(SimpleCell, AgreesWithAPlainLoop) {
-  expect_plain_answers(1, simple_unit, [](const MatrixView& weights, const float* bias) {
-    return SimpleCell({.matrix = weights, .bias = bias});
-  });
+  expect_plain_answers(1, simple_unit,
+                       [](const MatrixView& weights, const float* bias, CellFormats formats) {
+                         return SimpleCell({.matrix = weights, .bias = bias, .formats = formats});
+                       });
 }
 
 }  // namespace

@@ -8,10 +8,6 @@
 namespace fuseline::ops {
 namespace {
 
-kernels::MatrixView matrix_of(const Tensor& tensor) {
-  return kernels::MatrixView::row_major(tensor.data<float>().data(), tensor.dim(0), tensor.dim(1));
-}
-
 class DynamicLstm final : public RecurrentLayer {
  public:
   explicit DynamicLstm(AttrReader& attrs) : DynamicLstm(LstmOptions::read(attrs)) {}
@@ -21,7 +17,8 @@ class DynamicLstm final : public RecurrentLayer {
       : RecurrentLayer(options, options.positions(), {.gates = 4, .has_c = true}),
         options_(options) {}
 
-  std::unique_ptr<kernels::Cell> make_cell(std::span<const Tensor> weights) const override {
+  std::unique_ptr<kernels::Cell> make_cell(std::span<const Tensor> weights,
+                                           const kernels::CellFormats& formats) const override {
     kernels::LstmWeights cell{
         .gates = matrix_of(weights[0]),
         .bias = weights[1].data<float>().data(),
@@ -30,7 +27,8 @@ class DynamicLstm final : public RecurrentLayer {
         .cell_clip = options_.cell_clip,
         .projection_clip = options_.projection_clip,
         .activations = {options_.gate_activation, options_.candidate_activation,
-                        options_.output_activation}};
+                        options_.output_activation},
+        .formats = formats};
     if (options_.has_peepholes) {
       expect_shape(weights[2], {3, cell.gates.columns / 4}, "the peepholes");
       cell.peepholes = weights[2].data<float>().data();
@@ -51,14 +49,16 @@ class DynamicGru final : public RecurrentLayer {
       : RecurrentLayer(options, options.positions(), {.gates = 3, .has_c = false}),
         options_(options) {}
 
-  std::unique_ptr<kernels::Cell> make_cell(std::span<const Tensor> weights) const override {
+  std::unique_ptr<kernels::Cell> make_cell(std::span<const Tensor> weights,
+                                           const kernels::CellFormats& formats) const override {
     kernels::GruWeights cell{
         .gates = matrix_of(weights[0]),
         .bias = weights[1].data<float>().data(),
         .input_projected = options_.input_projected,
         .reset_after = options_.reset_after,
         .update_admits = options_.update_admits,
-        .activations = {options_.gate_activation, options_.candidate_activation}};
+        .activations = {options_.gate_activation, options_.candidate_activation},
+        .formats = formats};
     if (options_.has_recurrent_bias) {
       expect_shape(weights[2], weights[1].shape(), "the recurrent bias");
       cell.recurrent_bias = weights[2].data<float>().data();
@@ -78,12 +78,14 @@ class DynamicRnn final : public RecurrentLayer {
       : RecurrentLayer(options, options.positions(), {.gates = 1, .has_c = false}),
         options_(options) {}
 
-  std::unique_ptr<kernels::Cell> make_cell(std::span<const Tensor> weights) const override {
+  std::unique_ptr<kernels::Cell> make_cell(std::span<const Tensor> weights,
+                                           const kernels::CellFormats& formats) const override {
     return std::make_unique<kernels::SimpleCell>(
         kernels::SimpleWeights{.matrix = matrix_of(weights[0]),
                                .bias = weights[1].data<float>().data(),
                                .input_projected = options_.input_projected,
-                               .activation = options_.candidate_activation});
+                               .activation = options_.candidate_activation,
+                               .formats = formats});
   }
 
   SimpleRnnOptions options_;

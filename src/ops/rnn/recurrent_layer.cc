@@ -6,6 +6,7 @@
 #include "core/visit.h"
 #include "ops/axis_map.h"
 #include "ops/operand_checks.h"
+#include "ops/weights/narrowing.h"
 #include "ops/weights/weight_packer.h"
 
 namespace fuseline::ops {
@@ -85,7 +86,7 @@ void RecurrentLayer::lower(const OperandTypes& in, WeightPacker& packer) {
     weights.push_back(in[position].constant);
   }
   try {
-    cell_ = checked_cell(weights);
+    cell_ = make_cell(weights, choose_formats(weights, packer));
   } catch (const Error& error) {
     // Weights that do not fit are for run() to refuse: this node may never run.
     if (error.code() != ErrorCode::kInvalidArgument) throw;
@@ -102,7 +103,8 @@ void RecurrentLayer::run(Call& call) const {
     std::vector<Tensor> weights;
     weights.reserve(weights_at_.size());
     for (const int position : weights_at_) weights.push_back(call[position]);
-    cell_for_this_call = checked_cell(weights);
+    check_weights(weights);
+    cell_for_this_call = make_cell(weights, {});
     cell = cell_for_this_call.get();
   }
 
@@ -145,7 +147,7 @@ void RecurrentLayer::run(Call& call) const {
   kernels::run_sequences(call.context(), *cell, sequences);
 }
 
-std::unique_ptr<kernels::Cell> RecurrentLayer::checked_cell(std::span<const Tensor> weights) const {
+std::int64_t RecurrentLayer::check_weights(std::span<const Tensor> weights) const {
   const Tensor& w = weights[0];
   expect_rank(w, 2, "the weights");
   FL_CHECK(w.dim(1) > 0 && w.dim(1) % kind_.gates == 0,
@@ -162,7 +164,32 @@ std::unique_ptr<kernels::Cell> RecurrentLayer::checked_cell(std::span<const Tens
   }
   FL_CHECK(options_.input_projected ? w.dim(0) == h_width : w.dim(0) >= h_width,
            "the rows of the weights {} do not fit a state of width {}", w.shape(), h_width);
-  return make_cell(weights);
+  return h_width;
+}
+
+// Each matrix is judged by itself: a few raw features may well feed a wide state.
+kernels::CellFormats RecurrentLayer::choose_formats(std::span<const Tensor> weights,
+                                                    WeightPacker& packer) const {
+  const std::int64_t h_width = check_weights(weights);
+  const Precision precision = packer.precision();
+  if (precision == Precision::kExact) return {};
+  std::string reasons;
+  const auto format_for = [&](const kernels::MatrixView& matrix, std::string_view role) {
+    if (matrix.rows == 0) return kernels::WeightFormat::kFloat32;
+    if (const std::optional<std::string> reason = reason_to_stay_wide(precision, matrix)) {
+      reasons += fmt::format("{}{}: {}", reasons.empty() ? "" : "; ", role, *reason);
+      return kernels::WeightFormat::kFloat32;
+    }
+    return precision == Precision::kInt8 ? kernels::WeightFormat::kInt8
+                                         : kernels::WeightFormat::kFloat16;
+  };
+  const kernels::MatrixView w = matrix_of(weights[0]);
+  kernels::CellFormats formats{
+      .input = format_for(w.slice_rows(0, w.rows - h_width), "input"),
+      .state = format_for(w.slice_rows(w.rows - h_width, h_width), "state")};
+  if (at_.projection >= 0) formats.projection = format_for(matrix_of(weights.back()), "projection");
+  packer.keep_wide(std::move(reasons));
+  return formats;
 }
 
 std::int64_t RecurrentLayer::batch_of(const Call& call) const {

@@ -28,10 +28,18 @@ class RecurrentLayer : public Op {
 
   // `weights` has w, b and the operands after the initial state.
   // w and b have been checked.
-  virtual std::unique_ptr<kernels::Cell> make_cell(std::span<const Tensor> weights) const = 0;
+  virtual std::unique_ptr<kernels::Cell> make_cell(std::span<const Tensor> weights,
+                                                   const kernels::CellFormats& formats) const = 0;
+
+  static kernels::MatrixView matrix_of(const Tensor& tensor) {
+    return kernels::MatrixView::row_major(tensor.data<float>().data(), tensor.dim(0),
+                                          tensor.dim(1));
+  }
 
  private:
-  std::unique_ptr<kernels::Cell> checked_cell(std::span<const Tensor> weights) const;
+  // Returns the width of h.
+  std::int64_t check_weights(std::span<const Tensor> weights) const;
+  kernels::CellFormats choose_formats(std::span<const Tensor> weights, WeightPacker& packer) const;
   std::int64_t batch_of(const Call& call) const;
   Tensor checked_lengths(const Tensor& lengths, const kernels::Sequences& sequences) const;
   kernels::BySequence<const bool> checked_mask(const Tensor& mask,

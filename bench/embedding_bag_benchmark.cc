@@ -1,5 +1,5 @@
 // The embedding bag on one thread: 2048 bags of 1 to 80 ids, from a table that fits the cache and
-// from one that does not.
+// from one that does not, in 32, 16 and 8 bits.
 
 #include <benchmark/benchmark.h>
 
@@ -20,8 +20,13 @@ constexpr std::int64_t kIdSets = 8;
 void embedding_bag(benchmark::State& state) {
   const std::int64_t rows = state.range(0);
   const std::int64_t width = state.range(1);
-  Tensor table = Tensor::uninitialized(DType::kFloat32, {rows, width});
-  std::fill_n(table.mutable_data<float>().begin(), table.size(), 0.5F);
+  const std::int64_t bytes = state.range(2) / 8;
+  const DType dtype = bytes == 4 ? DType::kFloat32 : bytes == 2 ? DType::kFloat16 : DType::kInt8;
+  // These bytes make ordinary numbers in every format.
+  Tensor table = Tensor::uninitialized(dtype, {rows, width});
+  std::fill_n(table.mutable_bytes(), table.byte_size(), std::byte{0x3C});
+  Tensor scales = Tensor::uninitialized(DType::kBFloat16, {rows, 2});
+  std::fill_n(scales.mutable_bytes(), scales.byte_size(), std::byte{0x3C});
   Tensor out = Tensor::uninitialized(DType::kFloat32, {kBags, width});
 
   std::mt19937 random(width);
@@ -32,12 +37,14 @@ void embedding_bag(benchmark::State& state) {
   for (std::int64_t& id : ids) id = random() % rows;
 
   BagColumn column{.table = reinterpret_cast<std::uintptr_t>(table.bytes()),
-                   .row_bytes = width * 4,
+                   .row_bytes = width * bytes,
                    .table_rows = rows,
                    .width = width,
+                   .scales = reinterpret_cast<std::uintptr_t>(scales.bytes()),
                    .limits = limits.data(),
                    .out = out.mutable_bytes(),
                    .out_stride = width,
+                   .table_dtype = dtype,
                    .divisor = BagDivisor::kWeightSum};
   for (std::int64_t run = 0; state.KeepRunning(); ++run) {
     column.ids = ids.data() + run % kIdSets * entries;
@@ -47,8 +54,8 @@ void embedding_bag(benchmark::State& state) {
 }
 
 BENCHMARK(embedding_bag)
-    ->ArgNames({"rows", "width"})
-    ->ArgsProduct({{10'000, 2'000'000}, {1, 8, 10, 16, 18, 64}})
+    ->ArgNames({"rows", "width", "bits"})
+    ->ArgsProduct({{10'000, 2'000'000}, {1, 8, 10, 16, 18, 64}, {32, 16, 8}})
     ->Unit(benchmark::kMicrosecond);
 
 }  // namespace

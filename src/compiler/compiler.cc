@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
+#include "graph/copy.h"
 #include "graph/verifier.h"
 #include "passes/batching/proof.h"
 #include "passes/batching/row_plan.h"
 #include "passes/columns/example_features.h"
 #include "passes/dense/dense_passes.h"
+#include "passes/narrow_tables/narrow_reads.h"
 #include "passes/pipeline.h"
 #include "runtime/compiled_model.h"
 
@@ -39,6 +41,13 @@ void refuse_complex(const std::vector<TensorSpec>& specs, std::string_view side)
   }
 }
 
+runtime::Plan unfused_plan(const ir::Graph& graph) {
+  if (!passes::has_narrow_tables(graph)) return runtime::make_unlowered_plan(graph);
+  const std::unique_ptr<ir::Graph> copy = ir::copy_of(graph);
+  passes::read_narrow_tables_in_place(*copy);
+  return runtime::make_unlowered_plan(*copy);
+}
+
 ops::Precisions precisions_in(const LoadOptions& options) {
   const Precision products = options.precision.value_or(Precision::kExact);
   return {.products = products, .tables = options.table_precision.value_or(products)};
@@ -52,10 +61,11 @@ Compiler::Compiler(std::shared_ptr<Program> program, const LoadOptions& options)
       threads_(options.threads ? *options.threads : ThreadPool::available_threads()),
       fuse_(options.fuse),
       disabled_passes_(options.disable_passes),
-      precisions_(precisions_in(options)) {}
+      precisions_(precisions_in(options)),
+      tables_(*program_, precisions_.tables) {}
 
 SelectedGraph Compiler::graph_for(const Selection& selection) {
-  return program_->graph_for(selection);
+  return tables_.graph_for(selection);
 }
 
 Model Compiler::compile(const Selection& selection) {
@@ -75,10 +85,13 @@ Model Compiler::compile(const Selection& selection) {
                                .state = std::move(selected.state)};
   if (fuse_) {
     if (passes::needs_unfused_fallback(graph)) {
-      parts.unfused = std::make_unique<runtime::Executor>(runtime::make_unlowered_plan(graph));
+      parts.unfused = std::make_unique<runtime::Executor>(unfused_plan(graph));
     }
     passes::optimize(graph, disabled_passes_);
+    tables_.narrow(graph);
   }
+  passes::run_pass(graph, {"reading narrow tables", passes::read_narrow_tables_in_place});
+  passes::widen_remaining_tables(graph);
   parts.report = runtime::report_on(graph);
   const StateVariable* state = first_variable(parts.state);
   const passes::BatchingProof proof =

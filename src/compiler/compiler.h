@@ -7,6 +7,7 @@
 #include "compiler/checked_limits.h"
 #include "fuseline/model.h"
 #include "graph/program.h"
+#include "passes/narrow_tables/narrower.h"
 #include "runtime/plan.h"
 
 namespace fuseline {
@@ -33,6 +34,7 @@ class Compiler : public std::enable_shared_from_this<Compiler> {
   bool fuse_;
   std::vector<std::string> disabled_passes_;
   ops::Precisions precisions_;
+  passes::TableNarrower tables_;
 };
 
 Selection selection_in(const LoadOptions& options);

@@ -20,10 +20,15 @@ class Object {
   // A `shape` is for an object that stands for several, such as the rows of a ragged tensor.
   static Tensor wrap(DType dtype, std::unique_ptr<Object> object, const Shape& shape = {});
 
-  // The object in `handle`. Throws unless it is a T; T::kName describes one for the message.
+  // The object in `handle`, or null unless it is a T.
+  template <typename T>
+  static T* find(const Tensor& handle) {
+    return dynamic_cast<T*>(held_by(handle));
+  }
+  // The same, but throws unless it is a T; T::kName describes one for the message.
   template <typename T>
   static T& unwrap(const Tensor& handle) {
-    auto* object = dynamic_cast<T*>(held_by(handle));
+    T* object = find<T>(handle);
     if (object == nullptr) refuse(handle, T::kName);
     return *object;
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <type_traits>
 
 #undef HWY_TARGET_INCLUDE
@@ -9,6 +10,8 @@
 #include <hwy/foreach_target.h>
 // foreach_target.h must come first.
 #include <hwy/highway.h>
+
+#include "kernels/capabilities.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace fuseline::kernels::HWY_NAMESPACE {
@@ -51,6 +54,10 @@ template <typename T>
 using SumOf = std::conditional_t<std::is_same_v<T, double>, double, float>;
 
 template <typename T>
+constexpr bool kHasScales = std::is_same_v<T, std::int8_t>;
+constexpr std::int64_t kScaleBytes = 4;
+
+template <typename T>
 HWY_INLINE const T* at_address(std::uintptr_t address) {
   return reinterpret_cast<const T*>(address);  // NOLINT(performance-no-int-to-ptr)
 }
@@ -71,6 +78,9 @@ template <typename D, typename T>
 HWY_INLINE hn::Vec<D> load_widened(D d, const T* elements) {
   if constexpr (std::is_floating_point_v<T>) {
     return hn::LoadU(d, elements);
+  } else if constexpr (kHasScales<T>) {
+    const auto codes = hn::LoadU(hn::Rebind<T, D>(), elements);
+    return hn::ConvertTo(d, hn::PromoteTo(hn::RebindToSigned<D>(), codes));
   } else if constexpr (std::is_same_v<T, BFloat16>) {
     const auto bits = hn::LoadU(hn::Rebind<std::uint16_t, D>(), &elements->bits);
     return hn::BitCast(d, hn::ShiftLeft<16>(hn::PromoteTo(hn::RebindToUnsigned<D>(), bits)));
@@ -85,6 +95,17 @@ HWY_INLINE hn::Vec<D> load_widened(D d, const T* elements) {
     return wide;
 #endif
   }
+}
+
+// The halves of a RowScale that is in each lane.
+template <typename D>
+HWY_INLINE hn::Vec<D> step_of(D d, hn::Vec<D> scale) {
+  return hn::And(scale, hn::BitCast(d, hn::Set(hn::RebindToUnsigned<D>(), 0xFFFF0000U)));
+}
+
+template <typename D>
+HWY_INLINE hn::Vec<D> offset_of(D d, hn::Vec<D> scale) {
+  return hn::BitCast(d, hn::ShiftLeft<16>(hn::BitCast(hn::RebindToUnsigned<D>(), scale)));
 }
 
 template <typename Sum>
@@ -111,6 +132,8 @@ class StripeAccess {
         row_bytes_(stripe.column.row_bytes),
         table_rows_(stripe.column.table_rows),
         ids_(stripe.column.ids),
+        scales_(stripe.column.scales),
+        scale_ids_(stripe.column.scale_ids != nullptr ? stripe.column.scale_ids : ids_),
         last_entry_(stripe.column.first_entry(stripe.end) - 1),
         look_ahead_(stripe.is_far ? kFarAhead : kAhead),
         count_(stripe.count),
@@ -123,10 +146,11 @@ class StripeAccess {
   }
 
   HWY_INLINE void fetch_ahead_of(std::int64_t entry) const {
-    const std::uintptr_t ahead =
-        table_ + ids_[std::min(entry + look_ahead_, last_entry_)] * row_bytes_;
+    const std::int64_t later = std::min(entry + look_ahead_, last_entry_);
+    const std::uintptr_t ahead = table_ + ids_[later] * row_bytes_;
     prefetch_row(ahead, kBytes, is_far_);
     if (may_straddle_) prefetch_row(ahead + count_ * sizeof(T) - 1, 1, is_far_);
+    if (kHasScales<T> && is_far_) prefetch_row(scale_address(later), 1, true);
   }
 
   HWY_INLINE bool is_outside(std::int64_t entry) const {
@@ -135,8 +159,17 @@ class StripeAccess {
   HWY_INLINE const T* row(std::int64_t entry) const {
     return at_address<T>(table_ + ids_[entry] * row_bytes_);
   }
+  HWY_INLINE hn::Vec<D> scale(std::int64_t entry) const {
+    float bits = 0;
+    std::memcpy(&bits, at_address<char>(scale_address(entry)), sizeof(bits));
+    return hn::Set(D(), bits);
+  }
 
  private:
+  HWY_INLINE std::uintptr_t scale_address(std::int64_t entry) const {
+    return scales_ + static_cast<std::uintptr_t>(scale_ids_[entry]) * kScaleBytes;
+  }
+
   static constexpr std::int64_t kLanes = hn::MaxLanes(D());
   static constexpr std::int64_t kBytes = kVectors * kLanes * sizeof(T);
   static constexpr std::int64_t kAhead = kBytes >= 256 ? kWideLookAhead : kLookAhead;
@@ -146,6 +179,8 @@ class StripeAccess {
   std::uintptr_t row_bytes_;
   std::uint64_t table_rows_;
   const std::int64_t* ids_;
+  std::uintptr_t scales_;
+  const std::int64_t* scale_ids_;
   std::int64_t last_entry_;
   std::int64_t look_ahead_;
   std::int64_t count_;
@@ -167,6 +202,12 @@ HWY_NOINLINE Outcome copy_stripe(const Stripe& stripe) {
     hn::Vec<D> values[kVectors];
     for (int v = 0; v < kVectors; ++v) {
       values[v] = load_widened(d, row + access.offset(v));
+      if constexpr (kHasScales<T>) {
+        const auto scale = access.scale(bag);
+        values[v] = column.scales_divide
+                        ? hn::Div(values[v], scale)
+                        : hn::MulAdd(values[v], step_of(d, scale), offset_of(d, scale));
+      }
       if (column.accumulate) values[v] = hn::Add(values[v], hn::LoadU(d, out + access.offset(v)));
     }
     for (int v = 0; v < kVectors; ++v) hn::StoreU(values[v], d, out + access.offset(v));
@@ -192,15 +233,28 @@ HWY_NOINLINE Outcome pool_stripe(const Stripe& stripe) {
     const std::int64_t stop = column.limits[bag];
     hn::Vec<D> sums[kVectors];
     for (auto& sum : sums) sum = hn::Zero(d);
+    [[maybe_unused]] auto offsets = hn::Zero(d);  // Summed once for all of a row's elements.
 
     for (; entry < stop; ++entry, weights += weight_step) {
       access.fetch_ahead_of(entry);
       if (HWY_UNLIKELY(access.is_outside(entry))) return column.ids + entry;
       const T* row = access.row(entry);
-      const auto weight = hn::Set(d, *weights);
+      auto weight = hn::Set(d, *weights);
+      if constexpr (kHasScales<T>) {
+        const auto scale = access.scale(entry);
+        if (HWY_UNLIKELY(column.scales_divide)) {
+          weight = hn::Div(weight, scale);
+        } else {
+          offsets = hn::MulAdd(offset_of(d, scale), weight, offsets);
+          weight = hn::Mul(weight, step_of(d, scale));
+        }
+      }
       for (int v = 0; v < kVectors; ++v) {
         sums[v] = hn::MulAdd(load_widened(d, row + access.offset(v)), weight, sums[v]);
       }
+    }
+    if constexpr (kHasScales<T>) {
+      for (auto& sum : sums) sum = hn::Add(sum, offsets);
     }
 
     if (HWY_UNLIKELY(column.empty_row != nullptr) && start == stop) {
@@ -248,17 +302,18 @@ HWY_INLINE Outcome pool_stripes(Stripe rest) {
 }
 
 // Rows that are narrower than a vector take narrower vectors.
-Outcome pool_float_column(const Stripe& whole) {
+template <typename T>
+Outcome pool_common_column(const Stripe& whole) {
   using Full = hn::ScalableTag<float>;
   constexpr std::int64_t kLanes = hn::MaxLanes(Full());
-  if (whole.count >= kLanes) return pool_stripes<float, Full, 8, 4, 3, 2, 1>(whole);
+  if (whole.count >= kLanes) return pool_stripes<T, Full, 8, 4, 3, 2, 1>(whole);
   if constexpr (kLanes > 8) {
-    if (whole.count >= 8) return pool_stripes<float, hn::CappedTag<float, 8>, 2, 1>(whole);
+    if (whole.count >= 8) return pool_stripes<T, hn::CappedTag<float, 8>, 2, 1>(whole);
   }
   if constexpr (kLanes > 4) {
-    if (whole.count >= 4) return pool_stripes<float, hn::CappedTag<float, 4>, 2>(whole);
+    if (whole.count >= 4) return pool_stripes<T, hn::CappedTag<float, 4>, 2>(whole);
   }
-  return pool_stripes<float, hn::CappedTag<float, 1>, 3, 1>(whole);
+  return pool_stripes<T, hn::CappedTag<float, 1>, 3, 1>(whole);
 }
 
 // The rarer dtypes get fewer specialisations, to keep the build short.
@@ -280,9 +335,15 @@ std::int64_t head_size(const BagColumn& column, std::int64_t begin, std::int64_t
 
 void prefetch_head(const BagColumn& column, std::int64_t begin, std::int64_t count, bool is_far) {
   const std::int64_t start = column.first_entry(begin);
-  const std::int64_t bytes = std::min<std::int64_t>(column.width * sizeof(float), 256);
+  const bool has_scales = column.table_dtype == DType::kInt8;
+  const std::int64_t bytes = std::min<std::int64_t>(column.width * (has_scales ? 1 : 4), 256);
+  const std::int64_t* scale_ids = column.scale_ids != nullptr ? column.scale_ids : column.ids;
   for (std::int64_t entry = start; entry < start + count; ++entry) {
     prefetch_row(column.table + column.ids[entry] * column.row_bytes, bytes, is_far);
+    if (has_scales) {
+      prefetch_row(column.scales + static_cast<std::uintptr_t>(scale_ids[entry]) * kScaleBytes, 1,
+                   is_far);
+    }
   }
 }
 
@@ -317,10 +378,11 @@ std::int64_t pool_columns(const BagColumn* columns, std::int64_t count, std::int
     const Stripe whole{column, begin, end, 0, column.width, is_far};
     Outcome bad = nullptr;
     switch (column.table_dtype) {
-      case DType::kFloat16: bad = pool_column<Float16>(whole); break;
+      case DType::kFloat16: bad = pool_common_column<Float16>(whole); break;
+      case DType::kInt8: bad = pool_common_column<std::int8_t>(whole); break;
       case DType::kBFloat16: bad = pool_column<BFloat16>(whole); break;
       case DType::kFloat64: bad = pool_column<double>(whole); break;
-      default: bad = pool_float_column(whole);
+      default: bad = pool_common_column<float>(whole);
     }
     if (bad != nullptr) {
       *bad_id = *bad;

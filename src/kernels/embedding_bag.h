@@ -23,6 +23,9 @@ struct BagColumn {
   std::int64_t row_bytes = 0;
   std::int64_t table_rows = 0;
   std::int64_t width = 0;
+  // An int8 table has four bytes of scale for each row, at `scales + 4 * id`: see narrow_rows.h.
+  std::uintptr_t scales = 0;
+  const std::int64_t* scale_ids = nullptr;  // Null: the ids.
 
   const std::int64_t* ids = nullptr;
   // Not checked: in order, from 0 to the number of ids. Null: each bag is one id, with no weight.
@@ -34,6 +37,7 @@ struct BagColumn {
   std::int64_t out_stride = 0;
 
   DType table_dtype = DType::kFloat32;
+  bool scales_divide = false;
   BagDivisor divisor = BagDivisor::kOne;
   bool divide_no_nan = true;  // A divisor of 0 gives zeros.
   bool accumulate = false;    // Add to what `out` holds.

@@ -1,8 +1,11 @@
 #include "kernels/retrieval.h"
 
 #include <algorithm>
+#include <array>
 #include <vector>
 
+#include "kernels/byte_scorer.h"
+#include "kernels/item_block.h"
 #include "kernels/matmul.h"
 #include "kernels/matmul_tiles.h"
 #include "kernels/ranking.h"
@@ -19,20 +22,10 @@ void multiply_block(const ProductBlock& block, const PackedWeights& b) {
   b.layout().is_by_columns() ? multiply_columns(block) : multiply_panels(block);
 }
 
-// `count` items, dealt in turn from some streams of adjacent items that start `gap` apart.
-struct ItemBlock {
-  std::int64_t first;
-  std::int64_t count;
-  std::int64_t streams = 1;
-  std::int64_t gap = 1;
+// A scorer multiplies a group of queries with a block of items, which gives `runs()` runs of
+// scores. In a run, each item in turn has a score for each of `width()` queries.
 
-  std::int64_t item(std::int64_t index) const {
-    return first + index / streams + index % streams * gap;
-  }
-};
-
-// The two scorers below multiply a group of queries with a block of items, which gives `runs()`
-// runs of scores. In a run, each item in turn has a score for each of `width()` queries.
+constexpr std::int64_t kBlockItems = 96;  // Whole tiles.
 
 // The items are the product's left operand, which needs no packing. One run holds all the queries.
 class RowScorer {
@@ -41,7 +34,7 @@ class RowScorer {
       : queries_(queries.transposed()), items_(items), bias_(bias) {}
 
   std::int64_t items() const { return items_.rows; }
-  std::int64_t block_items() const { return 96; }  // Whole tiles.
+  std::int64_t block_items() const { return kBlockItems; }
   std::int64_t runs() const { return 1; }
   std::int64_t width() const { return queries_.columns(); }
 
@@ -52,20 +45,27 @@ class RowScorer {
   }
 
   void score(const ItemBlock& block, float* scores) const {
+    const std::int64_t stride = items_.row_stride;
+    score_rows(block, {items_.data + block.first * stride, block.gap * stride},
+               block.streams > 1 ? stride : 0, scores);
+  }
+
+ protected:
+  void score_rows(const ItemBlock& block, ConstRows a, std::int64_t a_tile_stride,
+                  float* scores) const {
     const MutableRows rows{scores, width()};
     for (std::int64_t i = 0; bias_ != nullptr && i < block.count; ++i) {
       std::fill_n(rows[i], width(), bias_[block.item(i)]);
     }
-    const std::int64_t stride = items_.row_stride;
     multiply_block({.rows = block.count,
                     .depth = items_.columns,
                     .panel_depth = items_.columns,
                     .columns = width(),
-                    .a = {items_.data + block.first * stride, block.gap * stride},
+                    .a = a,
                     .b = queries_.floats(),
                     .addend = bias_ != nullptr ? rows : ConstRows{},
                     .c = rows,
-                    .a_tile_stride = block.streams > 1 ? stride : 0},
+                    .a_tile_stride = a_tile_stride},
                    queries_);
   }
 
@@ -75,7 +75,33 @@ class RowScorer {
   const float* bias_;
 };
 
-// The items are its right operand. Each query has a run.
+// The same, after a block of narrow items has been widened into the cache.
+class WideningScorer : private RowScorer {
+ public:
+  WideningScorer(const MatrixView& queries, const NarrowRows& items, const float* bias)
+      : RowScorer(queries, MatrixView::row_major(nullptr, items.rows, items.width), bias),
+        narrow_(items) {}
+
+  using RowScorer::block_items;
+  using RowScorer::items;
+  using RowScorer::runs;
+  using RowScorer::streams;
+  using RowScorer::width;
+
+  void score(const ItemBlock& block, float* scores) const {
+    std::array<std::int64_t, kBlockItems> ids{};
+    block.list(ids.data());
+    Tensor room = Tensor::uninitialized(DType::kFloat32, {block.count, narrow_.width});
+    float* const rows = room.mutable_data<float>().data();
+    narrow_.widen(std::span(ids).first(block.count), rows);
+    score_rows(block, {rows, narrow_.width}, 0, scores);
+  }
+
+ private:
+  NarrowRows narrow_;
+};
+
+// The items are the product's right operand. Each query has a run.
 class ColumnScorer {
  public:
   ColumnScorer(const MatrixView& queries, const PackedWeights& items, const float* bias)
@@ -113,7 +139,8 @@ void scan_items(const Context& context, const Scorer& scorer, std::int64_t first
   const std::int64_t period = width * kBarsAtOnce;
   // The bars lie as the scores of kBarsAtOnce items do.
   std::vector<float> bars(scorer.runs() * period, lists.front().bar());
-  Tensor score_room = context.allocate(DType::kFloat32, {std::ssize(lists), scorer.block_items()});
+  Tensor score_room =
+      context.allocate(DType::kFloat32, {scorer.runs() * width, scorer.block_items()});
   Tensor place_room = context.allocate(DType::kInt32, {width, scorer.block_items()});
   float* const scores = score_room.mutable_data<float>().data();
   const std::span<std::int32_t> places = place_room.mutable_data<std::int32_t>();
@@ -201,6 +228,11 @@ void retrieve_in_groups(const Context& context, const Retrieval& all, const Item
 
 void retrieve(const Context& context, const Retrieval& retrieval, const MatrixView& items) {
   retrieve_in_groups<RowScorer>(context, retrieval, items);
+}
+
+void retrieve(const Context& context, const Retrieval& retrieval, const NarrowRows& items) {
+  ByteScorer::suits(items) ? retrieve_in_groups<ByteScorer>(context, retrieval, items)
+                           : retrieve_in_groups<WideningScorer>(context, retrieval, items);
 }
 
 void retrieve(const Context& context, const Retrieval& retrieval, const PackedWeights& items) {

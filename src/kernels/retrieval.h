@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "core/context.h"
+#include "kernels/narrow_rows.h"
 #include "kernels/packed_weights.h"
 
 namespace fuseline::kernels {
@@ -17,10 +18,11 @@ struct Retrieval {
   std::int64_t* positions = nullptr;
 };
 
-// Both give the same bits on any number of threads, and equal scores to equal items.
+// All give the same bits on any number of threads, and equal scores to equal items.
 
 // For items in the rows of a matrix, which is read where it lies.
 void retrieve(const Context& context, const Retrieval& retrieval, const MatrixView& items);
+void retrieve(const Context& context, const Retrieval& retrieval, const NarrowRows& items);
 // For items in the columns of packed weights.
 void retrieve(const Context& context, const Retrieval& retrieval, const PackedWeights& items);
 

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "passes/cleanup/cleanup.h"
+#include "passes/narrow_tables/narrow_reads.h"
 #include "passes/simplify/rules.h"
 #include "passes/simplify/transposed_weights.h"
 
@@ -15,7 +16,8 @@ constexpr int kMostTurns = 16;
 std::vector<Rule> canonical_rules() {
   std::vector<Rule> rules{{"Transpose"_op, simplify::leave_transposing_to_products},
                           {kEveryOp, fold_constant}};
-  for (const std::span<const Rule> group : {control_flow_rules(), simplification_rules()}) {
+  for (const std::span<const Rule> group :
+       {control_flow_rules(), narrow_table_rules(), simplification_rules()}) {
     rules.insert(rules.end(), group.begin(), group.end());
   }
   return rules;

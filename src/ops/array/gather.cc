@@ -8,6 +8,7 @@
 #include "ops/array/strided_copy.h"
 #include "ops/axis_map.h"
 #include "ops/budgeted.h"
+#include "ops/embedding/narrow_table.h"
 #include "ops/index_operands.h"
 #include "ops/inference.h"
 #include "ops/operand_checks.h"
@@ -94,6 +95,11 @@ class Gather : public Op {
     for (int i = axis + 1; i < in[0].rank() && rank >= 0; ++i) {
       map.keep(In(0), i, Out(), i - 1 + rank - batch_rank);
     }
+  }
+
+  void lower(const OperandTypes& in, WeightPacker& packer) override {
+    if (batch_dims_ == 0 && (in.size() < 3 || in[2].single_int() == 0))
+      report_table(in[0], Precision::kExact, packer);
   }
 
   void run(Call& call) const override {

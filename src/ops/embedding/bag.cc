@@ -70,27 +70,15 @@ const Sum* empty_row_of(const BagOptions& options, const EmbeddingTable& table, 
 // copy.
 void locate_rows(const BagOptions& options, const EmbeddingTable& table, std::int64_t entries,
                  Scratch& scratch, BagColumn& column) {
+  if (!options.max_norm) return table.locate(column, entries, scratch);
+  const Tensor& clipped = scratch.hold(table.gather(std::span(column.ids, entries)));
   column.table_dtype = table.dtype();
   column.width = table.width();
-  column.table = reinterpret_cast<std::uintptr_t>(table.first_shard().bytes());
-  column.row_bytes = table.row_bytes();
-  column.table_rows = table.rows();
-  if (options.shards == 1 && !options.max_norm) return;
-
+  column.table = reinterpret_cast<std::uintptr_t>(clipped.bytes());
+  column.row_bytes = table.width() * static_cast<std::int64_t>(size_of(table.dtype()));
+  column.table_rows = entries;
   auto* places = scratch.allocate<std::int64_t>(entries);
-  if (options.max_norm) {
-    const Tensor& clipped = scratch.hold(table.gather(std::span(column.ids, entries)));
-    column.table = reinterpret_cast<std::uintptr_t>(clipped.bytes());
-    column.table_rows = entries;
-    for (std::int64_t e = 0; e < entries; ++e) places[e] = e;
-  } else {
-    column.table = 0;
-    column.row_bytes = 1;
-    column.table_rows = std::numeric_limits<std::int64_t>::max();
-    for (std::int64_t e = 0; e < entries; ++e) {
-      places[e] = reinterpret_cast<std::intptr_t>(table.row(column.ids[e]));
-    }
-  }
+  for (std::int64_t e = 0; e < entries; ++e) places[e] = e;
   column.ids = places;
 }
 
@@ -229,7 +217,7 @@ Tensor run_bag(const Call& call, const BagOptions& options, const BagOperands& a
   Scratch scratch(call.context());
   BagColumn column;
   Shape shape = prepare_bag(call, options, at, scratch, column);
-  const DType dtype = column.table_dtype;
+  const DType dtype = options.is_narrow() ? DType::kFloat32 : column.table_dtype;
   Tensor sums = call.context().allocate(sum_dtype(dtype), std::move(shape));
   column.out = sums.mutable_bytes();
   column.out_stride = column.width;

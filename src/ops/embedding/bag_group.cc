@@ -93,6 +93,13 @@ class EmbeddingBagGroup final : public Op {
     }
   }
 
+  void lower(const OperandTypes& in, WeightPacker& packer) override {
+    for (std::size_t i = 0; i < operands_.size(); ++i) {
+      if (const auto& bag = options_.parts[i].bag)
+        report_shards(in, operands_[i].first_shard, *bag, packer);
+    }
+  }
+
   void run(Call& call) const override {
     if (!run_in_place(call)) run_part_by_part(call);
   }
@@ -117,7 +124,9 @@ class EmbeddingBagGroup final : public Op {
       DType part_dtype = DType::kInvalid;
       const auto& bag = options_.parts[i].bag;
       if (bag && !bag->rounded) {
-        if (!bag->widen && size_of(call[operands_[i].first_shard].dtype()) == 2) return false;
+        if (!bag->widen && !bag->is_narrow() &&
+            size_of(call[operands_[i].first_shard].dtype()) == 2)
+          return false;
         BagColumn& column = columns.emplace_back();
         part_shape =
             named(i, [&] { return prepare_bag(call, *bag, operands_[i], scratch, column); });

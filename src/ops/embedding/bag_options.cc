@@ -5,6 +5,7 @@
 #include <string>
 
 #include "core/check.h"
+#include "ops/embedding/narrow_table.h"
 
 namespace fuseline::ops {
 namespace {
@@ -35,7 +36,7 @@ BagOptions BagOptions::read(AttrReader& attrs, std::string_view prefix) {
   options.rows = read_word<RowFormat>(attrs, named("rows"), kRowFormats);
   options.weighted = attrs.get<bool>(named("weighted"), false);
   const auto shards = attrs.get<std::int64_t>(named("shards"), 1);
-  FL_CHECK(shards >= 1 && shards < std::numeric_limits<int>::max() / 2,
+  FL_CHECK(shards >= 1 && shards < std::numeric_limits<int>::max() / 4,
            "expected at least one shard, found {}", shards);
   options.shards = static_cast<int>(shards);
   options.partition = read_word<Partition>(attrs, named("partition"), kPartitions);
@@ -53,6 +54,7 @@ BagOptions BagOptions::read(AttrReader& attrs, std::string_view prefix) {
   options.divide_no_nan = attrs.get<bool>(named("divide_no_nan"), true);
   options.widen = attrs.get<bool>(named("widen"), false);
   options.rounded = attrs.get<bool>(named("rounded"), false);
+  options.storage = read_storage(attrs, named("storage"));
   return options;
 }
 
@@ -81,6 +83,7 @@ void BagOptions::write(Attrs& attrs, std::string_view prefix) const {
   if (!divide_no_nan) set("divide_no_nan", false);
   if (widen) set("widen", true);
   if (rounded) set("rounded", true);
+  if (is_narrow()) set("storage", std::string(to_string(storage)));
 }
 
 Attrs BagOptions::to_attrs() const {

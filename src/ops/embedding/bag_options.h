@@ -4,6 +4,7 @@
 #include <optional>
 #include <string_view>
 
+#include "fuseline/precision.h"
 #include "ops/attrs.h"
 
 // EmbeddingBag(ids, [rows], [extent], [weights], shard...) pools the table rows that each bag
@@ -18,11 +19,14 @@
 // vector of the same length; without it each weight is 1. A shard is a float tensor [n, item...],
 // and the result is [rows, item...]. 16-bit floats are summed in float32.
 //
+// With a narrow `storage` the shards are the codes of float32 tables (narrow_table.h), and those of
+// 8 bits are followed by their scales.
+//
 // In the dense formats `ids` has any rank, and the result is [leading axes..., item...]. The ids,
 // the mask and the weights then broadcast against each other.
 //
 // EmbeddingLookup(ids, shard...) takes ids of any shape and gives [ids..., item...], unpooled. Of
-// the options it has `shards`, `partition` and `max_norm`.
+// the options it has `shards`, `partition`, `storage` and `max_norm`.
 namespace fuseline::ops {
 
 enum class Combiner : std::uint8_t { kSum, kMean, kSqrtN };
@@ -84,6 +88,7 @@ struct BagOptions {
   bool widen = false;
   // With `widen`: whether that result is still rounded to the table's precision.
   bool rounded = false;
+  Precision storage = Precision::kExact;
 
   // `prefix` goes in front of each name, for an op that holds several sets of options.
   static BagOptions read(AttrReader& attrs, std::string_view prefix = {});
@@ -103,7 +108,9 @@ struct BagOptions {
   }
   int weights_operand() const { return 1 + (has_rows() ? 1 : 0) + (has_extent() ? 1 : 0); }
   int first_shard() const { return weights_operand() + (weighted ? 1 : 0); }
-  int operand_count() const { return first_shard() + shards; }
+  int operand_count() const { return first_shard() + shards * (has_scales() ? 2 : 1); }
+  bool has_scales() const { return storage == Precision::kInt8; }
+  bool is_narrow() const { return storage != Precision::kExact; }
 
   friend bool operator==(const BagOptions& a, const BagOptions& b) = default;
 };

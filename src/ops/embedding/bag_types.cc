@@ -4,6 +4,7 @@
 #include "core/tensor_values.h"
 #include "ops/embedding/bag.h"
 #include "ops/embedding/bag_rows.h"
+#include "ops/embedding/narrow_table.h"
 #include "ops/embedding/table.h"
 
 namespace fuseline::ops {
@@ -48,6 +49,12 @@ struct NeutralEntry {
   double value;
 };
 
+Tensor first_row_of(const Tensor& table) {
+  Shape shape = table.shape();
+  shape[0] = 1;
+  return table.view(0, std::move(shape));
+}
+
 std::optional<NeutralEntry> find_neutral_entry(const OperandTypes& in, const BagOptions& options,
                                                const BagOperands& at) {
   if (options.rows == RowFormat::kMasked) return {{at.rows, 0}};
@@ -58,9 +65,22 @@ std::optional<NeutralEntry> find_neutral_entry(const OperandTypes& in, const Bag
       table.size() == 0) {
     return std::nullopt;
   }
-  if (options.weighted)
-    return is_all_finite(table) ? std::optional(NeutralEntry{at.weights, 0}) : std::nullopt;
-  const std::vector<double> first_row = to_doubles(table.view(0, {table.size() / table.dim(0)}));
+  const Tensor& scales = options.has_scales() ? in[at.first_shard + 1].constant : table;
+  if (!scales.defined() || scales.rank() == 0 || scales.dim(0) != table.dim(0) ||
+      !is_floating(scales.dtype())) {
+    return std::nullopt;
+  }
+  if (options.weighted) {
+    const bool divides = options.has_scales() && scales.dtype() == DType::kFloat32;
+    const bool is_finite =
+        divides ? std::ranges::all_of(scales.data<float>(), [](float x) { return x > 1e-30F; })
+                : is_all_finite(scales);
+    return is_finite ? std::optional(NeutralEntry{at.weights, 0}) : std::nullopt;
+  }
+  const std::vector<double> first_row =
+      to_doubles(options.has_scales()
+                     ? NarrowTable{first_row_of(table), first_row_of(scales)}.widened(Context())
+                     : first_row_of(table));
   const bool pads_with_zeros = std::ranges::all_of(first_row, [](double x) { return x == 0; });
   return pads_with_zeros ? std::optional(NeutralEntry{at.ids, 0}) : std::nullopt;
 }
@@ -95,8 +115,7 @@ void map_dense_bag(const OperandTypes& in, const BagOptions& options, const BagO
 
 Type infer_bag(const OperandTypes& in, const BagOptions& options, const BagOperands& at) {
   expect_index_dtype(in[at.ids].dtype, "ids");
-  Type result =
-      infer_table_rows(in, at.first_shard, options.shards, infer_leading_axes(in, options, at));
+  Type result = infer_table_rows(in, at.first_shard, options, infer_leading_axes(in, options, at));
   FL_CHECK(is_floating(result.dtype), "expected a table of floats, found {}", result.dtype);
   if (options.widen) result.dtype = sum_dtype(result.dtype);
   return result;

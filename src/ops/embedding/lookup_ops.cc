@@ -22,6 +22,10 @@ class EmbeddingBag final : public Op {
     map_bag(in, options_, operands_, map);
   }
 
+  void lower(const OperandTypes& in, WeightPacker& packer) override {
+    report_shards(in, operands_.first_shard, options_, packer);
+  }
+
   void run(Call& call) const override { call.output() = run_bag(call, options_, operands_); }
 
  private:
@@ -34,11 +38,15 @@ class EmbeddingLookup final : public Op {
   explicit EmbeddingLookup(AttrReader& attrs) : options_(BagOptions::read(attrs)) {}
 
   Types infer(const OperandTypes& in) const override {
-    return {infer_table_rows(in, 1, options_.shards, in[0].shape)};
+    return {infer_table_rows(in, 1, options_, in[0].shape)};
   }
 
   void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
     map.keep_all(In(0), Out());
+  }
+
+  void lower(const OperandTypes& in, WeightPacker& packer) override {
+    report_shards(in, 1, options_, packer);
   }
 
   void run(Call& call) const override {

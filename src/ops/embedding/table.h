@@ -5,7 +5,9 @@
 #include <optional>
 #include <span>
 
+#include "kernels/embedding_bag.h"
 #include "ops/embedding/bag_options.h"
+#include "ops/embedding/scratch.h"
 #include "ops/op.h"
 
 namespace fuseline::ops {
@@ -21,18 +23,29 @@ class EmbeddingTable {
   EmbeddingTable(const Call& call, int first, const BagOptions& options);
 
   const Tensor& first_shard() const { return first_shard_; }
-  DType dtype() const { return first_shard_.dtype(); }
+  // Of its values, however they are held.
+  DType dtype() const { return options_.is_narrow() ? DType::kFloat32 : first_shard_.dtype(); }
   std::int64_t rows() const { return rows_; }
   std::int64_t width() const { return width_; }
-  std::int64_t row_bytes() const { return row_bytes_; }
 
   // Refuses an id that no shard holds.
   const std::byte* row(std::int64_t id) const;
+  // Points a column, which has so many ids, at the rows that they name. It ignores `max_norm`.
+  void locate(kernels::BagColumn& column, std::int64_t entries, Scratch& scratch) const;
 
   // The rows as [ids, width], scaled down to `max_norm` if there is one.
   Tensor gather(std::span<const std::int64_t> ids) const;
 
  private:
+  struct Place {
+    int shard;
+    std::int64_t row;
+  };
+
+  Place place_of(std::int64_t id) const;
+  const Tensor& scales_of(int shard) const { return call_[first_ + options_.shards + shard]; }
+  void widen_rows(std::span<const std::int64_t> ids, float* out) const;
+
   const Call& call_;
   const BagOptions& options_;
   const Tensor& first_shard_;
@@ -48,6 +61,11 @@ class EmbeddingTable {
 bool is_all_finite(const Tensor& table);
 
 // The type of the table's rows under the axes `leading`.
-Type infer_table_rows(const OperandTypes& in, int first, int shards, std::optional<Dims> leading);
+Type infer_table_rows(const OperandTypes& in, int first, const BagOptions& options,
+                      std::optional<Dims> leading);
+
+// For Op::lower(): lists the shards among the model's weights.
+void report_shards(const OperandTypes& in, int first, const BagOptions& options,
+                   WeightPacker& packer);
 
 }  // namespace fuseline::ops

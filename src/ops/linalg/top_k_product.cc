@@ -3,6 +3,7 @@
 #include "kernels/retrieval.h"
 #include "kernels/shortlist.h"
 #include "ops/axis_map.h"
+#include "ops/embedding/narrow_table.h"
 #include "ops/index_operands.h"
 #include "ops/inference.h"
 #include "ops/linalg/product_operand.h"
@@ -15,11 +16,14 @@ namespace {
 
 // TopKV2(queries candidates + bias, k) in float32, which never stores the scores. The queries have
 // rank 2 or more. The candidates are the columns of a matrix, or its rows if it is `transposed`.
+// Rows may have a narrow `storage` (narrow_table.h), and their scales are then the last operand.
 class TopKProduct final : public Op {
  public:
   explicit TopKProduct(AttrReader& attrs)
       : is_transposed_(attrs.get<bool>("transposed", false)),
-        index_type_(attrs.get<DType>("index_type", DType::kInt32)) {
+        index_type_(attrs.get<DType>("index_type", DType::kInt32)),
+        storage_(read_storage(attrs)) {
+    FL_CHECK(is_transposed_ || storage_ == Precision::kExact, "expected narrow candidates in rows");
     FL_CHECK(is_integer(index_type_), "expected an integer index_type, found {}", index_type_);
   }
 
@@ -38,7 +42,10 @@ class TopKProduct final : public Op {
 
   // Rows are read in place, so a table that is looked up too stays in memory once.
   void lower(const OperandTypes& in, WeightPacker& packer) override {
-    if (!is_transposed_) columns_.lower_matrix(in, 1, packer);
+    if (is_transposed_) return report_table(in[1], storage_, packer);
+    columns_.lower_matrix(in, 1, packer);
+    if (in[1].constant.defined() && packer.table_precision() != Precision::kExact)
+      packer.keep_wide("the index is small, would lose too much, or is needed in float32");
   }
 
   void run(Call& call) const override {
@@ -56,7 +63,7 @@ class TopKProduct final : public Op {
              kernels::kMostRanked, items);
     const std::int64_t k = to_int(call[2]);
     FL_CHECK(k >= 0 && k <= items, "expected k in [0, {}], found {}", items, k);
-    const bool has_bias = call.size() > 3;
+    const bool has_bias = call.size() > (has_scales() ? 4 : 3);
     if (has_bias) expect_shape(call[3], {items}, "the bias");
 
     Shape shape = queries.shape();
@@ -64,14 +71,12 @@ class TopKProduct final : public Op {
     Tensor& scores = call.allocate(0, DType::kFloat32, shape);
     Tensor positions = call.context().allocate(DType::kInt64, shape);
     if (scores.size() > 0) {
-      retrieve(call.context(),
-               {.queries = kernels::MatrixView::row_major(queries.data<float>().data(),
-                                                          scores.size() / k, depth),
-                .bias = has_bias ? call[3].data<float>().data() : nullptr,
-                .k = k,
-                .scores = scores.mutable_data<float>().data(),
-                .positions = positions.mutable_data<std::int64_t>().data()},
-               candidates);
+      retrieve(call, {.queries = kernels::MatrixView::row_major(queries.data<float>().data(),
+                                                                scores.size() / k, depth),
+                      .bias = has_bias ? call[3].data<float>().data() : nullptr,
+                      .k = k,
+                      .scores = scores.mutable_data<float>().data(),
+                      .positions = positions.mutable_data<std::int64_t>().data()});
     }
     call.output(1) = cast(call.context(), positions, index_type_);
   }
@@ -79,8 +84,16 @@ class TopKProduct final : public Op {
  private:
   int item_axis() const { return is_transposed_ ? 0 : 1; }
 
-  void retrieve(const Context& context, const kernels::Retrieval& retrieval,
-                const Tensor& candidates) const {
+  bool has_scales() const { return storage_ == Precision::kInt8; }
+
+  void retrieve(const Call& call, const kernels::Retrieval& retrieval) const {
+    const Context& context = call.context();
+    const Tensor& candidates = call[1];
+    if (storage_ != Precision::kExact) {
+      return kernels::retrieve(
+          context, retrieval,
+          narrow_rows(candidates, has_scales() ? &call[call.size() - 1] : nullptr));
+    }
     if (is_transposed_) {
       return kernels::retrieve(
           context, retrieval,
@@ -93,6 +106,7 @@ class TopKProduct final : public Op {
 
   bool is_transposed_;
   DType index_type_;
+  Precision storage_;
   ProductOperand columns_;
 };
 
@@ -100,7 +114,7 @@ const OpFamily kTopKProductFamily{
     "linear algebra",
     {define<TopKProduct>(
         "TopKProduct"_op,
-        {.operands = {"queries", "candidates", "k", variadic("bias")}, .internal = true})}};
+        {.operands = {"queries", "candidates", "k", variadic("optional")}, .internal = true})}};
 
 }  // namespace
 }  // namespace fuseline::ops

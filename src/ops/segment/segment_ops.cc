@@ -104,6 +104,10 @@ class SparseSegment final : public Op {
     options_.has_extent() ? map.read_size(3, 0, list.rows) : map.mix_all();
   }
 
+  void lower(const OperandTypes& in, WeightPacker& packer) override {
+    report_shards(in, 0, options_, packer);
+  }
+
   void run(Call& call) const override {
     expect_rank(call[1], 1, "indices");
     expect_rank(call[2], 1, "segment_ids");

@@ -7,6 +7,7 @@
 #include <array>
 #include <bit>
 #include <mutex>
+#include <numeric>
 
 #include "core/tensor_values.h"
 #include "core/visit.h"
@@ -84,6 +85,7 @@ struct Table::State {
   IntRange value_range;
   bool values_count_up = false;
   Tensor sealed_values;
+  std::function<Tensor()> remake_values;  // In place of the values.
   // A signature may be compiled while another runs, which reads only the rows that it was given.
   std::mutex spare_rows_mutex;
   std::int64_t spare_rows_used = 0;
@@ -358,12 +360,19 @@ Tensor Table::keys() const {
 }
 
 bool Table::holds_embeddings() const {
-  return is_sealed() && state_->has_vectors() && values().size() > 0;
+  return is_sealed() && state_->has_vectors() && size() > 0 && value_shape()[0] > 0;
 }
 
 Tensor Table::values_ending_with(const Tensor& row) const {
   const std::lock_guard lock(state_->spare_rows_mutex);
   const std::int64_t width = value_shape()[0];
+  if (state_->remake_values) {
+    Tensor rows = Tensor::uninitialized(value_dtype(), {size() + 1, width});
+    const Tensor remade = values();
+    std::copy_n(row.bytes(), row.byte_size(),
+                std::copy_n(remade.bytes(), remade.byte_size(), rows.mutable_bytes()));
+    return rows;
+  }
   for (std::int64_t last = size(); last < size() + kSpareRows; ++last) {
     if (last == size() + state_->spare_rows_used) {
       state_->values.put(last * width, row, 0, width);
@@ -375,7 +384,34 @@ Tensor Table::values_ending_with(const Tensor& row) const {
   return {};
 }
 
+Tensor Table::numbered() const {
+  auto state = std::make_unique<State>();
+  state->name = name();
+  state->is_filled = true;
+  state->size = size();
+  state->keys = state_->keys;
+  state->index = state_->index;
+  Tensor numbers = Tensor::uninitialized(DType::kInt64, {size()});
+  const std::span<std::int64_t> entries = numbers.mutable_data<std::int64_t>();
+  std::iota(entries.begin(), entries.end(), 0);
+  state->values.dtype = DType::kInt64;
+  state->values.reserve(size(), 0);
+  state->values.put(0, numbers, 0, size());
+  std::unique_ptr<Table> table(new Table(std::move(state)));
+  table->seal();
+  return wrap(DType::kResource, std::move(table));
+}
+
+void Table::replace_values(std::function<Tensor()> remake) {
+  const std::lock_guard lock(state_->spare_rows_mutex);
+  if (state_->remake_values) return;
+  state_->remake_values = std::move(remake);
+  state_->sealed_values = {};
+  state_->values.clear();
+}
+
 Tensor Table::values() const {
+  if (state_->remake_values) return state_->remake_values();
   if (is_sealed()) return state_->sealed_values;
   Shape shape = value_shape();
   shape.insert(0, size());

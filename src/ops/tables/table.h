@@ -89,6 +89,11 @@ class Table final : public Object {
   // For such a table: its values, with no copy, and then a few more rows, of which `row` is the
   // last. Undefined once there is no room for another.
   Tensor values_ending_with(const Tensor& row) const;
+  // For such a table: the handle of one that shares its keys, and gives the entries' numbers.
+  Tensor numbered() const;
+  // For such a table, while nothing reads its values: frees them. Whoever asks for them later gets
+  // what `remake` gives.
+  void replace_values(std::function<Tensor()> remake);
   // Bounds on integer values. They are open until the table is sealed.
   IntRange value_range() const;
   // Whether it is sealed and each integer value is one more than the last, as line numbers are.

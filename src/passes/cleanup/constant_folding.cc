@@ -57,6 +57,8 @@ bool fold_constant(ir::Node& node, Rewriter& rewriter) {
   }
   // A loop over constants could run for any length of time, so it waits for a call's deadline.
   if (node.region_count() > 0 || node.traits().purity != ops::Purity::kPure) return false;
+  // Its readers take its operands, at a fraction of the memory.
+  if (node.is("Widen"_op)) return false;
   std::size_t input_bytes = 0;
   for (const ir::Operand& operand : node.operands()) {
     if (operand->constant() == nullptr) return false;

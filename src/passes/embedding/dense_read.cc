@@ -3,6 +3,7 @@
 #include "graph/pattern.h"
 #include "passes/columns/operands.h"
 #include "passes/embedding/idioms.h"
+#include "passes/narrow_tables/table_uses.h"
 
 namespace fuseline::passes::embedding {
 namespace {
@@ -25,14 +26,14 @@ std::optional<DenseRead> match_dense_read(ir::Operand rows) {
   const ir::Operand narrow = before_widening(rows);
   if (narrow) rows = narrow;
   const Gathered gathered = as_gather(rows);
-  const Tensor* table = gathered ? gathered.source->constant() : nullptr;
+  if (!gathered || !is_fixed_table(*gathered.source.value)) return std::nullopt;
+  const ir::Type& table = gathered.source->type();
   // A gather that gives no elements checks no id.
-  if (table == nullptr || table->rank() != 2 || table->size() == 0 ||
-      !is_floating(table->dtype()) || gathered.positions->type().rank() < 1 ||
-      !is_index(gathered.positions->type().dtype)) {
+  if (table.rank() != 2 || table.element_count().is(0) || !is_floating(table.dtype) ||
+      gathered.positions->type().rank() < 1 || !is_index(gathered.positions->type().dtype)) {
     return std::nullopt;
   }
-  const ir::Operand unwrapped = before_wrapping(gathered.positions, table->dim(0));
+  const ir::Operand unwrapped = before_wrapping(gathered.positions, table.dim(0).value());
   return DenseRead{.ids = columns::before_exact_casts(unwrapped ? unwrapped : gathered.positions),
                    .table = gathered.source,
                    .options = {.rows = ops::RowFormat::kOnePerRow,

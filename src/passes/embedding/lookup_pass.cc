@@ -7,6 +7,7 @@
 #include "passes/embedding/lookup.h"
 #include "passes/embedding/padded_lookup.h"
 #include "passes/embedding/record.h"
+#include "passes/narrow_tables/table_uses.h"
 #include "passes/rewriter.h"
 
 namespace fuseline::passes {
@@ -61,7 +62,7 @@ void redirect_row_count_readers(const Lookup& lookup, Value* result) {
       !keeps_rows)
     return;
   for (const Operand& shard : lookup.shards) {
-    if (shard->constant() == nullptr) return;
+    if (!is_fixed_table(*shard.value)) return;
   }
   const auto readers = fill->output(2)->uses();
   for (const ir::Use& use : std::vector(readers.begin(), readers.end())) {

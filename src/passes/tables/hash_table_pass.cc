@@ -3,6 +3,7 @@
 #include "core/tensor_values.h"
 #include "ops/tables/table.h"
 #include "passes/embedding/idioms.h"
+#include "passes/narrow_tables/table_uses.h"
 #include "passes/rewriter.h"
 #include "passes/simplify/uniform.h"
 
@@ -17,20 +18,6 @@ ir::Type rows_for(Operand keys, const ir::Type& table) {
   ir::Type rows(table.dtype, keys->type().shape);
   if (rows.shape) rows.shape->push_back(table.dim(-1));
   return rows;
-}
-
-// What every absent key gets. Undefined unless that is one row, which is known at load.
-Tensor default_row(const Node& find, const ops::Table& table) {
-  const Operand fallback = find.operand("default_value"_in);
-  const ir::Type row = ir::Type::declared(table.value_dtype(), {{table.value_shape()[0]}});
-  if (fallback->type().dtype != row.dtype) return {};
-  const bool is_one_row = provably_same_shape(fallback->type(), row);
-  if (is_one_row && fallback->constant() != nullptr) return *fallback->constant();
-  const std::optional<double> value = simplify::uniform_value(*fallback.value);
-  if (!value || !(is_one_row ||
-                  provably_same_shape(fallback->type(), rows_for(find.operand("keys"_in), row))))
-    return {};
-  return from_doubles(row.dtype, table.value_shape(), std::vector(table.value_shape()[0], *value));
 }
 
 bool split_find(Node& find, Rewriter& rewriter) {
@@ -55,17 +42,38 @@ bool split_find(Node& find, Rewriter& rewriter) {
   return true;
 }
 
-// A gather that split_find() made. It refuses no key.
+// A narrowed hash table gives its entries' numbers, for a gather from its rows.
+bool search_numbered_table(Node& gather, Rewriter& /*rewriter*/) {
+  const embedding::Gathered rows = embedding::as_gather(gather.output());
+  Node* find = rows ? rows.positions->made_by("LookupTableFindV2"_op) : nullptr;
+  if (find == nullptr || rows.source->made_by("Widen"_op) == nullptr) return false;
+  const Operand handle = find->operand("table_handle"_in);
+  const Operand keys = find->operand("keys"_in);
+  const ir::Type& absent = find->operand("default_value"_in)->type();
+  const ops::Table* table = ops::Table::of(handle->type());
+  if (table == nullptr || !table->values_count_up() || table->value_range().min != 0 ||
+      table->key_shape().rank() != 0 || table->value_shape().rank() != 0 ||
+      table->value_dtype() != DType::kInt64 || keys->type().dtype != table->key_dtype() ||
+      absent.dtype != DType::kInt64 || absent.rank() != 0 || absent.single_int() != table->size() ||
+      !rows.source->type().dim(0).is(table->size() + 1)) {
+    return false;
+  }
+  Rewriter::replace(
+      *find, {Rewriter(*find).op("TableEntries"_op, {handle, keys}, {{"absent", table->size()}})});
+  return true;
+}
+
+// A gather that one of those two made. It refuses no key.
 struct KeyedRows {
   static std::optional<KeyedRows> of(Operand rows) {
     const embedding::Gathered gather = embedding::as_gather(rows);
     const Node* search = gather ? gather.positions->made_by("TableEntries"_op) : nullptr;
-    if (search == nullptr || gather.source->constant() == nullptr ||
+    if (search == nullptr || !is_fixed_table(*gather.source.value) ||
         gather.source->type().rank() != 2) {
       return std::nullopt;
     }
     const ops::IntRange range = gather.positions->type().range;
-    if (range.min < 0 || range.max >= gather.source->constant()->dim(0)) return std::nullopt;
+    if (range.min < 0 || range.max >= gather.source->type().dim(0).value()) return std::nullopt;
     return KeyedRows{gather.source, search};
   }
 
@@ -138,12 +146,25 @@ bool search_before_filling(Node& search, Rewriter& /*rewriter*/) {
 
 }  // namespace
 
+Tensor default_row(const Node& find, const ops::Table& table) {
+  const Operand fallback = find.operand("default_value"_in);
+  const ir::Type row = ir::Type::declared(table.value_dtype(), {{table.value_shape()[0]}});
+  if (fallback->type().dtype != row.dtype) return {};
+  const bool is_one_row = provably_same_shape(fallback->type(), row);
+  if (is_one_row && fallback->constant() != nullptr) return *fallback->constant();
+  const std::optional<double> value = simplify::uniform_value(*fallback.value);
+  if (!value || !(is_one_row ||
+                  provably_same_shape(fallback->type(), rows_for(find.operand("keys"_in), row))))
+    return {};
+  return from_doubles(row.dtype, table.value_shape(), std::vector(table.value_shape()[0], *value));
+}
+
 bool gather_from_hash_tables(ir::Graph& graph) {
   static constexpr Rule kRules[] = {
-      {"LookupTableFindV2"_op, split_find},      {"GatherV2"_op, skip_unique},
-      {"SparseSegmentSum"_op, skip_unique},      {"SparseSegmentMean"_op, skip_unique},
-      {"SparseSegmentSqrtN"_op, skip_unique},    {"Reshape"_op, skip_flattening},
-      {"TableEntries"_op, search_before_filling}};
+      {"LookupTableFindV2"_op, split_find},       {"GatherV2"_op, skip_unique},
+      {"SparseSegmentSum"_op, skip_unique},       {"SparseSegmentMean"_op, skip_unique},
+      {"SparseSegmentSqrtN"_op, skip_unique},     {"Reshape"_op, skip_flattening},
+      {"TableEntries"_op, search_before_filling}, {"GatherV2"_op, search_numbered_table}};
   return apply_rules(graph, kRules);
 }
 

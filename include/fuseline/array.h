@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <variant>
 #include <vector>
@@ -27,6 +28,10 @@ Value fill(const Value& dims, const Value& value, std::string_view name = {});
 Value range(const Value& start, const Value& limit = {}, const Value& delta = 1,
             std::optional<DType> dtype = std::nullopt, std::string_view name = {});
 
+// Whether each position is below each length: [lengths..., maxlen]. The default is the longest.
+Value sequence_mask(const Value& lengths, const Value& maxlen = {}, DType dtype = DType::kBool,
+                    std::string_view name = {});
+
 struct OneHotOptions {
   Value on_value{};
   Value off_value{};
@@ -47,6 +52,17 @@ Value squeeze(const Value& input, const Value& axis = {}, std::string_view name 
 Value transpose(const Value& a, const Value& perm = {}, std::string_view name = {});
 Value tile(const Value& input, const Value& multiples, std::string_view name = {});
 Value broadcast_to(const Value& input, const Value& shape, std::string_view name = {});
+Value reverse(const Value& tensor, const Value& axis, std::string_view name = {});
+// `x`, after a check of its shape. A size that is none or -1 fits any.
+Value ensure_shape(const Value& x, const Value& shape, std::string_view name = {});
+
+struct PadOptions {
+  std::string mode = "CONSTANT";  // Or "REFLECT" or "SYMMETRIC".
+  Value constant_values = 0;
+  std::string_view name{};
+};
+// `paddings` is [rank, 2]: how many to add before and after each axis.
+Value pad(const Value& tensor, const Value& paddings, const PadOptions& options = {});
 
 // Any of `values` may be ragged.
 Value concat(const Value& values, int axis, std::string_view name = {});
@@ -65,6 +81,12 @@ struct GatherOptions {
 Value gather(const Value& params, const Value& indices, const GatherOptions& options = {});
 Value gather_nd(const Value& params, const Value& indices, int batch_dims = 0,
                 std::string_view name = {});
+// A size of -1 takes the rest of its axis.
+Value slice(const Value& input, const Value& begin, const Value& size, std::string_view name = {});
+// Where each value would go in its row of `sorted_sequence`: "left" or "right" of its equals.
+Value searchsorted(const Value& sorted_sequence, const Value& values,
+                   std::string_view side = "left", DType out_type = DType::kInt32,
+                   std::string_view name = {});
 Value boolean_mask(const Value& tensor, const Value& mask, int axis = 0,
                    std::string_view name = {});
 // Picks from `x` or `y`. With neither, gives the coordinates at which `condition` holds.

@@ -31,5 +31,7 @@
 #include "fuseline/signature.h"
 #include "fuseline/sparse.h"
 #include "fuseline/sparse_tensor.h"
+#include "fuseline/strings.h"
 #include "fuseline/tensor.h"
+#include "fuseline/tensor_array.h"
 #include "fuseline/value.h"

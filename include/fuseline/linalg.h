@@ -17,10 +17,14 @@ struct MatMulOptions {
 // The product over the last two axes. The others broadcast.
 Value matmul(const Value& a, const Value& b, const MatMulOptions& options = {});
 
+// Sums products of dense tensors over the labels that the output lacks, as in "ij,jk->ik".
+Value einsum(std::string_view equation, const Value::List& inputs);
+
 }  // namespace fuseline::linalg
 
 namespace fuseline {
 
+using linalg::einsum;
 using linalg::matmul;
 
 }  // namespace fuseline

@@ -19,6 +19,8 @@ Value exp(const Value& x, std::string_view name = {});
 Value log(const Value& x, std::string_view name = {});
 Value log1p(const Value& x, std::string_view name = {});
 Value erf(const Value& x, std::string_view name = {});
+Value sin(const Value& x, std::string_view name = {});
+Value cos(const Value& x, std::string_view name = {});
 Value floor(const Value& x, std::string_view name = {});
 Value ceil(const Value& x, std::string_view name = {});
 Value round(const Value& x, std::string_view name = {});
@@ -89,6 +91,12 @@ Value segment_sum(const Value& data, const Value& segment_ids, std::string_view 
 Value unsorted_segment_sum(const Value& data, const Value& segment_ids, const Value& num_segments,
                            std::string_view name = {});
 
+// The `k` largest along the last axis, the largest first, and their indices.
+Value::List top_k(const Value& input, const Value& k = 1, DType index_type = DType::kInt32,
+                  std::string_view name = {});
+Value l2_normalize(const Value& x, const Value& axis = {}, double epsilon = 1e-12,
+                   std::string_view name = {});
+
 }  // namespace fuseline::math
 
 namespace fuseline {
@@ -99,6 +107,7 @@ using math::add;
 using math::add_n;
 using math::argmax;
 using math::argmin;
+using math::cos;
 using math::cumsum;
 using math::divide;
 using math::equal;
@@ -127,6 +136,7 @@ using math::reduce_sum;
 using math::round;
 using math::sigmoid;
 using math::sign;
+using math::sin;
 using math::sqrt;
 using math::square;
 using math::subtract;

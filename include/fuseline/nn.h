@@ -12,6 +12,12 @@ namespace fuseline::nn {
 Value relu(const Value& features, std::string_view name = {});
 Value relu6(const Value& features, std::string_view name = {});
 Value elu(const Value& features, std::string_view name = {});
+Value selu(const Value& features, std::string_view name = {});
+Value softsign(const Value& features, std::string_view name = {});
+Value gelu(const Value& features, bool approximate = false, std::string_view name = {});
+Value silu(const Value& features, double beta = 1);
+// Along the last axis.
+Value bias_add(const Value& value, const Value& bias, std::string_view name = {});
 Value leaky_relu(const Value& features, double alpha = 0.2, std::string_view name = {});
 // The default axis is the last.
 Value softmax(const Value& logits, const Value& axis = {}, std::string_view name = {});

@@ -74,7 +74,7 @@ const Tensor* elements_of(const Value& value) {
 }
 
 std::int64_t size_of_value(const Value& value) {
-  if (const Tensor* tensor = elements_of(value)) return tensor->size();
+  if (const Tensor* tensor = elements_of(value)) return tensor->is_traced() ? 0 : tensor->size();
   std::int64_t total = 0;
   if (const auto* list = value.get_if<Value::List>()) {
     for (const Value& item : *list) total += size_of_value(item);
@@ -85,7 +85,9 @@ std::int64_t size_of_value(const Value& value) {
 std::int64_t row_size(const Value& table) {
   const auto* shards = table.get_if<Value::List>();
   const Tensor* tensor = elements_of(shards != nullptr && !shards->empty() ? (*shards)[0] : table);
-  if (tensor == nullptr || tensor->rank() == 0 || tensor->size() == 0) return 1;
+  if (tensor == nullptr || tensor->is_traced() || tensor->rank() == 0 || tensor->size() == 0) {
+    return 1;
+  }
   return tensor->size() / tensor->dim(0);
 }
 

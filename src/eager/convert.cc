@@ -9,6 +9,8 @@
 #include "core/context.h"
 #include "core/tensor_values.h"
 #include "eager/run_op.h"
+#include "eager/trace/sizes.h"
+#include "eager/trace/tracing.h"
 #include "fuseline/ragged_tensor.h"
 #include "ops/math/cast.h"
 
@@ -25,6 +27,11 @@ struct Evidence {
 };
 
 [[noreturn]] void refuse_conversion(const Value& value) {
+  if (value.is_none() && is_tracing()) {
+    fail(ErrorCode::kBadValue,
+         "cannot convert None to a Tensor; for a size that is None while tracing, use "
+         "fuseline.shape(x)[axis]");
+  }
   fail(ErrorCode::kBadValue, "cannot convert {} to a Tensor{}", value.describe(),
        value.is<CompositeTensor>() ? ", and no dispatch target matches the call" : "");
 }
@@ -133,17 +140,23 @@ Tensor convert_literal(const Literal& literal, DType dtype) {
   return cast_tensor(elements, dtype);
 }
 
+bool may_have_same_shape(const Tensor& a, const Tensor& b) {
+  if (has_known_shape(a) && has_known_shape(b)) return a.shape() == b.shape();
+  return may_have_shape(a, ops::Ints(b.shape().begin(), b.shape().end()));
+}
+
 Tensor pack(const Value::List& items, DType dtype) {
   if (items.empty()) return Tensor::zeros(dtype, {0});
   std::vector<Tensor> parts;
   parts.reserve(items.size());
   for (const Value& item : items) {
     parts.push_back(to_tensor(item, dtype));
-    if (parts.back().shape() != parts[0].shape()) {
+    if (!may_have_same_shape(parts.back(), parts[0])) {
       fail(ErrorCode::kBadValue, "cannot convert a list with items of shapes {} and {} to a Tensor",
            parts[0].shape(), parts.back().shape());
     }
   }
+  if (any_traced(parts)) return run_op<1>(instantiate("Pack"_op), parts)[0];
   Shape shape = parts[0].shape();
   shape.insert(0, static_cast<std::int64_t>(parts.size()));
   Tensor packed = Context().allocate(dtype, shape);
@@ -232,6 +245,9 @@ int to_axis(std::int64_t axis, int rank) {
 
 Tensor cast_tensor(const Tensor& tensor, DType dtype) {
   if (tensor.dtype() == dtype) return tensor;
+  if (tensor.is_traced()) {
+    return apply(instantiate("Cast"_op, {{"DstT", dtype}}), tensor);
+  }
   EagerContext context;
   return ops::cast(context.get(), tensor, dtype);
 }

@@ -44,7 +44,7 @@ Tensor input_tensor(const Model& model, std::string_view key, const Value& value
   const TensorSpec* spec = internal::find_input(model, key);
   if (spec == nullptr) return {};  // Model::run() refuses the key.
   try {
-    return fit_tensor(in_full(value, spec->dtype), spec->dtype);
+    return fit_input(in_full(value, spec->dtype), spec->dtype);
   } catch (const Error& error) {
     if (error.code() == ErrorCode::kResourceExhausted) throw;
     fail(ErrorCode::kInvalidArgument, "input '{}': {}", key, error.what());
@@ -57,6 +57,16 @@ const CompositeSpec* find_composite(const std::vector<CompositeSpec>& specs, std
   const auto found = std::find_if(specs.begin(), specs.end(),
                                   [&](const CompositeSpec& spec) { return spec.key == key; });
   return found != specs.end() ? &*found : nullptr;
+}
+
+Tensor fit_input(const Tensor& tensor, DType dtype) {
+  if (!tensor.is_traced() || tensor.dtype() == dtype) return fit_tensor(tensor, dtype);
+  const DType found = tensor.dtype();
+  const bool widens = (dtype == DType::kInt64 && is_integer(found) && found != DType::kUInt64) ||
+                      (dtype == DType::kFloat32 && is_numeric(found) && found != DType::kFloat64) ||
+                      (dtype == DType::kFloat64 && is_numeric(found));
+  FL_CHECK(widens, "expected the dtype {}, found {}; convert it with fuseline.cast", dtype, found);
+  return cast_tensor(tensor, dtype);
 }
 
 void add_input_parts(const Model& model, const CompositeSpec& spec, const Value& value,

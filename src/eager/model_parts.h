@@ -13,6 +13,9 @@ namespace fuseline::eager {
 // Null unless `key` names one.
 const CompositeSpec* find_composite(const std::vector<CompositeSpec>& specs, std::string_view key);
 
+// As fit_tensor(). A traced tensor is cast only where no value could be refused.
+Tensor fit_input(const Tensor& tensor, DType dtype);
+
 // Adds the parts of `value`. Throws kInvalidArgument if it is not what `spec` describes, or if a
 // part has been given already.
 void add_input_parts(const Model& model, const CompositeSpec& spec, const Value& value,

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "core/machine_limits.h"
+#include "eager/trace/trace.h"
 #include "fuseline/eager_threads.h"
 #include "ops/invoke.h"
 
@@ -41,6 +42,7 @@ const ops::OpInstance& SharedOp::make() const {
 }
 
 void run_op(const ops::OpInstance& op, std::span<const Tensor> inputs, std::span<Tensor> outputs) {
+  if (any_traced(inputs)) return record_op(op, inputs, outputs);
   EagerContext context;
   try {
     ops::invoke(op, context.get(), inputs, outputs);

@@ -51,7 +51,7 @@ class SharedOp {
   mutable std::atomic<const ops::OpInstance*> instance_ = nullptr;
 };
 
-// The outputs are safe to keep.
+// The outputs are safe to keep. If an input is traced, the op is added to the trace instead.
 void run_op(const ops::OpInstance& op, std::span<const Tensor> inputs, std::span<Tensor> outputs);
 
 template <std::size_t kOutputs>

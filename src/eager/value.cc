@@ -4,6 +4,7 @@
 #include "core/tensor_values.h"
 #include "eager/class_name.h"
 #include "eager/convert.h"
+#include "fuseline/array.h"
 
 namespace fuseline {
 namespace {
@@ -48,6 +49,7 @@ Value::List Value::items() const {
   const Tensor* tensor = elements_of(*this);
   if (tensor == nullptr || tensor->rank() == 0) refuse_as(*this, "a list");
 
+  if (tensor->is_traced()) return unstack(*tensor);
   if (tensor->dim(0) > eager::kMostParts) {
     fail(ErrorCode::kResourceExhausted, "a list may have {} items, but {} has more",
          eager::kMostParts, describe());
@@ -70,7 +72,8 @@ Value::List Value::items() const {
 
 std::string Value::describe() const {
   if (const auto* tensor = get_if<Tensor>()) {
-    return fmt::format("a Tensor of dtype {} and shape {}", tensor->dtype(), tensor->shape());
+    return fmt::format("a {}Tensor of dtype {} and shape {}", tensor->is_traced() ? "traced " : "",
+                       tensor->dtype(), tensor->shape());
   }
   if (const auto* literal = get_if<Literal>()) {
     return fmt::format("{} of dtype {} and shape {}", literal->is_array ? "an array" : "a list",

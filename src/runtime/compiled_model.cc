@@ -8,6 +8,9 @@ namespace fuseline {
 namespace {
 
 void check_input(const TensorSpec& spec, const Tensor& given) {
+  FL_CHECK(!given.is_traced(),
+           "input '{}' is traced, but a traced function has no state, and cannot call a session",
+           spec.key);
   FL_CHECK(given.dtype() == spec.dtype, "input '{}': expected the dtype {}, found {}", spec.key,
            spec.dtype, given.dtype());
   FL_CHECK(is_compatible(spec.shape, given.shape()), "input '{}': expected the shape {}, found {}",

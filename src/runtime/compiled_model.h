@@ -58,6 +58,9 @@ class Model::Compiled {
 
   const Parts& parts() const { return parts_; }
   const TensorSpec* find_input(std::string_view key) const { return inputs_.find(key); }
+  // These throw for a key that the signature lacks.
+  std::size_t input_position(std::string_view key) const { return inputs_.position_of(key); }
+  std::size_t output_position(std::string_view key) const { return outputs_.position_of(key); }
   Variant& reading_all_state() const { return reading_all_state_; }
   // `state` has a value for each variable of parts().state, first the written and then the read. If
   // the call succeeds, the written ones are replaced. They may point into the inputs.

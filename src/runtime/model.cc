@@ -4,6 +4,7 @@
 #include "core/tensor_values.h"
 #include "fuseline/session.h"
 #include "runtime/compiled_model.h"
+#include "runtime/traced_input.h"
 #include "runtime/within_memory.h"
 
 namespace fuseline {
@@ -16,9 +17,23 @@ namespace {
                   variable.name));
 }
 
+const runtime::TracedInput* traced_among(const TensorMap& inputs, const TensorMap& context) {
+  for (const TensorMap* tensors : {&inputs, &context}) {
+    for (const auto& [key, tensor] : *tensors) {
+      if (tensor.is_traced()) {
+        return static_cast<const runtime::TracedInput*>(TracedValue::of(tensor));
+      }
+    }
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 TensorMap Model::run(const TensorMap& inputs, const RunOptions& options) const {
+  if (const runtime::TracedInput* traced = traced_among(inputs, options.context)) {
+    return traced->record_call(*this, inputs, options);
+  }
   const std::vector<StateVariable>& written = compiled_->parts().state.written;
   if (stateful() && !compiled_->parts().state.is_conditional) refuse_write(written[0]);
   return runtime::within_memory(compiled_->parts().call_memory, "call_memory", [&] {

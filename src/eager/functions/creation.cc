@@ -1,7 +1,10 @@
 #include "eager/convert.h"
 #include "eager/function.h"
 #include "eager/run_op.h"
+#include "eager/trace/sizes.h"
+#include "eager/trace/tracing.h"
 #include "fuseline/array.h"
+#include "fuseline/math.h"
 
 namespace fuseline {
 namespace eager {
@@ -10,8 +13,15 @@ namespace {
 constinit const SharedOp kFill("Fill"_op);
 constinit const SharedOp kRange("Range"_op);
 
-Tensor filled(std::span<const std::int64_t> dims, Tensor value) {
-  return apply(kFill, int_vector(dims), std::move(value));
+// `shape` is an integer, or a list or vector of them.
+Tensor filled(const Value& shape, Tensor value) {
+  const Tensor sizes = to_indices(shape);
+  if (!is_integer(sizes.dtype()) || sizes.rank() > 1) {
+    fail(ErrorCode::kBadType, "expected an integer or a list of them, found {}", shape.describe());
+  }
+  const Tensor vector = sizes.rank() == 0 ? reshaped(sizes, {1}) : sizes;
+  return apply(kFill, sizes.dtype() == DType::kInt32 ? vector : cast_tensor(vector, DType::kInt64),
+               std::move(value));
 }
 
 Tensor one_of(DType dtype) {
@@ -35,8 +45,8 @@ Tensor make_constant(const Value& value, std::optional<DType> dtype, const Value
   if (std::any_of(wanted.begin(), wanted.end(), [](std::int64_t size) { return size < 0; })) {
     fail(ErrorCode::kBadValue, "`shape` must have no negative size, found {}", wanted);
   }
-  if (tensor.size() == wanted.element_count()) return tensor.reshaped(wanted);
-  if (tensor.size() == 1) return filled(wanted.dims(), tensor.reshaped({}));
+  if (tensor.size() == wanted.element_count()) return reshaped(tensor, Sizes(wanted.begin(), wanted.end()));
+  if (tensor.size() == 1) return filled(wanted, reshaped(tensor, {}));
   fail(ErrorCode::kBadType, "{} elements cannot fill shape {}", tensor.size(), wanted);
 }
 
@@ -47,22 +57,23 @@ Tensor convert(const Value& value, std::optional<DType> dtype, std::optional<DTy
 
 Tensor zeros(const Value& shape, DType dtype, const Value& layout) {
   refuse_layout(layout);
-  return filled(to_int_list(shape), Tensor::zeros(dtype, {}));
+  return filled(shape, Tensor::zeros(dtype, {}));
 }
 
 Tensor ones(const Value& shape, DType dtype, const Value& layout) {
   refuse_layout(layout);
-  return filled(to_int_list(shape), one_of(dtype));
+  return filled(shape, one_of(dtype));
 }
 
 template <auto kMake>
 Tensor like(const Tensor& input, std::optional<DType> dtype, const Value& layout) {
-  return kMake(input.shape(), dtype.value_or(input.dtype()), layout);
+  const Value sizes = has_known_shape(input) ? Value(input.shape()) : shape(input, DType::kInt64);
+  return kMake(sizes, dtype.value_or(input.dtype()), layout);
 }
 
 Tensor fill(const Value& dims, const Tensor& value, const Value& layout) {
   refuse_layout(layout);
-  return filled(to_int_list(dims), value);
+  return filled(dims, value);
 }
 
 // Unlike other functions, range() promotes: to the last of these that any argument has.
@@ -87,14 +98,21 @@ Tensor make_range(const Value& start, const Value& limit, const Value& delta,
   return apply(kRange, bound(start), bound(limit), bound(delta));
 }
 
-Tensor one_hot(const Value& indices, int depth, const Value& on_value, const Value& off_value,
+Tensor one_hot(const Value& indices, const Value& depth, const Value& on_value, const Value& off_value,
                std::optional<int> axis, std::optional<DType> dtype) {
   const Value& given = on_value.is_none() ? off_value : on_value;
   if (!dtype) dtype = given.is_none() ? DType::kFloat32 : natural_dtype(given);
   return apply(instantiate("OneHot"_op, {{"axis", axis.value_or(-1)}}), to_indices(indices),
-               Tensor::scalar<std::int32_t>(depth),
+               Size(depth).tensor(DType::kInt32),
                on_value.is_none() ? one_of(*dtype) : to_tensor(on_value, *dtype),
                off_value.is_none() ? Tensor::zeros(*dtype, {}) : to_tensor(off_value, *dtype));
+}
+
+Value sequence_mask(const Tensor& lengths, const Value& maxlen, DType dtype) {
+  const Value steps = maxlen.is_none() ? math::maximum(math::reduce_max(lengths), 0) : maxlen;
+  const Tensor positions = fuseline::range(steps);
+  const Tensor limits = expand_dims(cast_tensor(lengths, positions.dtype()), -1);
+  return cast_tensor(math::less(positions, limits), dtype);
 }
 
 }  // namespace
@@ -143,6 +161,11 @@ Value range(const Value& start, const Value& limit, const Value& delta, std::opt
             std::string_view name) {
   return call<"range", "start limit delta dtype name", eager::make_range, eager::kGrows>(
       start, limit, delta, dtype, name);
+}
+
+Value sequence_mask(const Value& lengths, const Value& maxlen, DType dtype, std::string_view name) {
+  return call<"sequence_mask", "lengths maxlen dtype name", eager::sequence_mask, eager::kGrows>(
+      lengths, maxlen, dtype, name);
 }
 
 Value one_hot(const Value& indices, const Value& depth, const OneHotOptions& options) {

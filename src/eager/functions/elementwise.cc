@@ -2,6 +2,7 @@
 #include "eager/function.h"
 #include "eager/own_dtypes.h"
 #include "eager/run_op.h"
+#include "eager/trace/sizes.h"
 #include "fuseline/bitwise.h"
 #include "fuseline/math.h"
 #include "fuseline/nn.h"
@@ -61,7 +62,7 @@ Tensor leaky_relu(const Tensor& features, float alpha) {
 
 Tensor clip_by_value(const Tensor& t, const Value& least, const Value& most) {
   Tensor clipped = apply_binary(kMaximum, apply_binary(kMinimum, t, most), least);
-  if (clipped.shape() != t.shape()) {
+  if (!require_same_shape(clipped, t, "the bounds must not broadcast the tensor")) {
     fail(ErrorCode::kBadValue, "the bounds would broadcast shape {} to {}", t.shape(),
          clipped.shape());
   }
@@ -134,6 +135,8 @@ Value exp(const Value& x, std::string_view name) { return unary<"math.exp", "Exp
 Value log(const Value& x, std::string_view name) { return unary<"math.log", "Log">(x, name); }
 Value log1p(const Value& x, std::string_view name) { return unary<"math.log1p", "Log1p">(x, name); }
 Value erf(const Value& x, std::string_view name) { return unary<"math.erf", "Erf">(x, name); }
+Value sin(const Value& x, std::string_view name) { return unary<"math.sin", "Sin">(x, name); }
+Value cos(const Value& x, std::string_view name) { return unary<"math.cos", "Cos">(x, name); }
 Value floor(const Value& x, std::string_view name) { return unary<"math.floor", "Floor">(x, name); }
 Value ceil(const Value& x, std::string_view name) { return unary<"math.ceil", "Ceil">(x, name); }
 Value round(const Value& x, std::string_view name) { return unary<"math.round", "Round">(x, name); }
@@ -248,6 +251,12 @@ Value relu6(const Value& features, std::string_view name) {
 }
 Value elu(const Value& features, std::string_view name) {
   return unary<"nn.elu", "Elu", "features name">(features, name);
+}
+Value selu(const Value& features, std::string_view name) {
+  return unary<"nn.selu", "Selu", "features name">(features, name);
+}
+Value softsign(const Value& features, std::string_view name) {
+  return unary<"nn.softsign", "Softsign", "features name">(features, name);
 }
 Value leaky_relu(const Value& features, double alpha, std::string_view name) {
   return call<"nn.leaky_relu", "features alpha name", eager::leaky_relu, eager::kUnary>(

@@ -7,16 +7,18 @@ namespace fuseline {
 namespace eager {
 namespace {
 
-template <bool kTransposeA, bool kTransposeB>
+template <bool kMatrices, bool kTransposeA, bool kTransposeB>
 ops::Attrs transposing() {
-  return {{"adj_x", kTransposeA}, {"adj_y", kTransposeB}};
+  return {{kMatrices ? "transpose_a" : "adj_x", kTransposeA},
+          {kMatrices ? "transpose_b" : "adj_y", kTransposeB}};
 }
 
+template <FixedString kOp, bool kMatrices>
 constinit const SharedOp kProducts[2][2] = {
-    {SharedOp("BatchMatMulV2"_op, transposing<false, false>),
-     SharedOp("BatchMatMulV2"_op, transposing<false, true>)},
-    {SharedOp("BatchMatMulV2"_op, transposing<true, false>),
-     SharedOp("BatchMatMulV2"_op, transposing<true, true>)},
+    {SharedOp(ops::OpId::of<kOp>(), transposing<kMatrices, false, false>),
+     SharedOp(ops::OpId::of<kOp>(), transposing<kMatrices, false, true>)},
+    {SharedOp(ops::OpId::of<kOp>(), transposing<kMatrices, true, false>),
+     SharedOp(ops::OpId::of<kOp>(), transposing<kMatrices, true, true>)},
 };
 
 // With no complex tensors an adjoint is a transpose. The other parameters are hints.
@@ -31,8 +33,12 @@ Tensor matmul(const Value& a, const Value& b, bool transpose_a, bool transpose_b
     const Tensor tensor = to_tensor_like(value, dtype);
     return output_type ? cast_tensor(tensor, *output_type) : tensor;
   };
-  return apply(kProducts[transpose_a || adjoint_a][transpose_b || adjoint_b], operand(a),
-               operand(b));
+  Tensor left = operand(a);
+  Tensor right = operand(b);
+  const auto& products = left.rank() == 2 && right.rank() == 2 ? kProducts<"MatMul", true>
+                                                               : kProducts<"BatchMatMulV2", false>;
+  return apply(products[transpose_a || adjoint_a][transpose_b || adjoint_b], std::move(left),
+               std::move(right));
 }
 
 }  // namespace

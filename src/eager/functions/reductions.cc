@@ -3,6 +3,7 @@
 #include "eager/convert.h"
 #include "eager/function.h"
 #include "eager/run_op.h"
+#include "eager/trace/sizes.h"
 #include "fuseline/math.h"
 
 namespace fuseline {
@@ -46,8 +47,15 @@ Tensor segment_sum(const Tensor& data, const Value& segment_ids) {
 }
 
 Tensor unsorted_segment_sum(const Tensor& data, const Value& segment_ids,
-                            std::int64_t num_segments) {
-  return apply(kUnsortedSegmentSum, data, to_indices(segment_ids), int_scalar(num_segments));
+const Value& num_segments) {
+  return apply(kUnsortedSegmentSum, data, to_indices(segment_ids), Size(num_segments).tensor());
+}
+
+Value top_k(const Tensor& input, const Value& k, bool sorted, DType index_type) {
+  const auto [values, indices] =
+      run_op<2>(instantiate("TopKV2"_op, {{"sorted", sorted}, {"index_type", index_type}}),
+                std::array{input, Size(k).tensor(DType::kInt32)});
+  return Value::List{values, indices};
 }
 
 }  // namespace
@@ -105,6 +113,12 @@ Value argmin(const Value& input, const Value& axis, DType output_type, std::stri
 Value cumsum(const Value& x, int axis, const CumsumOptions& options) {
   return call<"math.cumsum", "x axis exclusive reverse name", eager::cumsum>(
       x, axis, options.exclusive, options.reverse, options.name);
+}
+
+Value::List top_k(const Value& input, const Value& k, DType index_type, std::string_view name) {
+  return call<"math.top_k", "input k sorted index_type name", eager::top_k>(input, k, true,
+                                                                            index_type, name)
+      .items();
 }
 
 Value segment_sum(const Value& data, const Value& segment_ids, std::string_view name) {

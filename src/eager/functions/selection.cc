@@ -1,8 +1,13 @@
 #include "eager/functions/selection.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "eager/convert.h"
 #include "eager/function.h"
 #include "eager/run_op.h"
+#include "eager/trace/sizes.h"
+#include "eager/trace/tracing.h"
 
 namespace fuseline {
 namespace eager {
@@ -11,7 +16,13 @@ namespace {
 constinit const SharedOp kGather("GatherV2"_op);
 constinit const SharedOp kGatherNd("GatherNd"_op);
 constinit const SharedOp kSelect("SelectV2"_op);
+constinit const SharedOp kSlice("Slice"_op);
 constinit const SharedOp kWhere("Where"_op);
+
+Sizes joined(Sizes front, const Sizes& back) {
+  front.insert(front.end(), back.begin(), back.end());
+  return front;
+}
 
 Tensor gather(const Tensor& params, const Value& indices, const Value& /*validate_indices*/,
               std::optional<std::int64_t> axis, std::int64_t batch_dims) {
@@ -26,23 +37,23 @@ Tensor gather(const Tensor& params, const Value& indices, const Value& /*validat
 Tensor batch_gather_nd(const ops::OpInstance& op, const Tensor& params, const Tensor& indices,
                        int batch_dims) {
   if (batch_dims < 0 || batch_dims >= std::min(params.rank(), indices.rank()) ||
-      params.shape().slice(0, batch_dims) != indices.shape().slice(0, batch_dims)) {
+      !require_equal(dims_of(params, 0, batch_dims), dims_of(indices, 0, batch_dims),
+"params and indices must share their batch dimensions")) {
     fail(ErrorCode::kBadValue, "params {} and indices {} do not share {} batch dimensions",
          params.shape(), indices.shape(), batch_dims);
   }
-  const std::int64_t batches = params.shape().element_count(0, batch_dims);
-  const std::int64_t picks = indices.shape().element_count(batch_dims, indices.rank() - 1);
-  Shape joined = params.shape().slice(batch_dims, params.rank());
-  joined.insert(0, batches);
-  const Tensor numbers = fuseline::range(0, batches, 1, indices.dtype());
-  const Tensor full = fuseline::concat(
-      {fuseline::broadcast_to(numbers.reshaped({batches, 1, 1}), Shape{batches, picks, 1}),
-       indices.reshaped({batches, picks, indices.shape().back()})},
-      2);
-  const Tensor picked = apply(op, params.reshaped(joined), full);
-  Shape shape = indices.shape().slice(0, indices.rank() - 1);
-  shape.append(picked.shape().slice(2, picked.rank()));
-  return picked.reshaped(shape);
+  const int last = indices.rank() - 1;
+  const Size batches = product_of(dims_of(params, 0, batch_dims));
+  const Size picks = product_of(dims_of(indices, batch_dims, last));
+  const Tensor numbers = fuseline::range(0, batches.tensor(), 1, indices.dtype());
+  const Tensor full =
+      fuseline::concat({fuseline::broadcast_to(reshaped(numbers, {batches, 1, 1}),
+                                               shape_tensor(Sizes{batches, picks, 1})),
+                        reshaped(indices, {batches, picks, dim_of(indices, last)})},
+                       2);
+  const Sizes rows = joined({batches}, dims_of(params, batch_dims, params.rank()));
+  const Tensor picked = apply(op, reshaped(params, rows), full);
+  return reshaped(picked, joined(dims_of(indices, 0, last), dims_of(picked, 2, picked.rank())));
 }
 
 Tensor gather_nd(const Tensor& params, const Value& indices, int batch_dims,
@@ -59,14 +70,39 @@ Tensor gather_nd(const Tensor& params, const Value& indices, int batch_dims,
 Tensor boolean_mask(const Tensor& tensor, const Tensor& mask, std::optional<int> axis) {
   const int first = axis.value_or(0);
   if (mask.rank() == 0 || first < 0 || first > tensor.rank() - mask.rank() ||
-      tensor.shape().slice(first, first + mask.rank()) != mask.shape()) {
+      !require_equal(dims_of(tensor, first, first + mask.rank()), dims_of(mask),
+"the mask must fit the tensor")) {
     fail(ErrorCode::kBadValue, "a mask of shape {} does not fit shape {} at axis {}", mask.shape(),
          tensor.shape(), first);
   }
-  Shape joined = tensor.shape().slice(0, first);
-  joined.push_back(mask.size());
-  joined.append(tensor.shape().slice(first + mask.rank(), tensor.rank()));
-  return apply(kGather, tensor.reshaped(joined), true_positions(mask), int_scalar(first));
+  const Sizes rows = joined(joined(dims_of(tensor, 0, first), {element_count_of(mask)}),
+                            dims_of(tensor, first + mask.rank(), tensor.rank()));
+  return apply(kGather, mask.rank() == 1 ? tensor : reshaped(tensor, rows), true_positions(mask),
+               int_scalar(first));
+}
+
+Tensor slice(const Tensor& input, const Value& begin, const Value& size) {
+  const DType dtype = common_dtype({&begin, &size});
+  return apply(kSlice, input, to_operand(begin, dtype), to_operand(size, dtype));
+}
+
+// The ops take matrices.
+Tensor searchsorted(const Value& sorted_sequence, const Value& values, const std::string& side,
+                    DType out_type) {
+  if (side != "left" && side != "right") {
+    fail(ErrorCode::kBadValue, "`side` must be 'left' or 'right', found '{}'", side);
+  }
+  const DType dtype = common_dtype({&sorted_sequence, &values});
+  const Tensor sought = to_operand(values, dtype);
+  const auto as_matrix = [](const Tensor& tensor) {
+    if (tensor.rank() == 0) fail(ErrorCode::kBadValue, "expected a rank of at least 1");
+    const int last = tensor.rank() - 1;
+    return reshaped(tensor, {product_of(dims_of(tensor, 0, last)), dim_of(tensor, last)});
+  };
+  const ops::OpId op = side == "left" ? "LowerBound"_op : "UpperBound"_op;
+  return reshaped(apply(instantiate(op, {{"out_type", out_type}}),
+                        as_matrix(to_operand(sorted_sequence, dtype)), as_matrix(sought)),
+                  dims_of(sought));
 }
 
 Tensor where(const Value& condition, const Value& x, const Value& y) {
@@ -77,6 +113,39 @@ Tensor where(const Value& condition, const Value& x, const Value& y) {
                to_operand(y, dtype));
 }
 
+// One of StridedSlice's vectors, of which some entries may be tensors.
+class Bounds {
+ public:
+  Bounds(std::size_t count, std::int64_t value) : numbers_(count, value) {}
+
+  void set(std::size_t position, std::int64_t number) { numbers_[position] = number; }
+  void set(std::size_t position, const Tensor& scalar) {
+    if (!scalar.defined()) return;
+    if (!is_integer(scalar.dtype()) || scalar.rank() != 0) {
+      fail(ErrorCode::kBadType, "expected an integer, found {}", Value(scalar).describe());
+    }
+    tensors_.emplace_back(position, scalar);
+  }
+
+  bool fits_int32() const {
+    return std::ranges::all_of(numbers_, std::in_range<std::int32_t, std::int64_t>) &&
+           std::ranges::all_of(
+               tensors_, [](const auto& entry) { return entry.second.dtype() == DType::kInt32; });
+  }
+
+  Tensor vector(DType dtype) const {
+    if (tensors_.empty()) return index_tensor(numbers_, {std::ssize(numbers_)}, dtype);
+    Tensors scalars;
+    for (const std::int64_t number : numbers_) scalars.push_back(Size(number).tensor(dtype));
+    for (const auto& [position, scalar] : tensors_) scalars[position] = cast_tensor(scalar, dtype);
+    return run_op<1>(instantiate("Pack"_op), scalars)[0];
+  }
+
+ private:
+  ops::Ints numbers_;
+  std::vector<std::pair<std::size_t, Tensor>> tensors_;
+};
+
 }  // namespace
 
 Tensor gather_rows(const Tensor& params, const Tensor& indices) {
@@ -84,17 +153,18 @@ Tensor gather_rows(const Tensor& params, const Tensor& indices) {
 }
 
 Tensor true_positions(const Tensor& mask) {
-  const Tensor positions = apply(kWhere, mask.reshaped({mask.size()}));
-  return positions.reshaped({positions.size()});
+  const Tensor positions =
+      apply(kWhere, mask.rank() == 1 ? mask : reshaped(mask, {element_count_of(mask)}));
+  return reshaped(positions, {dim_of(positions, 0)});
 }
 
 Tensor dense_subscript(const Tensor& tensor, std::span<const Subscript> key) {
   if (key.empty()) return tensor;
   FL_CHECK(key.size() <= kMostSubscripts, "at most {} subscripts are allowed, found {}",
            kMostSubscripts, key.size());
-  ops::Ints begin(key.size());
-  ops::Ints end(key.size());
-  ops::Ints strides(key.size(), 1);
+  Bounds begin(key.size(), 0);
+  Bounds end(key.size(), 0);
+  Bounds strides(key.size(), 1);
   std::int64_t open_begin = 0;
   std::int64_t open_end = 0;
   std::int64_t ellipsis = 0;
@@ -103,26 +173,39 @@ Tensor dense_subscript(const Tensor& tensor, std::span<const Subscript> key) {
   for (std::size_t i = 0; i < key.size(); ++i) {
     const std::int64_t bit = std::int64_t{1} << i;
     if (const auto* index = std::get_if<std::int64_t>(&key[i])) {
-      begin[i] = *index;
-      end[i] = *index + 1;
+      begin.set(i, *index);
+      end.set(i, *index + 1);
       shrink |= bit;
+    } else if (const auto* scalar = std::get_if<Tensor>(&key[i])) {
+      begin.set(i, *scalar);  // The op reads no end for an index.
+      shrink |= bit;
+    } else if (const auto* run = std::get_if<TensorSlice>(&key[i])) {
+      begin.set(i, run->from);
+      end.set(i, run->to);
+      strides.set(i, run->by);
+      if (!run->from.defined()) open_begin |= bit;
+      if (!run->to.defined()) open_end |= bit;
     } else if (const auto* slice = std::get_if<Slice>(&key[i])) {
-      begin[i] = slice->start.value_or(0);
-      end[i] = slice->stop.value_or(0);
-      strides[i] = slice->step;
+      begin.set(i, slice->start.value_or(0));
+      end.set(i, slice->stop.value_or(0));
+      strides.set(i, slice->step);
       if (!slice->start) open_begin |= bit;
       if (!slice->stop) open_end |= bit;
     } else {
       (std::holds_alternative<NewAxis>(key[i]) ? new_axis : ellipsis) |= bit;
     }
   }
+  // An int32 counter stays the very value that it is, for the loop passes.
+  const bool narrow = begin.fits_int32() && end.fits_int32() && strides.fits_int32();
+  const DType dtype = narrow ? DType::kInt32 : DType::kInt64;
   return apply(instantiate("StridedSlice"_op, {{"begin_mask", open_begin},
                                                {"end_mask", open_end},
                                                {"ellipsis_mask", ellipsis},
                                                {"new_axis_mask", new_axis},
                                                {"shrink_axis_mask", shrink}}),
-               tensor, int_vector(begin), int_vector(end), int_vector(strides));
+               tensor, begin.vector(dtype), end.vector(dtype), strides.vector(dtype));
 }
+
 }  // namespace eager
 
 using eager::call;
@@ -136,6 +219,16 @@ Value gather(const Value& params, const Value& indices, const GatherOptions& opt
 Value gather_nd(const Value& params, const Value& indices, int batch_dims, std::string_view name) {
   return call<"gather_nd", "params indices batch_dims name bad_indices_policy", eager::gather_nd,
               eager::kPicksRows>(params, indices, batch_dims, name, std::string());
+}
+
+Value slice(const Value& input, const Value& begin, const Value& size, std::string_view name) {
+  return call<"slice", "input_ begin size name", eager::slice>(input, begin, size, name);
+}
+
+Value searchsorted(const Value& sorted_sequence, const Value& values, std::string_view side,
+                   DType out_type, std::string_view name) {
+  return call<"searchsorted", "sorted_sequence values side out_type name", eager::searchsorted>(
+      sorted_sequence, values, std::string(side), out_type, name);
 }
 
 Value boolean_mask(const Value& tensor, const Value& mask, int axis, std::string_view name) {

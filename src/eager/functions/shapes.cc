@@ -1,10 +1,14 @@
 // The functions that read a shape, or lay the same elements out under another.
 
+#include <algorithm>
+#include <cctype>
 #include <numeric>
 
 #include "eager/convert.h"
 #include "eager/function.h"
 #include "eager/run_op.h"
+#include "eager/trace/sizes.h"
+#include "eager/trace/tracing.h"
 #include "fuseline/array.h"
 
 namespace fuseline {
@@ -15,15 +19,20 @@ constinit const SharedOp kBroadcastTo("BroadcastTo"_op);
 constinit const SharedOp kConcat("ConcatV2"_op);
 constinit const SharedOp kExpandDims("ExpandDims"_op);
 constinit const SharedOp kReshape("Reshape"_op);
+constinit const SharedOp kReverse("ReverseV2"_op);
 constinit const SharedOp kTile("Tile"_op);
 constinit const SharedOp kTranspose("Transpose"_op);
 
 Tensor shape(const Tensor& input, std::optional<DType> out_type) {
-  return index_tensor(input.shape().dims(), {input.rank()}, out_type.value_or(DType::kInt32));
+  const DType dtype = out_type.value_or(DType::kInt32);
+  if (has_known_shape(input)) return index_tensor(input.shape().dims(), {input.rank()}, dtype);
+  return apply(instantiate("Shape"_op, {{"out_type", dtype}}), input);
 }
 
 Tensor size(const Tensor& input, std::optional<DType> out_type) {
-  return index_tensor(std::array{input.size()}, {}, out_type.value_or(DType::kInt32));
+  const DType dtype = out_type.value_or(DType::kInt32);
+  if (has_known_shape(input)) return index_tensor(std::array{input.size()}, {}, dtype);
+  return apply(instantiate("Size"_op, {{"out_type", dtype}}), input);
 }
 
 Tensor rank(const Tensor& input) { return Tensor::scalar<std::int32_t>(input.rank()); }
@@ -36,6 +45,33 @@ Value identity(const Value& input) {
 template <const SharedOp& kOp>
 Tensor rearrange(const Tensor& input, const Value& integers) {
   return apply(kOp, input, to_indices(integers));
+}
+
+Tensor ensure_shape(const Tensor& x, const Value& shape) {
+  PartialShape wanted;
+  if (!shape.is_none()) {
+    wanted.emplace();
+    for (const Value& size : shape.items()) {
+      wanted->push_back(size.is_none() ? -1 : size.as<std::int64_t>());
+    }
+  }
+  FL_CHECK(may_have_shape(x, wanted), "expected shape {}, but found {}", to_string(wanted),
+           x.shape());
+  return with_checked_shape(x, wanted);
+}
+
+Tensor pad(const Tensor& tensor, const Value& paddings, std::string mode, const Value& filler) {
+  std::ranges::transform(mode, mode.begin(), [](unsigned char c) { return std::toupper(c); });
+  const Tensor amounts = to_indices(paddings);
+  if (mode == "REFLECT" || mode == "SYMMETRIC") {
+    return apply(instantiate("MirrorPad"_op, {{"mode", mode}}), tensor, amounts);
+  }
+  if (mode != "CONSTANT") {
+    fail(ErrorCode::kBadValue, "`mode` must be CONSTANT, REFLECT or SYMMETRIC, found {}", mode);
+  }
+  const auto* number = filler.get_if<std::int64_t>();
+  if (number != nullptr && *number == 0) return apply(instantiate("Pad"_op), tensor, amounts);
+  return apply(instantiate("PadV2"_op), tensor, amounts, to_operand(filler, tensor.dtype()));
 }
 
 Tensor squeeze(const Tensor& input, const Value& axis) {
@@ -81,7 +117,8 @@ Value parts_of(ops::OpId op, const ops::Attrs& attrs, const std::vector<Tensor>&
 }
 
 Value unstack(const Tensor& value, std::optional<std::int64_t> num, int axis) {
-  const std::int64_t count = num.value_or(value.dim(to_axis(axis, value.rank())));
+  const int along = to_axis(axis, value.rank());
+  const std::int64_t count = num ? *num : value.dim(along);
   return parts_of("Unpack"_op, {{"num", count}, {"axis", axis}}, {value}, count);
 }
 
@@ -147,6 +184,20 @@ Value tile(const Value& input, const Value& multiples, std::string_view name) {
 Value broadcast_to(const Value& input, const Value& shape, std::string_view name) {
   return call<"broadcast_to", "input shape name", eager::rearrange<eager::kBroadcastTo>,
               eager::kGrows>(input, shape, name);
+}
+
+Value reverse(const Value& tensor, const Value& axis, std::string_view name) {
+  return call<"reverse", "tensor axis name", eager::rearrange<eager::kReverse>>(tensor, axis, name);
+}
+
+Value pad(const Value& tensor, const Value& paddings, const PadOptions& options) {
+  return call<"pad", "tensor paddings mode constant_values name", eager::pad, eager::kGrows>(
+      tensor, paddings, options.mode, options.constant_values, options.name);
+}
+
+Value ensure_shape(const Value& x, const Value& shape, std::string_view name) {
+  return call<"ensure_shape", "x shape name", eager::ensure_shape, eager::kReadsNoElements>(x, shape,
+                                                                                           name);
 }
 
 Value concat(const Value& values, int axis, std::string_view name) {

@@ -57,5 +57,11 @@ void require(const Tensor& condition, std::string_view message);
 // call can tell, it gets a check like require()'s.
 [[nodiscard]] bool require_equal(std::span<const Size> a, std::span<const Size> b,
                                  std::string_view message);
+[[nodiscard]] bool require_same_shape(const Tensor& a, const Tensor& b, std::string_view message);
+
+// False if its rank, or a size that is known in both, differs.
+bool may_have_shape(const Tensor& tensor, const PartialShape& shape);
+// The tensor, after a check of whatever part of `shape` it is not known to have.
+Tensor with_checked_shape(const Tensor& tensor, const PartialShape& shape);
 
 }  // namespace fuseline::eager

@@ -16,8 +16,12 @@ namespace fuseline::eager {
 
 // Calls `body` with a traced tensor for each type, of which only the dtype and the known sizes
 // count. A type that has a constant gives that tensor instead, and its argument goes unused. Throws
-// kUnimplemented for an unknown rank. The graph has had no pass, and may hold dead nodes.
+// kUnimplemented for an unknown rank. The graph has had no pass.
 std::unique_ptr<ir::Graph> trace_graph(const ir::Types& arguments, const TensorFunction& body);
+
+// What run_op() does when an input is traced.
+void record_op(const ops::OpInstance& op, std::span<const Tensor> inputs,
+               std::span<Tensor> outputs);
 
 // This thread's trace while it lives. One that is opened inside another shares nothing with it.
 class Trace {
@@ -38,9 +42,12 @@ class Trace {
   // A tensor that is not traced becomes a constant. Throws for one of a region that is not open.
   ir::Value* value_of(const Tensor& tensor);
   ir::Operands values_of(std::span<const Tensor> tensors);
-  // A constant, or integers that inference knows, come back as a plain tensor.
-  Tensor tensor_of(ir::Value* value) const;
+  // A constant, or integers that inference knows, come back as a plain tensor. If inference lacks
+  // the rank, the shape is `expected`, and each call checks that.
+  Tensor tensor_of(ir::Value* value, const PartialShape& expected = {});
 
+  ir::Node& add(ops::OpId op, const ops::Attrs& attrs, const ir::Operands& operands,
+                ir::Regions regions = {});
   Tensors record(ops::OpId op, const ops::Attrs& attrs, std::span<const Tensor> inputs,
                  ir::Regions regions = {});
 

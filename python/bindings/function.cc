@@ -51,8 +51,8 @@ using Table = eager::DispatchTable<PythonLanguage>;
 bool is_same_tensor(const Value& a, const Value& b) {
   const auto* x = a.get_if<Tensor>();
   const auto* y = b.get_if<Tensor>();
-  return x != nullptr && y != nullptr && x->bytes() == y->bytes() && x->dtype() == y->dtype() &&
-         x->shape() == y->shape();
+  return x != nullptr && y != nullptr && !x->is_traced() && !y->is_traced() &&
+         x->bytes() == y->bytes() && x->dtype() == y->dtype() && x->shape() == y->shape();
 }
 
 class Function {

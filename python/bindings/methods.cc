@@ -1,8 +1,10 @@
 #include "bindings/methods.h"
 
+#include <algorithm>
 #include <deque>
 
 #include "fuseline/array.h"
+#include "fuseline/linalg.h"
 #include "fuseline/ragged.h"
 #include "fuseline/sparse_tensor.h"
 
@@ -40,15 +42,28 @@ RaggedTensor ragged(const Arguments& call) { return call[0]; }
 
 Value as_list(const Shape& shape) { return Ints(shape.begin(), shape.end()); }
 
+bool is_traced(const Value& value) {
+  const auto* tensor = value.get_if<Tensor>();
+  return tensor != nullptr && tensor->is_traced();
+}
+
 // Python spells a slice as [start, stop, step], a new axis as None and an ellipsis as [].
 Subscript read_subscript(const Value& part) {
   if (part.is_none()) return NewAxis{};
   if (const auto* index = part.get_if<std::int64_t>()) return *index;
   const auto* literal = part.get_if<detail::Literal>();
   if (literal != nullptr && literal->elements.rank() == 0) return part.as<std::int64_t>();
-  const auto bounds = part.as<std::vector<MaybeInt>>();
+  if (is_traced(part)) return part.as<Tensor>();
+  const Value::List bounds = part.items();
   if (bounds.empty()) return Ellipsis{};
-  return Slice{bounds.at(0), bounds.at(1), bounds.at(2).value_or(1)};
+  if (std::ranges::any_of(bounds, is_traced)) {
+    const auto bound = [&](int i) {
+      return bounds.at(i).as<std::optional<Tensor>>().value_or(Tensor());
+    };
+    return TensorSlice{bound(0), bound(1), bound(2)};
+  }
+  return Slice{bounds.at(0).as<MaybeInt>(), bounds.at(1).as<MaybeInt>(),
+               bounds.at(2).as<MaybeInt>().value_or(1)};
 }
 
 Value read_key(const Arguments& call) {
@@ -69,6 +84,10 @@ void add_tensor_methods(Methods& methods) {
   methods.add_property("Tensor.shape",
                        [](const Arguments& call) { return as_list(call[0].as<Tensor>().shape()); });
   methods.add("subscript", "tensor key", read_key);
+  methods.add(
+      "einsum", "equation inputs",
+      [](const Arguments& call) { return einsum(call[0].as<std::string>(), call[1].items()); },
+      Api::Cost::kResult);
 
   methods.add("SparseTensor", "indices values dense_shape", [](const Arguments& call) -> Value {
     return SparseTensor(call[0], call[1], call[2]);

@@ -19,6 +19,7 @@
 #include "compiler/internal.h"
 #include "core/check.h"
 #include "eager/model_parts.h"
+#include "eager/trace/tracing.h"
 #include "fuseline/model.h"
 #include "fuseline/session.h"
 
@@ -123,7 +124,7 @@ Tensor tensor_as(DType dtype, std::string_view role, std::string_view key, nb::h
     if (held == nullptr) return from_python(value, dtype);
     const auto* tensor = held->get_if<Tensor>();
     FL_CHECK(tensor != nullptr, "expected a dense tensor, found {}", held->describe());
-    return fit_tensor(*tensor, dtype);
+    return eager::fit_input(*tensor, dtype);
   } catch (const Error& error) {
     if (error.code() == ErrorCode::kResourceExhausted) throw;
     fail(ErrorCode::kInvalidArgument, "{} '{}': {}", role, key, error.what());
@@ -196,7 +197,10 @@ nb::dict run(const Model& model, const nb::dict& inputs, std::optional<Names> ou
     Value whole = eager::composite_output(spec, results);
     if (!whole.is_none()) arrays[text(spec.key)] = to_python(std::move(whole));
   }
-  for (auto& [key, tensor] : results) arrays[text(key)] = to_numpy(std::move(tensor));
+  const bool is_tracing = eager::is_tracing();
+  for (auto& [key, tensor] : results) {
+    arrays[text(key)] = is_tracing ? to_python(tensor.clone()) : to_numpy(std::move(tensor));
+  }
   return arrays;
 }
 

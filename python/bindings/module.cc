@@ -6,6 +6,7 @@
 #include "bindings/model.h"
 #include "bindings/settings.h"
 #include "bindings/tables.h"
+#include "bindings/tracing.h"
 #include "bindings/values.h"
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the macro declares the parameter.
@@ -18,6 +19,7 @@ NB_MODULE(_core, module) {
   fuseline::python::bind_functions(module);
   fuseline::python::bind_settings(module);
   fuseline::python::bind_model(module);
+  fuseline::python::bind_tracing(module);
   fuseline::python::bind_tables(module);
   fuseline::python::bind_diagnostics(module);
 }

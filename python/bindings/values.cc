@@ -146,12 +146,15 @@ void adopt(nb::handle self, nb::handle source) {
 
 Tensor dense(nb::handle object) {
   const Value* held = held_value(object);
-  return held != nullptr ? held->as<Tensor>() : Value(Opaque(object)).as<Tensor>();
+  Tensor tensor = held != nullptr ? held->as<Tensor>() : Value(Opaque(object)).as<Tensor>();
+  static_cast<void>(tensor.bytes());  // Refuses one that is traced.
+  return tensor;
 }
 
 }  // namespace
 
 bool Loans::covers(const Tensor& tensor) const {
+  if (tensor.is_traced()) return false;
   return std::any_of(spans_.begin(), spans_.end(), [&](std::span<const std::byte> lent) {
     return std::less_equal()(lent.data(), tensor.bytes()) &&
            std::less()(tensor.bytes(), lent.data() + lent.size());
@@ -163,6 +166,9 @@ Value Loans::repay(Value result) const {
   const auto own = [&](const Tensor& tensor) { return covers(tensor) ? tensor.clone() : tensor; };
   if (const auto* tensor = result.get_if<Tensor>()) return own(*tensor);
   if (const auto* sparse = result.get_if<SparseTensor>()) {
+    if (!covers(sparse->indices()) && !covers(sparse->values()) && !covers(sparse->dense_shape())) {
+      return result;
+    }
     return SparseTensor(own(sparse->indices()), own(sparse->values()), own(sparse->dense_shape()));
   }
   // A RaggedTensor always owns its row splits.

@@ -24,6 +24,7 @@ from fuseline import (
     raw_ops,
     spark,
     sparse,
+    strings,
     types,
 )
 from fuseline._array_ops import (
@@ -34,6 +35,7 @@ from fuseline._array_ops import (
     concat,
     constant,
     convert_to_tensor,
+    ensure_shape,
     expand_dims,
     fill,
     gather,
@@ -42,11 +44,16 @@ from fuseline._array_ops import (
     one_hot,
     ones,
     ones_like,
+    pad,
     range,
     rank,
     reshape,
+    reverse,
+    searchsorted,
+    sequence_mask,
     shape,
     size,
+    slice,
     split,
     squeeze,
     stack,
@@ -58,11 +65,14 @@ from fuseline._array_ops import (
     zeros_like,
 )
 from fuseline._composite_tensor import CompositeTensor
+from fuseline._control_flow import cond, while_loop
 from fuseline._core import __version__
+from fuseline._function import ConcreteFunction, Function, function
 from fuseline._name_scope import get_current_name_scope, name_scope
 from fuseline._ragged_tensor import RaggedTensor
 from fuseline._sparse_tensor import SparseTensor
 from fuseline._tensor import Tensor, is_tensor
+from fuseline._tensor_array import TensorArray
 from fuseline._tensor_shape import TensorShape
 from fuseline._type_spec import (
     RaggedTensorSpec,
@@ -91,13 +101,14 @@ from fuseline.dtypes import (
     uint32,
     uint64,
 )
-from fuseline.linalg import matmul
+from fuseline.linalg import einsum, matmul
 from fuseline.math import (
     abs,
     add,
     add_n,
     argmax,
     argmin,
+    cos,
     cumsum,
     divide,
     equal,
@@ -126,6 +137,7 @@ from fuseline.math import (
     round,
     sigmoid,
     sign,
+    sin,
     sqrt,
     square,
     subtract,
@@ -135,8 +147,10 @@ from fuseline.model import FeatureSpec, Fusion, Limits, Model, NearMiss, Session
 
 __all__ = [
     "CompositeTensor",
+    "ConcreteFunction",
     "DType",
     "FeatureSpec",
+    "Function",
     "Fusion",
     "Limits",
     "Model",
@@ -148,6 +162,7 @@ __all__ = [
     "SparseTensor",
     "SparseTensorSpec",
     "Tensor",
+    "TensorArray",
     "TensorShape",
     "TensorSpec",
     "TypeSpec",
@@ -167,13 +182,17 @@ __all__ = [
     "clip_by_value",
     "compat",
     "concat",
+    "cond",
     "config",
     "constant",
     "convert_to_tensor",
+    "cos",
     "cumsum",
     "divide",
     "double",
     "dtypes",
+    "einsum",
+    "ensure_shape",
     "equal",
     "errors",
     "exp",
@@ -184,6 +203,7 @@ __all__ = [
     "float32",
     "float64",
     "floor",
+    "function",
     "gather",
     "gather_nd",
     "get_current_name_scope",
@@ -217,6 +237,7 @@ __all__ = [
     "one_hot",
     "ones",
     "ones_like",
+    "pad",
     "pow",
     "ragged",
     "range",
@@ -230,11 +251,16 @@ __all__ = [
     "reduce_prod",
     "reduce_sum",
     "reshape",
+    "reverse",
     "round",
+    "searchsorted",
+    "sequence_mask",
     "shape",
     "sigmoid",
     "sign",
+    "sin",
     "size",
+    "slice",
     "spark",
     "sparse",
     "split",
@@ -243,6 +269,7 @@ __all__ = [
     "squeeze",
     "stack",
     "string",
+    "strings",
     "subtract",
     "tanh",
     "tile",
@@ -255,6 +282,7 @@ __all__ = [
     "uint64",
     "unstack",
     "where",
+    "while_loop",
     "zeros",
     "zeros_like",
 ]

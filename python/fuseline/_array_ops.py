@@ -6,7 +6,8 @@ from typing import Any
 
 from fuseline._api import DTypeArg, Operand, api
 from fuseline._tensor import Tensor
-from fuseline.dtypes import float32
+from fuseline.dtypes import bool as bool_
+from fuseline.dtypes import float32, int32
 
 
 @api("constant")
@@ -89,6 +90,16 @@ def range(
     """The numbers from `start` up to `limit`, or from 0 up to `start`."""
 
 
+@api("sequence_mask")
+def sequence_mask(
+    lengths: Operand,
+    maxlen: Operand | None = None,
+    dtype: DTypeArg = bool_,
+    name: str | None = None,
+) -> Tensor:
+    """Whether each position up to `maxlen`, or up to the longest, is below each length."""
+
+
 @api("one_hot")
 def one_hot(
     indices: Operand,
@@ -154,6 +165,27 @@ def broadcast_to(input: Operand, shape: Operand, name: str | None = None) -> Ten
     """Repeated along its axes of size 1 until it has `shape`."""
 
 
+@api("reverse")
+def reverse(tensor: Operand, axis: Operand, name: str | None = None) -> Tensor:
+    """Reversed along each axis in a list."""
+
+
+@api("pad")
+def pad(
+    tensor: Operand,
+    paddings: Operand,
+    mode: str = "CONSTANT",
+    constant_values: Operand = 0,
+    name: str | None = None,
+) -> Tensor:
+    """With so many elements before and after each axis: constant, "REFLECT" or "SYMMETRIC"."""
+
+
+@api("ensure_shape")
+def ensure_shape(x: Operand, shape: Any, name: str | None = None) -> Tensor:
+    """`x`, after a check of its shape. A size that is None fits any."""
+
+
 @api("concat")
 def concat(values: Operand, axis: Operand, name: str | None = None) -> Any:
     """Joins tensors along an axis that they have. Any of them may be ragged."""
@@ -203,6 +235,22 @@ def gather_nd(
     bad_indices_policy: str = "",
 ) -> Tensor:
     """The slices of `params` at the coordinates on the last axis of `indices`."""
+
+
+@api("slice")
+def slice(input_: Operand, begin: Operand, size: Operand, name: str | None = None) -> Tensor:
+    """The block of `size` at `begin`. A size of -1 takes the rest of its axis."""
+
+
+@api("searchsorted")
+def searchsorted(
+    sorted_sequence: Operand,
+    values: Operand,
+    side: str = "left",
+    out_type: DTypeArg = int32,
+    name: str | None = None,
+) -> Tensor:
+    """Where each value would go in its row of `sorted_sequence`."""
 
 
 @api("boolean_mask")

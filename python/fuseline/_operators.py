@@ -4,6 +4,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+from fuseline import _core
 from fuseline._api import engine_function, native
 from fuseline._composite_tensor import CompositeTensor
 from fuseline.errors import InvalidArgumentError
@@ -72,8 +73,10 @@ def _spell(part: Any) -> Any:
     return _index(part)
 
 
-def _index(value: Any) -> int:
+def _index(value: Any) -> Any:
     """Past 63 bits, one integer is as far out of range as another."""
+    if type(value) is not int and _core.is_traced(value):
+        return value
     return max(-(2**62), min(operator.index(value), 2**62))
 
 

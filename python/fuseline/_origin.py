@@ -15,7 +15,7 @@ _Names = tuple[str, ...]
 class Origin:
     """A call of `load`. Pickles hold these fields by name, so any new one needs a default."""
 
-    path: str
+    path: str  # Empty for a traced function.
     signature: str | None
     tags: _Names | None
     inputs: _Names | None
@@ -42,6 +42,13 @@ class Origin:
             list(map(os.fsencode, self.asset_dirs)),
             self.limits,
         )
+
+    def expect_file(self) -> None:
+        if not self.path:
+            raise TypeError(
+                "a traced function's model has no file for another process to load: "
+                "save it, and load that"
+            )
 
     def load(self) -> tuple[_core.Model, "Origin"]:
         """The model, and an origin that names just that version of it."""

@@ -22,6 +22,7 @@ class Tensor(_core.Holder, Operators):
     """An immutable, dense, row-major array. `constant` and the other functions make one.
 
     `np.asarray(t)` and `np.from_dlpack(t)` give read-only views, and `t.numpy()` gives a copy.
+    Inside `function`, a tensor may be traced: it then has no elements, and a size may be None.
     """
 
     __module__ = "fuseline"
@@ -78,6 +79,11 @@ class Tensor(_core.Holder, Operators):
     def __len__(self) -> int:
         if not self.ndim:
             raise TypeError("a scalar tensor has no length")
+        if self.shape[0] is None:
+            raise TypeError(
+                "this traced tensor's length is not known until its function runs: use "
+                "fuseline.shape(x)[0] for it, and fuseline.while_loop to go through the rows"
+            )
         return int(self.shape[0])
 
     def __iter__(self) -> Iterator["Tensor"]:
@@ -97,7 +103,7 @@ class Tensor(_core.Holder, Operators):
         return operator.index(self.numpy())
 
     def _only_element(self) -> Any:
-        if self.shape.num_elements() != 1:
+        if self.shape.num_elements() not in (1, None):
             raise TypeError(f"a tensor of shape {self.shape} is not one number")
         return self.__array__().item()
 
@@ -111,14 +117,18 @@ class Tensor(_core.Holder, Operators):
         return self
 
     def __format__(self, specification: str) -> str:
-        return format(self.numpy(), specification)
+        return format(repr(self) if _core.is_traced(self) else self.numpy(), specification)
 
     def __repr__(self) -> str:
+        if _core.is_traced(self):
+            return f"<tf.Tensor: shape={self.shape}, dtype={self.dtype.name}, traced>"
         array = self.__array__()
         text = repr(array) if array.ndim else str(array)
         return f"<tf.Tensor: shape={self.shape}, dtype={self.dtype.name}, numpy={_block(text)}>"
 
     def __str__(self) -> str:
+        if _core.is_traced(self):
+            return repr(self)
         text = _block(str(self.__array__()))
         return f"tf.Tensor({text}, shape={self.shape}, dtype={self.dtype.name})"
 

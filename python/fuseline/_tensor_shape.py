@@ -30,6 +30,10 @@ class TensorShape:
         shape._dims = tuple([None if size < 0 else size for size in sizes])
         return shape
 
+    def _sizes(self) -> list[int] | None:
+        """In the engine's form."""
+        return None if self._dims is None else [-1 if size is None else size for size in self._dims]
+
     @property
     def rank(self) -> int | None:
         return None if self._dims is None else len(self._dims)

@@ -7,11 +7,11 @@ and arrays then take. Elementwise functions and the `reduce_` functions also tak
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from fuseline._api import DTypeArg, Operand, api
 from fuseline._tensor import Tensor
-from fuseline.dtypes import int64
+from fuseline.dtypes import int32, int64
 
 __all__ = [
     "abs",
@@ -20,6 +20,7 @@ __all__ = [
     "argmax",
     "argmin",
     "ceil",
+    "cos",
     "cumsum",
     "divide",
     "divide_no_nan",
@@ -33,6 +34,7 @@ __all__ = [
     "greater_equal",
     "is_finite",
     "is_nan",
+    "l2_normalize",
     "less",
     "less_equal",
     "log",
@@ -61,12 +63,14 @@ __all__ = [
     "segment_sum",
     "sigmoid",
     "sign",
+    "sin",
     "softplus",
     "sqrt",
     "square",
     "squared_difference",
     "subtract",
     "tanh",
+    "top_k",
     "truediv",
     "unsorted_segment_sum",
 ]
@@ -125,6 +129,16 @@ def log1p(x: Operand, name: str | None = None) -> Any:
 @api("math.erf")
 def erf(x: Operand, name: str | None = None) -> Any:
     """The Gauss error function."""
+
+
+@api("math.sin")
+def sin(x: Operand, name: str | None = None) -> Any:
+    """The sine."""
+
+
+@api("math.cos")
+def cos(x: Operand, name: str | None = None) -> Any:
+    """The cosine."""
 
 
 @api("math.floor")
@@ -376,6 +390,33 @@ def cumsum(
     name: str | None = None,
 ) -> Tensor:
     """The running sum along `axis`."""
+
+
+class _TopK(NamedTuple):
+    values: Tensor
+    indices: Tensor
+
+
+@api("math.top_k", returns=_TopK._make)
+def top_k(
+    input: Operand,
+    k: Operand = 1,
+    sorted: bool = True,
+    index_type: DTypeArg = int32,
+    name: str | None = None,
+) -> _TopK:
+    """The `k` largest along the last axis, the largest first, and their indices."""
+
+
+@api("math.l2_normalize")
+def l2_normalize(
+    x: Operand,
+    axis: Operand | None = None,
+    epsilon: float = 1e-12,
+    name: str | None = None,
+    dim: Operand | None = None,
+) -> Tensor:
+    """Scaled to an L2 norm of 1 along `axis`."""
 
 
 @api("math.segment_sum")

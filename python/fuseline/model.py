@@ -152,6 +152,7 @@ class Model:
         self._other_signatures: dict[str, Model] = {}
 
     def __getstate__(self) -> dict[str, Any]:
+        self._origin.expect_file()
         return asdict(self._origin)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -177,7 +178,8 @@ class Model:
 
         A sparse or ragged input may be given whole, as a SparseTensor or RaggedTensor (Fuseline's
         or TensorFlow's) under its key, or as its component tensors. Such an output is returned
-        both whole and as its components.
+        both whole and as its components. Inside `function`, the model becomes part of the trace,
+        and the outputs are Tensors.
 
         Args:
             inputs: lists, NumPy arrays or DLPack tensors by input key. Those whose dtype and

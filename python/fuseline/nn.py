@@ -7,21 +7,28 @@ from typing import Any
 from fuseline._api import Operand, api
 from fuseline._composite_tensor import CompositeTensor
 from fuseline._tensor import Tensor
-from fuseline.math import sigmoid, softplus, tanh
+from fuseline.math import l2_normalize, sigmoid, softplus, tanh, top_k
 
 __all__ = [
+    "bias_add",
     "elu",
     "embedding_lookup",
     "embedding_lookup_sparse",
+    "gelu",
+    "l2_normalize",
     "leaky_relu",
     "log_softmax",
     "relu",
     "relu6",
     "safe_embedding_lookup_sparse",
+    "selu",
     "sigmoid",
+    "silu",
     "softmax",
     "softplus",
+    "softsign",
     "tanh",
+    "top_k",
 ]
 
 
@@ -38,6 +45,33 @@ def relu6(features: Operand, name: str | None = None) -> Any:
 @api("nn.elu")
 def elu(features: Operand, name: str | None = None) -> Any:
     """exp(features) - 1 below 0, and the identity above."""
+
+
+@api("nn.selu")
+def selu(features: Operand, name: str | None = None) -> Any:
+    """The scaled `elu` of self-normalising networks."""
+
+
+@api("nn.softsign")
+def softsign(features: Operand, name: str | None = None) -> Any:
+    """features / (1 + abs(features))."""
+
+
+@api("nn.gelu")
+def gelu(features: Operand, approximate: bool = False, name: str | None = None) -> Any:
+    """features times the normal distribution function, or its approximation by tanh."""
+
+
+@api("nn.silu")
+def silu(features: Operand, beta: float = 1.0) -> Any:
+    """features * sigmoid(beta * features), also known as Swish."""
+
+
+@api("nn.bias_add")
+def bias_add(
+    value: Operand, bias: Operand, data_format: str | None = None, name: str | None = None
+) -> Tensor:
+    """Adds a vector along the last axis, or for "NC..." along the second."""
 
 
 @api("nn.leaky_relu")

@@ -47,6 +47,7 @@ def predict(
     model = load(model_path, **load_options)
     names = df.columns
     chosen = [] if keep is None else _names(keep)
+    model._origin.expect_file()
     scorer = Prediction(model._core, 1, wanted, chosen).scorer_for(names)
     if note := scorer.note():
         warnings.warn(note, stacklevel=2)

@@ -45,7 +45,8 @@ Tensor make_constant(const Value& value, std::optional<DType> dtype, const Value
   if (std::any_of(wanted.begin(), wanted.end(), [](std::int64_t size) { return size < 0; })) {
     fail(ErrorCode::kBadValue, "`shape` must have no negative size, found {}", wanted);
   }
-  if (tensor.size() == wanted.element_count()) return reshaped(tensor, Sizes(wanted.begin(), wanted.end()));
+  if (tensor.size() == wanted.element_count())
+    return reshaped(tensor, Sizes(wanted.begin(), wanted.end()));
   if (tensor.size() == 1) return filled(wanted, reshaped(tensor, {}));
   fail(ErrorCode::kBadType, "{} elements cannot fill shape {}", tensor.size(), wanted);
 }
@@ -98,8 +99,8 @@ Tensor make_range(const Value& start, const Value& limit, const Value& delta,
   return apply(kRange, bound(start), bound(limit), bound(delta));
 }
 
-Tensor one_hot(const Value& indices, const Value& depth, const Value& on_value, const Value& off_value,
-               std::optional<int> axis, std::optional<DType> dtype) {
+Tensor one_hot(const Value& indices, const Value& depth, const Value& on_value,
+               const Value& off_value, std::optional<int> axis, std::optional<DType> dtype) {
   const Value& given = on_value.is_none() ? off_value : on_value;
   if (!dtype) dtype = given.is_none() ? DType::kFloat32 : natural_dtype(given);
   return apply(instantiate("OneHot"_op, {{"axis", axis.value_or(-1)}}), to_indices(indices),

@@ -47,7 +47,7 @@ Tensor segment_sum(const Tensor& data, const Value& segment_ids) {
 }
 
 Tensor unsorted_segment_sum(const Tensor& data, const Value& segment_ids,
-const Value& num_segments) {
+                            const Value& num_segments) {
   return apply(kUnsortedSegmentSum, data, to_indices(segment_ids), Size(num_segments).tensor());
 }
 

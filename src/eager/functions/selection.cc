@@ -38,7 +38,7 @@ Tensor batch_gather_nd(const ops::OpInstance& op, const Tensor& params, const Te
                        int batch_dims) {
   if (batch_dims < 0 || batch_dims >= std::min(params.rank(), indices.rank()) ||
       !require_equal(dims_of(params, 0, batch_dims), dims_of(indices, 0, batch_dims),
-"params and indices must share their batch dimensions")) {
+                     "params and indices must share their batch dimensions")) {
     fail(ErrorCode::kBadValue, "params {} and indices {} do not share {} batch dimensions",
          params.shape(), indices.shape(), batch_dims);
   }
@@ -71,7 +71,7 @@ Tensor boolean_mask(const Tensor& tensor, const Tensor& mask, std::optional<int>
   const int first = axis.value_or(0);
   if (mask.rank() == 0 || first < 0 || first > tensor.rank() - mask.rank() ||
       !require_equal(dims_of(tensor, first, first + mask.rank()), dims_of(mask),
-"the mask must fit the tensor")) {
+                     "the mask must fit the tensor")) {
     fail(ErrorCode::kBadValue, "a mask of shape {} does not fit shape {} at axis {}", mask.shape(),
          tensor.shape(), first);
   }

@@ -196,8 +196,8 @@ Value pad(const Value& tensor, const Value& paddings, const PadOptions& options)
 }
 
 Value ensure_shape(const Value& x, const Value& shape, std::string_view name) {
-  return call<"ensure_shape", "x shape name", eager::ensure_shape, eager::kReadsNoElements>(x, shape,
-                                                                                           name);
+  return call<"ensure_shape", "x shape name", eager::ensure_shape, eager::kReadsNoElements>(
+      x, shape, name);
 }
 
 Value concat(const Value& values, int axis, std::string_view name) {

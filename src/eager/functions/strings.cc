@@ -67,8 +67,8 @@ Value split_text(const Value& input, const Value& sep, std::int64_t maxsplit) {
                 std::array{rows, to_tensor(sep.is_none() ? Value("") : sep, DType::kString)});
   if (texts.rank() == 0) return pieces;
   const Tensor row_ids = dense_subscript(indices, std::array<Subscript, 2>{Slice{}, 0});
-  const Tensor lengths = math::unsorted_segment_sum(ones_like(row_ids), row_ids,
-                                                    dim_of(rows, 0).tensor());
+  const Tensor lengths =
+      math::unsorted_segment_sum(ones_like(row_ids), row_ids, dim_of(rows, 0).tensor());
   return RaggedTensor::from_row_lengths(pieces, lengths);
 }
 

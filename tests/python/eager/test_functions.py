@@ -94,10 +94,31 @@ r.to_tensor(shape=tf.TensorShape(None)), r[:0].numpy().shape
 tf.nn.safe_embedding_lookup_sparse(X.T.astype("f8"), s.with_values([2, 1]), s)
 str(tf.TensorShape(tf.constant(3))), str(tf.TensorShape(None).with_rank(2))
 tf.errors.InvalidArgumentError(None, None, "why").message
+tf.pad(x, [[1, 0], [0, 2]]), tf.pad(x, [[1, 1], [0, 2]], "reflect"), tf.pad(["a"], [[1, 0]])
+tf.pad(x, [[0, 0], [3, 1]], "SYMMETRIC"), tf.pad(x, [[1, 0], [0, 0]], constant_values=-1)
+tf.slice(x, [1, 1], [1, -1]), tf.reverse(x, [-1]), tf.ensure_shape(x, [None, 3])
+tf.sequence_mask([2, 0, -1]), tf.sequence_mask([[1], [5]], 3, tf.float32), tf.sequence_mask(2)
+tf.searchsorted(x[0], x[1]), tf.searchsorted([[0, 1, 1]], [[1, 2]], "right", tf.int64)
+tf.math.top_k(x, 2), tf.nn.top_k(x).indices, tf.math.top_k(x[0], 0, index_type=tf.int64)
+tf.nn.l2_normalize(x, -1), tf.nn.l2_normalize(x * 0), tf.nn.gelu(x, True), tf.nn.silu(x, 2.0)
+tf.nn.bias_add(x, [1, 2, 3]), tf.nn.bias_add(x[None], [1, 2], "NCW")
+tf.einsum("ij,kj->ik", x, x), tf.einsum("ji", x), tf.einsum("...j, j", x, x[0])
+tf.einsum("ij,kj,kl,l->i", x, x, x, x[0]), tf.einsum("...j,...j,j", x, x, x[0])
+tf.strings.to_hash_bucket_fast(tf.ragged.constant([["a", ""], ["é"]]), 1000)
+tf.strings.lower(["AÉ"]), tf.strings.lower("AÉ", "utf-8"), tf.strings.strip([" a b\\n"])
+tf.strings.length(["é"]), tf.strings.length("é", "UTF8_CHAR"), tf.strings.to_number(["1e2"])
+tf.strings.regex_replace(["a1b22"], "[0-9]+", "_"), tf.strings.as_string(x, 1)
+tf.strings.join([["a", "b"], "c"], "-"), tf.strings.as_string([7], width=3, fill="0")
+tf.strings.split(["a  b", "", "c"]), tf.strings.split("a,b,,c", ",", 2)
 """
 
 REFUSED = """
 tf.add_n(iter([]))
+tf.pad(x, [[1, 1], [1, 1]], "WRAP")
+tf.ensure_shape(x, [None, 2])
+tf.math.top_k(x, 4)
+tf.slice(x, [0, 0], [3, 1])
+tf.strings.to_number(["x"])
 tf.add_n(3)
 tf.add_n([X, np.float64(X)])
 tf.nn.embedding_lookup([X, np.float64(X)], [0, 3])
@@ -187,7 +208,7 @@ def test_refusals(agree, expression):
 ELEMENTWISE = {
     name: kind
     for name, kind in fuseline._core.dispatchable_apis().items()
-    if kind != "other" and "." in name
+    if kind != "other" and "." in name and not name.startswith("strings.")
 }
 
 

@@ -133,9 +133,7 @@ def match(pattern: Any, value: Any, tensors: list[Any]) -> None:
             raise TypeError(f"the function was traced for {pattern!r}, but was given {value!r}")
     elif isinstance(pattern, Mapping):
         if not isinstance(value, Mapping) or value.keys() != pattern.keys():
-            raise TypeError(
-                f"expected a mapping with the keys {list(pattern)}, found {value!r:.80}"
-            )
+            raise TypeError(f"expected the keys {list(pattern)}, found {value!r:.80}")
         for key in nest._keys(pattern):
             match(pattern[key], value[key], tensors)
     else:

@@ -93,6 +93,13 @@ Value boolean_mask(const Value& tensor, const Value& mask, int axis = 0,
 Value where(const Value& condition, const Value& x = {}, const Value& y = {},
             std::string_view name = {});
 
+// The slices of `data` for which `partitions` is 0, those for which it is 1, and so on.
+Value::List dynamic_partition(const Value& data, const Value& partitions, int num_partitions,
+                              std::string_view name = {});
+// From two lists of tensors: result[indices[m][i, ...]] = data[m][i, ...]. The last of several
+// wins, and a row that no index names is zeros.
+Value dynamic_stitch(const Value& indices, const Value& data, std::string_view name = {});
+
 // The parts of a Python subscript: 2, start:stop:step, None and "...".
 struct Slice {
   std::optional<std::int64_t> start{};

@@ -18,7 +18,9 @@ struct RaggedParts;
 }
 
 // A tensor whose rows differ in length: flat values, cut into rows once for each ragged dimension.
-// It is a cheap handle. Every factory checks its partition, and throws kInvalidArgument.
+// It is a cheap handle. Every factory checks its partition, and throws kInvalidArgument. In a
+// trace, that happens in each call of the function, and a member that gives a size as a number
+// throws if the size is not known: row_lengths() and bounding_sizes() give tensors.
 class RaggedTensor : public CompositeTensor {
  public:
   struct FromTensorOptions {
@@ -32,19 +34,20 @@ class RaggedTensor : public CompositeTensor {
   static RaggedTensor from_row_splits(const Value& values, const Value& row_splits);
   static RaggedTensor from_row_lengths(const Value& values, const Value& row_lengths);
   static RaggedTensor from_value_rowids(const Value& values, const Value& value_rowids,
-                                        std::optional<std::int64_t> nrows = std::nullopt);
-  static RaggedTensor from_uniform_row_length(const Value& values, std::int64_t uniform_row_length,
-                                              std::optional<std::int64_t> nrows = std::nullopt);
+                                        const Value& nrows = {});
+  static RaggedTensor from_uniform_row_length(const Value& values, const Value& uniform_row_length,
+                                              const Value& nrows = {});
   static RaggedTensor from_tensor(const Value& tensor);
   static RaggedTensor from_tensor(const Value& tensor, const FromTensorOptions& options);
   // Of rank 2, in row-major order, and with no gaps in its rows.
   static RaggedTensor from_sparse(const SparseTensor& st_input);
 
   DType dtype() const;
-  // -1 for each ragged dimension.
+  // -1 for each ragged dimension, and in a trace for each size that is not known.
   Shape shape() const;
-  // The smallest dense shape that holds it.
+  // The smallest dense shape that holds it, and the same as an int64 vector.
   Shape bounding_shape() const;
+  Tensor bounding_sizes() const;
   int rank() const;
   int ragged_rank() const;
   std::int64_t nrows() const;

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <deque>
 
+#include "eager/ragged/parts.h"
 #include "fuseline/array.h"
 #include "fuseline/linalg.h"
 #include "fuseline/ragged.h"
 #include "fuseline/sparse_tensor.h"
+#include "fuseline/type_spec.h"
 
 namespace fuseline::python {
 namespace {
@@ -45,6 +47,19 @@ Value as_list(const Shape& shape) { return Ints(shape.begin(), shape.end()); }
 bool is_traced(const Value& value) {
   const auto* tensor = value.get_if<Tensor>();
   return tensor != nullptr && tensor->is_traced();
+}
+
+// Python has None for an unknown rank, and for a size that is open.
+PartialShape read_shape(const Value& shape) {
+  if (shape.is_none()) return std::nullopt;
+  Ints sizes;
+  for (const MaybeInt size : shape.as<std::vector<MaybeInt>>()) sizes.push_back(size.value_or(-1));
+  return sizes;
+}
+
+Tensor in_index_dtype(const Arguments& call, const Tensor& sizes) {
+  const auto wanted = call["out_type"].as<std::optional<DType>>();
+  return eager::as_index_dtype(sizes, wanted.value_or(ragged(call).parts().splits_dtype));
 }
 
 // Python spells a slice as [start, stop, step], a new axis as None and an ellipsis as [].
@@ -92,6 +107,11 @@ void add_tensor_methods(Methods& methods) {
   methods.add("SparseTensor", "indices values dense_shape", [](const Arguments& call) -> Value {
     return SparseTensor(call[0], call[1], call[2]);
   });
+  methods.add("SparseTensor.from_components", "components shape", [](const Arguments& call) {
+    return TypeSpec::sparse(read_shape(call[1])).from_components(call[0].as<std::vector<Tensor>>());
+  });
+  methods.add_property("SparseTensor.shape",
+                       [](const Arguments& call) -> Value { return sparse(call).known_shape(); });
   methods.add_property("SparseTensor.indices",
                        [](const Arguments& call) -> Value { return sparse(call).indices(); });
   methods.add_property("SparseTensor.values",
@@ -102,6 +122,12 @@ void add_tensor_methods(Methods& methods) {
 
 void add_ragged_factories(Methods& methods) {
   methods.add("ragged.map_flat_values", "tensors", first_of_same_rows);
+  methods.add("RaggedTensor.from_components", "components shape", [](const Arguments& call) {
+    const auto components = call[0].as<std::vector<Tensor>>();
+    const int levels = static_cast<int>(components.size()) - 1;
+    return TypeSpec::ragged(read_shape(call[1]), components.at(0).dtype(), levels)
+        .from_components(components);
+  });
   methods.add("RaggedTensor.from_row_splits", "values row_splits name validate",
               [](const Arguments& call) -> Value {
                 return RaggedTensor::from_row_splits(call[0], call[1]);
@@ -112,12 +138,12 @@ void add_ragged_factories(Methods& methods) {
               });
   methods.add("RaggedTensor.from_value_rowids", "values value_rowids nrows name validate",
               [](const Arguments& call) -> Value {
-                return RaggedTensor::from_value_rowids(call[0], call[1], call[2].as<MaybeInt>());
+                return RaggedTensor::from_value_rowids(call[0], call[1], call[2]);
               });
   methods.add("RaggedTensor.from_uniform_row_length",
               "values uniform_row_length nrows validate name", [](const Arguments& call) -> Value {
-                const RaggedTensor rows = RaggedTensor::from_uniform_row_length(
-                    call[0], call[1].as<std::int64_t>(), call[2].as<MaybeInt>());
+                const RaggedTensor rows =
+                    RaggedTensor::from_uniform_row_length(call[0], call[1], call[2]);
                 const auto* length = call[1].get_if<Tensor>();
                 return length != nullptr ? rows.with_row_splits_dtype(length->dtype()) : rows;
               });
@@ -137,8 +163,26 @@ void add_ragged_factories(Methods& methods) {
 void add_ragged_methods(Methods& methods) {
   methods.add_property("RaggedTensor.shape",
                        [](const Arguments& call) { return as_list(ragged(call).shape()); });
-  methods.add_property("RaggedTensor.bounding_shape", [](const Arguments& call) {
-    return as_list(ragged(call).bounding_shape());
+  methods.add("RaggedTensor.bounding_shape", "self name out_type",
+              [](const Arguments& call) -> Value {
+                return in_index_dtype(call, ragged(call).bounding_sizes());
+              });
+  methods.add(
+      "RaggedTensor.nrows", "self out_type name",
+      [](const Arguments& call) -> Value {
+        return in_index_dtype(call, ragged(call).parts().rows().tensor());
+      },
+      Api::Cost::kNone);
+  methods.add_property("RaggedTensor.uniform_row_length", [](const Arguments& call) -> Value {
+    const RaggedTensor self = call[0];
+    const std::optional<eager::Size>& length = self.parts().partitions[0].uniform_length;
+    return length ? length->tensor(self.parts().splits_dtype) : Tensor();
+  });
+  methods.add_property("RaggedTensor.row_splits_dtype", [](const Arguments& call) -> Value {
+    return ragged(call).parts().splits_dtype;
+  });
+  methods.add_property("RaggedTensor.is_traced", [](const Arguments& call) -> Value {
+    return ragged(call).parts().is_traced() ? 1 : 0;
   });
   methods.add_property("RaggedTensor.ragged_rank",
                        [](const Arguments& call) -> Value { return ragged(call).ragged_rank(); });
@@ -169,13 +213,12 @@ void add_ragged_methods(Methods& methods) {
   methods.add(
       "RaggedTensor.to_tensor", "self default_value name shape",
       [](const Arguments& call) -> Value {
-        PartialShape shape;
-        if (!call["shape"].is_none()) {
-          shape.emplace();
-          for (const MaybeInt size : call["shape"].as<std::vector<MaybeInt>>())
-            shape->push_back(size.value_or(-1));
+        if (call["shape"].is_none()) return ragged(call).to_tensor(call[1]);
+        eager::Sizes sizes;
+        for (const Value& size : call["shape"].items()) {
+          sizes.push_back(size.is_none() ? -1 : eager::Size(size));
         }
-        return ragged(call).to_tensor(call[1], shape);
+        return ragged(call).parts().padded(call[1], eager::shape_tensor(sizes));
       },
       Api::Cost::kResult);
 }

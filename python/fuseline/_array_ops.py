@@ -265,3 +265,18 @@ def where(
     condition: Operand, x: Operand | None = None, y: Operand | None = None, name: str | None = None
 ) -> Any:
     """Picks from `x` or `y`. With neither, the coordinates at which `condition` holds."""
+
+
+@api("dynamic_partition")
+def dynamic_partition(
+    data: Operand, partitions: Operand, num_partitions: int, name: str | None = None
+) -> list[Tensor]:
+    """The slices of `data` for which `partitions` is 0, those for which it is 1, and so on."""
+
+
+@api("dynamic_stitch")
+def dynamic_stitch(indices: Operand, data: Operand, name: str | None = None) -> Tensor:
+    """Puts the slices of each of `data` at the rows that each of `indices` names.
+
+    The last of several wins, and a row that no index names is zeros.
+    """

@@ -9,7 +9,7 @@ import numpy as np
 
 from fuseline import _core
 from fuseline._api import DTypeArg, Operand, native
-from fuseline._array_ops import constant, gather
+from fuseline._array_ops import gather
 from fuseline._composite_tensor import CompositeTensor
 from fuseline._operators import Operators, subscript
 from fuseline._sparse_tensor import SparseTensor
@@ -21,7 +21,7 @@ _MOST_PRINTED = 1000
 
 
 @native("RaggedTensor.bounding_shape")
-def _bounding_sizes(self: "RaggedTensor") -> list[int]:
+def _bounding_sizes(self: "RaggedTensor", name: str | None, out_type: DTypeArg | None) -> Tensor:
     """The largest size along each dimension."""
 
 
@@ -111,12 +111,19 @@ class RaggedTensor(_core.Holder, CompositeTensor, Operators):
         """The rows of a sparse matrix whose entries are in order and start each row."""
 
     @staticmethod
-    def _from_components(components: list[Tensor], shape: Any) -> Any:
-        return RaggedTensor.from_nested_row_splits(components[0], components[1:])
+    @native("RaggedTensor.from_components")
+    def _from_components(components: list[Tensor], shape: Any) -> "RaggedTensor":
+        """From flat values and row splits. `shape` tells which dimensions are uniform."""
 
     @property
+    @native("RaggedTensor.row_splits_dtype")
     def _row_splits_dtype(self) -> DType:
-        return self.row_splits.dtype
+        """Known without making the row splits."""
+
+    @property
+    @native("RaggedTensor.is_traced", returns=bool)
+    def _is_traced(self) -> bool:
+        """Whether any of its components is."""
 
     @property
     def dtype(self) -> DType:
@@ -153,28 +160,24 @@ class RaggedTensor(_core.Holder, CompositeTensor, Operators):
         """The row splits of each ragged dimension, outermost first."""
 
     @property
+    @native("RaggedTensor.uniform_row_length")
     def uniform_row_length(self) -> Tensor | None:
         """The length of every row, or None if the dimension is ragged."""
-        length = self.shape[1]
-        return None if length is None else constant(length, self.row_splits.dtype)
 
     def get_shape(self) -> TensorShape:
         return self.shape
 
+    @native("RaggedTensor.nrows")
     def nrows(self, out_type: DTypeArg | None = None, name: str | None = None) -> Tensor:
         """The number of rows."""
-        return constant(self.shape[0], self._index_dtype(out_type), name=name)
 
     def bounding_shape(
         self, axis: Operand | None = None, name: str | None = None, out_type: DTypeArg | None = None
     ) -> Tensor:
         """The smallest dense shape that holds it, or that shape's sizes at `axis`."""
-        sizes = constant(_bounding_sizes(self), self._index_dtype(out_type), name=name)
+        sizes = _bounding_sizes(self, name, out_type)
         picked: Tensor = sizes if axis is None else gather(sizes, axis, name=name)
         return picked
-
-    def _index_dtype(self, out_type: DTypeArg | None) -> DTypeArg:
-        return self.row_splits.dtype if out_type is None else out_type
 
     def row_starts(self, name: str | None = None) -> Tensor:
         """Where each row starts in `values`."""
@@ -236,6 +239,8 @@ class RaggedTensor(_core.Holder, CompositeTensor, Operators):
         return subscript(self, key)
 
     def __iter__(self) -> Iterator[Any]:
+        if self.shape[0] is None:
+            raise TypeError("cannot iterate over an unknown number of rows; use while_loop")
         return (self[row] for row in range(self.shape[0]))
 
     def __bool__(self) -> bool:
@@ -252,7 +257,7 @@ class RaggedTensor(_core.Holder, CompositeTensor, Operators):
 
     def __repr__(self) -> str:
         items = math.prod(size or 1 for size in self.flat_values.shape)  # Empty lists count too.
-        if items + self.shape[0] > _MOST_PRINTED:
+        if self._is_traced or items + self.shape[0] > _MOST_PRINTED:
             return f"<tf.RaggedTensor: shape={self.shape}, dtype={self.dtype.name}>"
         return f"<tf.RaggedTensor {self.to_list()}>"
 

@@ -18,6 +18,10 @@ def _make(indices: Operand, values: Operand, dense_shape: Operand) -> "SparseTen
     """Converts the parts, and checks that they fit each other."""
 
 
+def _shape_of(sizes: list[int] | None) -> TensorShape:
+    return TensorShape(None) if sizes is None else TensorShape._of(sizes)
+
+
 class SparseTensor(_core.Holder, CompositeTensor):
     """A tensor given by its entries: `indices` [n, rank], `values` [n] and `dense_shape` [rank]."""
 
@@ -28,8 +32,9 @@ class SparseTensor(_core.Holder, CompositeTensor):
         _core.adopt(self, _make(indices, values, dense_shape))
 
     @staticmethod
+    @native("SparseTensor.from_components")
     def _from_components(components: list[Tensor], shape: Any) -> "SparseTensor":
-        return _make(*components)
+        """`shape` is what is known of a dense shape that is traced."""
 
     @classmethod
     def from_value(cls, sparse_tensor_value: Any) -> "SparseTensor":
@@ -74,8 +79,9 @@ class SparseTensor(_core.Holder, CompositeTensor):
         """The size of each dimension, as int64."""
 
     @property
+    @native("SparseTensor.shape", returns=_shape_of)
     def shape(self) -> TensorShape:
-        return TensorShape._of(self.dense_shape.numpy().tolist())
+        """The dense shape, as far as it is known."""
 
     @property
     def dtype(self) -> DType:

@@ -1,13 +1,14 @@
 #include <array>
 
-#include "core/tensor_values.h"
 #include "eager/convert.h"
 #include "eager/function.h"
 #include "eager/functions/selection.h"
 #include "eager/own_dtypes.h"
 #include "eager/ragged/parts.h"
 #include "eager/run_op.h"
+#include "fuseline/compat.h"
 #include "fuseline/nn.h"
+#include "fuseline/raw_ops.h"
 #include "ops/embedding/bag_options.h"
 
 namespace fuseline {
@@ -62,6 +63,13 @@ ops::Combiner combiner_of(const Value& combiner) {
        combiner.describe());
 }
 
+ops::Partition partition_of(const std::string& strategy) {
+  if (strategy == "div") return ops::Partition::kDiv;
+  if (strategy == "mod") return ops::Partition::kMod;
+  fail(ErrorCode::kBadValue, "`partition_strategy` must be 'mod' or 'div', found '{:.40}'",
+       strategy);
+}
+
 // The ids' own type, with the ids' own entries.
 template <typename Bags>
 const Bags& as_weights(const Value& weights, const Bags& ids) {
@@ -75,20 +83,22 @@ const Bags& as_weights(const Value& weights, const Bags& ids) {
 
 Tensor sparse_weights(const Value& weights, const SparseTensor& ids) {
   const SparseTensor& sparse = as_weights(weights, ids);
-  if (!identical(sparse.dense_shape(), ids.dense_shape()) ||
-      !identical(sparse.indices(), ids.indices())) {
-    fail(ErrorCode::kBadValue,
-         "the weights must have the shape and indices of the ids: found {} entries in shape {}, "
-         "for {} in shape {}",
-         sparse.values().size(), sparse.shape(), ids.values().size(), ids.shape());
+  constexpr std::string_view kMessage = "the weights must have the shape and indices of the ids";
+  if (!require_same(sparse.dense_shape(), ids.dense_shape(), kMessage) ||
+      !require_same(sparse.indices(), ids.indices(), kMessage)) {
+    fail(ErrorCode::kBadValue, "{}: found {} entries in shape {}, for {} in shape {}", kMessage,
+         sparse.values().shape()[0], sparse.known_shape(), ids.values().shape()[0],
+         ids.known_shape());
   }
   return sparse.values();
 }
 
 Tensor ragged_weights(const Value& weights, const RaggedTensor& ids) {
   const RaggedParts& parts = RaggedParts::of(as_weights(weights, ids));
-  if (parts.rank() != 2 || !same_rows(parts.partitions, RaggedParts::of(ids).partitions)) {
-    fail(ErrorCode::kBadValue, "the weights must have the shape of the ids, row for row");
+  constexpr std::string_view kMessage = "the weights must have the shape of the ids, row for row";
+  if (parts.rank() != 2 ||
+      !require_same_rows(parts.partitions, RaggedParts::of(ids).partitions, kMessage)) {
+    fail(ErrorCode::kBadValue, "{}", kMessage);
   }
   return parts.flat;
 }
@@ -120,23 +130,34 @@ std::vector<Tensor> bag_operands(const Value& ids, const Value& weights, bool ke
   return operands;
 }
 
-Tensor embedding_lookup(const Value& params, const Value& ids, std::optional<double> max_norm) {
+Value embedding_lookup_v1(const Value& params, const Value& ids, const std::string& strategy,
+                          const Value& /*validate_indices*/, std::optional<double> max_norm) {
+  if (const auto* ragged = ids.get_if<RaggedTensor>()) {
+    const Value rows = embedding_lookup_v1(params, ragged->flat_values(), strategy, {}, max_norm);
+    return ragged->with_flat_values(rows);
+  }
+  const BagOptions options{.partition = partition_of(strategy), .max_norm = max_norm};
   const std::vector<Tensor> shards = shards_of(params);
   if (shards.size() == 1 && !max_norm) return gather_rows(shards[0], to_indices(ids));
-  return look_up("EmbeddingLookup"_op, {.max_norm = max_norm}, {to_indices(ids)}, shards);
+  return look_up("EmbeddingLookup"_op, options, {to_indices(ids)}, shards);
 }
 
-Tensor embedding_lookup_sparse(const Value& params, const Value& sp_ids, const Value& sp_weights,
-                               const Value& combiner, std::optional<double> max_norm) {
-  BagOptions options{.combiner = combiner_of(combiner), .max_norm = max_norm};
+Tensor embedding_lookup_sparse_v1(const Value& params, const Value& sp_ids, const Value& sp_weights,
+                                  const std::string& strategy, const Value& combiner,
+                                  std::optional<double> max_norm) {
+  BagOptions options{
+      .combiner = combiner_of(combiner), .partition = partition_of(strategy), .max_norm = max_norm};
   std::vector<Tensor> operands = bag_operands(sp_ids, sp_weights, false, options);
   return look_up("EmbeddingBag"_op, options, std::move(operands), shards_of(params));
 }
 
-Tensor safe_embedding_lookup_sparse(const Value& params, const Value& ids, const Value& weights,
-                                    const Value& combiner, std::optional<std::int64_t> default_id,
-                                    std::optional<double> max_norm) {
+Tensor safe_embedding_lookup_sparse_v1(const Value& params, const Value& ids, const Value& weights,
+                                       const Value& combiner,
+                                       std::optional<std::int64_t> default_id,
+                                       const std::string& strategy,
+                                       std::optional<double> max_norm) {
   BagOptions options{.combiner = combiner_of(combiner),
+                     .partition = partition_of(strategy),
                      .max_norm = max_norm,
                      .prune_ids = true,
                      .empty_row = default_id ? ops::EmptyRow::kDefaultId : ops::EmptyRow::kZeros,
@@ -148,12 +169,46 @@ Tensor safe_embedding_lookup_sparse(const Value& params, const Value& ids, const
   return look_up("EmbeddingBag"_op, options, std::move(operands), shards);
 }
 
+Value embedding_lookup(const Value& params, const Value& ids, std::optional<double> max_norm) {
+  return embedding_lookup_v1(params, ids, "div", {}, max_norm);
+}
+
+Tensor embedding_lookup_sparse(const Value& params, const Value& sp_ids, const Value& sp_weights,
+                               const Value& combiner, std::optional<double> max_norm) {
+  return embedding_lookup_sparse_v1(params, sp_ids, sp_weights, "div", combiner, max_norm);
+}
+
+Tensor safe_embedding_lookup_sparse(const Value& params, const Value& ids, const Value& weights,
+                                    const Value& combiner, std::optional<std::int64_t> default_id,
+                                    std::optional<double> max_norm) {
+  return safe_embedding_lookup_sparse_v1(params, ids, weights, combiner, default_id, "div",
+                                         max_norm);
+}
+
+Tensor embedding_bag(const Value& params, const Value& ids, const Value& row_splits,
+                     const Value& weights, const Value& combiner) {
+  const std::vector<Tensor> shards = shards_of(params);
+  std::vector<Tensor> operands{to_indices(ids), to_indices(row_splits)};
+  if (!weights.is_none()) operands.push_back(to_tensor_like(weights, shards[0].dtype()));
+  const BagOptions options{.combiner = combiner_of(combiner),
+                           .rows = RowFormat::kSplits,
+                           .weighted = !weights.is_none()};
+  return look_up("EmbeddingBag"_op, options, std::move(operands), shards);
+}
+
 }  // namespace
 }  // namespace eager
 
-namespace nn {
-
 using eager::call;
+
+Value raw_ops::EmbeddingBag(const Value& params, const Value& ids, const Value& row_splits,
+                            const EmbeddingBagOptions& options) {
+  return call<"raw_ops.EmbeddingBag", "params ids row_splits weights combiner name",
+              eager::embedding_bag, eager::kPicksRows>(params, ids, row_splits, options.weights,
+                                                       options.combiner, options.name);
+}
+
+namespace nn {
 
 Value embedding_lookup(const Value& params, const Value& ids, std::optional<double> max_norm,
                        std::string_view name) {
@@ -181,4 +236,35 @@ Value safe_embedding_lookup_sparse(const Value& embedding_weights, const Value& 
 }
 
 }  // namespace nn
+
+namespace compat::v1::nn {
+
+Value embedding_lookup(const Value& params, const Value& ids, const LookupOptions& options) {
+  return call<"compat.v1.nn.embedding_lookup",
+              "params ids partition_strategy name validate_indices max_norm",
+              eager::embedding_lookup_v1, eager::kPicksRows>(
+      params, ids, options.partition_strategy, options.name, true, options.max_norm);
+}
+
+Value embedding_lookup_sparse(const Value& params, const Value& sp_ids, const Value& sp_weights,
+                              const SparseLookupOptions& options) {
+  return call<
+      "compat.v1.nn.embedding_lookup_sparse",
+      "params sp_ids sp_weights partition_strategy name combiner max_norm allow_fast_lookup",
+      eager::embedding_lookup_sparse_v1, eager::kPicksRows>(
+      params, sp_ids, sp_weights, options.partition_strategy, options.name, options.combiner,
+      options.max_norm, false);
+}
+
+Value safe_embedding_lookup_sparse(const Value& embedding_weights, const Value& sparse_ids,
+                                   const Value& sparse_weights, const SafeLookupOptions& options) {
+  return call<"compat.v1.nn.safe_embedding_lookup_sparse",
+              "embedding_weights sparse_ids sparse_weights combiner default_id name "
+              "partition_strategy max_norm allow_fast_lookup",
+              eager::safe_embedding_lookup_sparse_v1, eager::kPicksRows>(
+      embedding_weights, sparse_ids, sparse_weights, options.combiner, options.default_id,
+      options.name, options.partition_strategy, options.max_norm, false);
+}
+
+}  // namespace compat::v1::nn
 }  // namespace fuseline

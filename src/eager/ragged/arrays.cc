@@ -1,17 +1,15 @@
 // Joining, gathering and measuring ragged tensors.
 
 #include <algorithm>
-#include <array>
-#include <numeric>
 
-#include "core/tensor_values.h"
 #include "eager/convert.h"
+#include "eager/functions/selection.h"
 #include "eager/ragged/parts.h"
 #include "eager/registry.h"
 #include "eager/run_op.h"
 #include "fuseline/array.h"
 #include "fuseline/math.h"
-#include "fuseline/nn.h"
+#include "fuseline/operators.h"
 #include "fuseline/ragged.h"
 
 namespace fuseline::eager {
@@ -24,33 +22,38 @@ Tensor concat_flat(const std::vector<RaggedParts>& inputs, int axis) {
   return concat(flats, axis);
 }
 
+Value::List lengths_at(const std::vector<RaggedParts>& inputs, int level) {
+  Value::List lengths;
+  lengths.reserve(inputs.size());
+  for (const RaggedParts& input : inputs) lengths.emplace_back(input.partitions[level].lengths());
+  return lengths;
+}
+
 // The rows of each input in turn. All have the same number of partitions.
 RaggedParts join_rows(const std::vector<RaggedParts>& inputs) {
   RaggedParts joined{.flat = concat_flat(inputs, 0), .splits_dtype = inputs[0].splits_dtype};
   for (int level = 0; level < inputs[0].ragged_rank(); ++level) {
-    ops::Ints lengths;
-    for (const RaggedParts& input : inputs) {
-      const ops::Ints own = input.partitions[level].lengths();
-      lengths.insert(lengths.end(), own.begin(), own.end());
-    }
-    joined.partitions.push_back(RowPartition::from_lengths(lengths));
+    joined.partitions.push_back(RowPartition::from_lengths(concat(lengths_at(inputs, level), 0)));
   }
   return joined;
 }
 
 // Row i of the result is row i of each input in turn.
 RaggedParts join_within_rows(const std::vector<RaggedParts>& inputs) {
-  const std::int64_t rows = inputs[0].rows();
-  ops::Ints lengths(rows);
-  ops::Ints order;
-  order.reserve(rows * inputs.size());
-  for (std::int64_t row = 0; row < rows; ++row) {
-    for (std::int64_t i = 0; i < std::ssize(inputs); ++i) {
-      lengths[row] += inputs[i].partitions[0].length(row);
-      order.push_back(i * rows + row);
-    }
-  }
-  return group(RowPartition::from_lengths(lengths), join_rows(inputs).take_rows(order).inner(1));
+  const Size rows = inputs[0].rows();
+  const Size count = std::ssize(inputs);
+  const Tensor order = transpose(reshaped(positions(count * rows), {count, rows}));
+  return group(RowPartition::from_lengths(add_n(lengths_at(inputs, 0))),
+               join_rows(inputs).take_rows(reshaped(order, {count * rows})).inner(1));
+}
+
+// They have the same rows, and the same items in their first `levels` partitions.
+void require_same_outer(const RaggedParts& a, const RaggedParts& b, int levels,
+                        std::string_view message) {
+  FL_CHECK(require_equal({{a.rows()}}, {{b.rows()}}, message) &&
+               require_same_rows(std::span(a.partitions).first(levels),
+                                 std::span(b.partitions).first(levels), message),
+           "{}", message);
 }
 
 Value concat_parts(std::vector<RaggedParts> inputs, int axis) {
@@ -62,12 +65,11 @@ Value concat_parts(std::vector<RaggedParts> inputs, int axis) {
   const int outer = std::min(axis - 1, levels);
   const RaggedParts first = inputs[0];
   for (RaggedParts& input : inputs) {
-    FL_CHECK(input.rows() == first.rows() && same_rows(std::span(input.partitions).first(outer),
-                                                       std::span(first.partitions).first(outer)),
-             "the inputs must have the same shape before axis {}", axis);
+    require_same_outer(input, first, outer, "the inputs must have the same shape before `axis`");
     input = input.inner(outer);
   }
-  if (axis > levels) return first.with_flat(concat_flat(inputs, axis - levels));
+  if (axis > levels)
+    return first.around(levels, {.flat = concat_flat(inputs, axis - levels)}).to_value();
   return first.around(outer, join_within_rows(inputs)).to_value();
 }
 
@@ -98,56 +100,41 @@ Value ragged_stack(const Value::List& values, std::int64_t axis) {
 }
 
 void expect_same_batch(const RaggedParts& params, const RaggedParts& indices, int batch_dims) {
-  FL_CHECK(params.rows() == indices.rows() &&
-               same_rows(std::span(params.partitions).first(batch_dims - 1),
-                         std::span(indices.partitions).first(batch_dims - 1)),
-           "`params` and `indices` differ in their first {} dimensions", batch_dims);
+  require_same_outer(params, indices, batch_dims - 1,
+                     "`params` and `indices` differ in their batch dimensions");
 }
 
 // The indices once for each slice of `params` before `axis`, so that all those axes are batch axes.
 RaggedParts repeated_along(const RaggedParts& params, RaggedParts indices, int batch_dims,
                            int axis) {
-  ops::Ints sources = positions(params.partitions[axis - 1].rows());
-  if (batch_dims == 0) return params.around(axis - 1, indices.expanded(0).take_rows(sources));
-
+  if (batch_dims == 0) {
+    const Tensor first = zeros(shape_tensor({{params.partitions[axis - 1].rows()}}), DType::kInt64);
+    return params.around(axis - 1, indices.expanded(0).take_rows(first));
+  }
   indices = indices.deepened(batch_dims - 1);
   expect_same_batch(params, indices, batch_dims);
-  std::iota(sources.begin(), sources.end(), 0);
-  for (int level = axis - 2; level >= batch_dims - 1; --level) {
-    const ops::Ints parents = params.partitions[level].row_ids();
-    for (std::int64_t& source : sources) source = parents[source];
-  }
+  const Tensor sources = params.owners(batch_dims - 1, axis - 1);
   return params.around(axis - 1, indices.inner(batch_dims - 1).take_rows(sources));
 }
 
 // Each index counts within its own batch row. Returns them as positions among all items.
-ops::Ints batch_positions(const RaggedParts& params, const RaggedParts& indices, int batch_dims) {
+Tensor batch_positions(const RaggedParts& params, const RaggedParts& indices, int batch_dims) {
   expect_same_batch(params, indices, batch_dims);
   const RowPartition& rows = params.partitions[batch_dims - 1];
-  ops::Ints picked = to_ints(indices.flat);
-  for (std::int64_t row = 0; row < rows.rows(); ++row) {
-    std::int64_t first = row;
-    std::int64_t last = row + 1;
-    for (int level = batch_dims - 1; level < indices.ragged_rank(); ++level) {
-      first = indices.partitions[level].start(first);
-      last = indices.partitions[level].start(last);
-    }
-    for (std::int64_t i = first; i < last; ++i) {
-      FL_CHECK(picked[i] >= 0 && picked[i] < rows.length(row), "index {} is outside [0, {})",
-               picked[i], rows.length(row));
-      picked[i] += rows.start(row);
-    }
-  }
-  return picked;
+  const Tensor owners = indices.owners(batch_dims - 1, indices.ragged_rank());
+  const Tensor picked = cast_tensor(indices.flat, DType::kInt64);
+  require_each(picked, greater_equal(picked, 0) & less(picked, gather_rows(rows.lengths(), owners)),
+               "an index must lie within its row");
+  return picked + gather_rows(rows.splits, owners);
 }
 
 // Dense indices along the only ragged axis leave none.
-Value dense_if_uniform(const Value& result) {
-  const auto* ragged = result.get_if<RaggedTensor>();
-  if (ragged == nullptr) return result;
-  const Shape shape = ragged->shape();
-  if (std::find(shape.begin(), shape.end(), -1) != shape.end()) return result;
-  return ragged->flat_values().reshaped(shape);
+Value dense_if_uniform(RaggedParts result) {
+  const auto is_ragged = [](const RowPartition& each) { return !each.uniform_length; };
+  if (result.partitions.empty() || std::ranges::any_of(result.partitions, is_ragged)) {
+    return std::move(result).to_value();
+  }
+  return reshaped(result.flat, result.bounding_sizes());
 }
 
 Value ragged_gather(const Value& params_value, const Value& indices_value,
@@ -165,8 +152,8 @@ Value ragged_gather(const Value& params_value, const Value& indices_value,
   }
   const int along = to_axis(axis.value_or(batch_dims), params.rank());
   if (batch_dims == 0 && along > params.ragged_rank() && indices.ragged_rank() == 0) {
-    return params.with_flat(
-        gather(params.flat, indices.flat, {.axis = along - params.ragged_rank()}));
+    params.flat = gather(params.flat, indices.flat, {.axis = along - params.ragged_rank()});
+    return std::move(params).to_value();
   }
   if (along < batch_dims) fail(ErrorCode::kBadValue, "`axis` must not be less than `batch_dims`");
   params = params.deepened(along);
@@ -175,18 +162,17 @@ Value ragged_gather(const Value& params_value, const Value& indices_value,
     batch_dims = along;
   }
   if (indices.rank() == 0) {
-    const RaggedParts row = params.take_rows(to_ints(indices.flat));
-    return row.inner(1).to_value();
+    return params.take_rows(cast_tensor(reshaped(indices.flat, {1}), DType::kInt64))
+        .inner(1)
+        .to_value();
   }
   indices = indices.deepened(indices.rank() - 1);
-  const ops::Ints picked =
-      batch_dims == 0 ? to_ints(indices.flat) : batch_positions(params, indices, batch_dims);
-  const Value result = indices.with_flat(params.inner(batch_dims).take_rows(picked).to_value());
-  return indices_value.is<RaggedTensor>() ? result : dense_if_uniform(result);
-}
-
-Value ragged_lookup(const Value& params, const RaggedTensor& ids, std::optional<double> max_norm) {
-  return ids.with_flat_values(nn::embedding_lookup(params, ids.flat_values(), max_norm));
+  const Tensor picked = batch_dims == 0 ? cast_tensor(indices.flat, DType::kInt64)
+                                        : batch_positions(params, indices, batch_dims);
+  RaggedParts result =
+      indices.around(indices.ragged_rank(), params.inner(batch_dims).take_rows(picked));
+  return indices_value.is<RaggedTensor>() ? std::move(result).to_value()
+                                          : dense_if_uniform(std::move(result));
 }
 
 Value ragged_reshape(const RaggedTensor& tensor, const Value& shape) {
@@ -229,7 +215,6 @@ void support_ragged_arrays(Registry& registry) {
   registry.support("concat", {{{"values", some_ragged}}}, ragged_concat);
   registry.support("stack", {{{"values", some_ragged}}}, ragged_stack);
   registry.support("gather", {{{"params", ragged}}, {{"indices", ragged}}}, ragged_gather);
-  registry.support("nn.embedding_lookup", {{{"ids", ragged}}}, ragged_lookup);
   registry.support("math.add_n", {{{"inputs", list_of(ragged)}}}, ragged_add_n);
   registry.support("one_hot", {{{"indices", ragged}}}, ragged_one_hot);
   registry.support("reshape", {{{"tensor", ragged}}}, ragged_reshape);

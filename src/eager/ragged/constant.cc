@@ -43,7 +43,7 @@ RowPartition open_rows(Value::List& rows) {
     std::move(own.begin(), own.end(), std::back_inserter(items));
   }
   rows = std::move(items);
-  return RowPartition::from_lengths(lengths);
+  return RowPartition::from_lengths(int_vector(lengths));
 }
 
 // The innermost ragged rows are converted whole, which is far quicker than item by item.
@@ -61,7 +61,7 @@ RaggedParts join_innermost(const Value::List& rows, DType dtype, const Shape& em
     item_shape = shape;
     filled.emplace_back(std::move(tensor));
   }
-  return {{RowPartition::from_lengths(lengths)},
+  return {{RowPartition::from_lengths(int_vector(lengths))},
           filled.empty() ? Tensor::zeros(dtype, empty_shape) : concat(filled, 0).as<Tensor>()};
 }
 

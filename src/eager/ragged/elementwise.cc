@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <numeric>
+#include <limits>
 
 #include "eager/convert.h"
 #include "eager/functions/selection.h"
@@ -10,6 +10,8 @@
 #include "eager/registry.h"
 #include "eager/run_op.h"
 #include "fuseline/array.h"
+#include "fuseline/math.h"
+#include "fuseline/operators.h"
 #include "fuseline/ragged.h"
 
 namespace fuseline {
@@ -17,60 +19,85 @@ namespace eager {
 namespace {
 
 // An operand on its way to the common shape. `items[i]` is its item for the result's item i, at the
-// level that has been reached.
+// level that has been reached. It is undefined while that is its item i.
 struct Stretched {
   RaggedParts* parts;
-  ops::Ints items;
+  Tensor items{};
+
+  Tensor picked(const Tensor& own) const { return items.defined() ? gather_rows(own, items) : own; }
 };
 
-void stretch_rows(std::vector<Stretched>& operands) {
-  std::int64_t rows = 1;
-  for (const Stretched& operand : operands) {
-    const std::int64_t own = operand.parts->rows();
-    FL_CHECK(own == 1 || rows == 1 || own == rows, "cannot broadcast {} rows to {}", own, rows);
-    if (own != 1) rows = own;
+// Only a uniform dimension of size 1 repeats; a ragged row of length 1 does not.
+bool repeats(const Size& size) { return size.is_known() && size.number() == 1; }
+bool may_repeat(const Size& size) { return !size.is_known() || size.number() == 1; }
+
+constexpr std::string_view kMisfit = "cannot broadcast rows of different lengths";
+
+Size common_size(const Size& a, const Size& b) {
+  if (repeats(a) || repeats(b)) return repeats(a) ? b : a;
+  if (a.is_known() && b.is_known()) {
+    FL_CHECK(a.number() == b.number(), "cannot broadcast a size of {} to {}", b.number(),
+             a.number());
+    return a;
   }
-  for (Stretched& operand : operands) {
-    operand.items = positions(rows);
-    if (operand.parts->rows() == rows) std::iota(operand.items.begin(), operand.items.end(), 0);
-  }
+  const Tensor x = a.tensor();
+  const Tensor y = b.tensor();
+  require(equal(x, y) | equal(x, 1) | equal(y, 1), kMisfit);
+  return a.is_known() ? a : b.is_known() ? b : Size(where(equal(x, 1), y, x));
 }
 
-// Only a uniform dimension of size 1 repeats; a ragged row of length 1 does not.
-bool repeats(const RowPartition& partition) { return partition.uniform_length == 1; }
-
-RowPartition common_partition(const std::vector<Stretched>& operands, int level) {
-  const std::int64_t rows = std::ssize(operands[0].items);
-  ops::Ints lengths(rows, 1);
-  std::optional<std::int64_t> uniform_length = 1;
-  bool decided = false;
-  for (const auto& [parts, items] : operands) {
-    const RowPartition& partition = parts->partitions[level];
-    if (repeats(partition)) continue;
-    for (std::int64_t row = 0; row < rows; ++row) {
-      const std::int64_t length = partition.length(items[row]);
-      FL_CHECK(!decided || length == lengths[row],
-               "cannot broadcast a row of length {} to {} on axis {}", length, lengths[row],
-               level + 1);
-      lengths[row] = length;
-    }
-    if (uniform_length) uniform_length = partition.uniform_length;
-    decided = true;
+Size stretch_rows(std::vector<Stretched>& operands) {
+  Size rows = 1;
+  int deciding = 0;  // The operands that may have other than one row.
+  for (const Stretched& operand : operands) {
+    const Size own = operand.parts->rows();
+    rows = common_size(rows, own);
+    if (!repeats(own)) ++deciding;
   }
-  return {RowPartition::from_lengths(lengths).splits, uniform_length};
+  for (Stretched& operand : operands) {
+    const Size own = operand.parts->rows();
+    if (repeats(own) ? !repeats(rows) : may_repeat(own) && deciding > 1) {
+      operand.items = minimum(positions(rows), (own - 1).tensor());
+    }
+  }
+  return rows;
+}
+
+RowPartition common_partition(const std::vector<Stretched>& operands, int level, const Size& rows) {
+  Size width = 1;
+  Tensor lengths;
+  const RowPartition* unchanged = nullptr;
+  for (const Stretched& operand : operands) {
+    const RowPartition& own = operand.parts->partitions[level];
+    if (own.uniform_length) {
+      width = common_size(width, *own.uniform_length);
+      continue;
+    }
+    const Tensor own_lengths = operand.picked(own.lengths());
+    FL_CHECK(!lengths.defined() || require_same(lengths, own_lengths, kMisfit), "{} on axis {}",
+             kMisfit, level + 1);
+    lengths = own_lengths;
+    if (!operand.items.defined()) unchanged = &own;
+  }
+  if (!lengths.defined()) return RowPartition::uniform(rows, width);
+  FL_CHECK(repeats(width) ||
+               require_all(equal(lengths, width.tensor()) | equal(width.tensor(), 1), kMisfit),
+           "{} on axis {}", kMisfit, level + 1);
+  return unchanged != nullptr ? *unchanged : RowPartition::from_lengths(lengths);
 }
 
 void descend(Stretched& operand, int level, const RowPartition& common) {
   const RowPartition& own = operand.parts->partitions[level];
-  const std::int64_t step = repeats(own) ? 0 : 1;
-  ops::Ints next = positions(common.items());
-  for (std::int64_t row = 0; row < common.rows(); ++row) {
-    const std::int64_t from = own.start(operand.items[row]);
-    const std::int64_t to = common.start(row);
-    for (std::int64_t i = 0, length = common.length(row); i < length; ++i)
-      next[to + i] = from + i * step;
+  if (own.uniform_length && may_repeat(*own.uniform_length)) {
+    const Tensor rows = common.row_ids();
+    operand.items = operand.items.defined() ? gather_rows(operand.items, rows) : rows;
+    if (repeats(*own.uniform_length)) return;
+    const Tensor length = own.uniform_length->tensor();
+    operand.items = operand.items * length + minimum(common.columns(), length - 1);
+  } else if (operand.items.defined()) {
+    const Tensor starts = operand.picked(own.splits);
+    operand.items = runs(starts, starts + common.lengths()).positions;
   }
-  operand.items = std::move(next);
 }
 
 // Leaves in each operand flat values that a dense function can broadcast, and returns the rows of
@@ -96,7 +123,7 @@ RaggedParts broadcast(std::span<RaggedParts> operands) {
   }
   const RaggedParts& first = *stretched[0].parts;
   if (std::all_of(stretched.begin(), stretched.end(), [&](const Stretched& operand) {
-        return same_rows(operand.parts->partitions, first.partitions);
+        return are_known_same_rows(operand.parts->partitions, first.partitions);
       })) {
     result.partitions = first.partitions;
     for (const Stretched& operand : stretched) {
@@ -108,13 +135,14 @@ RaggedParts broadcast(std::span<RaggedParts> operands) {
     return result;
   }
 
-  stretch_rows(stretched);
+  Size rows = stretch_rows(stretched);
   for (int level = 0; level < levels; ++level) {
-    result.partitions.push_back(common_partition(stretched, level));
+    result.partitions.push_back(common_partition(stretched, level, rows));
+    rows = result.partitions.back().items;
     for (Stretched& operand : stretched) descend(operand, level, result.partitions.back());
   }
-  for (const auto& [parts, items] : stretched)
-    parts->flat = gather_rows(parts->flat, int_vector(items));
+  for (const Stretched& operand : stretched)
+    operand.parts->flat = operand.picked(operand.parts->flat);
   return result;
 }
 
@@ -175,8 +203,8 @@ Value ragged::map_flat_values(const std::function<Value(const Value::List&)>& op
       fail(ErrorCode::kBadValue, "the arguments have ragged ranks {} and {}", rows->ragged_rank(),
            parts.ragged_rank());
     }
-    FL_CHECK(same_rows(parts.partitions, rows->partitions),
-             "all ragged arguments must have the same row splits");
+    constexpr std::string_view kMessage = "all ragged arguments must have the same row splits";
+    FL_CHECK(require_same_rows(parts.partitions, rows->partitions, kMessage), "{}", kMessage);
     flat[i] = parts.flat;
   }
   return rows == nullptr ? op(flat) : rows->with_flat(op(flat));

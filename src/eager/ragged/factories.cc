@@ -1,27 +1,27 @@
 // RaggedTensor's factories, which check what they are given.
 
-#include <algorithm>
 #include <numeric>
 
-#include "core/tensor_values.h"
 #include "eager/convert.h"
+#include "eager/functions/selection.h"
 #include "eager/ragged/parts.h"
 #include "eager/run_op.h"
 #include "fuseline/array.h"
 #include "fuseline/math.h"
+#include "fuseline/operators.h"
 
 namespace fuseline {
 namespace {
 
 using eager::RaggedParts;
+using eager::require_each;
 using eager::RowPartition;
+using eager::Size;
 
 // The vector that describes a partition, as int64, and the dtype that it came in.
 struct PartitionVector {
   Tensor numbers;
   DType dtype = DType::kInt64;
-
-  std::span<const std::int64_t> data() const { return numbers.data<std::int64_t>(); }
 };
 
 // A list takes the dtype of the row splits of `values`, if that has any.
@@ -37,7 +37,7 @@ PartitionVector read_partition(const Value& value, std::string_view role,
     fail(ErrorCode::kBadValue, "`{}` must be an int32 or int64 vector, found {}", role,
          value.describe());
   }
-  return {as_int64(tensor), tensor.dtype()};
+  return {eager::cast_tensor(tensor, DType::kInt64), tensor.dtype()};
 }
 
 RaggedParts read_values(const Value& values) {
@@ -47,20 +47,23 @@ RaggedParts read_values(const Value& values) {
 }
 
 RaggedTensor finish(RowPartition partition, RaggedParts values, DType splits_dtype) {
-  FL_CHECK(partition.items() == values.rows(), "the rows hold {} values, but there are {}",
-           partition.items(), values.rows());
+  const Size count = values.rows();
+  FL_CHECK(eager::require_equal({&partition.items, 1}, {&count, 1},
+                                "the rows must hold as many values as there are"),
+           "the rows hold {} values, but there are {}", partition.items.number(), count.number());
+  partition.items = count;
   values.splits_dtype = splits_dtype;
   return group(std::move(partition), std::move(values)).to_ragged();
 }
 
 // Of each row of a tensor [rows, width, ...], once its trailing padding is dropped.
-ops::Ints unpadded_lengths(const Tensor& tensor, const Value& padding) {
+Tensor unpadded_lengths(const Tensor& tensor, const Value& padding) {
   ops::Ints item_axes(tensor.rank() - 2);
   std::iota(item_axes.begin(), item_axes.end(), 2);
   const Value is_kept =
       reduce_any(not_equal(tensor, eager::to_tensor(padding, tensor.dtype())), item_axes);
-  const Value ends = range(1, tensor.dim(1) + 1, 1, DType::kInt64);
-  return to_ints(maximum(reduce_max(where(is_kept, ends, 0), 1), 0));
+  const Value ends = eager::positions(1, eager::dim_of(tensor, 1) + 1);
+  return maximum(reduce_max(where(is_kept, ends, 0), 1), 0);
 }
 
 bool is_nested(const Value& lengths) {
@@ -71,77 +74,83 @@ bool is_nested(const Value& lengths) {
 }
 
 // The first lengths[i] items of each row i of a tensor [rows, width, ...].
-RaggedParts cut_rows(const Tensor& tensor, ops::Ints lengths) {
-  if (std::ssize(lengths) != tensor.dim(0)) {
+RaggedParts cut_rows(const Tensor& tensor, const Tensor& lengths) {
+  if (!eager::require_equal(eager::dims_of(lengths), eager::dims_of(tensor, 0, 1),
+                            "there must be one of `lengths` for each row")) {
     fail(ErrorCode::kBadValue, "expected {} lengths, found {}", tensor.dim(0), lengths.size());
   }
-  const std::int64_t width = tensor.dim(1);
-  for (std::int64_t& length : lengths) length = std::clamp<std::int64_t>(length, 0, width);
-  RowPartition partition = RowPartition::from_lengths(lengths);
-  ops::Ints kept = eager::positions(partition.items());
-  for (std::int64_t row = 0; row < partition.rows(); ++row) {
-    std::iota(kept.begin() + partition.start(row), kept.begin() + partition.start(row + 1),
-              row * width);
-  }
-  const RaggedParts items = RaggedParts{.flat = tensor}.deepened(1).inner(1);
-  return group(std::move(partition), items.take_rows(kept));
+  const RaggedParts whole = RaggedParts{.flat = tensor}.deepened(1);
+  const Tensor starts = whole.partitions[0].starts();
+  const eager::Runs kept =
+      eager::runs(starts, starts + minimum(maximum(lengths, 0), eager::dim_of(tensor, 1).tensor()));
+  return group(RowPartition::from_runs(kept), whole.inner(1).take_rows(kept.positions));
+}
+
+Tensor rises(const Tensor& numbers) {
+  return less_equal(eager::all_but_last(numbers), eager::all_but_first(numbers));
+}
+
+// `ids` are in order, and in [0, rows).
+RowPartition from_row_ids(const Tensor& ids, const Size& rows) {
+  return RowPartition::from_lengths(math::unsorted_segment_sum(ones_like(ids), ids, rows.tensor()));
 }
 
 }  // namespace
 
 RaggedTensor RaggedTensor::from_row_splits(const Value& values, const Value& row_splits) {
-  const PartitionVector splits = read_partition(row_splits, "row_splits", values);
-  const std::span<const std::int64_t> bounds = splits.data();
-  if (bounds.empty()) fail(ErrorCode::kBadValue, "`row_splits` must not be empty");
-  FL_CHECK(bounds[0] == 0, "`row_splits` must start with 0, found {}", bounds[0]);
-  FL_CHECK(std::is_sorted(bounds.begin(), bounds.end()), "`row_splits` must not decrease");
+  const auto [given, dtype] = read_partition(row_splits, "row_splits", values);
+  if (given.shape()[0] == 0) fail(ErrorCode::kBadValue, "`row_splits` must not be empty");
   // The copy keeps the checked numbers safe from whoever lent their memory.
-  return finish({splits.numbers.clone()}, read_values(values), splits.dtype);
+  const Tensor splits = given.clone();
+  const Tensor first = eager::element_of(splits, 0).tensor();
+  require_each(first, equal(first, 0), "`row_splits` must start with 0");
+  eager::require(rises(splits), "`row_splits` must not decrease");
+  return finish({splits, eager::last_of(splits)}, read_values(values), dtype);
 }
 
 RaggedTensor RaggedTensor::from_row_lengths(const Value& values, const Value& row_lengths) {
-  const PartitionVector lengths = read_partition(row_lengths, "row_lengths", values);
+  const auto [lengths, dtype] = read_partition(row_lengths, "row_lengths", values);
   RaggedParts parts = read_values(values);
-  std::int64_t left = parts.rows();
-  for (const std::int64_t length : lengths.data()) {
-    FL_CHECK(length >= 0, "`row_lengths` must not be negative, found {}", length);
-    FL_CHECK(length <= left, "the rows hold more than the {} values", parts.rows());
-    left -= length;
-  }
-  return finish(RowPartition::from_lengths(lengths.data()), std::move(parts), lengths.dtype);
+  require_each(lengths, greater_equal(lengths, 0), "`row_lengths` must not be negative");
+  RowPartition partition = RowPartition::from_lengths(lengths);
+  // A sum that overflows is negative first.
+  eager::require(greater_equal(partition.splits, 0), "the rows hold more values than there are");
+  return finish(std::move(partition), std::move(parts), dtype);
 }
 
 RaggedTensor RaggedTensor::from_value_rowids(const Value& values, const Value& value_rowids,
-                                             std::optional<std::int64_t> nrows) {
-  const PartitionVector rowids = read_partition(value_rowids, "value_rowids", values);
-  const std::span<const std::int64_t> ids = rowids.data();
-  FL_CHECK(ids.empty() || ids[0] >= 0, "`value_rowids` must not be negative, found {}", ids[0]);
-  FL_CHECK(std::is_sorted(ids.begin(), ids.end()), "`value_rowids` must not decrease");
-  const std::int64_t last = ids.empty() ? -1 : ids.back();
-  if (nrows && *nrows <= last) {
-    fail(ErrorCode::kBadValue, "`nrows` must be more than {}, found {}", last, *nrows);
+                                             const Value& nrows) {
+  const auto [ids, dtype] = read_partition(value_rowids, "value_rowids", values);
+  require_each(ids, greater_equal(ids, 0), "`value_rowids` must not be negative");
+  eager::require(rises(ids), "`value_rowids` must not decrease");
+  const Size last = eager::largest_of(ids, -1);
+  const Size rows = nrows.is_none() ? last + 1 : Size(nrows);
+  if (!eager::require_all(greater(rows.tensor(), last.tensor()),
+                          "`nrows` must be more than the last of `value_rowids`")) {
+    fail(ErrorCode::kBadValue, "`nrows` must be more than {}, found {}", last.number(),
+         rows.number());
   }
   RaggedParts parts = read_values(values);
-  if (std::ssize(ids) != parts.rows()) {
-    fail(ErrorCode::kBadValue, "expected {} `value_rowids`, found {}", parts.rows(), ids.size());
+  if (!eager::require_equal(eager::dims_of(ids), {{parts.rows()}},
+                            "there must be one of `value_rowids` for each value")) {
+    fail(ErrorCode::kBadValue, "expected {} `value_rowids`, found {}", parts.rows().number(),
+         ids.size());
   }
-  ops::Ints lengths = eager::positions(nrows.value_or(last + 1));
-  for (const std::int64_t id : ids) ++lengths[id];
-  return finish(RowPartition::from_lengths(lengths), std::move(parts), rowids.dtype);
+  return finish(from_row_ids(ids, rows), std::move(parts), dtype);
 }
 
 RaggedTensor RaggedTensor::from_uniform_row_length(const Value& values,
-                                                   std::int64_t uniform_row_length,
-                                                   std::optional<std::int64_t> nrows) {
+                                                   const Value& uniform_row_length,
+                                                   const Value& nrows) {
   RaggedParts parts = read_values(values);
-  FL_CHECK(uniform_row_length >= 0, "`uniform_row_length` must not be negative, found {}",
-           uniform_row_length);
-  const std::int64_t rows =
-      nrows.value_or(uniform_row_length == 0 ? 0 : parts.rows() / uniform_row_length);
-  FL_CHECK(Shape({rows, uniform_row_length}).element_count() == parts.rows(),
-           "{} rows of length {} do not hold {} values", rows, uniform_row_length, parts.rows());
+  const Tensor length = Size(uniform_row_length).tensor();
+  require_each(length, greater_equal(length, 0), "`uniform_row_length` must not be negative");
+  const Tensor filled = math::floordiv(parts.rows().tensor(), maximum(length, 1));
+  const Tensor rows = nrows.is_none() ? filled : Size(nrows).tensor();
+  require_each(rows, equal(rows, filled) | (equal(length, 0) & greater(rows, 0)),
+               "`nrows` must be the number of rows that the values fill");
   const DType dtype = parts.splits_dtype;
-  return finish(RowPartition::uniform(rows, uniform_row_length), std::move(parts), dtype);
+  return finish(RowPartition::uniform(Size(rows), Size(length)), std::move(parts), dtype);
 }
 
 RaggedTensor RaggedTensor::from_tensor(const Value& tensor) { return from_tensor(tensor, {}); }
@@ -168,33 +177,34 @@ RaggedTensor RaggedTensor::from_tensor(const Value& tensor, const FromTensorOpti
     RaggedParts cut = dense;
     for (const Value& lengths : nested) {
       cut = cut.around(cut.ragged_rank(),
-                       cut_rows(cut.flat, to_ints(read_partition(lengths, "lengths").numbers)));
+                       cut_rows(cut.flat, read_partition(lengths, "lengths").numbers));
     }
     return std::move(cut).to_ragged();
   }
 
   // Only the innermost ragged dimension is cut.
   const RaggedParts outer = dense.deepened(levels - 1);
-  ops::Ints lengths = options.lengths.is_none()
-                          ? unpadded_lengths(outer.flat, options.padding)
-                          : to_ints(read_partition(options.lengths, "lengths").numbers);
-  return outer.around(levels - 1, cut_rows(outer.flat, std::move(lengths))).to_ragged();
+  const Tensor lengths = options.lengths.is_none()
+                             ? unpadded_lengths(outer.flat, options.padding)
+                             : read_partition(options.lengths, "lengths").numbers;
+  return outer.around(levels - 1, cut_rows(outer.flat, lengths)).to_ragged();
 }
 
 RaggedTensor RaggedTensor::from_sparse(const SparseTensor& st_input) {
   if (st_input.rank() != 2) {
     fail(ErrorCode::kBadValue, "the SparseTensor must have rank 2, found {}", st_input.rank());
   }
-  ops::Ints lengths = eager::positions(st_input.shape()[0]);
-  const std::span<const std::int64_t> at = st_input.indices().data<std::int64_t>();
-  for (std::size_t i = 0; i < at.size(); i += 2) {
-    const std::int64_t row = at[i];
-    FL_CHECK(
-        row >= (i == 0 ? 0 : at[i - 2]) && row < std::ssize(lengths) && at[i + 1] == lengths[row]++,
-        "the SparseTensor is not right-ragged: entry [{},{}] is out of order or follows a gap", row,
-        at[i + 1]);
-  }
-  return finish(RowPartition::from_lengths(lengths), {.flat = st_input.values()}, DType::kInt64);
+  constexpr std::string_view kMessage =
+      "the SparseTensor is not right-ragged: an entry is out of order or follows a gap";
+  const Size rows = eager::element_of(st_input.dense_shape(), 0);
+  const Tensor ids = eager::column_of(st_input.indices(), 0);
+  eager::require(rises(ids), kMessage);
+  eager::require(greater_equal(ids, 0) & less(ids, rows.tensor()), kMessage);
+  RowPartition partition = from_row_ids(ids, rows);
+  const Tensor columns =
+      eager::positions(eager::dim_of(ids, 0)) - eager::gather_rows(partition.splits, ids);
+  eager::require(equal(eager::column_of(st_input.indices(), 1), columns), kMessage);
+  return finish(std::move(partition), {.flat = st_input.values()}, DType::kInt64);
 }
 
 }  // namespace fuseline

@@ -8,17 +8,17 @@
 #include "eager/ragged/parts.h"
 #include "eager/registry.h"
 #include "fuseline/array.h"
+#include "fuseline/math.h"
 
 namespace fuseline::eager {
 namespace {
 
 Tensor as_matrix(const RaggedParts& parts) {
   if (parts.ragged_rank() == 0) return parts.flat;
-  const std::vector<std::int64_t> lengths = parts.partitions[0].lengths();
-  const std::int64_t width = lengths.empty() ? 0 : lengths[0];
-  FL_CHECK(std::count(lengths.begin(), lengths.end(), width) == parts.rows(),
-           "the rows of a matrix must have one length");
-  return parts.flat.reshaped({parts.rows(), width});
+  const Tensor lengths = parts.partitions[0].lengths();
+  const Size width = largest_of(lengths, 0);
+  require(equal(lengths, width.tensor()), "the rows of a matrix must have one length");
+  return reshaped(parts.flat, {parts.rows(), width});
 }
 
 RaggedParts item_of(const RaggedParts& batch, std::int64_t index) {
@@ -49,12 +49,17 @@ RaggedParts product(const Api& api, const Arguments& call, const RaggedParts& a,
   if (levels <= 0 || a.rank() == 2) {
     return {.flat = api.call_with(call, {address_of(as_matrix(a)), address_of(as_matrix(b))})};
   }
-  if (a.rows() != b.rows()) {
-    fail(ErrorCode::kBadValue, "the batches have sizes {} and {}", a.rows(), b.rows());
+  if (a.is_traced() || b.is_traced()) {
+    fail(ErrorCode::kUnimplemented,
+         "a product of ragged batches cannot be traced; use ragged.map_flat_values or to_tensor");
   }
-  if (a.rows() == 0) return empty_product(call, a, b, levels);
+  const std::int64_t rows = a.rows().number();
+  if (rows != b.rows().number()) {
+    fail(ErrorCode::kBadValue, "the batches have sizes {} and {}", rows, b.rows().number());
+  }
+  if (rows == 0) return empty_product(call, a, b, levels);
   Value::List items;
-  for (std::int64_t i = 0; i < a.rows(); ++i) {
+  for (std::int64_t i = 0; i < rows; ++i) {
     const RaggedParts item = product(api, call, item_of(a, i), item_of(b, i), levels - 1);
     items.push_back(item.expanded(0).deepened(levels).to_value());
   }

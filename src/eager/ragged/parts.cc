@@ -1,56 +1,55 @@
 #include "eager/ragged/parts.h"
 
 #include <algorithm>
-#include <numeric>
+#include <ranges>
 
-#include "core/tensor_values.h"
 #include "eager/convert.h"
 #include "eager/functions/selection.h"
 #include "eager/run_op.h"
+#include "fuseline/array.h"
+#include "fuseline/math.h"
+#include "fuseline/operators.h"
 
 namespace fuseline::eager {
+namespace {
 
-void expect_room_for_positions(std::int64_t count) {
-  FL_CHECK(count >= 0, "expected a count of 0 or more, found {}", count);
-  Context().expect_room(count, sizeof(std::int64_t));
+constinit const SharedOp kMatrixToSparse("RaggedTensorToSparse"_op,
+                                         [] { return ops::Attrs{{"RAGGED_RANK", 1}}; });
+constinit const SharedOp kFill("Fill"_op);
+
+}  // namespace
+
+RowPartition RowPartition::from_lengths(const Tensor& lengths) {
+  const Tensor splits = concat({Tensor::zeros(DType::kInt64, {1}), cumsum(lengths)}, 0);
+  return {splits, last_of(splits)};
 }
 
-std::vector<std::int64_t> positions(std::int64_t count, std::int64_t value) {
-  expect_room_for_positions(count);
-  std::vector<std::int64_t> all(count, value);
-  return all;
+RowPartition RowPartition::from_runs(const Runs& runs) {
+  return {runs.splits, dim_of(runs.positions, 0)};
 }
 
-RowPartition RowPartition::from_lengths(std::span<const std::int64_t> lengths) {
-  Tensor splits = Tensor::zeros(DType::kInt64, {std::ssize(lengths) + 1});
-  std::partial_sum(lengths.begin(), lengths.end(), splits.mutable_data<std::int64_t>().begin() + 1);
-  return {std::move(splits)};
+RowPartition RowPartition::uniform(const Size& rows, const Size& length) {
+  return {positions(rows + 1) * length.tensor(), rows * length, length};
 }
 
-RowPartition RowPartition::uniform(std::int64_t rows, std::int64_t length) {
-  Tensor splits = Context().allocate(DType::kInt64, {rows + 1});
-  const std::span<std::int64_t> bounds = splits.mutable_data<std::int64_t>();
-  for (std::int64_t row = 0; row <= rows; ++row) bounds[row] = row * length;
-  return {std::move(splits), length};
+Tensor RowPartition::lengths() const { return limits() - starts(); }
+
+Tensor RowPartition::row_ids() const {
+  const Tensor blanks = apply(kFill, shape_tensor({&items, 1}), Tensor::scalar(false));
+  return column_of(run_op<3>(kMatrixToSparse, {{splits, blanks}})[0], 0);
 }
 
-std::vector<std::int64_t> RowPartition::lengths() const {
-  std::vector<std::int64_t> all(rows());
-  for (std::int64_t row = 0; row < rows(); ++row) all[row] = length(row);
-  return all;
+Tensor RowPartition::columns() const { return runs(int_scalar(0), lengths()).positions; }
+
+bool are_known_same_rows(std::span<const RowPartition> a, std::span<const RowPartition> b) {
+  return std::ranges::equal(a, b, are_known_same, &RowPartition::splits, &RowPartition::splits);
 }
 
-std::vector<std::int64_t> RowPartition::row_ids() const {
-  std::vector<std::int64_t> ids = positions(items());
-  for (std::int64_t row = 0; row < rows(); ++row) {
-    std::fill_n(ids.begin() + start(row), length(row), row);
-  }
-  return ids;
-}
-
-bool same_rows(std::span<const RowPartition> a, std::span<const RowPartition> b) {
-  return std::equal(a.begin(), a.end(), b.begin(), b.end(),
-                    [](const auto& x, const auto& y) { return identical(x.splits, y.splits); });
+bool require_same_rows(std::span<const RowPartition> a, std::span<const RowPartition> b,
+                       std::string_view message) {
+  return std::ranges::equal(a, b, [&](const RowPartition& x, const RowPartition& y) {
+    return require_same(x.splits, y.splits, message);
+  });
 }
 
 RaggedParts RaggedParts::of(const Value& value, std::optional<DType> hint) {
@@ -75,6 +74,30 @@ Value RaggedParts::to_value() && {
   return std::move(*this).to_ragged();
 }
 
+bool RaggedParts::is_traced() const {
+  return flat.is_traced() ||
+         std::ranges::any_of(partitions, &Tensor::is_traced, &RowPartition::splits);
+}
+
+Sizes RaggedParts::bounding_sizes() const {
+  Sizes sizes = dims_of(flat, 1, flat.rank());
+  for (const RowPartition& partition : std::views::reverse(partitions)) {
+    sizes.insert(sizes.begin(), partition.uniform_length ? *partition.uniform_length
+                                                         : largest_of(partition.lengths(), 0));
+  }
+  sizes.insert(sizes.begin(), rows());
+  return sizes;
+}
+
+Tensor RaggedParts::owners(int first, int last) const {
+  if (first == last) return positions(inner(first).rows());
+  Tensor ids = partitions[first].row_ids();
+  for (int level = first + 1; level < last; ++level) {
+    ids = gather_rows(ids, partitions[level].row_ids());
+  }
+  return ids;
+}
+
 RaggedParts RaggedParts::inner(int levels) const {
   return {{partitions.begin() + levels, partitions.end()}, flat, splits_dtype};
 }
@@ -87,25 +110,28 @@ RaggedParts RaggedParts::around(int level, RaggedParts values) const {
   return values;
 }
 
-Value RaggedParts::with_flat(const Value& values) const {
+RaggedParts RaggedParts::with_items(int level, const Value& values) const {
   RaggedParts replacement = of(values);
-  if (replacement.rank() == 0 || replacement.rows() != flat.dim(0)) {
-    fail(ErrorCode::kBadValue, "expected values with {} rows, found {}", flat.dim(0),
-         values.describe());
+  const Size& wanted = partitions[level - 1].items;
+  if (replacement.rank() == 0 ||
+      !require_equal({{replacement.rows()}}, {&wanted, 1},
+                     "the new values must have as many rows as the old")) {
+    fail(ErrorCode::kBadValue, "expected values with {} rows, found {}",
+         wanted.is_known() ? std::to_string(wanted.number()) : "some", values.describe());
   }
-  return around(ragged_rank(), std::move(replacement)).to_value();
+  return around(level, std::move(replacement));
 }
 
 RaggedParts RaggedParts::deepened(int ragged_rank) const {
   RaggedParts deeper = *this;
   while (deeper.ragged_rank() < ragged_rank) {
-    Shape shape = deeper.flat.shape();
-    FL_CHECK(shape.rank() >= 2, "a tensor of rank {} cannot have {} ragged dimensions", rank(),
-             ragged_rank);
-    deeper.partitions.push_back(RowPartition::uniform(shape[0], shape[1]));
-    shape[1] = shape.element_count(0, 2);
-    shape.erase(0);
-    deeper.flat = deeper.flat.reshaped(shape);
+    FL_CHECK(deeper.flat.rank() >= 2, "a tensor of rank {} cannot have {} ragged dimensions",
+             rank(), ragged_rank);
+    Sizes sizes = dims_of(deeper.flat);
+    deeper.partitions.push_back(RowPartition::uniform(sizes[0], sizes[1]));
+    sizes.erase(sizes.begin());
+    sizes[0] = deeper.partitions.back().items;
+    deeper.flat = reshaped(deeper.flat, sizes);
   }
   return deeper;
 }
@@ -113,9 +139,7 @@ RaggedParts RaggedParts::deepened(int ragged_rank) const {
 RaggedParts RaggedParts::expanded(int axis) const {
   RaggedParts result = *this;
   if (partitions.empty() || axis > ragged_rank()) {
-    Shape shape = flat.shape();
-    shape.insert(axis - ragged_rank(), 1);
-    result.flat = flat.reshaped(shape);
+    result.flat = expand_dims(flat, axis - ragged_rank());
   } else if (axis == 0) {
     result.partitions.insert(result.partitions.begin(), RowPartition::uniform(1, rows()));
   } else {
@@ -125,22 +149,42 @@ RaggedParts RaggedParts::expanded(int axis) const {
   return result;
 }
 
-RaggedParts RaggedParts::take_rows(std::span<const std::int64_t> picked) const {
-  if (partitions.empty()) return {{}, gather_rows(flat, int_vector(picked)), splits_dtype};
+RaggedParts RaggedParts::take_rows(const Tensor& picked) const {
+  if (partitions.empty()) return {{}, gather_rows(flat, picked), splits_dtype};
   std::vector<Tensor> inputs;
   inputs.reserve(partitions.size() + 2);
   for (const RowPartition& partition : partitions) inputs.push_back(partition.splits);
   inputs.push_back(flat);
-  inputs.push_back(int_vector(picked));
+  inputs.push_back(picked);
   std::vector<Tensor> outputs(partitions.size() + 1);
   run_op(instantiate("RaggedGather"_op, {{"PARAMS_RAGGED_RANK", ragged_rank()},
                                          {"OUTPUT_RAGGED_RANK", ragged_rank()}}),
          inputs, outputs);
 
   RaggedParts taken{partitions, outputs.back(), splits_dtype};
-  for (int level = 0; level < ragged_rank(); ++level)
+  for (int level = 0; level < ragged_rank(); ++level) {
     taken.partitions[level].splits = outputs[level];
+    taken.partitions[level].items =
+        dim_of(outputs[level + 1], 0) - (level + 1 < ragged_rank() ? 1 : 0);
+  }
   return taken;
+}
+
+Tensor RaggedParts::padded(const Value& default_value, const Tensor& shape) const {
+  FL_CHECK(shape.rank() == 0 || shape.shape() == Shape{rank()},
+           "`shape` must have {} sizes, found a tensor of shape {}", rank(), shape.shape());
+  std::vector<Tensor> inputs{shape, flat,
+                             default_value.is_none() ? Tensor::zeros(flat.dtype(), {})
+                                                     : to_tensor(default_value, flat.dtype())};
+  if (std::ranges::any_of(partitions,
+                          [](const auto& each) { return each.uniform_length.has_value(); })) {
+    // The op would give a uniform dimension the size 0 where it has no rows.
+    inputs[0] = where(equal(shape, -1), shape_tensor(bounding_sizes()), shape);
+  }
+  for (const RowPartition& partition : partitions) inputs.push_back(partition.splits);
+  const ops::Attrs attrs{{"row_partition_types", ops::Strings(ragged_rank(), "ROW_SPLITS")},
+                         {"num_row_partition_tensors", ragged_rank()}};
+  return run_op<1>(instantiate("RaggedTensorToTensor"_op, attrs), inputs)[0];
 }
 
 RaggedParts group(RowPartition partition, RaggedParts values) {

@@ -1,35 +1,41 @@
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <span>
+#include <string_view>
 #include <vector>
 
+#include "eager/index_vectors.h"
 #include "fuseline/ragged_tensor.h"
 
 // What a ragged tensor is made of, and the few operations that all its functions are built from.
 // The items at level 0 are the rows; partition i groups the items at level i + 1 under those at
-// level i; the items at the last level are the rows of `flat`.
+// level i; the items at the last level are the rows of `flat`. Any of the tensors may be traced.
 namespace fuseline::eager {
 
 struct RowPartition {
   Tensor splits;  // int64, from 0, non-decreasing.
-  std::optional<std::int64_t> uniform_length{};
+  Size items;     // The last split. Passes can follow it better as a size of the values.
+  std::optional<Size> uniform_length{};
 
-  // Neither checks its argument.
-  static RowPartition from_lengths(std::span<const std::int64_t> lengths);
-  static RowPartition uniform(std::int64_t rows, std::int64_t length);
+  // None checks its argument.
+  static RowPartition from_lengths(const Tensor& lengths);
+  static RowPartition from_runs(const Runs& runs);
+  static RowPartition uniform(const Size& rows, const Size& length);
 
-  std::int64_t rows() const { return splits.size() - 1; }
-  std::int64_t items() const { return start(rows()); }
-  std::int64_t start(std::int64_t row) const { return splits.data<std::int64_t>()[row]; }
-  std::int64_t length(std::int64_t row) const { return start(row + 1) - start(row); }
-  std::vector<std::int64_t> lengths() const;
-  // Each item's row.
-  std::vector<std::int64_t> row_ids() const;
+  Size rows() const { return dim_of(splits, 0) - 1; }
+  Tensor starts() const { return all_but_last(splits); }
+  Tensor limits() const { return all_but_first(splits); }
+  Tensor lengths() const;
+  // Each item's row, and its place in that row.
+  Tensor row_ids() const;
+  Tensor columns() const;
 };
 
-bool same_rows(std::span<const RowPartition> a, std::span<const RowPartition> b);
+// As are_known_same() and require_same() do.
+bool are_known_same_rows(std::span<const RowPartition> a, std::span<const RowPartition> b);
+[[nodiscard]] bool require_same_rows(std::span<const RowPartition> a,
+                                     std::span<const RowPartition> b, std::string_view message);
 
 // With no partitions, a dense tensor.
 struct RaggedParts {
@@ -49,28 +55,33 @@ struct RaggedParts {
 
   int ragged_rank() const { return static_cast<int>(partitions.size()); }
   int rank() const { return ragged_rank() + flat.rank(); }
-  std::int64_t rows() const { return partitions.empty() ? flat.dim(0) : partitions[0].rows(); }
+  bool is_traced() const;
+  Size rows() const { return partitions.empty() ? dim_of(flat, 0) : partitions[0].rows(); }
+  // With the length of the longest row for each ragged dimension.
+  Sizes bounding_sizes() const;
+  // For each item at level `last`, the item at level `first` that holds it.
+  Tensor owners(int first, int last) const;
 
   // Without the first `levels` partitions: the items at that level, as rows.
   RaggedParts inner(int levels) const;
   // The inverse: `values`, one row for each item at `level`, grouped as those items are.
   RaggedParts around(int level, RaggedParts values) const;
-  // Its flat values replaced by a dense or ragged tensor with as many rows.
-  Value with_flat(const Value& values) const;
+  // The same for a dense or ragged tensor, whose number of rows is checked.
+  RaggedParts with_items(int level, const Value& values) const;
+  Value with_flat(const Value& values) const {
+    return with_items(ragged_rank(), values).to_value();
+  }
   // The same tensor with at least so many partitions, made from leading axes of `flat`.
   RaggedParts deepened(int ragged_rank) const;
   // With an axis of size 1 at `axis`, in [0, rank].
   RaggedParts expanded(int axis) const;
-  // Throws for a row that it lacks.
-  RaggedParts take_rows(std::span<const std::int64_t> picked) const;
+  // `picked` is a vector. Throws for a row that it lacks.
+  RaggedParts take_rows(const Tensor& picked) const;
+  // `shape` has -1 for each size that is to fit the rows.
+  Tensor padded(const Value& default_value, const Tensor& shape) const;
 };
 
 // Groups the rows of `values`.
 RaggedParts group(RowPartition partition, RaggedParts values);
-
-// Both throw past the memory limit, where a std::vector would get the process killed. The rows of a
-// tensor of shape [2^40,0] are as good as any, so no count of items is safe.
-void expect_room_for_positions(std::int64_t count);
-std::vector<std::int64_t> positions(std::int64_t count, std::int64_t value = 0);
 
 }  // namespace fuseline::eager

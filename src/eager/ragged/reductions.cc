@@ -2,15 +2,16 @@
 
 #include <algorithm>
 #include <functional>
-#include <numeric>
 
 #include "eager/convert.h"
+#include "eager/functions/selection.h"
 #include "eager/ragged/parts.h"
 #include "eager/registry.h"
 #include "eager/run_op.h"
 #include "fuseline/array.h"
 #include "fuseline/math.h"
 #include "fuseline/nn.h"
+#include "fuseline/operators.h"
 
 namespace fuseline::eager {
 namespace {
@@ -27,18 +28,15 @@ constinit const Reduction kMin{reduce_min, SharedOp("UnsortedSegmentMin"_op)};
 
 // Lays the rows that share a target over each other, so that their i-th items meet. Turns `targets`
 // into those of the items, and returns the merged rows.
-RowPartition overlay(const RowPartition& partition, ops::Ints& targets, std::int64_t target_count) {
-  ops::Ints lengths = positions(target_count, partition.uniform_length.value_or(0));
-  for (std::int64_t row = 0; row < partition.rows(); ++row) {
-    lengths[targets[row]] = std::max(lengths[targets[row]], partition.length(row));
-  }
-  RowPartition merged{RowPartition::from_lengths(lengths).splits, partition.uniform_length};
-  ops::Ints item_targets = positions(partition.items());
-  for (std::int64_t row = 0; row < partition.rows(); ++row) {
-    std::iota(item_targets.begin() + partition.start(row),
-              item_targets.begin() + partition.start(row + 1), merged.start(targets[row]));
-  }
-  targets = std::move(item_targets);
+RowPartition overlay(const RowPartition& partition, Tensor& targets, const Size& target_count) {
+  const Tensor lengths = partition.lengths();
+  RowPartition merged =
+      partition.uniform_length
+          ? RowPartition::uniform(target_count, *partition.uniform_length)
+          : RowPartition::from_lengths(
+                maximum(apply(kMax.segments, lengths, targets, target_count.tensor()), 0));
+  const Tensor starts = gather_rows(merged.splits, targets);
+  targets = runs(starts, starts + lengths).positions;
   return merged;
 }
 
@@ -52,14 +50,14 @@ RaggedParts reduce_axis(const Reduction& reduction, const RaggedParts& input, in
     return one_row.inner(1);
   }
   const RowPartition& reduced = input.partitions[axis - 1];
-  ops::Ints targets = reduced.row_ids();
-  std::int64_t count = reduced.rows();
+  Tensor targets = reduced.row_ids();
+  Size count = reduced.rows();
   RaggedParts merged{.splits_dtype = input.splits_dtype};
   for (int level = axis; level < levels; ++level) {
     merged.partitions.push_back(overlay(input.partitions[level], targets, count));
-    count = merged.partitions.back().items();
+    count = merged.partitions.back().items;
   }
-  merged.flat = apply(reduction.segments, input.flat, int_vector(targets), int_scalar(count));
+  merged.flat = apply(reduction.segments, input.flat, targets, count.tensor());
   return input.around(axis - 1, std::move(merged));
 }
 
@@ -68,7 +66,7 @@ Value reduce(const Reduction& reduction, const RaggedTensor& input, const Value&
   RaggedParts parts = RaggedParts::of(input);
   if (axis.is_none()) {
     const Tensor total = reduction.dense(parts.flat, {}, false, {});
-    return keepdims ? total.reshaped(Shape(ops::Ints(parts.rank(), 1))) : total;
+    return keepdims ? reshaped(total, Sizes(parts.rank(), 1)) : total;
   }
   ops::Ints axes = to_int_list(axis);
   for (std::int64_t& each : axes) each = to_axis(each, parts.rank());

@@ -1,48 +1,100 @@
 // tensor[key], which is a dense slice as soon as no ragged dimension is left.
 
 #include <algorithm>
-#include <cstdlib>
-#include <limits>
 
 #include "core/check.h"
 #include "eager/functions/selection.h"
 #include "eager/ragged/parts.h"
 #include "fuseline/array.h"
+#include "fuseline/math.h"
+#include "fuseline/operators.h"
 
 namespace fuseline {
 namespace {
 
 using eager::RaggedParts;
 using eager::RowPartition;
+using eager::Runs;
+using eager::Size;
 using Key = std::span<const Subscript>;
 
-// Appends the positions that `slice` picks among [first, first + length), and returns their number.
-std::int64_t pick(const Slice& slice, std::int64_t first, std::int64_t length,
-                  std::vector<std::int64_t>& picked) {
-  FL_CHECK(slice.step != 0, "the step of a slice must not be 0");
-  const bool forward = slice.step > 0;
-  const std::int64_t lowest = forward ? 0 : -1;
-  const auto bound = [&](std::optional<std::int64_t> given, std::int64_t otherwise) {
-    return given ? std::clamp(*given < 0 ? *given + length : *given, lowest, lowest + length)
-                 : otherwise;
-  };
-  const std::int64_t stop = bound(slice.stop, forward ? length : -1);
-  const std::int64_t step = std::max(slice.step, -std::numeric_limits<std::int64_t>::max());
-  const std::int64_t start = bound(slice.start, forward ? 0 : length - 1);
-  const std::int64_t span = forward ? stop - start : start - stop;
-  const std::int64_t count = span > 0 ? 1 + (span - 1) / std::abs(step) : 0;
-  if (picked.size() + count > picked.capacity()) {
-    eager::expect_room_for_positions(std::ssize(picked) + count);
-  }
-  for (std::int64_t i = 0; i < count; ++i) picked.push_back(first + start + i * step);
-  return count;
+// Each is an int64 scalar. One that is left out is undefined.
+struct Bounds {
+  Tensor start;
+  Tensor stop;
+  Size step;
+};
+
+std::optional<Size> as_index(const Subscript& part) {
+  if (const auto* index = std::get_if<std::int64_t>(&part)) return *index;
+  if (const auto* index = std::get_if<Tensor>(&part)) return Size(*index);
+  return std::nullopt;
 }
 
-std::int64_t checked_index(std::int64_t index, std::int64_t length) {
-  if (index < -length || index >= length) {
-    fail(ErrorCode::kBadIndex, "index {} is outside a dimension of size {}", index, length);
+Bounds as_bounds(const Subscript& part) {
+  // Beyond any length, yet safe to add to a position.
+  constexpr std::int64_t kFar = std::int64_t{1} << 61;
+  const auto near = [&](const Size& size) -> Tensor {
+    if (size.is_known()) return Tensor::scalar(std::clamp(size.number(), -kFar, kFar));
+    return clip_by_value(size.tensor(), -kFar, kFar);
+  };
+  if (const auto* slice = std::get_if<Slice>(&part)) {
+    return {slice->start ? near(*slice->start) : Tensor(),
+            slice->stop ? near(*slice->stop) : Tensor(), Size(near(slice->step))};
   }
-  return index < 0 ? index + length : index;
+  const auto& [from, to, by] = std::get<TensorSlice>(part);
+  return {from.defined() ? near(Size(from)) : from, to.defined() ? near(Size(to)) : to,
+          by.defined() ? Size(near(Size(by))) : 1};
+}
+
+// One of two tensors, by the sign of a scalar. While that is known, only one is computed.
+template <typename IfNegative, typename Otherwise>
+Tensor by_sign(const Tensor& number, const IfNegative& if_negative, const Otherwise& otherwise) {
+  if (number.is_traced()) return where(less(number, 0), if_negative(), otherwise());
+  return number.item<std::int64_t>() < 0 ? if_negative() : otherwise();
+}
+
+// The positions that a slice picks in each of the rows [starts, limits).
+Runs pick(const Bounds& slice, const Tensor& starts, const Tensor& limits) {
+  const Tensor step = slice.step.tensor();
+  eager::require(not_equal(step, 0), "the step of a slice must not be 0");
+  const auto shifted = [&](const Tensor& ends) {
+    return by_sign(step, [&]() -> Tensor { return ends - 1; }, [&] { return ends; });
+  };
+  const Tensor lowest = shifted(starts);
+  const Tensor highest = shifted(limits);
+  const auto bound = [&](const Tensor& given, const Tensor& backward, const Tensor& forward) {
+    if (!given.defined()) return by_sign(step, [&] { return backward; }, [&] { return forward; });
+    return by_sign(
+        given, [&]() -> Tensor { return maximum(limits + given, lowest); },
+        [&]() -> Tensor { return minimum(starts + given, highest); });
+  };
+  return eager::runs(bound(slice.start, highest, lowest), bound(slice.stop, lowest, highest),
+                     slice.step);
+}
+
+Tensor pick_among(const Bounds& slice, const Size& count) {
+  return pick(slice, Size(0).tensor(), count.tensor()).positions;
+}
+
+bool picks_all(const Bounds& slice) {
+  return !slice.start.defined() && !slice.stop.defined() && slice.step.is_known() &&
+         slice.step.number() == 1;
+}
+
+Size checked_index(const Size& index, const Size& length) {
+  if (index.is_known() && length.is_known()) {
+    if (index.number() < -length.number() || index.number() >= length.number()) {
+      fail(ErrorCode::kBadIndex, "index {} is outside a dimension of size {}", index.number(),
+           length.number());
+    }
+    return index.number() < 0 ? index + length : index;
+  }
+  const Tensor place = by_sign(
+      index.tensor(), [&] { return (index + length).tensor(); }, [&] { return index.tensor(); });
+  eager::require(greater_equal(place, 0) & less(place, length.tensor()),
+                 "an index is outside its dimension of a RaggedTensor");
+  return Size(place);
 }
 
 // Applies `key` to every row.
@@ -57,25 +109,21 @@ RaggedParts within_rows(const RaggedParts& parts, Key key) {
     return within_rows(parts, key.subspan(1)).expanded(1);
 
   const RowPartition& rows = parts.partitions[0];
-  std::vector<std::int64_t> picked;
-  if (const auto* index = std::get_if<std::int64_t>(key.data())) {
+  if (const std::optional<Size> index = as_index(key[0])) {
     if (!rows.uniform_length)
       fail(ErrorCode::kBadValue, "cannot index into an inner ragged dimension");
-    const std::int64_t offset = checked_index(*index, *rows.uniform_length);
-    for (std::int64_t row = 0; row < rows.rows(); ++row) picked.push_back(rows.start(row) + offset);
+    const Tensor picked = rows.starts() + checked_index(*index, *rows.uniform_length).tensor();
     return within_rows(parts.inner(1).take_rows(picked), key.subspan(1));
   }
-  const auto& slice = std::get<Slice>(key[0]);
-  if (!slice.start && !slice.stop && slice.step == 1) {
-    return parts.around(1, within_rows(parts.inner(1), key.subspan(1)));
+  const Bounds slice = as_bounds(key[0]);
+  if (picks_all(slice)) return parts.around(1, within_rows(parts.inner(1), key.subspan(1)));
+  const Runs picked = pick(slice, rows.starts(), rows.limits());
+  RowPartition cut = RowPartition::from_runs(picked);
+  if (rows.uniform_length) {
+    cut.uniform_length = eager::dim_of(pick_among(slice, *rows.uniform_length), 0);
   }
-  std::vector<std::int64_t> lengths(rows.rows());
-  for (std::int64_t row = 0; row < rows.rows(); ++row) {
-    lengths[row] = pick(slice, rows.start(row), rows.length(row), picked);
-  }
-  RowPartition cut = RowPartition::from_lengths(lengths);
-  if (rows.uniform_length && !lengths.empty()) cut.uniform_length = lengths[0];
-  return group(std::move(cut), within_rows(parts.inner(1).take_rows(picked), key.subspan(1)));
+  return group(std::move(cut),
+               within_rows(parts.inner(1).take_rows(picked.positions), key.subspan(1)));
 }
 
 RaggedParts across_rows(const RaggedParts& parts, Key key) {
@@ -84,15 +132,17 @@ RaggedParts across_rows(const RaggedParts& parts, Key key) {
   if (std::holds_alternative<NewAxis>(key[0]))
     return across_rows(parts, key.subspan(1)).expanded(0);
 
-  std::vector<std::int64_t> picked;
-  if (const auto* index = std::get_if<std::int64_t>(key.data())) {
+  if (const std::optional<Size> index = as_index(key[0])) {
     // Only this row's items are touched, so that iterating over rows takes linear time.
-    const std::int64_t row = checked_index(*index, parts.rows());
-    pick({}, parts.partitions[0].start(row), parts.partitions[0].length(row), picked);
+    const Size row = checked_index(*index, parts.rows());
+    const Tensor& splits = parts.partitions[0].splits;
+    const Tensor picked =
+        eager::positions(eager::element_of(splits, row), eager::element_of(splits, row + 1));
     return across_rows(parts.inner(1).take_rows(picked), key.subspan(1));
   }
-  pick(std::get<Slice>(key[0]), 0, parts.rows(), picked);
-  return within_rows(parts.take_rows(picked), key.subspan(1));
+  const Bounds slice = as_bounds(key[0]);
+  return within_rows(picks_all(slice) ? parts : parts.take_rows(pick_among(slice, parts.rows())),
+                     key.subspan(1));
 }
 
 std::vector<Subscript> without_ellipsis(const std::vector<Subscript>& key, int rank) {

@@ -1,9 +1,9 @@
 #include <numeric>
 
-#include "core/tensor_values.h"
 #include "eager/convert.h"
 #include "eager/function.h"
 #include "eager/functions/selection.h"
+#include "eager/index_vectors.h"
 #include "eager/run_op.h"
 #include "fuseline/array.h"
 #include "fuseline/math.h"
@@ -43,15 +43,17 @@ Value raw_reshape(const Value& indices, const Value& shape, const Value& new_sha
 }
 
 SparseTensor reshape(const SparseTensor& input, const Value& shape) {
+  const Tensor given = to_indices(shape);
+  FL_CHECK(is_integer(given.dtype()), "`shape` must be integers, found {}", given.dtype());
   const auto [indices, sizes] = run_op<2>(
-      kStrictReshape, {{input.indices(), input.dense_shape(), as_int64(to_indices(shape))}});
+      kStrictReshape, {{input.indices(), input.dense_shape(), cast_tensor(given, DType::kInt64)}});
   return {indices, input.values(), sizes};
 }
 
 SparseTensor reorder(const SparseTensor& input) {
   const auto [indices, values] =
       run_op<2>(kReorder, {{input.indices(), input.values(), input.dense_shape()}});
-  return {indices, values, input.dense_shape()};
+  return {indices, values, input.dense_shape(), input.known_shape()};
 }
 
 SparseTensor transpose(const SparseTensor& input, const Value& perm) {
@@ -61,54 +63,61 @@ SparseTensor transpose(const SparseTensor& input, const Value& perm) {
   FL_CHECK(std::is_permutation(axes.begin(), axes.end(), all.begin(), all.end()),
            "`perm` must hold each of {} axes once, found {}", input.rank(), Shape(axes));
   const Tensor order = int_vector(axes);
+  const Shape shape = input.shape();
+  ops::Ints known;
+  for (const std::int64_t axis : axes) known.push_back(shape[static_cast<int>(axis)]);
   return reorder({gather(input.indices(), order, {.axis = 1}), input.values(),
-                  gather_rows(input.dense_shape(), order)});
+                  gather_rows(input.dense_shape(), order), known});
 }
 
 Tensor to_dense(const SparseTensor& input, const Value& default_value, bool validate_indices) {
-  return apply(instantiate("SparseToDense"_op, {{"validate_indices", validate_indices}}),
-               input.indices(), input.dense_shape(), input.values(),
-               default_value.is_none() ? Tensor::zeros(input.dtype(), {})
-                                       : to_operand(default_value, input.dtype()));
+  const Tensor dense =
+      apply(instantiate("SparseToDense"_op, {{"validate_indices", validate_indices}}),
+            input.indices(), input.dense_shape(), input.values(),
+            default_value.is_none() ? Tensor::zeros(input.dtype(), {})
+                                    : to_operand(default_value, input.dtype()));
+  // Only a spec may know a size that inference does not.
+  if (!dense.is_traced() || dense.shape() == input.shape()) return dense;
+  return apply(instantiate("EnsureShape"_op, {{"shape", input.known_shape()}}), dense);
 }
 
 SparseTensor from_dense(const Tensor& tensor) {
   const Value indices = where(not_equal(tensor, Tensor::zeros(tensor.dtype(), {})));
-  return {indices, gather_nd(tensor, indices), tensor.shape()};
+  return {indices, gather_nd(tensor, indices), shape(tensor, DType::kInt64)};
 }
 
 Value fill_empty_rows(const SparseTensor& input, const Value& default_value) {
   const auto outputs =
       run_op<4>(kFillEmptyRows, {{input.indices(), input.values(), input.dense_shape(),
                                   to_tensor(default_value, input.dtype())}});
-  return {SparseTensor(outputs[0], outputs[1], input.dense_shape()), outputs[2]};
+  return {SparseTensor(outputs[0], outputs[1], input.dense_shape(), input.known_shape()),
+          outputs[2]};
 }
 
 SparseTensor retain(const SparseTensor& input, const Tensor& to_retain) {
-  if (to_retain.shape() != input.values().shape()) {
+  if (to_retain.rank() != 1 || !require_equal(dims_of(to_retain), dims_of(input.values()),
+                                              "`to_retain` must have a flag for each entry")) {
     fail(ErrorCode::kBadValue, "`to_retain` must have shape {}, found {}", input.values().shape(),
          to_retain.shape());
   }
   const Tensor kept = true_positions(to_retain);
   return {gather_rows(input.indices(), kept), gather_rows(input.values(), kept),
-          input.dense_shape()};
+          input.dense_shape(), input.known_shape()};
 }
 
 // Grows every axis but `axis` to its largest size among the inputs.
 std::vector<Tensor> expanded_shapes(const std::vector<SparseTensor>& inputs, int axis) {
-  Shape largest = inputs[0].shape();
+  const int rank = inputs[0].rank();
+  Tensor largest = inputs[0].dense_shape();
   for (const SparseTensor& input : inputs) {
-    FL_CHECK(input.rank() == largest.rank(), "the inputs have ranks {} and {}", largest.rank(),
-             input.rank());
-    const Shape shape = input.shape();
-    for (int i = 0; i < shape.rank(); ++i) largest[i] = std::max(largest[i], shape[i]);
+    FL_CHECK(input.rank() == rank, "the inputs have ranks {} and {}", rank, input.rank());
+    largest = maximum(largest, input.dense_shape());
   }
+  const Value is_joined = equal(positions(rank), ops::checked_axis(axis, rank));
   std::vector<Tensor> shapes;
   shapes.reserve(inputs.size());
-  const int along = ops::checked_axis(axis, largest.rank());
   for (const SparseTensor& input : inputs) {
-    largest[along] = input.shape()[along];
-    shapes.push_back(int_vector(largest.dims()));
+    shapes.push_back(where(is_joined, input.dense_shape(), largest));
   }
   return shapes;
 }

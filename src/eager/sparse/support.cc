@@ -1,12 +1,13 @@
 // The dense functions that also take a SparseTensor.
 
-#include <array>
-
 #include "core/check.h"
 #include "eager/convert.h"
+#include "eager/index_vectors.h"
 #include "eager/registry.h"
+#include "eager/trace/tracing.h"
 #include "fuseline/array.h"
 #include "fuseline/math.h"
+#include "fuseline/operators.h"
 #include "fuseline/sparse_tensor.h"
 
 namespace fuseline::eager {
@@ -14,30 +15,27 @@ namespace {
 
 // The elements that `dense`, broadcast to the sparse shape, has at the sparse tensor's entries.
 Tensor at_entries(const SparseTensor& sparse, const Tensor& dense) {
-  const Shape shape = sparse.shape();
-  const int skipped = shape.rank() - dense.rank();
-  Shape varying_sizes;
-  Shape varying_axes;
-  bool fits = skipped >= 0;
-  for (int axis = 0; fits && axis < dense.rank(); ++axis) {
-    if (dense.dim(axis) == 1) continue;
-    fits = dense.dim(axis) == shape[skipped + axis];
-    varying_sizes.push_back(dense.dim(axis));
-    varying_axes.push_back(skipped + axis);
-  }
-  FL_CHECK(fits, "shape {} does not broadcast to the sparse shape {}", dense.shape(), shape);
-  if (varying_axes.rank() == 0) return dense.reshaped({});
-  return gather_nd(dense.reshaped(varying_sizes),
-                   gather(sparse.indices(), varying_axes, {.axis = 1}));
+  constexpr std::string_view kMessage = "the dense operand does not broadcast to the sparse shape";
+  const int skipped = sparse.rank() - dense.rank();
+  FL_CHECK(skipped >= 0, "{}: found {} and {}", kMessage, dense.shape(), sparse.shape());
+  if (has_known_shape(dense) && dense.size() == 1) return reshaped(dense, {});
+  const Tensor axes = positions(skipped, sparse.rank());
+  const Tensor sizes = shape_tensor(dims_of(dense));
+  FL_CHECK(
+      require_all(equal(sizes, 1) | equal(sizes, gather(sparse.dense_shape(), axes)), kMessage),
+      "{}: found {} and {}", kMessage, dense.shape(), sparse.shape());
+  return gather_nd(dense, where(equal(sizes, 1), 0, gather(sparse.indices(), axes, {.axis = 1})));
 }
 
 Tensor shape_of(const SparseTensor& input, std::optional<DType> out_type) {
-  return index_tensor(input.shape().dims(), {input.rank()}, out_type.value_or(DType::kInt32));
+  return as_index_dtype(input.dense_shape(), out_type.value_or(DType::kInt32));
 }
 
 Tensor size_of_sparse(const SparseTensor& input, std::optional<DType> out_type) {
-  return index_tensor(std::array{input.shape().element_count()}, {},
-                      out_type.value_or(DType::kInt32));
+  const Tensor& sizes = input.dense_shape();
+  // Unlike a product of tensors, element_count() refuses to overflow.
+  const Size count = sizes.is_traced() ? Size(reduce_prod(sizes)) : input.shape().element_count();
+  return as_index_dtype(count.tensor(), out_type.value_or(DType::kInt32));
 }
 
 Tensor rank_of(const SparseTensor& input) { return Tensor::scalar<std::int32_t>(input.rank()); }

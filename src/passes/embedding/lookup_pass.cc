@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/edit.h"
+#include "passes/direct_calls.h"
 #include "passes/embedding/idioms.h"
 #include "passes/embedding/lookup.h"
 #include "passes/embedding/padded_lookup.h"
@@ -102,6 +103,7 @@ bool fuse_sharded_gather(Node& node) {
 }  // namespace
 
 bool fuse_embedding_lookups(ir::Graph& graph) {
+  record_direct_calls(graph, "EmbeddingBag"_op, kEmbeddingLookupPass);
   // Consumers first, so that a lookup is met at its outermost wrapper. A step that something else
   // reads too is still there afterwards, and is fused in its turn.
   std::vector<Node*> nodes = graph.root().all_nodes();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "passes/direct_calls.h"
 #include "passes/rnn/cell.h"
 #include "passes/rnn/dropout.h"
 #include "passes/rnn/layer_rules.h"
@@ -47,6 +48,7 @@ bool fuse_cudnn_for(ir::Node& node, Rewriter& rewriter) {
 }  // namespace
 
 bool fuse_lstm_layers(ir::Graph& graph) {
+  record_direct_calls(graph, "DynamicLSTM"_op, kLstmPassName);
   static constexpr std::array kRules{
       Rule{"Scan"_op, lift_one_layer<find_lstm_cells>},
       Rule{"While"_op, decline_uncounted_loop},
@@ -59,6 +61,7 @@ bool fuse_lstm_layers(ir::Graph& graph) {
 }
 
 bool fuse_gru_layers(ir::Graph& graph) {
+  record_direct_calls(graph, "DynamicGRU"_op, kGruPassName);
   static constexpr std::array kRules{
       Rule{"Scan"_op, lift_one_layer<find_gru_cells>},
       Rule{kEveryOp, fuse_cudnn_for<kGruPassName>},

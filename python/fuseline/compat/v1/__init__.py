@@ -1,5 +1,15 @@
-"""The names that TensorFlow also has under `compat.v1`."""
+"""The names that TensorFlow has under `compat.v1`."""
 
-from fuseline.compat.v1 import experimental
+from typing import Any, NamedTuple
 
-__all__ = ["experimental"]
+from fuseline.compat.v1 import experimental, nn
+
+__all__ = ["SparseTensorValue", "experimental", "nn"]
+
+
+class SparseTensorValue(NamedTuple):
+    """The parts of a sparse tensor as arrays, for `SparseTensor.from_value`."""
+
+    indices: Any
+    values: Any
+    dense_shape: Any

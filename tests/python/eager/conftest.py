@@ -14,6 +14,9 @@ def _plain(tf, value):
     if isinstance(value, tf.Tensor):
         wide = tf.cast(value, tf.float32) if value.dtype == tf.bfloat16 else value
         return value.dtype.name, np.asarray(wide.numpy(), dtype=wide.dtype.as_numpy_dtype)
+    if isinstance(value, dict):  # Which dimensions are stored as ragged may differ.
+        (rows,) = value.values()
+        return rows.to_list() if isinstance(rows, tf.RaggedTensor) else rows.numpy().tolist()
     if isinstance(value, list | tuple):
         return tuple(_plain(tf, item) for item in value)
     return value
@@ -56,3 +59,36 @@ def agree():
         return not (isinstance(want, str) and want in _ERRORS)
 
     return agree
+
+
+@pytest.fixture(scope="session")
+def agree_traced(agree):
+    """The same for program(tf, feed), which is also traced. feed(array) gives a tensor.
+
+    In the trace that is an argument, none of whose sizes is known. A refusal may then come later,
+    and so with another class.
+    """
+
+    def agree_traced(program, tolerance=1e-5, note=""):
+        answered = agree(lambda tf: program(tf, tf.constant), tolerance, note)
+        fed = []
+
+        def record(array):
+            fed.append(fuseline.constant(array))
+            return fed[-1]
+
+        def body(*arguments):
+            tensors = iter(arguments)
+            return program(fuseline, lambda array: next(tensors, array))
+
+        def trace(tf):
+            specs = [tf.TensorSpec([None] * tensor.ndim, tensor.dtype) for tensor in fed]
+            return tf.function(body, input_signature=specs)(*fed)
+
+        want = _outcome(fuseline, lambda tf: program(tf, record))
+        got = _outcome(fuseline, trace)
+        same = _same(got, want, tolerance) if answered else got in _ERRORS
+        assert same, f"{note}\ntraced: {got}\neager: {want}"
+        return answered
+
+    return agree_traced

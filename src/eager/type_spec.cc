@@ -150,7 +150,8 @@ TypeSpec TypeSpec::ragged(PartialShape shape, DType dtype, std::optional<int> ra
                           DType row_splits_dtype) {
   const int levels = ragged_rank.value_or(shape ? static_cast<int>(shape->size()) - 1 : 0);
   if (levels < 1 || (shape && levels >= std::ssize(*shape))) {
-    fail(ErrorCode::kBadValue, "shape {} cannot have a ragged rank of {}", shape, levels);
+    fail(ErrorCode::kBadValue, "shape {} cannot have a ragged rank of {}", to_string(shape),
+         levels);
   }
   if (row_splits_dtype != DType::kInt32 && row_splits_dtype != DType::kInt64) {
     fail(ErrorCode::kBadValue, "row splits must be int32 or int64, found {}", row_splits_dtype);
@@ -314,7 +315,7 @@ std::string to_string(const TypeSpec& spec) {
     }
     return fmt::format("{}.Spec({})", as_extension(spec.example_).type_name(), fields);
   }
-  const std::string type = fmt::format("{}{}", spec.dtype_, spec.shape_);
+  const std::string type = fmt::format("{}{}", spec.dtype_, to_string(spec.shape_));
   if (spec.kind_ == TypeSpec::Kind::kTensor) return fmt::format("TensorSpec({})", type);
   if (spec.kind_ == TypeSpec::Kind::kSparse) return fmt::format("SparseTensorSpec({})", type);
   return fmt::format("RaggedTensorSpec({}, ragged rank {}, {} splits)", type, spec.ragged_rank_,

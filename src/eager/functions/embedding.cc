@@ -87,8 +87,8 @@ Tensor sparse_weights(const Value& weights, const SparseTensor& ids) {
   if (!require_same(sparse.dense_shape(), ids.dense_shape(), kMessage) ||
       !require_same(sparse.indices(), ids.indices(), kMessage)) {
     fail(ErrorCode::kBadValue, "{}: found {} entries in shape {}, for {} in shape {}", kMessage,
-         sparse.values().shape()[0], sparse.known_shape(), ids.values().shape()[0],
-         ids.known_shape());
+         sparse.values().shape()[0], to_string(sparse.known_shape()), ids.values().shape()[0],
+         to_string(ids.known_shape()));
   }
   return sparse.values();
 }

@@ -5,19 +5,21 @@
 #include <string_view>
 #include <vector>
 
+#include "fuseline/type_spec.h"
 #include "fuseline/value.h"
 
 // Branches and loops that a traced function can hold. Outside one they run like `if` and `while`.
+// Their values are tensors, composite tensors, TensorArrays, and lists of those.
 namespace fuseline {
 
-// Both branches must give the same structure of lists, tensors and composites, with equal dtypes.
+// If `pred` is traced, both branches must give the same structure, dtypes and ranks.
 Value cond(const Value& pred, const std::function<Value()>& true_fn,
            const std::function<Value()>& false_fn, std::string_view name = {});
 
 struct WhileLoopOptions {
-  // For each tensor among the loop variables, and among their components, in order: the shape that
-  // it has in every iteration. The default is the shape that it starts with.
-  std::optional<std::vector<PartialShape>> shape_invariants{};
+  // A spec for each dense or composite tensor among the loop variables, in order. In a traced
+  // function, it must fit that in every step. The default is the spec that it starts with.
+  std::optional<std::vector<TypeSpec>> shape_invariants{};
   Value maximum_iterations{};
   std::string_view name{};
 };

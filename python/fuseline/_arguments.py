@@ -66,7 +66,7 @@ def _is_array(value: Any) -> bool:
     )
 
 
-def key_of(value: Any, tensors: list[Any]) -> Hashable:
+def key_of(value: Any, tensors: list[Any]) -> Any:
     """Equal for values that share a trace. Appends their tensors and arrays, in nest's order."""
     kind = type(value)
     if kind is Tensor or kind is np.ndarray:

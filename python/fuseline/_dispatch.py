@@ -253,4 +253,4 @@ def _handling(handler: _Function, api: _Function, operand_count: int) -> _Functi
         bound = functools.update_wrapper(functools.partial(api, **kwargs), api, ["__name__"], [])
         return handler(bound, *operands)
 
-    return _taking_name(call, parameters.index("name"))
+    return _taking_name(call, parameters.index("name")) if "name" in parameters else call

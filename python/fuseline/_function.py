@@ -6,7 +6,7 @@ import threading
 import types
 import weakref
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Any, Literal, overload
+from typing import Any
 
 from fuseline import _arguments, _core, _ports, nest
 from fuseline._arguments import Parameters
@@ -225,17 +225,6 @@ def _builder_of(specs: Any) -> Callable[[list[Tensor]], Any]:
     return functools.partial(_arguments.filled, specs)
 
 
-_Precision = Literal["exact", "float16", "int8"] | None
-
-
-@overload
-def function(
-    func: Callable[..., Any], input_signature: Sequence[Any] | None = None, **options: Any
-) -> Function: ...
-@overload
-def function(
-    func: None = None, input_signature: Sequence[Any] | None = None, **options: Any
-) -> Callable[[Callable[..., Any]], Function]: ...
 def function(
     func: Callable[..., Any] | None = None,
     input_signature: Sequence[Any] | None = None,

@@ -14,7 +14,7 @@ Port = tuple[str, str, list[tuple[str, Any, list[int] | None]]]
 def input_ports(names: tuple[str, ...], specs: tuple[Any, ...]) -> list[Port]:
     """By argument name. A mapping that holds all the tensors gives its own keys."""
     arguments = {name: value for name, value in zip(names, specs, strict=True) if has_specs(value)}
-    found = []
+    found: list[tuple[str, TypeSpec]] = []
     for name, value in arguments.items():
         is_all = len(arguments) == 1 and isinstance(value, Mapping)
         found += _paths(value, () if is_all else (name,))

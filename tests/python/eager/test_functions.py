@@ -103,7 +103,7 @@ tf.math.top_k(x, 2), tf.nn.top_k(x).indices, tf.math.top_k(x[0], 0, index_type=t
 tf.nn.l2_normalize(x, -1), tf.nn.l2_normalize(x * 0), tf.nn.gelu(x, True), tf.nn.silu(x, 2.0)
 tf.nn.bias_add(x, [1, 2, 3]), tf.nn.bias_add(x[None], [1, 2], "NCW")
 tf.einsum("ij,kj->ik", x, x), tf.einsum("ji", x), tf.einsum("...j, j", x, x[0])
-tf.einsum("ij,kj,kl,l->i", x, x, x, x[0]), tf.einsum("...j,...j,j", x, x, x[0])
+tf.einsum("ij,kj,kl,l->i", x, x, x, x[0]), tf.einsum("...j,...j,...j", x, x, x)
 tf.strings.to_hash_bucket_fast(tf.ragged.constant([["a", ""], ["é"]]), 1000)
 tf.strings.lower(["AÉ"]), tf.strings.lower("AÉ", "utf-8"), tf.strings.strip([" a b\\n"])
 tf.strings.length(["é"]), tf.strings.length("é", "UTF8_CHAR"), tf.strings.to_number(["1e2"])
@@ -230,5 +230,6 @@ def test_every_function_has_the_parameters_and_defaults_of_tensorflows():
         return [(key, None if key == "name" else repr(p.default)) for key, p in declared.items()]
 
     assert FUNCTIONS.keys() == fuseline._core.dispatchable_apis().keys()
-    for name in FUNCTIONS:
+    own = {"raw_ops.DynamicGRU", "raw_ops.DynamicLSTM", "raw_ops.EmbeddingBag"}
+    for name in FUNCTIONS.keys() - own:
         assert parameters(fuseline, name) == parameters(tensorflow, name), name

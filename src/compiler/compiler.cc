@@ -92,6 +92,7 @@ Model Compiler::compile(const Selection& selection) {
   }
   passes::run_pass(graph, {"reading narrow tables", passes::read_narrow_tables_in_place});
   passes::widen_remaining_tables(graph);
+  if (precisions_.products == Precision::kInt8) passes::mark_input_parts(graph);
   parts.report = runtime::report_on(graph);
   const StateVariable* state = first_variable(parts.state);
   const passes::BatchingProof proof =

@@ -5,10 +5,33 @@
 
 namespace fuseline::runtime {
 
+namespace {
+
+// The ops that each stand for several of a saved graph.
+bool is_fused(const ir::Node& node) {
+  return node.is_any(
+      {"Attention"_op, "BilinearPairs"_op, "BucketIds"_op, "CrossIds"_op, "Dense"_op, "Dice"_op, "DynamicGRU"_op, "DynamicLSTM"_op, "DynamicRNN"_op, "ElementwiseChain"_op, "EmbeddingBag"_op, "EmbeddingBagGroup"_op, "EmbeddingLookup"_op, "HashIds"_op, "IdentityIds"_op, "LayerNorm"_op, "MultiHot"_op, "NumericValues"_op, "PaddedRows"_op, "PairwiseDots"_op, "PresentValues"_op, "RaggedConcat"_op, "RepeatedDense"_op, "RowLengths"_op, "RowSlices"_op, "SumOfProducts"_op, "TopKProduct"_op, "VocabularyIds"_op});
+}
+
+// One op may have several records, as a group has for its lookups.
+void count_fusions(const ir::Node& node, std::map<std::string, std::int64_t>& counts) {
+  bool is_counted = false;
+  if (const ir::Notes* notes = node.notes_if_any()) {
+    for (const Fusion& fusion : notes->fusions) {
+      ++counts[fusion.op];
+      is_counted = is_counted || fusion.op == node.op_name();
+    }
+  }
+  if (!is_counted && is_fused(node)) ++counts[std::string(node.op_name())];
+}
+
+}  // namespace
+
 Report report_on(const ir::Graph& graph) {
   Report report;
   std::set<std::tuple<std::string_view, std::string_view, std::string_view>> reported;
   for (const ir::Node* node : graph.root().all_nodes()) {
+    count_fusions(*node, report.fusion_counts);
     // A fused elementwise chain counts as its ops, which are in its region.
     if (node->is_any({"Const"_op, "ElementwiseChain"_op})) continue;
     ++report.op_counts[std::string(node->is("Scan"_op) ? "While" : node->op_name())];

@@ -51,7 +51,7 @@ Tensor by_rows(const Context& context, const Matrices& matrices) {
 
 // The columns of each place are adjacent. b's elements are needed unless it is `packed`.
 void multiply_floats(const Context& context, const Matrices& a, const Matrices& b,
-                     const kernels::PackedWeights* packed, const MatrixStack& places, Tensor& c) {
+                     ProductWeights packed, const MatrixStack& places, Tensor& c) {
   const std::int64_t count = places.count();
   if (count > 1 && b.stack.count() == 1) {
     if (const std::optional<MatrixStack> all = places.joined()) {
@@ -66,18 +66,18 @@ void multiply_floats(const Context& context, const Matrices& a, const Matrices& 
   float* const results = c.mutable_data<float>().data();
   const auto multiply_pairs = [&](std::int64_t first, std::int64_t last) {
     kernels::PackedWeights scratch;
+    const ProductWeights right = packed ? packed : ProductWeights{&scratch};
     for (std::int64_t pair = first, before = -1; pair < last; ++pair) {
       const std::int64_t index = b_index(pair);
-      if (packed == nullptr && index != before) scratch.assign(b.stack.matrix(b.tensor, index));
+      if (!packed && index != before) scratch.assign(b.stack.matrix(b.tensor, index));
       before = index;
       const kernels::MatrixView left = a.stack.matrix(a.tensor, a_index(pair));
-      kernels::multiply(context,
+      right.multiply(context,
                         {.rows = left.rows,
                          .a = {left.data, left.row_stride},
                          .a_column_stride = left.column_stride,
-                         .b_index = packed != nullptr ? index : 0,
-                         .c = {results + places.start(pair), places.row_stride}},
-                        packed != nullptr ? *packed : scratch);
+                         .b_index = packed ? index : 0,
+                         .c = {results + places.start(pair), places.row_stride}});
     }
   };
   if (count == 1) return multiply_pairs(0, 1);
@@ -155,10 +155,10 @@ DType arithmetic_dtype(DType dtype) {
 
 // For any dtype and any places, by way of results that lie by rows.
 void multiply_and_move(const Context& context, const Matrices& a, const Matrices& b,
-                       const kernels::PackedWeights* packed, const MatrixStack& places, Tensor& c) {
+                       ProductWeights packed, const MatrixStack& places, Tensor& c) {
   const DType wide = arithmetic_dtype(c.dtype());
   const Tensor left = cast(context, a.tensor, wide);
-  const Tensor right = packed != nullptr ? b.tensor : cast(context, b.tensor, wide);
+  const Tensor right = packed ? b.tensor : cast(context, b.tensor, wide);
   const StridedView view = places.view();
   const MatrixStack in_order = MatrixStack::on_last_axes(view.sizes);
   const bool is_direct = wide == c.dtype() && places == in_order;
@@ -201,8 +201,8 @@ void multiply_stacks(const Context& context, const Matrices& a, const Matrices& 
     std::memset(c.mutable_bytes(), 0, c.byte_size());
     return;
   }
-  const kernels::PackedWeights* packed = weights.packed_as(b.stack);
-  if (packed == nullptr && weights.is_packed()) {
+  const ProductWeights packed = weights.weights_as(b.stack);
+  if (!packed && weights.is_packed()) {
     const Tensor elements = cast(context, weights.elements(b.tensor), c.dtype());
     return multiply_stacks(context, a, {elements, b.stack}, {}, places, c);
   }
@@ -211,7 +211,7 @@ void multiply_stacks(const Context& context, const Matrices& a, const Matrices& 
         c.dtype() == DType::kFloat32 && (to.column_stride == 1 || to.columns == 1);
     (is_direct ? multiply_floats : multiply_and_move)(context, left, right, packed, to, c);
   };
-  if (packed != nullptr || !is_better_reversed(a.stack, b.stack, places))
+  if (packed || !is_better_reversed(a.stack, b.stack, places))
     return multiply(a, b, places);
   multiply({b.tensor, b.stack.transposed()}, {a.tensor, a.stack.transposed()}, places.transposed());
 }

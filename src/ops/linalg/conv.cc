@@ -10,6 +10,7 @@
 #include "ops/math/cast.h"
 #include "ops/operand_checks.h"
 #include "ops/registry.h"
+#include "ops/weights/weight_packer.h"
 
 namespace fuseline::ops {
 namespace {
@@ -76,8 +77,16 @@ class Conv final : public Op {
     const std::int64_t in_group = filter.dim(filter.rank() - 2);
     const std::int64_t groups =
         channels.is_known() && in_group > 0 ? channels.value() / in_group : 1;
-    if (filter.size() > 0 && groups > 0 && filter.shape().back() % groups == 0) {
-      filter_.lower(in, 1, by_group(filter.shape(), groups), packer);
+    if (filter.size() == 0 || groups <= 0 || filter.shape().back() % groups != 0) return;
+    const MatrixStack stack = by_group(filter.shape(), groups);
+    feeds_rounding_ = packer.precision() == Precision::kInt8;
+    if (channels.is_known()) {
+      const Ints taps = groups == 1 ? taps_of_sequence(in[0], filter.shape()) : Ints();
+      return filter_.narrow_or_lower(in, 1, stack, packer, taps);
+    }
+    filter_.lower(in, 1, stack, packer);
+    if (packer.precision() != Precision::kExact) {
+      packer.keep_wide("its input's number of channels is not known");
     }
   }
 
@@ -97,10 +106,10 @@ class Conv final : public Op {
     }
     const std::int64_t depth = filter.size() / channels;
     Tensor output = context.allocate(input.dtype(), window.output_shape(channels));
-    const kernels::PackedWeights* packed = filter_.packed_as(by_group(filter.shape(), groups));
-    const bool is_done = packed != nullptr && groups == 1 && input.dtype() == DType::kFloat32 &&
+    const ProductWeights packed = filter_.weights_as(by_group(filter.shape(), groups));
+    const bool is_done = packed && groups == 1 && input.dtype() == DType::kFloat32 &&
                          output.size() > 0 &&
-                         try_convolve_sequences(context, input, window, *packed, output);
+                         try_convolve_sequences(context, input, window, packed, feeds_rounding_, output);
     const std::int64_t pixels = is_done ? 0 : output.size() / channels;
     const std::int64_t step = pixels_at_once(context, depth * groups);
     for (std::int64_t first = 0; first < pixels; first += step) {
@@ -115,6 +124,22 @@ class Conv final : public Op {
   }
 
  private:
+  // If the filter moves along one axis, its terms for each step there. As parts of narrow weights,
+  // those let equal steps be multiplied once.
+  Ints taps_of_sequence(const Type& input, const Shape& filter) const {
+    constexpr std::int64_t kLeastTermsEach = 48;
+    const int spatial_rank = filter.rank() - 2;
+    const int first_spatial = attrs_.channel_axis() == 1 ? 2 : 1;
+    int axis = 0;
+    while (axis < spatial_rank && filter[axis] == 1) ++axis;
+    if (axis == spatial_rank) return {};
+    for (int later = axis + 1; later < spatial_rank; ++later) {
+      if (!input.dim(first_spatial + later).is(filter[later])) return {};
+    }
+    const std::int64_t terms = filter.element_count(axis + 1, filter.rank() - 1);
+    return terms >= kLeastTermsEach ? Ints(filter[axis], terms) : Ints();
+  }
+
   // A matrix for each group, with its share of the last axis as columns.
   static MatrixStack by_group(const Shape& shape, std::int64_t groups) {
     const std::int64_t columns = shape.back() / groups;
@@ -136,6 +161,7 @@ class Conv final : public Op {
 
   ConvAttrs attrs_;
   ProductOperand filter_;
+  bool feeds_rounding_ = false;
 };
 
 // The two ops below sum in their own loops, which exist for float32 and float64.

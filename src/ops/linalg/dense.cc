@@ -10,6 +10,7 @@
 #include "ops/linalg/product_operand.h"
 #include "ops/operand_checks.h"
 #include "ops/registry.h"
+#include "ops/weights/weight_packer.h"
 
 namespace fuseline::ops {
 namespace {
@@ -54,10 +55,21 @@ void write_terms(const Tensor& addend, const float* bias, Tensor& y) {
   }
 }
 
+// An 8-bit product shares only whole parts among its rows, so wide ones are halved. Each part costs
+// about as much as 16 more terms.
+void append_halves(std::int64_t width, Ints& parts) {
+  constexpr std::int64_t kLeastToHalve = 256;
+  constexpr std::int64_t kCommonEmbeddingWidth = 16;
+  if (width < kLeastToHalve) return parts.push_back(width);
+  const std::int64_t half = kernels::round_up(width / 2, kCommonEmbeddingWidth);
+  append_halves(half, parts);
+  append_halves(width - half, parts);
+}
+
 class Dense final : public Op {
  public:
   explicit Dense(AttrReader& attrs)
-      : options_(DenseOptions::read(attrs)), at_(options_.positions()) {}
+      : options_(DenseOptions::read(attrs)), at_(options_.positions()), parts_(attrs.get<Ints>("parts", {})) {}
 
   Types infer(const OperandTypes& in) const override {
     if (in[0].dtype != DType::kFloat32) refuse_unsupported(in[0].dtype);
@@ -77,7 +89,13 @@ class Dense final : public Op {
   }
 
   void lower(const OperandTypes& in, WeightPacker& packer) override {
-    w_.lower_matrix(in, 1, packer);
+    const Tensor& w = in[1].constant;
+    if (packer.precision() != Precision::kInt8 || !w.defined() || w.rank() != 2) {
+      return w_.narrow_or_lower_matrix(in, 1, packer);
+    }
+    w_.narrow_or_lower_matrix(in, 1, packer, parts_to_round(w.dim(0)));
+    // In float32, sharing changes the last bits, and through them how later layers round.
+    if (!w_.is_narrow()) options_.shares_columns = false;
   }
 
   void run(Call& call) const override {
@@ -97,21 +115,33 @@ class Dense final : public Op {
     const kernels::Epilogue epilogue = epilogue_of(call, y, summed_terms);
     if (y.size() == 0) return;
 
-    if (w_.is_packed()) return multiply(call, w_.packed(), epilogue, y);
+    if (w_.is_packed()) return multiply(call, w_.weights(), epilogue, y);
     kernels::PackedWeights scratch;
-    multiply(call, w_.matrix(w, scratch), epilogue, y);
+    multiply(call, w_.weights(w, scratch), epilogue, y);
   }
 
  private:
-  void multiply(const Call& call, const kernels::PackedWeights& packed,
+  Ints parts_to_round(std::int64_t depth) const {
+    if (!options_.shares_columns || options_.has_mask) return parts_;
+    Ints parts;
+    for (const std::int64_t width : parts_.empty() ? Ints{depth} : parts_) {
+      append_halves(std::min(width, depth), parts);
+    }
+    return parts;
+  }
+
+  void multiply(const Call& call, ProductWeights packed,
                 const kernels::Epilogue& epilogue, Tensor& y) const {
     const kernels::Product product{.rows = y.size() / packed.columns(),
                                    .a = {call[0].data<float>().data(), packed.depth()},
                                    .epilogue = epilogue,
                                    .c = {y.mutable_data<float>().data(), packed.columns()}};
     if (!options_.has_mask) {
-      if (!options_.shares_columns) return kernels::multiply(call.context(), product, packed);
-      return kernels::multiply_sharing_columns(call.context(), product, packed);
+      if (!options_.shares_columns) return packed.multiply(call.context(), product);
+      if (packed.narrow != nullptr) {
+        return packed.narrow->multiply(call.context(), product, /*shares_columns=*/true);
+      }
+      return kernels::multiply_sharing_columns(call.context(), product, *packed.packed);
     }
     multiply_live_rows(call.context(), RowMask(call, true, options_.skipped_flag, product.rows),
                        product, packed);
@@ -156,6 +186,7 @@ class Dense final : public Op {
 
   DenseOptions options_;
   DensePositions at_;
+  Ints parts_;
   ProductOperand w_;
 };
 

@@ -22,7 +22,8 @@ struct DensePositions {
 // x has rank 2 or more, w is [K, N], and the scale and the bias are [N]. The residual has y's
 // shape. So has the addend, or one that broadcasts to it; y never grows to fit the addend.
 //
-// The mask marks rows of y that nothing reads, as ops/row_mask.h says.
+// The mask marks rows of y that nothing reads, as ops/row_mask.h says. One more attribute, `parts`,
+// has the widths of runs of x's columns that an 8-bit product rounds apart.
 struct DenseOptions {
   bool has_bias = false;
   bool has_addend = false;

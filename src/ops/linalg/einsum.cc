@@ -175,7 +175,7 @@ class Einsum final : public Op {
     const auto is_summed = [&](int label) { return !has(axes->operands[0] + axes->result, label); };
     if (std::ranges::any_of(b.labels, is_summed) || distinct_labels(b.labels) != b.labels) return;
     if (const std::optional<MatrixStack> stack = b.stack(parts.batch, parts.depth, parts.columns)) {
-      b_.lower(in, 1, *stack, packer);
+      b_.narrow_or_lower(in, 1, *stack, packer);
     }
   }
 

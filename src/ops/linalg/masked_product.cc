@@ -19,15 +19,14 @@ void clear_rows(kernels::MutableRows rows, std::int64_t count, std::int64_t colu
 }
 
 void multiply_runs(const Context& context, const RowMask& mask, const kernels::Product& product,
-                   const kernels::PackedWeights& w, double nanoseconds) {
+                   ProductWeights w, double nanoseconds) {
   const auto multiply_run = [&](std::int64_t first, std::int64_t count, bool is_live) {
     if (!is_live) return clear_rows(product.c.from(first), count, w.columns());
-    kernels::multiply(context,
+    w.multiply(context,
                       {.rows = count,
                        .a = product.a.from(first),
                        .epilogue = product.epilogue.from(first),
-                       .c = product.c.from(first)},
-                      w);
+                       .c = product.c.from(first)});
   };
   context.threads().parallel_for(
       product.rows, nanoseconds / product.rows,
@@ -36,7 +35,7 @@ void multiply_runs(const Context& context, const RowMask& mask, const kernels::P
 
 // Copies scattered rows side by side, a block at a time.
 void multiply_gathered(const Context& context, std::span<const std::int64_t> rows,
-                       const kernels::Product& product, const kernels::PackedWeights& w) {
+                       const kernels::Product& product, ProductWeights w) {
   const kernels::Epilogue& epilogue = product.epilogue;
   const std::int64_t columns = w.columns();
   const std::int64_t most = std::min(kGatheredRows, std::ssize(rows));
@@ -51,12 +50,11 @@ void multiply_gathered(const Context& context, std::span<const std::int64_t> row
       std::copy_n(product.a[block[i]], w.depth(), inputs[i]);
       kernels::copy_or_clear(epilogue.bias.from(block[i]).data, columns, terms[i]);
     }
-    kernels::multiply(context,
+    w.multiply(context,
                       {.rows = std::ssize(block),
                        .a = inputs,
                        .epilogue = {epilogue.scale, terms, epilogue.activation, epilogue.alpha},
-                       .c = sums},
-                      w);
+                       .c = sums});
     for (std::int64_t i = 0; i < std::ssize(block); ++i) {
       if (const float* residual = epilogue.residual.from(block[i]).data) {
         std::transform(sums[i], sums[i] + columns, residual, product.c[block[i]], std::plus());
@@ -70,20 +68,20 @@ void multiply_gathered(const Context& context, std::span<const std::int64_t> row
 }  // namespace
 
 void multiply_live_rows(const Context& context, const RowMask& mask,
-                        const kernels::Product& product, const kernels::PackedWeights& w) {
+                        const kernels::Product& product, ProductWeights w) {
   std::int64_t live = 0;
   std::int64_t runs = 0;
   mask.for_each_run(0, product.rows, [&](std::int64_t /*first*/, std::int64_t count, bool is_live) {
     live += is_live ? count : 0;
     runs += is_live ? 1 : 0;
   });
-  if (live == product.rows) return kernels::multiply(context, product, w);
+  if (live == product.rows) return w.multiply(context, product);
   const double nanoseconds = kernels::product_nanoseconds(live, w.depth(), w.columns());
   if (runs <= 1 || live >= runs * kLongRun)
     return multiply_runs(context, mask, product, w, nanoseconds);
   if ((product.rows - live) * w.depth() * w.columns() <=
       live * (w.depth() + 2 * w.columns()) * kCopyCost) {
-    return kernels::multiply(context, product, w);
+    return w.multiply(context, product);
   }
 
   Tensor row_numbers = context.allocate(DType::kInt64, {live});

@@ -51,7 +51,7 @@ class MatMul final : public Op {
     const Tensor& b = in[1].constant;
     const DType dtype = result_dtype_.value_or(b.dtype());
     if (b.rank() >= 2 && (dtype == b.dtype() || dtype == DType::kFloat32)) {
-      b_.lower(in, 1, MatrixStack::on_last_axes(b.shape(), transposes_.b), packer);
+      b_.narrow_or_lower(in, 1, MatrixStack::on_last_axes(b.shape(), transposes_.b), packer);
     }
   }
 

@@ -17,6 +17,28 @@ void ProductOperand::lower_matrix(const OperandTypes& in, int index, WeightPacke
   }
 }
 
+void ProductOperand::narrow_or_lower(const OperandTypes& in, int index, const MatrixStack& stack,
+                                     WeightPacker& packer, const Ints& parts) {
+  const Tensor& constant = in[index].constant;
+  if (packer.precision() != Precision::kExact && PackedConstant::can_pack(constant, stack)) {
+    narrowed_ = packer.narrow(constant, stack, parts);
+  }
+  if (!narrowed_) return lower(in, index, stack, packer);
+  packer.release(index);
+}
+
+void ProductOperand::narrow_or_lower_matrix(const OperandTypes& in, int index, WeightPacker& packer,
+                                            const Ints& parts) {
+  if (const Tensor& w = in[index].constant; w.dtype() == DType::kFloat32 && w.rank() == 2) {
+    narrow_or_lower(in, index, MatrixStack::on_last_axes(w.shape()), packer, parts);
+  }
+}
+
+Tensor ProductOperand::elements(const Tensor& given) const {
+  FL_CHECK(!narrowed_, "the weights {} were narrowed for an input of another shape", given.shape());
+  return packed_ ? packed_->unpack() : given;
+}
+
 const kernels::PackedWeights& ProductOperand::matrix(const Tensor& given,
                                                      kernels::PackedWeights& scratch) const {
   if (packed_) return *packed_->weights;

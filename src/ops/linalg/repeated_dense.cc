@@ -22,6 +22,7 @@
 #include "ops/operand_checks.h"
 #include "ops/registry.h"
 #include "ops/row_mask.h"
+#include "ops/weights/weight_packer.h"
 
 namespace fuseline::ops {
 namespace {
@@ -103,9 +104,22 @@ class RepeatedDense final : public Op {
 
   void lower(const OperandTypes& in, WeightPacker& packer) override {
     const Positions at = positions(in.size());
-    query_w_.lower_matrix(in, at.query_w, packer);
+    const auto widths = [&](int first, int last) {
+      Ints all;
+      for (int i = first; i < last && packer.precision() == Precision::kInt8; ++i) {
+        all.push_back(in[i].dim(-1).is_known() ? in[i].dim(-1).value() : 0);
+      }
+      return all;
+    };
+    query_w_.narrow_or_lower_matrix(in, at.query_w, packer, widths(0, queries_));
+    if (!has_product_) {
+      return key_w_.narrow_or_lower_matrix(in, at.key_w, packer, widths(queries_, at.parts));
+    }
     key_w_.lower_matrix(in, at.key_w, packer);
-    if (has_product_) product_w_.lower_matrix(in, at.product_w, packer);
+    product_w_.lower_matrix(in, at.product_w, packer);
+    if (packer.precision() != Precision::kExact) {
+      packer.keep_wide("the weights of its keys are made anew for each query");
+    }
   }
 
   void run(Call& call) const override {
@@ -184,12 +198,12 @@ class RepeatedDense final : public Op {
     Tensor shares = call.context().allocate(DType::kFloat32, {count, columns});
     const float* bias = options_.has_bias ? call[at.bias].data<float>().data() : nullptr;
     kernels::PackedWeights scratch;
-    kernels::multiply(call.context(),
+    const ProductWeights query_w = query_w_.weights(call[at.query_w], scratch);
+    query_w.multiply(call.context(),
                       {.rows = count,
                        .a = rows,
                        .epilogue = {.bias = {bias, 0}},
-                       .c = {shares.mutable_data<float>().data(), columns}},
-                      query_w_.matrix(call[at.query_w], scratch));
+                       .c = {shares.mutable_data<float>().data(), columns}});
     return shares;
   }
 
@@ -201,14 +215,14 @@ class RepeatedDense final : public Op {
     const RowMask mask(call, options_.has_mask, options_.skipped_flag, shares.dim(0) * steps);
     kernels::PackedWeights key_scratch;
     kernels::PackedWeights product_scratch;
-    const kernels::PackedWeights& key_w = key_w_.matrix(call[at.key_w], key_scratch);
+    const ProductWeights key_w = key_w_.weights(call[at.key_w], key_scratch);
     const kernels::PackedWeights* product_w =
         has_product_ ? &product_w_.matrix(call[at.product_w], product_scratch) : nullptr;
     const std::int64_t stretches = kernels::divide_up(steps, kKeysAtOnce);
 
     const auto multiply_stretches = [&](std::int64_t begin, std::int64_t end) {
       std::optional<kernels::QueryWeights> combined;
-      if (has_product_) combined.emplace(key_w, *product_w);
+      if (has_product_) combined.emplace(*key_w.packed, *product_w);
       Tensor joined;
       for (std::int64_t stretch = begin; stretch < end; ++stretch) {
         const std::int64_t query = stretch / stretches;
@@ -218,14 +232,15 @@ class RepeatedDense final : public Op {
         std::fill(y[first], y[first_live], 0.0F);
         std::fill(y[last_live], y[last], 0.0F);
         if (first_live == last_live) continue;
-        kernels::multiply(call.context(),
+        const ProductWeights w =
+            combined ? ProductWeights{&combined->for_query(Parts::row_of(call[0], query))} : key_w;
+        w.multiply(call.context(),
                           {.rows = last_live - first_live,
                            .a = keys.rows(first_live, last_live - first_live, joined),
                            .epilogue = {.bias = {shares.data<float>().data() + query * columns, 0},
                                         .activation = options_.activation,
                                         .alpha = options_.alpha},
-                           .c = y.from(first_live)},
-                          combined ? combined->for_query(Parts::row_of(call[0], query)) : key_w);
+                           .c = y.from(first_live)});
       }
     };
     call.threads().parallel_for(

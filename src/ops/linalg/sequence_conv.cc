@@ -20,7 +20,7 @@ struct SequenceBatch {
   std::int64_t count;
   ConvWindow::Axis axis;
   std::int64_t channels;
-  const kernels::PackedWeights& filter;
+  ProductWeights filter;
   float* output;
 
   std::int64_t filters() const { return filter.columns(); }
@@ -94,7 +94,6 @@ class DistinctSteps {
   void multiply_steps(const Context& context, std::int64_t begin, std::int64_t end,
                       kernels::MutableRows products) const {
     const std::int64_t channels = batch_.channels;
-    const kernels::PackedWeights& filter = batch_.filter;
     Tensor room = context.allocate(DType::kFloat32, {std::min(kAtOnce, end - begin), channels});
     const kernels::MutableRows adjacent{room.mutable_data<float>().data(), channels};
     for (; begin < end; begin += kAtOnce) {
@@ -104,6 +103,12 @@ class DistinctSteps {
         kernels::copy_or_clear(steps_[begin + i], channels, adjacent[i]);
       }
       for (std::int64_t tap = 0; tap < batch_.axis.taps; ++tap) {
+        const kernels::MutableRows sums = products.from(begin, tap * batch_.filters());
+        if (const NarrowMatrix* narrow = batch_.filter.narrow) {
+          narrow->multiply_part(context, {.rows = rows, .a = adjacent, .c = sums}, tap);
+          continue;
+        }
+        const kernels::PackedWeights& filter = *batch_.filter.packed;
         kernels::multiply_panels(
             {.rows = rows,
              .depth = channels,
@@ -112,7 +117,7 @@ class DistinctSteps {
              .a = adjacent,
              .b = filter.floats() + tap * channels * filter.layout().panel_width,
              .addend = {},
-             .c = products.from(begin, tap * filter.columns())});
+             .c = sums});
       }
     }
   }
@@ -157,10 +162,9 @@ class DistinctSteps {
 void convolve_in_place(const Context& context, const SequenceBatch& batch) {
   const ConvWindow::Axis& axis = batch.axis;
   const auto multiply = [&](const float* steps, std::int64_t rows, float* output) {
-    kernels::multiply(
+    batch.filter.multiply(
         context,
-        {.rows = rows, .a = {steps, axis.stride * batch.channels}, .c = {output, batch.filters()}},
-        batch.filter);
+        {.rows = rows, .a = {steps, axis.stride * batch.channels}, .c = {output, batch.filters()}});
   };
   const bool is_padded = axis.padding_before > 0 || batch.span() > axis.input;
   if (!is_padded && axis.output * axis.stride == axis.input) {
@@ -189,7 +193,7 @@ void convolve_in_place(const Context& context, const SequenceBatch& batch) {
 }  // namespace
 
 bool try_convolve_sequences(const Context& context, const Tensor& input, const ConvWindow& window,
-                            const kernels::PackedWeights& filter, Tensor& output) {
+                            ProductWeights filter, bool feeds_rounding, Tensor& output) {
   const std::optional<ConvWindow::Axis> axis = window.only_axis();
   if (!axis) return false;
   const std::int64_t channels = filter.depth() / axis->taps;
@@ -204,7 +208,9 @@ bool try_convolve_sequences(const Context& context, const Tensor& input, const C
   const bool is_pointwise = axis->taps == 1 && axis->stride == 1 && axis->output == axis->input;
   const bool suits_in_place = is_pointwise || (axis->dilation == 1 && axis->stride <= axis->taps &&
                                                axis->output >= kLeastOutputs);
-  if (DistinctSteps::are_worth_seeking(all)) {
+  const bool may_sum_taps =
+      filter.narrow != nullptr ? filter.narrow->is_sum_of_parts(channels) : !feeds_rounding;
+  if (may_sum_taps && DistinctSteps::are_worth_seeking(all)) {
     const DistinctSteps steps(all);
     if (steps.save_work()) {
       steps.convolve(context);

@@ -7,6 +7,7 @@
 #include "core/block_cache.h"
 #include "core/blocks.h"
 #include "core/interruption.h"
+#include "ops/weights/narrow_matrix.h"
 
 namespace fuseline::ops {
 
@@ -33,6 +34,30 @@ std::shared_ptr<const PackedConstant> WeightPacker::pack(const Tensor& constant,
   by_address_.emplace(constant.bytes(), packed);
   requests_.push_back({reader_.node, constant, packed});
   return reader_.constants.emplace_back(packed);
+}
+
+std::shared_ptr<const NarrowConstant> WeightPacker::narrow(const Tensor& constant,
+                                                           const MatrixStack& stack,
+                                                           const Ints& parts) {
+  std::shared_ptr<NarrowConstant> narrowed;
+  for (auto [at, end] = narrowed_.equal_range(constant.bytes()); at != end; ++at) {
+    const NarrowConstant& known = *at->second;
+    if (known.dtype == constant.dtype() && known.stack == stack && known.widths == parts) {
+      narrowed = at->second;
+    }
+  }
+  if (!narrowed) {
+    narrowed = std::make_shared<NarrowConstant>(precision(), constant, stack, parts);
+    narrowed_.emplace(constant.bytes(), narrowed);
+    for (NarrowMatrix& matrix : narrowed->matrices) {
+      for (NarrowMatrix::Part& part : matrix.parts()) part.weights = store_.share(part.weights);
+    }
+  }
+  for (NarrowMatrix& matrix : narrowed->matrices) {
+    for (const NarrowMatrix::Part& part : matrix.parts()) reader_.adopted.push_back(part.weights);
+  }
+  if (narrowed->reason) keep_wide(*narrowed->reason);
+  return narrowed->matrices.empty() ? nullptr : narrowed;
 }
 
 void WeightPacker::adopt(kernels::SharedWeights& weights) {
@@ -85,12 +110,16 @@ LoweredWeights WeightPacker::finish() && {
     for (const kernels::SharedWeights& weights : reader.adopted) {
       if (!seen.insert(weights.get()).second) continue;
       lowered.packed.push_back({reader.node, weights});
-      const DType format = DType::kFloat32;
+      const DType format = dtype_of(weights->format());
       if (size_of(format) < size_of(record.format)) record.format = format;
       record.count += weights->count() * weights->depth() * weights->columns();
       record.bytes += std::ssize(weights->bytes());
     }
     record.reason = std::move(reader.reason);
+    if (precision() != Precision::kExact && record.format == DType::kFloat32 &&
+        record.reason.empty()) {
+      record.reason = "this op has no narrower form";
+    }
     if (record.count > 0) lowered.report.push_back(std::move(record));
   }
   return lowered;

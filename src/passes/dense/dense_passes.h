@@ -33,4 +33,8 @@ bool share_columns_of_products(ir::Graph& graph);
 // what is in a chain, so this one runs last.
 bool fuse_elementwise_chains(ir::Graph& graph);
 
+// For 8-bit products alone, after all other passes. A Dense over a concatenation is told where the
+// parts begin, so that small embeddings are not rounded on the scale of large numbers beside them.
+bool mark_input_parts(ir::Graph& graph);
+
 }  // namespace fuseline::passes

@@ -8,6 +8,7 @@ of its kind. Any other error is reported as a refusal.
 import os
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 from functools import partial
 
@@ -23,10 +24,10 @@ class NotApplicableError(Exception):
     pass
 
 
-def fuseline(files: Workloads, threads: int) -> Binder:
+def fuseline(files: Workloads, threads: int, precision: str | None = None) -> Binder:
     import fuseline
 
-    model = fuseline.load(files.saved_model, threads=threads)
+    model = fuseline.load(files.saved_model, threads=threads, precision=precision)
     return lambda inputs: partial(model.run, inputs)
 
 
@@ -95,12 +96,22 @@ def openvino(files: Workloads, threads: int) -> Binder:
     return lambda inputs: partial(run, inputs)
 
 
-def onnx_session(model: bytes | str, threads: int):
+def onnx_session(model: bytes | str, threads: int, int8: bool):
+    """`int8` is dynamic quantisation with 7-bit weights, which do not saturate on AVX2."""
     import onnxruntime as ort
 
     options = ort.SessionOptions()
     options.intra_op_num_threads = threads
-    return ort.InferenceSession(model, options)
+    if not int8:
+        return ort.InferenceSession(model, options)
+    import onnx
+    from onnxruntime.quantization import quantize_dynamic
+
+    source = onnx.load_from_string(model) if isinstance(model, bytes) else model
+    with tempfile.TemporaryDirectory() as folder:
+        path = os.path.join(folder, "int8.onnx")
+        quantize_dynamic(source, path, ["MatMul", "LSTM"], per_channel=True, reduce_range=True)
+        return ort.InferenceSession(path, options)
 
 
 def convert_to_onnx(files: Workloads) -> None:
@@ -116,11 +127,11 @@ def convert_to_onnx(files: Workloads) -> None:
         raise RuntimeError(f"the converter failed or timed out, with code {converter.returncode}")
 
 
-def tf2onnx(files: Workloads, threads: int) -> Binder:
+def tf2onnx(files: Workloads, threads: int, int8: bool = False) -> Binder:
     """ONNX Runtime on the whole model, as tf2onnx converts it."""
     if not files.onnx_model.exists():
         convert_to_onnx(files)
-    session = onnx_session(str(files.onnx_model), threads)
+    session = onnx_session(str(files.onnx_model), threads, int8)
     names = [output.name for output in session.get_outputs()]
     return lambda inputs: lambda: dict(zip(names, session.run(None, inputs), strict=True))
 
@@ -153,9 +164,11 @@ def time_major(inputs: Arrays) -> np.ndarray:
     return np.ascontiguousarray(inputs["x"].transpose(1, 0, 2))
 
 
-def onnxruntime(files: Workloads, threads: int) -> Binder:
+def onnxruntime(files: Workloads, threads: int, int8: bool = False) -> Binder:
     """One LSTM or GRU node. Its input is made time-major ahead of time, which favours it."""
     kind, (w, r, *biases) = recurrent_layer(peer_weights(files), [0, 3, 2, 1], [0, 1, 2])
+    if int8 and kind == "GRU":
+        raise NotApplicableError
     from onnx import TensorProto, helper, numpy_helper
 
     attributes = {"hidden_size": r.shape[1]} | ({"linear_before_reset": 1} if kind == "GRU" else {})
@@ -168,7 +181,7 @@ def onnxruntime(files: Workloads, threads: int) -> Binder:
         [numpy_helper.from_array(array[None], name) for name, array in weights.items()],
     )
     model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 14)])
-    session = onnx_session(model.SerializeToString(), threads)
+    session = onnx_session(model.SerializeToString(), threads, int8)
 
     def bind(inputs: Arrays) -> Callable[[], Arrays]:
         feed = {"x": time_major(inputs)}
@@ -222,6 +235,34 @@ def pytorch_bag(rows: np.ndarray) -> Binder:
     return bind
 
 
+def pytorch_int8(files: Workloads, threads: int) -> Binder:
+    """FBGEMM's bag over 8-bit rows. It only sums, so a mean is given as weights, made ahead."""
+    weights = peer_weights(files)
+    if "table" not in weights:
+        raise NotApplicableError
+    import torch
+
+    torch.set_num_threads(threads)
+    packed = torch.ops.quantized.embedding_bag_byte_prepack(torch.from_numpy(weights["table"]))
+    table = torch.from_numpy(packed.numpy().copy())  # NumPy asks for huge pages.
+
+    def bind(inputs: Arrays) -> Callable[[], Arrays]:
+        rows = inputs["indices"][:, 0]
+        splits = np.searchsorted(rows, np.arange(inputs["dense_shape"][0] + 1))
+        scales = inputs.get("weights", np.float32(1 / np.diff(splits)[rows]))
+        call = partial(
+            torch.ops.quantized.embedding_bag_byte_rowwise_offsets,
+            table,
+            torch.from_numpy(inputs["ids"]),
+            torch.from_numpy(splits),
+            per_sample_weights=torch.from_numpy(scales),
+            include_last_offset=True,
+        )
+        return lambda: {"pooled": call()}
+
+    return bind
+
+
 def family_of(engine: str) -> str:
     """Engines of one family are settings of one program."""
     return engine.split("-")[0]
@@ -238,6 +279,13 @@ ENGINES: dict[str, Callable[[Workloads, int], Binder]] = {
     "pytorch": pytorch,
     "openvino": openvino,
     "tf2onnx": tf2onnx,
+}
+INT8_ENGINES: dict[str, Callable[[Workloads, int], Binder]] = {
+    "fuseline-int8": partial(fuseline, precision="int8"),
+    "onnxruntime-int8": partial(onnxruntime, int8=True),
+    "pytorch-int8": pytorch_int8,
+    "tf2onnx-int8": partial(tf2onnx, int8=True),
+    "float32": fuseline,
 }
 PEER_NAMES = {
     "tensorflow": "TensorFlow",

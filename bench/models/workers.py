@@ -2,8 +2,9 @@
 
 Each engine lives in its own process, pinned to the same cores and paused while another is timed.
 They take turns over several rounds, so that a noisy neighbour hits them all alike. An engine whose
-outputs differ from TensorFlow's gets no time. An engine runs under this Python, or under the one
-that PYTHON_<FAMILY> names, such as PYTHON_PYTORCH.
+outputs differ from TensorFlow's gets no time, though an 8-bit one may be off by MOST_INT8_ERROR. An
+engine runs under this Python, or under the one that PYTHON_<FAMILY> names, such as
+PYTHON_PYTORCH.
 """
 
 import itertools
@@ -21,16 +22,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from engines import ENGINES, NotApplicableError, family_of
+from engines import ENGINES, INT8_ENGINES, NotApplicableError, family_of
 from workload import Workloads
 
 SECONDS_PER_TURN = 0.12
+MOST_INT8_ERROR = 0.1
 
 
 @dataclass(frozen=True)
 class Timings:
     seconds: dict[str, dict[str, float]]  # Medians, by workload and then by engine.
     refusals: dict[str, str]  # Why, by engine.
+    errors: dict[str, float]  # Of each 8-bit engine, in its worst output.
 
 
 def take_turn(calls: Iterator[Callable[[], object]]) -> float:
@@ -45,31 +48,49 @@ def take_turn(calls: Iterator[Callable[[], object]]) -> float:
     return statistics.median(times)
 
 
-def checked_calls(engine: str, files: Workloads, threads: int) -> dict[str, Iterator[Callable]]:
-    bind = ENGINES[engine](files, threads)
-    cycles = {}
+def error_of(answers: list[tuple[np.ndarray, np.ndarray]]) -> float:
+    """Of floats, the RMS error over the standard deviation. Of lists of ids, the share missed."""
+    if answers[0][1].dtype.kind != "f":
+        rows = itertools.chain.from_iterable(zip(*pair, strict=True) for pair in answers)
+        return statistics.mean(1 - float(np.isin(right, row).mean()) for row, right in rows)
+    found, expected = (np.concatenate(side, axis=None) for side in zip(*answers, strict=True))
+    return float(np.sqrt(np.mean(np.square(found - expected))) / expected.std())
+
+
+def checked_calls(
+    engine: str, files: Workloads, threads: int
+) -> tuple[dict[str, Iterator[Callable]], float]:
+    """The calls of each workload, and an 8-bit engine's error."""
+    bind = (ENGINES | INT8_ENGINES)[engine](files, threads)
+    cycles, rounded = {}, defaultdict(list)
     for workload, calls in files.read_calls().items():
         bound = [bind(call.inputs) for call in calls]
         for call, run in zip(calls, bound, strict=True):
             outputs = run()
             for key, expected in call.outputs.items():
-                np.testing.assert_allclose(np.asarray(outputs[key]), expected, 1e-4, 1e-5)
+                if engine.endswith("-int8"):
+                    rounded[key].append((np.asarray(outputs[key]).copy(), expected))
+                else:
+                    np.testing.assert_allclose(np.asarray(outputs[key]), expected, 1e-4, 1e-5)
         cycles[workload] = itertools.cycle(bound)
-    return cycles
+    error = max(map(error_of, rounded.values()), default=0.0)
+    if not error <= MOST_INT8_ERROR:
+        raise RuntimeError(f"its error is {error:.1%}")
+    return cycles, error
 
 
 def serve(engine: str, files: Workloads, threads: int) -> None:
     """Announces its workloads, or why it has none, and then times each that is asked for."""
     channel = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # Engines chatter on stdout.
-    cycles, refusal = {}, None
+    cycles, rounding, refusal = {}, 0.0, None
     try:
-        cycles = checked_calls(engine, files, threads)
+        cycles, rounding = checked_calls(engine, files, threads)
     except NotApplicableError:
         pass
     except Exception as error:
         refusal = f"{type(error).__name__}: {' '.join(str(error).split())}"
-    print(json.dumps([list(cycles), refusal]), file=channel)
+    print(json.dumps([list(cycles), refusal, rounding]), file=channel)
     if not cycles:
         return
     for line in sys.stdin:
@@ -87,8 +108,9 @@ class Worker:
             text=True,
             bufsize=1,
         )
+        self.error = 0.0
         if greeting := self.process.stdout.readline():
-            self.workloads, self.refusal = json.loads(greeting)
+            self.workloads, self.refusal, self.error = json.loads(greeting)
         else:
             self.give_up()
         self.process.send_signal(signal.SIGSTOP)
@@ -127,7 +149,8 @@ def measure(folder: Path, engines: list[str], threads: int, rounds: int) -> Timi
         workload: {engine: statistics.median(times) for engine, times in by_engine.items()}
         for workload, by_engine in samples.items()
     }
-    return Timings(medians, {e: worker.refusal for e, worker in workers.items() if worker.refusal})
+    refusals = {engine: worker.refusal for engine, worker in workers.items() if worker.refusal}
+    return Timings(medians, refusals, {e: worker.error for e, worker in workers.items()})
 
 
 if __name__ == "__main__":

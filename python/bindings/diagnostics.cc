@@ -2,6 +2,7 @@
 
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
@@ -11,6 +12,7 @@
 #include "compiler/internal.h"
 #include "core/messages.h"
 #include "diagnostics/comparison.h"
+#include "diagnostics/deviation.h"
 #include "diagnostics/input_source.h"
 #include "diagnostics/text.h"
 #include "records/files/input_file.h"
@@ -21,6 +23,7 @@ namespace fuseline::python {
 namespace {
 
 using diagnostics::Comparison;
+using diagnostics::Deviation;
 using diagnostics::InputOptions;
 using diagnostics::InputSource;
 using Names = std::vector<std::string>;
@@ -45,6 +48,13 @@ struct OpenProgram {
     LoadOptions chosen = options;
     chosen.fuse = fuse;
     return internal::compile(program, chosen, internal::Files::kKeepOpen);
+  }
+
+  std::pair<double, double> tolerance(std::optional<double> rtol,
+                                      std::optional<double> atol) const {
+    const auto [relative, absolute] = diagnostics::ToleranceOptions{rtol, atol}.or_for(
+        internal::narrowest_float(*program, options));
+    return {relative, absolute};
   }
 
   InputSource input_source(const InputOptions& inputs) const { return {*program, options, inputs}; }
@@ -117,8 +127,17 @@ void bind_diagnostics(nb::module_& module) {
   nb::class_<OpenProgram>(module, "Program")
       .def(nb::init<const nb::bytes&, const LoadOptions&>(), arg("path"), arg("options"))
       .def("compile", &OpenProgram::compile, arg("fuse"), nb::call_guard<ReleasedGil>())
+      .def("tolerance", &OpenProgram::tolerance, arg("rtol").none(), arg("atol").none())
       .def("input_source", &OpenProgram::input_source, arg("options"));
   nb::class_<InputSource>(module, "InputSource").def("for_each", for_each);
+  nb::class_<Deviation>(module, "Deviation")
+      .def(nb::init<>())
+      .def("add",
+           [](Deviation& deviation, const nb::dict& exact, const nb::dict& found) {
+             deviation.add(tensors_of(exact), tensors_of(found));
+           })
+      .def("is_measured", &Deviation::is_measured)
+      .def("text", [](const Deviation& deviation) { return to_bytes(deviation.text()); });
   nb::class_<Comparison>(module, "Comparison")
       .def("__init__",
            [](Comparison* comparison, double rtol, double atol) {

@@ -49,6 +49,12 @@ nb::tuple fields(const NearMiss& miss) {
   return nb::make_tuple(miss.pass_name, text(miss.scope), text(miss.reason));
 }
 
+nb::tuple fields(const StoredWeights& weights) {
+  return nb::make_tuple(text(weights.name), text(weights.op), weights.is_table,
+                        to_string(weights.format), weights.count, weights.bytes,
+                        text(weights.reason));
+}
+
 nb::tuple fields(const FeatureSpec& feature) {
   constexpr const char* kKinds[] = {"dense", "sparse", "ragged"};
   return nb::make_tuple(
@@ -98,6 +104,21 @@ void make_load_options(LoadOptions* made, std::optional<std::string> signature,
     options.asset_dirs.emplace_back(folder.c_str(), folder.size());
   for (const std::string& limit : limits) internal::set_limit(options.limits, limit);
   new (made) LoadOptions(std::move(options));
+}
+
+std::optional<Precision> precision_named(std::string_view option,
+                                         const std::optional<std::string>& name) {
+  if (!name) return std::nullopt;
+  const std::optional<Precision> precision = parse_precision(*name);
+  FL_CHECK(precision.has_value(), "{}: expected 'exact', 'float16' or 'int8', but found '{}'",
+           option, *name);
+  return precision;
+}
+
+void set_precisions(LoadOptions& options, const std::optional<std::string>& products,
+                    const std::optional<std::string>& tables) {
+  options.precision = precision_named("precision", products);
+  options.table_precision = precision_named("table_precision", tables);
 }
 
 // The model, and the path, size and checksum of the files that tell it from others.
@@ -268,9 +289,12 @@ void bind_model(nb::module_& module) {
       .def("features", [](const Model& model) { return all_fields(model.features()); })
       .def("fusions", [](const Model& model) { return all_fields(model.fusions()); })
       .def("declined", [](const Model& model) { return all_fields(model.declined()); })
+      .def("weights", [](const Model& model) { return all_fields(model.weights()); })
+      .def("fusion_counts", &Model::fusion_counts)
       .def("op_counts", &Model::op_counts)
       .def("saved_node_count", &Model::saved_node_count);
   nb::class_<LoadOptions>(module, "LoadOptions")
+      .def("set_precisions", set_precisions, arg("products").none(), arg("tables").none())
       .def("__init__", make_load_options, arg("signature").none(), arg("tags").none(),
            arg("inputs").none(), arg("outputs").none(), arg("threads").none(), arg("fuse"),
            arg("disable_passes"), arg("asset_dirs"), arg("limits"));

@@ -145,7 +145,17 @@ from fuseline.math import (
     subtract,
     tanh,
 )
-from fuseline.model import FeatureSpec, Fusion, Limits, Model, NearMiss, Session, Signature, load
+from fuseline.model import (
+    FeatureSpec,
+    Fusion,
+    Limits,
+    Model,
+    NearMiss,
+    Session,
+    Signature,
+    StoredWeights,
+    load,
+)
 
 __all__ = [
     "CompositeTensor",
@@ -163,6 +173,7 @@ __all__ = [
     "Signature",
     "SparseTensor",
     "SparseTensorSpec",
+    "StoredWeights",
     "Tensor",
     "TensorArray",
     "TensorShape",

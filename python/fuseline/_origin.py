@@ -25,13 +25,15 @@ class Origin:
     disable_passes: _Names
     asset_dirs: _Names
     limits: _Names
+    precision: str | None = None
+    table_precision: str | None = None
     # Once loaded, `path` is the graph's own file, and these are set.
     real_folder: str = ""  # Where its folder led, as a link such as "current" may move on.
     files: tuple[tuple[str, int, int], ...] = ()  # The path from there, size and checksum of each.
     later_signature: str | None = None  # Of `with_signature`.
 
     def options(self) -> _core.LoadOptions:
-        return _core.LoadOptions(
+        options = _core.LoadOptions(
             self.signature,
             self.tags,
             self.inputs,
@@ -42,6 +44,8 @@ class Origin:
             list(map(os.fsencode, self.asset_dirs)),
             self.limits,
         )
+        options.set_precisions(self.precision, self.table_precision)
+        return options
 
     def expect_file(self) -> None:
         if not self.path:

@@ -26,10 +26,12 @@ __all__ = [
     "PortSpec",
     "Session",
     "Signature",
+    "StoredWeights",
     "load",
 ]
 
 _Path = str | os.PathLike[str]
+_Precision = Literal["exact", "float16", "int8"] | None
 _Shape = tuple[int | None, ...] | None
 
 
@@ -117,6 +119,23 @@ class NearMiss:
     pass_name: str
     scope: str
     reason: str
+
+
+@dataclass(frozen=True)
+class StoredWeights:
+    """How a loaded model holds the weights of one layer, or one table. See docs/precision.md.
+
+    `name` is a node that reads them, and `count` is their number. `reason` says why they, or some
+    of them, are wider than the load asked for.
+    """
+
+    name: str
+    op: str
+    is_table: bool
+    format: DType
+    count: int
+    bytes: int
+    reason: str | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -290,9 +309,21 @@ class Model:
         return [NearMiss(*fields) for fields in self._core.declined()]
 
     @property
+    def weights(self) -> list[StoredWeights]:
+        """The format and size of each layer's weights and of each table."""
+        return [
+            StoredWeights(name, op, is_table, as_dtype(dtype), count, size, reason or None)
+            for name, op, is_table, dtype, count, size, reason in self._core.weights()
+        ]
+
+    @property
     def saved_node_count(self) -> int:
         """How many nodes of the saved graph the signature needs."""
         return self._core.saved_node_count()
+
+    def fusion_counts(self) -> dict[str, int]:
+        """How many fusions there are of each kind, also of those that `fusions` does not list."""
+        return self._core.fusion_counts()
 
     def op_counts(self) -> dict[str, int]:
         """How many of each op really run, bodies included. Any loop is "While"."""
@@ -382,6 +413,8 @@ def load(
     inputs: Iterable[str] | None = None,
     outputs: Iterable[str] | None = None,
     threads: int | None = None,
+    precision: _Precision = None,
+    table_precision: _Precision = None,
     fuse: bool = True,
     disable_passes: Iterable[str] = (),
     asset_dirs: Iterable[_Path] = (),
@@ -398,6 +431,9 @@ def load(
         inputs: tensor names such as "x:0". Left out, they are `signature`'s, or inferred.
         outputs: likewise.
         threads: by default, what the affinity mask and the container's CPU quota allow.
+        precision: "float16" or "int8" narrows the weights of products and tables, trading digits
+            for speed. By default they are exact, or as a compiled file holds them.
+        table_precision: the same for tables alone; by default as `precision`.
         fuse: False runs the imported graph with no pass at all.
         disable_passes: the names of passes to leave out.
         asset_dirs: where to look for asset files, after the model's own folder.
@@ -413,6 +449,8 @@ def load(
         inputs=None if inputs is None else tuple(_names(inputs)),
         outputs=None if outputs is None else tuple(_names(outputs)),
         threads=threads,
+        precision=precision,
+        table_precision=table_precision,
         fuse=bool(fuse),
         disable_passes=tuple(_names(disable_passes)),
         asset_dirs=tuple(map(os.fsdecode, _folders(asset_dirs))),

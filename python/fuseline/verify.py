@@ -1,6 +1,7 @@
 """Compares Fuseline's answers and speed with TensorFlow's: `python -m fuseline.verify MODEL`.
 
 It exits with 0 if they agree, 1 if they differ or on a bad model or input, and 2 on bad usage.
+With --precision it measures the error, which counts as a difference only past --rtol and --atol.
 """
 
 import argparse
@@ -74,8 +75,8 @@ def _parser() -> argparse.ArgumentParser:
         type=_number(int, 0, 2**64 - 1),
         help="seed for synthetic inputs; default: 0",
     )
-    add("--rtol", metavar="X", type=size, default=1e-4, help="relative tolerance; default: 1e-4")
-    add("--atol", metavar="X", type=size, default=1e-5, help="absolute tolerance; default: 1e-5")
+    add("--rtol", metavar="X", type=size, help="default: 1e-4, or more for 16-bit floats")
+    add("--atol", metavar="X", type=size, help="default: 1e-5, or more for 16-bit floats")
     add("--seconds", metavar="S", type=size, default=1, help="how long to time each; default: 1")
 
     names: dict[str, Any] = {"action": "extend", "type": lambda text: text.split(",")}
@@ -103,6 +104,9 @@ def _parser() -> argparse.ArgumentParser:
         type=_number(int, 1, 1024),
         help="threads for each engine; default: all",
     )
+    precisions = ["exact", "float16", "int8"]
+    add("--precision", choices=precisions, help="narrow the weights of products and tables")
+    add("--table-precision", choices=precisions, help="the same for tables alone")
     add("--no-fuse", dest="fuse", action="store_false", help="run the graph as it was saved")
     add("--disable-passes", metavar="PASS,", default=[], help="compiler passes to skip", **names)
     add("--asset-dirs", metavar="DIR", action="append", default=[], help="a folder with assets")
@@ -136,6 +140,8 @@ def _origin(flags: argparse.Namespace) -> Origin:
         inputs=flags.inputs,
         outputs=flags.outputs,
         threads=flags.threads,
+        precision=flags.precision,
+        table_precision=flags.table_precision,
         fuse=flags.fuse,
         disable_passes=flags.disable_passes,
         asset_dirs=flags.asset_dirs,
@@ -208,7 +214,11 @@ def _verify(flags: argparse.Namespace) -> bool:
     from fuseline._tensorflow_model import REFUSALS
 
     peer = _load_peer(flags, model.signature)
-    comparison = _core.Comparison(flags.rtol, flags.atol)
+    tolerance = program.tolerance(flags.rtol, flags.atol)
+    comparison = _core.Comparison(*tolerance)
+    deviation = _core.Deviation()
+    is_narrow = bool({flags.precision, flags.table_precision} - {None, "exact"})
+    must_agree = not is_narrow or flags.rtol is not None or flags.atol is not None
     timed: list[_Batch] = []
     is_random = False
     stream = model.session()  # TensorFlow, too, keeps what one batch writes for the next.
@@ -224,12 +234,14 @@ def _verify(flags: argparse.Namespace) -> bool:
         except errors.OpError as error:
             raise _Failure(f"only Fuseline refused the input: {error}") from error
         found = {key: answers[key] for key in expected}
+        if is_narrow:
+            deviation.add(expected, found)
         if not comparison.add(expected, found) and not is_random:
             if model.stateful:
                 first, second = (model.session().run(batch) for _ in range(2))
             else:
                 first, second = expected, peer.run(batch)
-            is_random = not _core.Comparison(flags.rtol, flags.atol).add(first, second)
+            is_random = not _core.Comparison(*tolerance).add(first, second)
         if len(timed) < _MOST_TIMED_BATCHES:
             timed.append(batch)
 
@@ -238,7 +250,10 @@ def _verify(flags: argparse.Namespace) -> bool:
     given = source.for_each(model._core if flags.input else program.compile(fuse=False), compare)
     print(f"Fuseline {_core.__version__} against {peer.name} {peer.version}")
     print(f"Inputs: {given.decode(errors='backslashreplace')}\n")
-    print(comparison.text(peer.name, "Fuseline").decode(errors="backslashreplace"), end="")
+    reports = [deviation.text()] if is_narrow else []
+    if must_agree:
+        reports.append(comparison.text(peer.name, "Fuseline"))
+    print(b"\n".join(reports).decode(errors="backslashreplace"), end="")
     if is_random:
         print(f"The model is random: even in {peer.name}, two calls differ.")
     if flags.seconds > 0:
@@ -247,7 +262,7 @@ def _verify(flags: argparse.Namespace) -> bool:
             f"\nMedian call: {peer.name} {_core.duration_text(theirs)}, "
             f"Fuseline {_core.duration_text(ours)} ({theirs / ours:.1f} times the speed)"
         )
-    return comparison.agrees()
+    return deviation.is_measured() and (comparison.agrees() or not must_agree)
 
 
 def _reason(error: Exception) -> str:

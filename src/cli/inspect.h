@@ -24,6 +24,12 @@ inline std::int64_t op_count(const Model& model) {
   return total;
 }
 
+inline std::int64_t fusion_count(const Model& model) {
+  std::int64_t total = 0;
+  for (const auto& [op, count] : model.fusion_counts()) total += count;
+  return total;
+}
+
 inline std::string_view kind_name(FeatureSpec::Kind kind) {
   if (kind == FeatureSpec::Kind::kDense) return "dense";
   return kind == FeatureSpec::Kind::kSparse ? "sparse" : "ragged";

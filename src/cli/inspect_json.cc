@@ -86,6 +86,25 @@ void write_near_miss(JsonWriter& json, const NearMiss& miss) {
   });
 }
 
+void write_weights(JsonWriter& json, const StoredWeights& weights) {
+  json.object([&] {
+    json.key("name").string(weights.name);
+    json.key("op").string(weights.op);
+    json.key("is_table").boolean(weights.is_table);
+    json.key("format").string(to_string(weights.format));
+    json.key("count").integer(weights.count);
+    json.key("bytes").integer(weights.bytes);
+    json.key("reason");
+    weights.reason.empty() ? json.null() : json.string(weights.reason);
+  });
+}
+
+void write_counts(JsonWriter& json, const std::map<std::string, std::int64_t>& counts) {
+  json.object([&] {
+    for (const auto& [op, count] : counts) json.key(op).integer(count);
+  });
+}
+
 void write_signatures(JsonWriter& json, const std::vector<Signature>& signatures) {
   json.object([&] {
     for (const Signature& each : signatures) write_signature(json.key(each.name), each);
@@ -116,9 +135,9 @@ std::string inspect_as_json(const Model& model) {
     write_state(json.key("state"), model.session().state());
     json.key("nodes_before").integer(model.saved_node_count());
     json.key("nodes_after").integer(op_count(model));
-    json.key("op_counts").object([&] {
-      for (const auto& [op, count] : model.op_counts()) json.key(op).integer(count);
-    });
+    write_counts(json.key("op_counts"), model.op_counts());
+    json.key("weights").array(model.weights(), std::bind_front(write_weights, std::ref(json)));
+    write_counts(json.key("fusion_counts"), model.fusion_counts());
     json.key("fusions").array(model.fusions(), std::bind_front(write_fusion, std::ref(json)));
     json.key("declined").array(model.declined(), std::bind_front(write_near_miss, std::ref(json)));
   });

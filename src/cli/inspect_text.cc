@@ -72,21 +72,27 @@ std::string describe_state(const Model& model) {
                      table(std::move(rows)));
 }
 
-std::string describe_ops(const Model& model) {
-  std::vector<std::pair<std::string, std::int64_t>> counts(model.op_counts().begin(),
-                                                           model.op_counts().end());
+// The commonest first.
+std::string table_of_counts(const std::map<std::string, std::int64_t>& by_op) {
+  std::vector<std::pair<std::string, std::int64_t>> counts(by_op.begin(), by_op.end());
   std::sort(counts.begin(), counts.end(), [](const auto& a, const auto& b) {
     return a.second != b.second ? a.second > b.second : a.first < b.first;
   });
   std::vector<Row> rows;
   rows.reserve(counts.size());
   for (const auto& [op, count] : counts) rows.push_back({op, std::to_string(count)});
+  return table(std::move(rows));
+}
+
+std::string describe_ops(const Model& model) {
   return fmt::format("Nodes: {} before, {} after\n{}\n", model.saved_node_count(), op_count(model),
-                     table(std::move(rows)));
+                     table_of_counts(model.op_counts()));
 }
 
 std::string describe_fusions(const Model& model) {
-  std::string text = fmt::format("Fusions: {}\n", model.fusions().size());
+  std::string text =
+      fmt::format("Fusions: {}\n{}{}", fusion_count(model), table_of_counts(model.fusion_counts()),
+                  model.fusions().empty() ? "" : "\n");
   for (const Fusion& fusion : model.fusions()) {
     text += fmt::format("  {} for {} ({} nodes, by {})\n", fusion.op,
                         fusion.scope.empty() ? "the top scope" : printable(fusion.scope),
@@ -100,6 +106,20 @@ std::string describe_fusions(const Model& model) {
     text += table(std::move(rows), {.indent = "    "});
   }
   return text + '\n';
+}
+
+std::string describe_weights(const Model& model) {
+  if (model.weights().empty()) return "";
+  std::int64_t bytes = 0;
+  std::vector<Row> rows{{"bytes", "format", "op", "node", ""}};
+  for (const StoredWeights& weights : model.weights()) {
+    bytes += weights.bytes;
+    rows.push_back({diagnostics::with_commas(weights.bytes), std::string(to_string(weights.format)),
+                    weights.is_table ? "table" : weights.op, weights.name, weights.reason});
+    if (!weights.reason.empty()) rows[0].back() = "why it stayed wide";
+  }
+  return fmt::format("Weights: {}\n{}\n", diagnostics::counted(bytes, "byte"),
+                     table(std::move(rows), {.right_aligned = 1}));
 }
 
 std::string describe_near_misses(const Model& model) {
@@ -121,7 +141,8 @@ std::string inspect_as_text(const std::vector<Signature>& signatures) {
 
 std::string inspect_as_text(const Model& model) {
   return describe_all_signatures(model) + describe_features(model) + describe_state(model) +
-         describe_ops(model) + describe_fusions(model) + describe_near_misses(model);
+         describe_ops(model) + describe_weights(model) + describe_fusions(model) +
+         describe_near_misses(model);
 }
 
 }  // namespace fuseline::cli

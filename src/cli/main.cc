@@ -34,7 +34,7 @@ struct Arguments {
   bool as_json = false;
   std::optional<std::string> html;
   diagnostics::InputOptions inputs;
-  diagnostics::Tolerance tolerance;
+  diagnostics::ToleranceOptions tolerance;
   BenchOptions bench;
   RunRequest run;
 };
@@ -70,6 +70,15 @@ CLI::Option* add_format(CLI::App& command, const char* flag, std::optional<recor
       ->type_name("FORMAT");
 }
 
+void add_precision(CLI::App& command, const char* flag, std::optional<Precision>& precision,
+                   const char* help) {
+  command
+      .add_option_function<std::string>(
+          flag, [&](const std::string& name) { precision = parse_precision(name); }, help)
+      ->check(CLI::IsMember({"exact", "float16", "int8"}).description(""))
+      ->type_name("exact|float16|int8");
+}
+
 void add_load_options(CLI::App& command, Arguments& arguments) {
   LoadOptions& load = arguments.load;
   command.add_option("MODEL", arguments.model, "A SavedModel, Keras file, GraphDef or .meta file")
@@ -91,6 +100,10 @@ void add_load_options(CLI::App& command, Arguments& arguments) {
   command.add_option("--threads", load.threads, "Default: one for each available CPU")
       ->check(CLI::Range(1, kMostThreads).description(""))
       ->type_name("N");
+  add_precision(command, "--precision", load.precision,
+                "Narrow the weights of products and tables, trading digits for speed");
+  add_precision(command, "--table-precision", load.table_precision,
+                "The same for tables alone; default: as --precision");
   command.add_flag_callback(
       "--no-fuse", [&] { load.fuse = false; }, "Run the graph as it was saved");
   add_list(command, "--disable-passes", load.disable_passes, "Compiler passes to skip")
@@ -246,11 +259,15 @@ void add_input_options(CLI::App& command, Arguments& arguments) {
       ->excludes(file);
 }
 
-void add_verify_options(CLI::App& command, diagnostics::Tolerance& tolerance) {
-  command.add_option("--rtol", tolerance.relative, "Relative tolerance; default: 1e-4")
+void add_verify_options(CLI::App& command, diagnostics::ToleranceOptions& tolerance) {
+  command
+      .add_option("--rtol", tolerance.relative,
+                  "Relative tolerance; default: 1e-4, or more for 16-bit floats")
       ->check(finite_number())
       ->type_name("X");
-  command.add_option("--atol", tolerance.absolute, "Absolute tolerance; default: 1e-5")
+  command
+      .add_option("--atol", tolerance.absolute,
+                  "Absolute tolerance; default: 1e-5, or more for 16-bit floats")
       ->check(finite_number())
       ->type_name("X");
 }
@@ -297,7 +314,8 @@ int run_command(int argc, const char* const* argv) {
   add_run_options(*score, arguments);
   add_load_options(*score, arguments);
 
-  CLI::App* check = app.add_subcommand("verify", "Compare a model's fused and unfused answers");
+  CLI::App* check =
+      app.add_subcommand("verify", "Compare fused with unfused answers, or narrowed with exact");
   add_input_options(*check, arguments);
   add_verify_options(*check, arguments.tolerance);
   add_load_options(*check, arguments);

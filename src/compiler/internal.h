@@ -32,6 +32,8 @@ const Signature* default_signature_of(const Program& program);
 bool has_tensors_of(const Program& program, const Signature& signature);
 GraphHints hints_of(Program& program, const LoadOptions& options);
 Outlines outlines_of(Program& program, const LoadOptions& options);
+// The floating dtype with the fewest digits that the graph computes in. At most float32.
+DType narrowest_float(Program& program, const LoadOptions& options);
 
 // As Model::run() matches the key. Null if it would refuse it.
 const TensorSpec* find_input(const Model& model, std::string_view key);

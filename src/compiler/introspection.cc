@@ -34,6 +34,21 @@ Outlines outlines_of(Program& program, const LoadOptions& options) {
   });
 }
 
+DType narrowest_float(Program& program, const LoadOptions& options) {
+  return within_load_memory(CheckedLimits(options.limits), [&] {
+    const SelectedGraph selected = program.graph_for(selection_in(options));
+    DType narrowest = DType::kFloat32;
+    for (const ir::Node* node : selected.graph->root().all_nodes()) {
+      if (node->is("Const"_op)) continue;
+      for (const ir::Value* output : node->outputs()) {
+        if (output->type().dtype == DType::kBFloat16) return DType::kBFloat16;
+        if (output->type().dtype == DType::kFloat16) narrowest = DType::kFloat16;
+      }
+    }
+    return narrowest;
+  });
+}
+
 const TensorSpec* find_input(const Model& model, std::string_view key) {
   return model.compiled().find_input(key);
 }

@@ -41,6 +41,14 @@ double distance(double a, double b) {
 
 }  // namespace
 
+Tolerance ToleranceOptions::or_for(DType narrowest) const {
+  // About ten roundings of a 16-bit float, which fused ops may leave out.
+  Tolerance usual;
+  if (narrowest == DType::kFloat16) usual = {1e-2, 2e-3};
+  if (narrowest == DType::kBFloat16) usual = {8e-2, 2e-2};
+  return {relative.value_or(usual.relative), absolute.value_or(usual.absolute)};
+}
+
 void Comparison::add_tensor(Output& output, const Tensor& expected, const Tensor& found) const {
   output.dtype = expected.dtype();
   output.values += expected.size();
@@ -64,6 +72,7 @@ void Comparison::add_tensor(Output& output, const Tensor& expected, const Tensor
       allowed = tolerance_.absolute + tolerance_.relative * std::abs(wanted[i]);
     } else if (std::isnan(wanted[i]) && std::isnan(given[i])) {
       ++output.shared_nans;
+      --output.values;
     }
     output.largest = std::max(output.largest, difference);
     if (difference <= allowed) continue;
@@ -88,29 +97,41 @@ bool Comparison::add(const TensorMap& expected, const TensorMap& found) {
 }
 
 bool Comparison::agrees() const {
-  return std::ranges::all_of(outputs_, [](const auto& entry) { return entry.second.faults == 0; });
+  return std::ranges::all_of(outputs_, [](const auto& entry) {
+    return entry.second.faults == 0 && !entry.second.is_all_nan();
+  });
 }
 
 std::string Comparison::text(std::string_view expected_by, std::string_view found_by) const {
   std::vector<Row> rows{{"output", "dtype", "values", "largest difference", "result"}};
   std::int64_t differing = 0;
+  std::int64_t unknown = 0;
   for (const auto& [key, output] : outputs_) {
     std::string result = "ok";
     if (output.faults > 0) {
       ++differing;
       result = fmt::format("DIFFERS in {}, at worst {} {} and {} {}", with_commas(output.faults),
                            expected_by, output.worst_expected, found_by, output.worst_found);
+    } else if (output.is_all_nan()) {
+      ++unknown;
+      result = "NOT COMPARED: only NaN in both";
     } else if (output.shared_nans > 0) {
-      result += fmt::format(", with {} NaN in both", with_commas(output.shared_nans));
+      result += fmt::format(", besides {} NaN in both", with_commas(output.shared_nans));
     }
-    const std::string largest =
-        is_numeric(output.dtype) ? fmt::format("{:.2g}", output.largest) : "-";
+    const std::string largest = is_numeric(output.dtype) && !output.is_all_nan()
+                                    ? fmt::format("{:.2g}", output.largest)
+                                    : "-";
     rows.push_back(
         {key, std::string(to_string(output.dtype)), with_commas(output.values), largest, result});
   }
-  const std::string verdict = differing == 0 ? "agree"
-                                             : fmt::format("differ in {} of {}", differing,
-                                                           counted(std::ssize(outputs_), "output"));
+  const std::string outputs = counted(std::ssize(outputs_), "output");
+  if (differing == 0 && unknown > 0) {
+    return fmt::format(
+        "{}\nNothing is known of {} of {}: give inputs that have numbers for answers.\n",
+        table(std::move(rows)), unknown, outputs);
+  }
+  const std::string verdict =
+      differing == 0 ? "agree" : fmt::format("differ in {} of {}", differing, outputs);
   return fmt::format("{}\nThe answers {} (rtol {:g}, atol {:g}).\n", table(std::move(rows)),
                      verdict, tolerance_.relative, tolerance_.absolute);
 }

@@ -2,9 +2,10 @@
 
 const VIEWS = new Map([
   ["graph", { title: "Graph", show: showGraph }],
-  ["fusions", { title: "Fusions", show: showFusions, count: (scope) => fusionsFor(scope).length }],
+  ["fusions", { title: "Fusions", show: showFusions, count: fusionCount }],
   ["misses", { title: "Near misses", show: showMisses, count: (scope) => scope.misses.length }],
   ["ops", { title: "Ops", show: showOps }],
+  ["weights", { title: "Weights", show: showWeights, count: (scope) => weightsIn(scope).length }],
   ["signatures", { title: "Signatures", show: showSignatures }],
 ]);
 
@@ -31,10 +32,11 @@ function showHeader({ path, report }) {
   document.title = `${path} - Fuseline`;
   byId("model").textContent = path;
   byId("signature-name").textContent = report.signature ? `Signature ${report.signature}` : "";
+  const fusions = fusionCount(model.root);
   const figures = [
     [report.nodes_before, "saved nodes"],
     [report.nodes_after, "ops that run"],
-    [report.fusions.length, report.fusions.length === 1 ? "fusion" : "fusions"],
+    [fusions, fusions === 1 ? "fusion" : "fusions"],
     [report.declined.length, report.declined.length === 1 ? "near miss" : "near misses"],
   ];
   byId("figures").append(

@@ -1,4 +1,4 @@
-// The views that are lists: fusions, near misses, ops and signatures.
+// The views that are lists: fusions, near misses, ops, weights and signatures.
 
 // The headings of figures end in a space. Rows are made a page at a time.
 function table(headings, items, cellsOf) {
@@ -47,8 +47,51 @@ function fusionsFor(scope) {
   return scope.fusions.length ? scope.fusions : fusionsOf({ nodes: scope.nodes.before });
 }
 
+// Dense layers, chains and the like have no records, and are counted among the ops that run.
+function fusionKinds(scope) {
+  const counts = model.report.fusion_counts;
+  if (scope === model.root) return Object.entries(counts);
+  const recorded = fusionsFor(scope).map((fusion) => fusion.op);
+  const others = nodesAfter(scope)
+    .map((node) => node.op)
+    .filter((op) => Object.hasOwn(counts, op) && !recorded.includes(op));
+  return [...groupBy([...recorded, ...others], (op) => op)].map(([op, all]) => [op, all.length]);
+}
+
+const fusionCount = (scope) => sum(fusionKinds(scope), ([, count]) => count);
+
 function showFusions(view, model, focus) {
-  showRecords(view, fusionsFor(focus), fusionCard, "No LSTM, GRU or lookup is fused here.");
+  const kinds = fusionKinds(focus).sort((a, b) => b[1] - a[1]);
+  showRecords(view, fusionsFor(focus), fusionCard, "Nothing is fused here.");
+  if (kinds.length === 0) return;
+  if (fusionsFor(focus).length === 0) view.replaceChildren();
+  const counts = table(["Fused op", "Count "], kinds, ([op, count]) => [op, number(count)]);
+  view.prepend(el("div.stacked", {}, el("section.pane", {}, counts)));
+}
+
+function weightsIn(scope) {
+  const isInside = ({ name }) => scope === model.root || `${name}/`.startsWith(`${scope.path}/`);
+  return model.report.weights.filter(isInside);
+}
+
+function showWeights(view, model, focus) {
+  const records = weightsIn(focus);
+  const bytes = counted(sum(records, (record) => record.bytes), "byte");
+  const pane = el(
+    "section.pane",
+    {},
+    el("h2", {}, "Layers and tables", el("span.dim", {}, bytes)),
+    table(["Node", "Op", "Format", "Bytes ", "Why it stayed wide"], records, (record) => [
+      code(record.name),
+      record.is_table ? "table" : record.op,
+      record.format,
+      number(record.bytes),
+      record.reason ?? "",
+    ]),
+  );
+  view.replaceChildren(
+    records.length ? el("div.stacked", {}, pane) : el("p.empty", {}, "No weights are read here."),
+  );
 }
 
 function showMisses(view, model, focus) {

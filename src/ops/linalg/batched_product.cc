@@ -72,12 +72,11 @@ void multiply_floats(const Context& context, const Matrices& a, const Matrices& 
       if (!packed && index != before) scratch.assign(b.stack.matrix(b.tensor, index));
       before = index;
       const kernels::MatrixView left = a.stack.matrix(a.tensor, a_index(pair));
-      right.multiply(context,
-                        {.rows = left.rows,
-                         .a = {left.data, left.row_stride},
-                         .a_column_stride = left.column_stride,
-                         .b_index = packed ? index : 0,
-                         .c = {results + places.start(pair), places.row_stride}});
+      right.multiply(context, {.rows = left.rows,
+                               .a = {left.data, left.row_stride},
+                               .a_column_stride = left.column_stride,
+                               .b_index = packed ? index : 0,
+                               .c = {results + places.start(pair), places.row_stride}});
     }
   };
   if (count == 1) return multiply_pairs(0, 1);
@@ -211,8 +210,7 @@ void multiply_stacks(const Context& context, const Matrices& a, const Matrices& 
         c.dtype() == DType::kFloat32 && (to.column_stride == 1 || to.columns == 1);
     (is_direct ? multiply_floats : multiply_and_move)(context, left, right, packed, to, c);
   };
-  if (packed || !is_better_reversed(a.stack, b.stack, places))
-    return multiply(a, b, places);
+  if (packed || !is_better_reversed(a.stack, b.stack, places)) return multiply(a, b, places);
   multiply({b.tensor, b.stack.transposed()}, {a.tensor, a.stack.transposed()}, places.transposed());
 }
 

@@ -107,9 +107,9 @@ class Conv final : public Op {
     const std::int64_t depth = filter.size() / channels;
     Tensor output = context.allocate(input.dtype(), window.output_shape(channels));
     const ProductWeights packed = filter_.weights_as(by_group(filter.shape(), groups));
-    const bool is_done = packed && groups == 1 && input.dtype() == DType::kFloat32 &&
-                         output.size() > 0 &&
-                         try_convolve_sequences(context, input, window, packed, feeds_rounding_, output);
+    const bool is_done =
+        packed && groups == 1 && input.dtype() == DType::kFloat32 && output.size() > 0 &&
+        try_convolve_sequences(context, input, window, packed, feeds_rounding_, output);
     const std::int64_t pixels = is_done ? 0 : output.size() / channels;
     const std::int64_t step = pixels_at_once(context, depth * groups);
     for (std::int64_t first = 0; first < pixels; first += step) {

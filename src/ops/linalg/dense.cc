@@ -69,7 +69,9 @@ void append_halves(std::int64_t width, Ints& parts) {
 class Dense final : public Op {
  public:
   explicit Dense(AttrReader& attrs)
-      : options_(DenseOptions::read(attrs)), at_(options_.positions()), parts_(attrs.get<Ints>("parts", {})) {}
+      : options_(DenseOptions::read(attrs)),
+        at_(options_.positions()),
+        parts_(attrs.get<Ints>("parts", {})) {}
 
   Types infer(const OperandTypes& in) const override {
     if (in[0].dtype != DType::kFloat32) refuse_unsupported(in[0].dtype);
@@ -130,8 +132,8 @@ class Dense final : public Op {
     return parts;
   }
 
-  void multiply(const Call& call, ProductWeights packed,
-                const kernels::Epilogue& epilogue, Tensor& y) const {
+  void multiply(const Call& call, ProductWeights packed, const kernels::Epilogue& epilogue,
+                Tensor& y) const {
     const kernels::Product product{.rows = y.size() / packed.columns(),
                                    .a = {call[0].data<float>().data(), packed.depth()},
                                    .epilogue = epilogue,

@@ -22,11 +22,10 @@ void multiply_runs(const Context& context, const RowMask& mask, const kernels::P
                    ProductWeights w, double nanoseconds) {
   const auto multiply_run = [&](std::int64_t first, std::int64_t count, bool is_live) {
     if (!is_live) return clear_rows(product.c.from(first), count, w.columns());
-    w.multiply(context,
-                      {.rows = count,
-                       .a = product.a.from(first),
-                       .epilogue = product.epilogue.from(first),
-                       .c = product.c.from(first)});
+    w.multiply(context, {.rows = count,
+                         .a = product.a.from(first),
+                         .epilogue = product.epilogue.from(first),
+                         .c = product.c.from(first)});
   };
   context.threads().parallel_for(
       product.rows, nanoseconds / product.rows,
@@ -50,11 +49,10 @@ void multiply_gathered(const Context& context, std::span<const std::int64_t> row
       std::copy_n(product.a[block[i]], w.depth(), inputs[i]);
       kernels::copy_or_clear(epilogue.bias.from(block[i]).data, columns, terms[i]);
     }
-    w.multiply(context,
-                      {.rows = std::ssize(block),
-                       .a = inputs,
-                       .epilogue = {epilogue.scale, terms, epilogue.activation, epilogue.alpha},
-                       .c = sums});
+    w.multiply(context, {.rows = std::ssize(block),
+                         .a = inputs,
+                         .epilogue = {epilogue.scale, terms, epilogue.activation, epilogue.alpha},
+                         .c = sums});
     for (std::int64_t i = 0; i < std::ssize(block); ++i) {
       if (const float* residual = epilogue.residual.from(block[i]).data) {
         std::transform(sums[i], sums[i] + columns, residual, product.c[block[i]], std::plus());

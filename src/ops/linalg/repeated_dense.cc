@@ -199,11 +199,10 @@ class RepeatedDense final : public Op {
     const float* bias = options_.has_bias ? call[at.bias].data<float>().data() : nullptr;
     kernels::PackedWeights scratch;
     const ProductWeights query_w = query_w_.weights(call[at.query_w], scratch);
-    query_w.multiply(call.context(),
-                      {.rows = count,
-                       .a = rows,
-                       .epilogue = {.bias = {bias, 0}},
-                       .c = {shares.mutable_data<float>().data(), columns}});
+    query_w.multiply(call.context(), {.rows = count,
+                                      .a = rows,
+                                      .epilogue = {.bias = {bias, 0}},
+                                      .c = {shares.mutable_data<float>().data(), columns}});
     return shares;
   }
 
@@ -235,12 +234,12 @@ class RepeatedDense final : public Op {
         const ProductWeights w =
             combined ? ProductWeights{&combined->for_query(Parts::row_of(call[0], query))} : key_w;
         w.multiply(call.context(),
-                          {.rows = last_live - first_live,
-                           .a = keys.rows(first_live, last_live - first_live, joined),
-                           .epilogue = {.bias = {shares.data<float>().data() + query * columns, 0},
-                                        .activation = options_.activation,
-                                        .alpha = options_.alpha},
-                           .c = y.from(first_live)});
+                   {.rows = last_live - first_live,
+                    .a = keys.rows(first_live, last_live - first_live, joined),
+                    .epilogue = {.bias = {shares.data<float>().data() + query * columns, 0},
+                                 .activation = options_.activation,
+                                 .alpha = options_.alpha},
+                    .c = y.from(first_live)});
       }
     };
     call.threads().parallel_for(

@@ -4,7 +4,9 @@
 #include <algorithm>
 #include <limits>
 #include <numeric>
+#include <utility>
 
+#include "core/check.h"
 #include "core/interruption.h"
 #include "core/weight_arena.h"
 #include "ops/math/cast.h"
@@ -23,8 +25,8 @@ kernels::SharedWeights pack_lasting(const kernels::MatrixView& weights,
 
 // Neighbours that are too thin by themselves become one part.
 Ints joined_widths(const Ints& widths, std::int64_t depth) {
-  const bool are_sizes = std::ranges::all_of(
-      widths, [&](std::int64_t width) { return width >= 0 && width <= depth; });
+  const bool are_sizes =
+      std::ranges::all_of(widths, [&](std::int64_t width) { return width >= 0 && width <= depth; });
   if (!are_sizes || std::reduce(widths.begin(), widths.end()) != depth) return {depth};
   Ints joined;
   bool follows_thin = false;

@@ -14,8 +14,8 @@ namespace fuseline::ops {
 // The weights of a product, in 8 or 16 bits where that gains and loses little.
 //
 // The terms are cut into parts at load, and each part of a row of inputs is rounded on a scale of
-// its own. In 8 bits a row's result is the same in any batch to the last bit, since a change in that
-// bit could move the next layer's rounding by a whole level.
+// its own. In 8 bits a row's result is the same in any batch to the last bit, since a change in
+// that bit could move the next layer's rounding by a whole level.
 class NarrowMatrix {
  public:
   struct Part {
@@ -62,7 +62,8 @@ class NarrowMatrix {
 
 // A constant that is read as `stack`, in that form. The original cannot be had from it.
 struct NarrowConstant {
-  NarrowConstant(Precision precision, const Tensor& constant, const MatrixStack& stack, Ints widths);
+  NarrowConstant(Precision precision, const Tensor& constant, const MatrixStack& stack,
+                 Ints widths);
 
   DType dtype;
   MatrixStack stack;

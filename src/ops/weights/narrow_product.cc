@@ -3,6 +3,7 @@
 #include <cstring>
 #include <functional>
 
+#include "kernels/byte_panels.h"
 #include "kernels/shared_columns.h"
 #include "ops/weights/narrow_matrix.h"
 
@@ -16,8 +17,7 @@ constexpr std::int64_t kLeastRowsToShare = 8;
 
 // Whether a bias that is added afterwards gives the bits of one that is given to the product.
 bool adds_bias_last(const kernels::PackedWeights& weights) {
-  constexpr std::int64_t kTermsOnOneScale = 512;
-  return weights.format() == kernels::WeightFormat::kInt8 && weights.depth() <= kTermsOnOneScale;
+  return weights.format() == kernels::WeightFormat::kInt8 && weights.depth() <= kernels::kByteBlock;
 }
 
 bool has_equal_rows(kernels::ConstRows a, std::int64_t rows, std::int64_t width) {
@@ -80,7 +80,7 @@ void NarrowMatrix::multiply(const Context& context, const kernels::Product& prod
                             bool shares_columns) const {
   const kernels::PackedWeights& whole = *parts_[0].weights;
   if (parts_.size() == 1 && parts_[0].gains.empty()) {
-    if (!shares_columns || whole.has_integers()) return multiply_part(context, product, 0);
+    if (!shares_columns || whole.layout().has_integers()) return multiply_part(context, product, 0);
     return kernels::multiply_sharing_columns(context, product, whole);
   }
   const bool is_scaled = product.epilogue.scale != nullptr;

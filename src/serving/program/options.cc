@@ -63,6 +63,14 @@ class Section {
     app_.add_option_function<std::string>(name, split, help)->type_name(kind)->group(heading_);
   }
 
+  void add_precision(const char* name, std::optional<Precision>& target, const char* help) const {
+    const auto set = [&target](const std::string& text) { target = parse_precision(text); };
+    app_.add_option_function<std::string>(name, set, help)
+        ->check(CLI::IsMember({"exact", "float16", "int8"}).description(""))
+        ->type_name("NAME")
+        ->group(heading_);
+  }
+
   template <typename Integer>
   void add_number(const char* name, Integer& target, std::int64_t least, std::int64_t most,
                   const char* help) const {
@@ -139,6 +147,10 @@ void add_model_flags(const Section& flags, ServerOptions& options, Extras& extra
                  "Tags of the graph to serve; by default serve");
   flags.add_list("--asset_dirs", "DIR,", manager.loader.model.asset_dirs,
                  "Other folders that a model's assets and links may lead to");
+  flags.add_precision("--precision", manager.loader.model.precision,
+                      "float16 or int8 narrows the weights of products and tables");
+  flags.add_precision("--table_precision", manager.loader.model.table_precision,
+                      "The same for tables alone, or exact; by default as --precision");
   flags.add_list("--limits", "NAME=N,", extras.limits,
                  "call_memory, load_memory, nesting_depth, nodes or setup_timeout");
   flags.add_switch("--enable_model_warmup", manager.loader.warm_up,

@@ -242,7 +242,7 @@ def test_exit_status(tmp_path):
         assert "--help" in command(*usage, status=2)
 
 
-@pytest.mark.parametrize("page", ["cli.md", "scoring.md", "state.md"])
+@pytest.mark.parametrize("page", ["cli.md", "precision.md", "scoring.md", "state.md"])
 def test_the_examples_in_the_docs(tmp_path, page):
     """In what a command is shown to print, "..." stands for any text."""
     (tmp_path / "examples").symlink_to(ROOT / "examples")

@@ -21,7 +21,8 @@ NAN, INF = np.nan, np.inf
     [
         ([1000.0, 0.0], [1000.09, 9e-6], r"0\.09 +ok"),
         ([1000.0, 0.0], [1000.09, 2e-5], r"0\.09 +DIFFERS in 1, at worst A 0 and B 2e-05"),
-        ([NAN, INF, -INF], [NAN, INF, -INF], "0 +ok, with 1 NaN in both"),
+        ([NAN, INF, -INF], [NAN, INF, -INF], "2 +0 +ok, besides 1 NaN in both"),
+        ([NAN, 1.0], [NAN, 1.0], "1 +0 +ok, besides 1 NaN in both"),
         ([NAN, 1.0], [1.0, NAN], "inf +DIFFERS in 2"),
         ([INF, INF], [-INF, 1e300], "DIFFERS in 2"),
         ([2**62], [2**62 + 1], f"A {2**62} and B {2**62 + 1}"),
@@ -155,6 +156,27 @@ def test_a_random_model_is_called_that(against_tensorflow, tmp_path):
     assert "The model is random" in against_tensorflow(tmp_path / "graph.pb", status=1)
     text = finished("verify", tmp_path / "graph.pb", status=1).stdout.decode()
     assert "The model is random" in text
+
+
+def test_nan_against_nan_is_no_evidence(against_tensorflow, tmp_path):
+    with tf.Graph().as_default() as graph:
+        tf.sqrt(-1 - tf.abs(tf1.placeholder(tf.float32, [None], name="x")))
+    path = tmp_path / "graph.pb"
+    path.write_bytes(graph.as_graph_def().SerializeToString())
+    fused = finished("verify", path, status=1).stdout.decode()
+    for text in (fused, against_tensorflow(path, status=1)):
+        assert "NOT COMPARED" in text
+        assert "Nothing is known of 1 of 1 output" in text
+
+
+@pytest.mark.parametrize(("dtype", "rtol"), [("float16", 0.01), ("bfloat16", 0.08)])
+def test_the_narrowest_float_sets_the_tolerance(against_tensorflow, tmp_path, dtype, rtol):
+    with tf.Graph().as_default() as graph:
+        tf.cast(tf.tanh(tf.cast(tf1.placeholder(tf.float32, [None], name="x"), dtype)), tf.float32)
+    path = tmp_path / "graph.pb"
+    path.write_bytes(graph.as_graph_def().SerializeToString())
+    assert f"(rtol {rtol}, atol 0.5)" in command("verify", path, "--atol", 0.5)
+    assert f"(rtol {rtol}, " in against_tensorflow(path)
 
 
 def test_it_says_what_is_missing(against_tensorflow, tmp_path):

@@ -1,15 +1,27 @@
 #include "kernels/byte_panels.h"
 
 #include <algorithm>
-#include <array>
-#include <cmath>
 
-namespace fuseline::kernels {
+#include "kernels/matmul_tiles.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/byte_panels.cc"
+#include <hwy/foreach_target.h>
+// Highway itself comes after foreach_target.h.
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace fuseline::kernels::HWY_NAMESPACE {
 namespace {
 
-constexpr std::int64_t kWidestPanel = 32;
-// One value for each column of a panel. The compiler vectorises the loops over these.
-using Lanes = std::array<float, kWidestPanel>;
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Tag = hn::ScalableTag<float>;
+using IntTag = hn::RebindToSigned<Tag>;
+using Vector = hn::Vec<Tag>;
+
+constexpr std::int64_t kLanes = hn::MaxLanes(Tag());
+constexpr std::int64_t kPanel = 2 * kLanes;
 
 // Rounding errors that add up along a column would all count against a row whose mean is not zero,
 // as after a ReLU. So each weight is nudged against the errors so far, by too little to add much
@@ -20,72 +32,88 @@ constexpr float kMostNudge = 0.2F;
 constexpr float kMostLevelUnrounded = kMostLevel - 2;
 constexpr float kMostWeight = 127;
 
+// For one vector of a float32 panel: the least that keep each weight in 8 bits and each sum of four
+// in 16. It counts in quarters of a weight, whose sums cannot overflow.
+Vector least_scales(const float* weights, std::int64_t depth) {
+  const Tag d;
+  const Vector zero = hn::Zero(d);
+  Vector bounds = hn::Set(d, 1e-34F);  // So large that flushing denormals changes no sum.
+  Vector largest = zero;
+  Vector poison = zero;  // NaN once a weight is not finite.
+  for (std::int64_t octet = 0; octet < depth; octet += kOctet) {
+    for (const std::int64_t first : {octet, octet + 2}) {
+      Vector positive = zero;
+      Vector negative = zero;
+      for (const std::int64_t k : {first, first + 1, first + 4, first + 5}) {
+        const Vector quarter = hn::Mul(hn::Load(d, weights + k * kPanel), hn::Set(d, 0.25F));
+        positive = hn::Add(positive, hn::Max(quarter, zero));
+        negative = hn::Sub(negative, hn::Min(quarter, zero));
+        largest = hn::Max(largest, hn::Abs(quarter));
+        poison = hn::MulAdd(quarter, zero, poison);
+      }
+      bounds = hn::Max(bounds, hn::Max(positive, negative));
+    }
+  }
+  const Vector scales = hn::Max(hn::Mul(bounds, hn::Set(d, 4 / kMostLevelUnrounded)),
+                                hn::Mul(largest, hn::Set(d, 4 / kMostWeight)));
+  return hn::Add(scales, poison);
+}
+
+// `floats` is a panel in float32, of whole octets.
+void round_panel_impl(const float* floats, std::int64_t depth, bool is_scaled, std::int32_t* quads,
+                      float* scales) {
+  const Tag d;
+  const IntTag ints;
+  const Vector rounder = hn::Set(d, 12582912.0F);  // Adding it leaves an integer in the low bits.
+  for (std::int64_t n = 0; n < kPanel; n += kLanes) {
+    const Vector scale = is_scaled ? least_scales(floats + n, depth) : hn::Set(d, 1.0F);
+    hn::StoreU(scale, d, scales + n);
+    Vector error = hn::Zero(d);
+    for (std::int64_t first = 0; first < depth; first += kQuad) {
+      auto quad = hn::Zero(ints);
+      for (std::int64_t k = first; k < first + kQuad; ++k) {
+        const Vector level = hn::Div(hn::Load(d, floats + k * kPanel + n), scale);
+        const Vector nudge = hn::Clamp(hn::Mul(error, hn::Set(d, kFeedback)),
+                                       hn::Set(d, -kMostNudge), hn::Set(d, kMostNudge));
+        const Vector rounded = hn::Add(hn::Add(level, nudge), rounder);
+        error = hn::Add(error, hn::Sub(level, hn::Sub(rounded, rounder)));
+        quad = hn::Or(hn::And(hn::ShiftRight<8>(quad), hn::Set(ints, 0xFFFFFF)),
+                      hn::ShiftLeft<24>(hn::BitCast(ints, rounded)));
+      }
+      hn::Store(hn::IfThenElseZero(hn::RebindMask(ints, hn::Eq(scale, scale)), quad), ints,
+                quads + first / kQuad * kPanel + n);
+    }
+  }
+}
+
+void sum_panel_impl(const std::int32_t* quads, std::int64_t terms, float* sums) {
+  const IntTag ints;
+  for (std::int64_t n = 0; n < kPanel; n += kLanes) {
+    auto sum = hn::Zero(ints);
+    for (std::int64_t i = 0; i < terms / kQuad; ++i) {
+      auto quad = hn::Load(ints, quads + i * kPanel + n);
+      for (int k = 0; k < kQuad; ++k, quad = hn::ShiftLeft<8>(quad)) {
+        sum = hn::Add(sum, hn::ShiftRight<24>(quad));
+      }
+    }
+    hn::StoreU(hn::ConvertTo(Tag(), sum), Tag(), sums + n);
+  }
+}
+
+}  // namespace
+}  // namespace fuseline::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace fuseline::kernels {
+
+HWY_EXPORT(round_panel_impl);
+HWY_EXPORT(sum_panel_impl);
+
+namespace {
+
 std::int64_t padded_columns(const PackedLayout& layout) {
   return (layout.columns + layout.panel_width - 1) & -layout.panel_width;
-}
-
-// Zeros where the panel has no weights.
-std::array<Lanes, kOctet> read_octet(const MatrixView& panel, std::int64_t first) {
-  std::array<Lanes, kOctet> octet{};
-  for (std::int64_t k = 0; k < std::min(kOctet, panel.rows - first); ++k) {
-    const float* row = panel.data + (first + k) * panel.row_stride;
-    for (std::int64_t n = 0; n < panel.columns; ++n) octet[k][n] = row[n * panel.column_stride];
-  }
-  return octet;
-}
-
-// The least that keep each weight in 8 bits and each sum of four in 16.
-Lanes least_scales(const MatrixView& panel, std::int64_t width) {
-  // In quarters of a weight, whose sums cannot overflow.
-  constexpr float kLeastBound = 1e-34F;  // So large that flushing denormals changes no sum.
-  Lanes bounds;
-  bounds.fill(kLeastBound);
-  Lanes scales{};  // NaN once a weight is not finite.
-  for (std::int64_t first = 0; first < panel.rows; first += kOctet) {
-    const std::array<Lanes, kOctet> octet = read_octet(panel, first);
-    for (const int half : {0, 2}) {
-      for (std::int64_t n = 0; n < width; ++n) {
-        float positive = 0;
-        float negative = 0;
-        float largest = 0;
-        for (const int k : {0, 1, 4, 5}) {
-          const float quarter = octet[half + k][n] / 4;
-          positive += std::max(quarter, 0.0F);
-          negative -= std::min(quarter, 0.0F);
-          largest = std::max(largest, std::abs(quarter));
-        }
-        scales[n] += 0 * (positive + negative);
-        bounds[n] = std::max(std::max(bounds[n], largest * (kMostLevelUnrounded / kMostWeight)),
-                             std::max(positive, negative));
-      }
-    }
-  }
-  for (std::int64_t n = 0; n < width; ++n) scales[n] += bounds[n] * (4 / kMostLevelUnrounded);
-  return scales;
-}
-
-void round_panel(const MatrixView& panel, std::int64_t width, const Lanes& scales,
-                 std::int8_t* to) {
-  constexpr float kRounder = 12582912;  // Adding it leaves no bits for a fraction.
-  Lanes error{};
-  for (std::int64_t first = 0; first < panel.rows; first += kOctet) {
-    std::array<Lanes, kOctet> octet = read_octet(panel, first);
-    for (Lanes& row : octet) {
-      for (std::int64_t n = 0; n < width; ++n) {
-        const float scaled = row[n] / scales[n];
-        const float level = std::isnan(scaled) ? 0 : scaled;
-        const float nudge = std::min(std::max(error[n] * kFeedback, -kMostNudge), kMostNudge);
-        row[n] = level + nudge + kRounder - kRounder;
-        error[n] += level - row[n];
-      }
-    }
-    for (std::int64_t quad = 0; quad < kOctet; quad += kQuad) {
-      for (std::int64_t n = 0; n < width; ++n) {
-        for (std::int64_t k = 0; k < kQuad; ++k)
-          *to++ = static_cast<std::int8_t>(octet[quad + k][n]);
-      }
-    }
-  }
 }
 
 }  // namespace
@@ -111,18 +139,16 @@ std::int64_t byte_panels_size(const PackedLayout& layout) {
 void pack_byte_panels(const MatrixView& matrix, const PackedLayout& layout, std::byte* bytes) {
   const BytePanels b = BytePanels::of(layout, bytes);
   const std::int64_t columns = padded_columns(layout);
-  auto* const panels = reinterpret_cast<std::int8_t*>(bytes);
-  auto* const all_scales = reinterpret_cast<float*>(bytes + b.depth * columns);
+  auto* const scales = reinterpret_cast<float*>(bytes + b.depth * columns);
+  Tensor panel = Tensor::zeros(DType::kFloat32, {b.depth, b.width});
+  float* const floats = panel.mutable_data<float>().data();
   for (std::int64_t column = 0; column < columns; column += b.width) {
-    const MatrixView panel =
-        matrix.slice_columns(column, std::min(b.width, matrix.columns - column));
-    Lanes scales;
-    scales.fill(1);
-    if (layout.format == WeightFormat::kInt8) scales = least_scales(panel, b.width);
-    round_panel(panel, b.width, scales, panels + column * b.depth);
-    std::copy_n(scales.begin(), b.width, all_scales + column);
+    pack_panels(matrix.slice_columns(column, std::min(b.width, matrix.columns - column)), floats);
+    HWY_DYNAMIC_DISPATCH(round_panel_impl)(
+        floats, b.depth, layout.format == WeightFormat::kInt8,
+        reinterpret_cast<std::int32_t*>(bytes + column * b.depth), scales + column);
   }
-  sum_columns(b, b.depth, columns, {all_scales + columns, columns});
+  sum_columns(b, b.depth, columns, {scales + columns, columns});
 }
 
 void unpack_byte_panels(const BytePanels& b, std::int64_t depth, std::int64_t columns,
@@ -140,18 +166,13 @@ void unpack_byte_panels(const BytePanels& b, std::int64_t depth, std::int64_t co
 void sum_columns(const BytePanels& b, std::int64_t terms, std::int64_t columns, MutableRows sums) {
   for (std::int64_t column = 0; column < columns; column += b.width) {
     for (std::int64_t block = 0; block < byte_blocks(terms); ++block) {
-      std::array<std::int16_t, kWidestPanel * kQuad> parts{};
-      const std::int64_t end = std::min(terms, (block + 1) * kByteBlock);
-      for (std::int64_t k = block * kByteBlock; k < end; k += kQuad) {
-        const std::int8_t* quads = &b.at(k, column);
-        for (std::int64_t i = 0; i < b.width * kQuad; ++i) parts[i] += quads[i];
-      }
-      for (std::int64_t n = 0; n < b.width; ++n) {
-        const std::int16_t* quad = &parts[n * kQuad];
-        sums[block][column + n] = static_cast<float>(quad[0] + quad[1] + quad[2] + quad[3]);
-      }
+      const std::int64_t k = block * kByteBlock;
+      HWY_DYNAMIC_DISPATCH(sum_panel_impl)(
+          reinterpret_cast<const std::int32_t*>(b.from(column).panels + k * b.width),
+          std::min(kByteBlock, terms - k), sums[block] + column);
     }
   }
 }
 
 }  // namespace fuseline::kernels
+#endif

@@ -36,9 +36,14 @@ HWY_INLINE T read(const std::byte* from) {
   return value;
 }
 
-// Half the distance between the least and the greatest of some values and zero, and the least.
+// Of some values and zero.
+struct Range {
+  float half;  // The whole might overflow.
+  float least;
+};
+
 // Floats compare as their bits do, which puts NaNs beyond the infinities.
-HWY_INLINE std::pair<float, float> half_range_and_least(const float* from, std::int64_t count) {
+HWY_INLINE Range range_of(const float* from, std::int64_t count) {
   const IntTag signed_tag;
   const hn::RebindToUnsigned<IntTag> unsigned_tag;
   auto high = hn::Zero(signed_tag);
@@ -57,7 +62,8 @@ HWY_INLINE std::pair<float, float> half_range_and_least(const float* from, std::
 }
 
 // Writes whole vectors, up to a whole octet.
-HWY_INLINE void round_block(const float* from, std::int64_t count, std::byte* to) {
+HWY_INLINE void round_block(const float* from, std::int64_t count, const Range& range,
+                            std::byte* to) {
   // A little under, so that rounding both ends outwards cannot add a level.
   constexpr float kHalfLevels = (kMostLevel - 1.0F / 1024) / 2;
   constexpr float kRounder = 12582912;  // Adding it leaves an integer in the low bits.
@@ -65,7 +71,7 @@ HWY_INLINE void round_block(const float* from, std::int64_t count, std::byte* to
   using Byte = std::conditional_t<kAreRowsSigned, std::int8_t, std::uint8_t>;
   const hn::Rebind<Byte, IntTag> bytes;
 
-  const auto [half_range, least] = half_range_and_least(from, count);
+  const auto [half_range, least] = range;
   const bool is_finite = half_range <= std::numeric_limits<float>::max();
   const float half = std::max(half_range, kMostLevel * std::numeric_limits<float>::min());
   const Vector inverse = hn::Set(Tag(), kHalfLevels / half);
@@ -83,7 +89,19 @@ HWY_INLINE void round_block(const float* from, std::int64_t count, std::byte* to
     hn::StoreU(hn::DemoteTo(bytes, hn::Sub(level_of(x), origin)), bytes, out + k);
   };
   std::int64_t k = 0;
-  HWY_UNROLL(4)
+#if FL_X86_HAS(HWY_AVX2) && !FL_X86_HAS(HWY_AVX3)
+  // AVX2 narrows two vectors at once, within each half of them.
+  for (; k + 4 * kLanes <= count; k += 4 * kLanes) {
+    const auto at = [&](int v) HWY_ATTR {
+      return hn::Sub(level_of(hn::LoadU(Tag(), from + k + v * kLanes)), origin).raw;
+    };
+    const Ints quads{
+        _mm256_packus_epi16(_mm256_packs_epi32(at(0), at(1)), _mm256_packs_epi32(at(2), at(3)))};
+    const Ints ordered{
+        _mm256_permutevar8x32_epi32(quads.raw, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))};
+    hn::StoreU(ordered, IntTag(), reinterpret_cast<std::int32_t*>(out + k));
+  }
+#endif
   for (; k + kLanes <= count; k += kLanes) store(hn::LoadU(Tag(), from + k), k);
   // Zeros, since b has none here if only some of its terms are multiplied.
   for (; k < round_up(count, kOctet); k += kLanes) {
@@ -92,7 +110,15 @@ HWY_INLINE void round_block(const float* from, std::int64_t count, std::byte* to
 }
 
 void round_rows_impl(ConstRows a, std::int64_t rows, std::int64_t count, Rows<std::byte> to) {
-  for (std::int64_t row = 0; row < rows; ++row) round_block(a[row], count, to[row]);
+  // A few rows at a time, so that one's range is found while another's is awaited.
+  constexpr std::int64_t kRows = 4;
+  std::array<Range, kRows> ranges;
+  for (std::int64_t first = 0; first < rows; first += kRows) {
+    const std::int64_t some = std::min(kRows, rows - first);
+    for (std::int64_t r = 0; r < some; ++r) ranges[r] = range_of(a[first + r], count);
+    for (std::int64_t r = 0; r < some; ++r)
+      round_block(a[first + r], count, ranges[r], to[first + r]);
+  }
 }
 
 template <class Dot>
@@ -133,49 +159,59 @@ struct TileRun {
   std::int64_t columns;
   Rows<const T> addend;
   Rows<T> c;
-  bool rectifies;
+  float floor;  // Zero for a ReLU. A test for one, or for the addend, would show in a shallow
+                // product.
 };
 
-// Turns one vector of integer sums into the first `lanes` elements of c at `row` and `column`.
-template <bool kIsWhole, typename T>
-HWY_INLINE void finish(const TileRun<T>& run, Ints sums, std::int64_t row, std::int64_t column,
-                       std::int64_t lanes) {
-  const hn::ScalableTag<T> d;
-  const auto level = [&](std::size_t offset)
-                         HWY_ATTR { return hn::Set(Tag(), read<float>(run.a[row] + offset)); };
+// What the columns of one vector share.
+struct ColumnTerms {
+  template <typename T>
+  HWY_INLINE ColumnTerms(const TileRun<T>& run, std::int64_t column)
+      : scales(hn::LoadU(Tag(), run.scales + column)),
+        sums(hn::LoadU(Tag(), run.column_sums + column)) {}
+
+  Vector scales;
+  Vector sums;
+};
+
+// And what the columns of one row do.
+struct RowTerms {
+  HWY_INLINE explicit RowTerms(const std::byte* block)
+      : step(hn::Set(Tag(), read<float>(block + offsetof(Levels, step)))),
+        zero(hn::Set(Tag(), read<float>(block + offsetof(Levels, zero)))) {}
+
+  Vector step;
+  Vector zero;
+};
+
+// One vector of c from its integer sums.
+template <class V>
+HWY_INLINE V finished(Ints sums, const RowTerms& row, const ColumnTerms& columns, V addend,
+                      Vector floor) {
   // All three are integers below 2^24.
-  const Vector exact =
-      hn::NegMulAdd(level(offsetof(Levels, zero)), hn::LoadU(Tag(), run.column_sums + column),
-                    hn::ConvertTo(Tag(), sums));
-  auto y = hn::Zero(d);
-  if (run.addend.data != nullptr) {
-    const T* addend = run.addend[row] + column;
-    y = kIsWhole ? hn::LoadU(d, addend) : load_first(d, addend, lanes);
-  }
-  if constexpr (std::is_same_v<T, float>) {
+  const Vector exact = hn::NegMulAdd(row.zero, columns.sums, hn::ConvertTo(Tag(), sums));
+  if constexpr (std::is_same_v<V, Ints>) {
+    return hn::Add(addend, hn::ConvertTo(IntTag(), exact));
+  } else {
     // Rounded before it meets the addend, which the zero keeps the compiler from fusing. So a sum
     // of products has the same bits whether a caller adds them or passes one on as the addend.
-    y = hn::Add(y, hn::MulAdd(hn::Mul(exact, hn::LoadU(d, run.scales + column)),
-                              level(offsetof(Levels, step)), hn::Zero(d)));
-    if (run.rectifies) y = relu(d, y);
-  } else {
-    y = hn::Add(y, hn::ConvertTo(d, exact));
-  }
-  if constexpr (kIsWhole) {
-    hn::StoreU(y, d, run.c[row] + column);
-  } else {
-    store_first(y, d, run.c[row] + column, lanes);
+    const Vector product = hn::MulAdd(hn::Mul(exact, columns.scales), row.step, hn::Zero(Tag()));
+    return at_least(hn::Add(addend, product), floor);
   }
 }
 
 // For the last panel. The sums come through the L1 cache, which spares each tile a copy of this.
 template <typename T>
 HWY_NOINLINE void finish_partly(const TileRun<T>& run, const std::int32_t* sums, std::int64_t first,
-                                std::int64_t rows, std::int64_t width) {
-  for (std::int64_t r = 0; r < rows; ++r) {
+                                std::int64_t rows) {
+  const hn::ScalableTag<T> d;
+  for (std::int64_t row = first; row < first + rows; ++row, sums += kPanel) {
     for (std::int64_t n = 0; n < run.columns; n += kLanes) {
-      finish<false>(run, hn::Load(IntTag(), sums + r * width + n), first + r, n,
-                    std::min(kLanes, run.columns - n));
+      const std::int64_t lanes = std::min(kLanes, run.columns - n);
+      const auto y =
+          finished(hn::Load(IntTag(), sums + n), RowTerms(run.a[row]), ColumnTerms(run, n),
+                   load_first(d, run.addend[row] + n, lanes), hn::Set(Tag(), run.floor));
+      store_first(y, d, run.c[row] + n, lanes);
     }
   }
 }
@@ -218,20 +254,29 @@ void multiply_tiles(const TileRun<T>& shared_run) {
       }
     }
 
-    if (run.columns == kVectors * kLanes) {
+    if (kPanels == 1 && run.columns < kPanel) {
+      HWY_ALIGN std::int32_t held[kRows * kPanel];
       HWY_UNROLL(16)
-      for (int i = 0; i < kRows * kVectors; ++i) {
-        finish<true>(run, sums[i / kVectors][i % kVectors], row + i / kVectors,
-                     i % kVectors * kLanes, kLanes);
-      }
+      for (int i = 0; i < kRows * 2; ++i) hn::Store(sums[i / 2][i % 2], d, held + i * kLanes);
+      finish_partly(shared_run, held, row, kRows);
       continue;
     }
-    HWY_ALIGN std::int32_t held[kRows * kVectors * kLanes];
+    const hn::ScalableTag<T> out;
+    const Vector floor = hn::Set(Tag(), run.floor);
     HWY_UNROLL(16)
-    for (int i = 0; i < kRows * kVectors; ++i) {
-      hn::Store(sums[i / kVectors][i % kVectors], d, held + i * kLanes);
+    for (int first = 0; first < kVectors; first += 2) {
+      const ColumnTerms columns[] = {{run, first * kLanes}, {run, (first + 1) * kLanes}};
+      HWY_UNROLL(16)
+      for (int r = 0; r < kRows; ++r) {
+        const RowTerms terms(run.a[row + r]);
+        HWY_UNROLL(16)
+        for (int v = first; v < first + 2; ++v) {
+          const auto addend = hn::LoadU(out, run.addend[row + r] + v * kLanes);
+          hn::StoreU(finished(sums[r][v], terms, columns[v - first], addend, floor), out,
+                     run.c[row + r] + v * kLanes);
+        }
+      }
     }
-    finish_partly(shared_run, held, row, kRows, kVectors * kLanes);
   }
 }
 
@@ -253,6 +298,9 @@ HWY_INLINE void multiply_strip(const ByteProduct<T>& product, std::int64_t colum
   const std::int64_t depth = round_up(product.a.depth(), kOctet);
   const BytePanels b = product.b.from(column);
   const std::int64_t blocks = byte_blocks(depth);
+  static constexpr std::array<T, kWideSums * kPanel> kZeros{};
+  const Rows<const T> addend = product.addend.data != nullptr ? product.addend.from(0, column)
+                                                              : Rows<const T>{kZeros.data(), 0};
   for (std::int64_t block = 0; block < blocks; ++block) {
     const std::int64_t k = block * kByteBlock;
     TileRun<T> run{.tiles = 1,
@@ -263,9 +311,11 @@ HWY_INLINE void multiply_strip(const ByteProduct<T>& product, std::int64_t colum
                    .scales = b.scales,
                    .column_sums = b.sums[block],
                    .columns = columns,
-                   .addend = (block == 0 ? product.addend : product.c).from(0, column),
+                   .addend = block == 0 ? addend : product.c.from(0, column),
                    .c = product.c.from(0, column),
-                   .rectifies = product.rectifies && block == blocks - 1};
+                   .floor = product.rectifies && block == blocks - 1
+                                ? 0
+                                : -std::numeric_limits<float>::infinity()};
     if (columns > kPanel) {
       rows == 1 ? multiply_tiles<Dot, T, 1, kWideSums>(run)
                 : multiply_tiles<Dot, T, 2, kWideSums / 2>(run);

@@ -1,6 +1,7 @@
 // A tensor with missing elements, which the ordinary functions learn to handle.
 
 #include <cstdio>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -11,9 +12,11 @@ namespace {
 namespace tf = fuseline;
 
 // Only the values at which `present` holds mean anything.
-struct Masked : tf::CompositeTensor {
+struct Masked : tf::ExtensionType<Masked> {
   Masked(tf::Tensor all_values, tf::Tensor is_present)
       : values(std::move(all_values)), present(std::move(is_present)) {}
+
+  auto fields() { return std::tie(values, present); }
 
   tf::Tensor filled(double value) const { return tf::where(present, values, value); }
 
@@ -67,8 +70,11 @@ int main() try {
   // Two thermometers over three hours. Each failed once, and then wrote nonsense.
   const Masked early(tf::constant({{21.0, 999.0, 23.0}, {-999.0, 18.0, 24.0}}),
                      tf::constant({{true, false, true}, {false, true, true}}));
-  const Masked readings = tf::concat({early, tf::constant({{22.0}, {22.0}})}, 1);
-  const Masked warmth = tf::nn::relu(readings - 20.0);
+  // The targets above run once, while this is traced. Its calls run the fused ops that they made.
+  const tf::Function warmth_of([](const Masked& readings, const tf::Tensor& latest) {
+    return tf::nn::relu(tf::concat({readings, latest}, 1) - 20.0);
+  });
+  const Masked warmth = warmth_of(early, tf::constant({{22.0}, {22.0}}));
   std::printf("degrees above 20: %s\n", to_string(warmth.filled(-1)).c_str());
   std::printf("mean warmth: %s\n", to_string(tf::reduce_mean(warmth, 1).as<tf::Tensor>()).c_str());
 } catch (const std::exception& error) {

@@ -50,13 +50,18 @@ def masked_mean(input_tensor: Masked, axis=None, keepdims=False) -> tf.Tensor:
     return total / tf.reduce_sum(counts, axis, keepdims)
 
 
+@tf.function
+def warmth_of(readings: Masked, latest: tf.Tensor) -> Masked:
+    """The targets above run once, while this is traced. Its calls run the ops that they made."""
+    return tf.nn.relu(tf.subtract(tf.concat([readings, latest], axis=1), 20.0))
+
+
 def main() -> None:
     # Two thermometers over three hours. Each failed once, and then wrote nonsense.
     readings = Masked(
         [[21.0, 999.0, 23.0], [-999.0, 18.0, 24.0]], [[True, False, True], [False, True, True]]
     )
-    readings = tf.concat([readings, tf.constant([[22.0], [22.0]])], axis=1)
-    warmth = tf.nn.relu(tf.subtract(readings, 20.0))
+    warmth = warmth_of(readings, tf.constant([[22.0], [22.0]]))
     print("degrees above 20:", warmth.filled(-1).numpy().tolist())
     print("mean warmth:", tf.reduce_mean(warmth, axis=1).numpy().tolist())
 

@@ -34,13 +34,21 @@ def quantized_lookup(
     return tf.nn.embedding_lookup_sparse(rows, positions, sp_weights, combiner, max_norm)
 
 
+ANY_TABLE = QuantizedTable.Spec(tf.TensorSpec([None, 16], tf.int8), tf.TensorSpec([None, 1]))
+
+
+@tf.function(input_signature=[ANY_TABLE, tf.RaggedTensorSpec([None, None], tf.int32)])
+def mean_embedding(table: QuantizedTable, ids: tf.RaggedTensor) -> tf.Tensor:
+    return tf.nn.embedding_lookup_sparse(table, ids, None, "mean")
+
+
 def main() -> None:
     table = tf.constant(np.random.default_rng(0).uniform(-1, 1, (1000, 16)), tf.float32)
     small = QuantizedTable.of(table)
     baskets = tf.ragged.constant([[3, 141, 592], [65], [358, 979]])
 
     exact = tf.nn.embedding_lookup_sparse(table, baskets, None, "mean")
-    close = tf.nn.embedding_lookup_sparse(small, baskets, None, "mean")
+    close = mean_embedding(small, baskets)
     error = float(tf.reduce_max(tf.abs(close - exact)))
     print("within 1% of the float table:", "yes" if error < 0.01 else "no")
 

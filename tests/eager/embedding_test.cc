@@ -1,3 +1,4 @@
+#include "compiler/internal.h"
 #include "eager/expectations.h"
 
 namespace fuseline::test {
@@ -69,6 +70,16 @@ TEST(SafeEmbeddingLookupSparse, PrunesAndKeepsEveryRow) {
   EXPECT_TRUE(is(safe_embedding_lookup_sparse(table(), ids), "float32[3,2]{2, 3, 0, 0, 0, 0}"));
   EXPECT_TRUE(is(safe_embedding_lookup_sparse(table(), ids, {}, {.default_id = 3}),
                  "float32[3,2]{2, 3, 7, 8, 7, 8}"));
+}
+
+TEST(SafeEmbeddingLookupSparse, CanBeBatchedWhenTraced) {
+  const Function pooled(
+      [](const Tensor& padded) {
+        return safe_embedding_lookup_sparse(table(), sparse::from_dense(padded));
+      },
+      {.input_signature = {{TypeSpec::tensor({{-1, -1}}, DType::kInt32)}}});
+  EXPECT_TRUE(is(pooled(constant({{1, 3}, {0, 0}})), "float32[2,2]{5, 6, 0, 0}"));
+  EXPECT_EQ(internal::batching_obstacle(pooled.model()), std::nullopt);
 }
 
 }  // namespace

@@ -57,6 +57,23 @@ TEST(TypeSpec, CountsTheFieldsThatAreNotTensors) {
   EXPECT_THROW(TypeSpec::of(Sealed()), Error);
 }
 
+TEST(TypeSpec, LetsAnExtensionTypeThroughATrace) {
+  const TypeSpec any = TypeSpec::extension(
+      basket({0.5}), {TypeSpec::tensor({{-1}}), TypeSpec::ragged({{-1, -1}}, DType::kInt32)});
+  const Function priced(
+      [](const Basket& given) {
+        const Value costs = gather(given.prices, given.items);
+        return Basket(reduce_sum(costs, 1), subscript(given.items, {Slice{}, Slice{.stop = 1}}),
+                      "USD");
+      },
+      {.input_signature = {{any}}});
+  const Basket result = priced(basket({0.0, 1.0, 2.0, 4.0}));
+  EXPECT_TRUE(is(result.prices, "float32[2]{3, 4}"));
+  EXPECT_TRUE(is(result.items.to_tensor(), "int32[2,1]{1, 3}"));
+  EXPECT_EQ(result.currency, "USD");
+  EXPECT_THROW(priced(result), Error);
+}
+
 TEST(RawOps, RunTheFusedLayers) {
   const Value x = ones({1, 2, 1});
   // Every gate is a half, and the candidate is 0.

@@ -72,6 +72,19 @@ TEST(SafeEmbeddingLookupSparse, PrunesAndKeepsEveryRow) {
                  "float32[3,2]{2, 3, 7, 8, 7, 8}"));
 }
 
+TEST(SafeEmbeddingLookupSparse, CanBeBatchedAfterSplittingText) {
+  const Function pooled(
+      [](const Tensor& texts) -> Value {
+        const Value ids = strings::to_hash_bucket_fast(strings::split(texts), 4);
+        return {safe_embedding_lookup_sparse(table(), ids),
+                reduce_mean(nn::embedding_lookup(table(), ids), 1)};
+      },
+      {.input_signature = {{TypeSpec::tensor({{-1}}, DType::kString)}}});
+  const Value::List means = pooled(constant({"red green", "blue"})).items();
+  EXPECT_TRUE(close(means.at(0).as<Tensor>(), means.at(1).as<Tensor>()));
+  EXPECT_EQ(internal::batching_obstacle(pooled.model()), std::nullopt);
+}
+
 TEST(SafeEmbeddingLookupSparse, CanBeBatchedWhenTraced) {
   const Function pooled(
       [](const Tensor& padded) {

@@ -2,11 +2,9 @@
 
 #include "eager/convert.h"
 #include "eager/function.h"
-#include "eager/functions/selection.h"
+#include "eager/ragged/parts.h"
 #include "eager/run_op.h"
 #include "eager/trace/sizes.h"
-#include "fuseline/math.h"
-#include "fuseline/ragged_tensor.h"
 
 namespace fuseline {
 namespace eager {
@@ -66,10 +64,8 @@ Value split_text(const Value& input, const Value& sep, std::int64_t maxsplit) {
       run_op<3>(instantiate("StringSplitV2"_op, {{"maxsplit", maxsplit}}),
                 std::array{rows, to_tensor(sep.is_none() ? Value("") : sep, DType::kString)});
   if (texts.rank() == 0) return pieces;
-  const Tensor row_ids = dense_subscript(indices, std::array<Subscript, 2>{Slice{}, 0});
-  const Tensor lengths =
-      math::unsorted_segment_sum(ones_like(row_ids), row_ids, dim_of(rows, 0).tensor());
-  return RaggedTensor::from_row_lengths(pieces, lengths);
+  RowPartition partition = RowPartition::from_row_ids(column_of(indices, 0), dim_of(rows, 0));
+  return group(std::move(partition), {.flat = pieces}).to_value();
 }
 
 }  // namespace

@@ -3,7 +3,6 @@
 #include <numeric>
 
 #include "eager/convert.h"
-#include "eager/functions/selection.h"
 #include "eager/ragged/parts.h"
 #include "eager/run_op.h"
 #include "fuseline/array.h"
@@ -90,11 +89,6 @@ Tensor rises(const Tensor& numbers) {
   return less_equal(eager::all_but_last(numbers), eager::all_but_first(numbers));
 }
 
-// `ids` are in order, and in [0, rows).
-RowPartition from_row_ids(const Tensor& ids, const Size& rows) {
-  return RowPartition::from_lengths(math::unsorted_segment_sum(ones_like(ids), ids, rows.tensor()));
-}
-
 }  // namespace
 
 RaggedTensor RaggedTensor::from_row_splits(const Value& values, const Value& row_splits) {
@@ -136,7 +130,7 @@ RaggedTensor RaggedTensor::from_value_rowids(const Value& values, const Value& v
     fail(ErrorCode::kBadValue, "expected {} `value_rowids`, found {}", parts.rows().number(),
          ids.size());
   }
-  return finish(from_row_ids(ids, rows), std::move(parts), dtype);
+  return finish(RowPartition::from_row_ids(ids, rows), std::move(parts), dtype);
 }
 
 RaggedTensor RaggedTensor::from_uniform_row_length(const Value& values,
@@ -200,10 +194,8 @@ RaggedTensor RaggedTensor::from_sparse(const SparseTensor& st_input) {
   const Tensor ids = eager::column_of(st_input.indices(), 0);
   eager::require(rises(ids), kMessage);
   eager::require(greater_equal(ids, 0) & less(ids, rows.tensor()), kMessage);
-  RowPartition partition = from_row_ids(ids, rows);
-  const Tensor columns =
-      eager::positions(eager::dim_of(ids, 0)) - eager::gather_rows(partition.splits, ids);
-  eager::require(equal(eager::column_of(st_input.indices(), 1), columns), kMessage);
+  RowPartition partition = RowPartition::from_row_ids(ids, rows);
+  eager::require(equal(eager::column_of(st_input.indices(), 1), partition.columns()), kMessage);
   return finish(std::move(partition), {.flat = st_input.values()}, DType::kInt64);
 }
 

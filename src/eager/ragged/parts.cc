@@ -15,6 +15,7 @@ namespace {
 
 constinit const SharedOp kMatrixToSparse("RaggedTensorToSparse"_op,
                                          [] { return ops::Attrs{{"RAGGED_RANK", 1}}; });
+constinit const SharedOp kBincount("DenseBincount"_op);
 constinit const SharedOp kFill("Fill"_op);
 
 }  // namespace
@@ -22,6 +23,11 @@ constinit const SharedOp kFill("Fill"_op);
 RowPartition RowPartition::from_lengths(const Tensor& lengths) {
   const Tensor splits = concat({Tensor::zeros(DType::kInt64, {1}), cumsum(lengths)}, 0);
   return {splits, last_of(splits)};
+}
+
+RowPartition RowPartition::from_row_ids(const Tensor& ids, const Size& rows) {
+  const Tensor no_weights = Tensor::zeros(DType::kInt64, {0});
+  return {from_lengths(apply(kBincount, ids, rows.tensor(), no_weights)).splits, dim_of(ids, 0)};
 }
 
 RowPartition RowPartition::from_runs(const Runs& runs) {

@@ -20,6 +20,8 @@ struct RowPartition {
 
   // None checks its argument.
   static RowPartition from_lengths(const Tensor& lengths);
+  // `ids` are in order, and in [0, rows).
+  static RowPartition from_row_ids(const Tensor& ids, const Size& rows);
   static RowPartition from_runs(const Runs& runs);
   static RowPartition uniform(const Size& rows, const Size& length);
 

@@ -16,9 +16,10 @@ BELOW = {
     "graph": ["ops"],
     "import": ["graph"],
     "keras": ["import"],
+    "stored": ["graph"],
     "passes": ["graph"],
     "runtime": ["graph"],
-    "compiler": ["keras", "passes", "runtime"],
+    "compiler": ["keras", "stored", "passes", "runtime"],
     "eager": ["compiler"],
     "records": ["compiler"],
     "diagnostics": ["records"],
@@ -29,7 +30,7 @@ BELOW = {
 }
 # These layers see the engine only through the public headers and this one.
 TOOLS = {"diagnostics", "c_api", "serving", "cli", "bindings"}
-ENGINE = {"kernels", "ops", "graph", "import", "keras", "passes", "runtime", "compiler"}
+ENGINE = {"kernels", "ops", "graph", "import", "keras", "stored", "passes", "runtime", "compiler"}
 INTERNAL_HEADER = "compiler/internal.h"
 # The layer of each public header that is not the eager API's.
 PUBLIC_HEADERS = {

@@ -10,6 +10,7 @@
 #include "bindings/convert.h"
 #include "bindings/gil.h"
 #include "compiler/internal.h"
+#include "core/check.h"
 #include "core/messages.h"
 #include "diagnostics/comparison.h"
 #include "diagnostics/deviation.h"
@@ -35,6 +36,9 @@ nb::bytes to_bytes(std::string_view text) { return nb::bytes(text.data(), text.s
 // whether it is a Keras file instead.
 nb::tuple model_files(const nb::bytes& path, const std::optional<Names>& tags) {
   const internal::SavedFiles files = internal::saved_files_of(from_bytes(path), tags);
+  FL_CHECK(!files.is_compiled,
+           "{}: TensorFlow cannot read a compiled file; name the model that it was made from",
+           files.graph_file);
   return nb::make_tuple(to_bytes(files.graph_file), to_bytes(files.checkpoint_prefix),
                         files.is_saved_model, to_bytes(files.graph_message), files.is_keras);
 }

@@ -96,13 +96,14 @@ void make_load_options(LoadOptions* made, std::optional<std::string> signature,
                        std::optional<Names> tags, std::optional<Names> inputs,
                        std::optional<Names> outputs, std::optional<int> threads, bool fuse,
                        Names disable_passes, const std::vector<nb::bytes>& asset_dirs,
-                       const Names& limits) {
+                       const Names& limits, bool mmap) {
   LoadOptions options{std::move(signature),     std::move(tags), std::move(inputs),
                       std::move(outputs),       threads,         fuse,
                       std::move(disable_passes)};
   for (const nb::bytes& folder : asset_dirs)
     options.asset_dirs.emplace_back(folder.c_str(), folder.size());
   for (const std::string& limit : limits) internal::set_limit(options.limits, limit);
+  options.mmap = mmap;
   new (made) LoadOptions(std::move(options));
 }
 
@@ -136,6 +137,12 @@ nb::tuple load(const nb::bytes& path, const LoadOptions& options) {
   for (const auto& [name, size, checksum] : read)
     files.append(nb::make_tuple(nb::bytes(name.data(), name.size()), size, checksum));
   return nb::make_tuple(std::move(model), files);
+}
+
+void save(const Model& model, const nb::bytes& path) {
+  const std::string file(path.c_str(), path.size());
+  const ReleasedGil released;
+  model.save(file);
 }
 
 // Whatever is wrong with an input or with state, it is an InvalidArgumentError.
@@ -281,6 +288,7 @@ void bind_model(nb::module_& module) {
   nb::class_<Model>(module, "Model")
       .def("run", run, arg("inputs"), arg("outputs").none(), arg("timeout").none(),
            arg("context").none() = nb::none(), arg("session").none() = nb::none())
+      .def("save", save, arg("path"))
       .def("stateful", &Model::stateful)
       .def("session", &Model::session)
       .def("with_signature", &Model::with_signature, nb::call_guard<ReleasedGil>())
@@ -297,7 +305,7 @@ void bind_model(nb::module_& module) {
       .def("set_precisions", set_precisions, arg("products").none(), arg("tables").none())
       .def("__init__", make_load_options, arg("signature").none(), arg("tags").none(),
            arg("inputs").none(), arg("outputs").none(), arg("threads").none(), arg("fuse"),
-           arg("disable_passes"), arg("asset_dirs"), arg("limits"));
+           arg("disable_passes"), arg("asset_dirs"), arg("limits"), arg("mmap"));
   module.def("load", load, arg("path"), arg("options"));
   module.def("registered_ops", registered_ops);
   module.def("keras_layers", keras_layers);

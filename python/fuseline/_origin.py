@@ -27,6 +27,7 @@ class Origin:
     limits: _Names
     precision: str | None = None
     table_precision: str | None = None
+    mmap: bool = False
     # Once loaded, `path` is the graph's own file, and these are set.
     real_folder: str = ""  # Where its folder led, as a link such as "current" may move on.
     files: tuple[tuple[str, int, int], ...] = ()  # The path from there, size and checksum of each.
@@ -43,6 +44,7 @@ class Origin:
             self.disable_passes,
             list(map(os.fsencode, self.asset_dirs)),
             self.limits,
+            self.mmap,
         )
         options.set_precisions(self.precision, self.table_precision)
         return options

@@ -267,6 +267,14 @@ class Model:
         )
         return prediction.of(table)
 
+    def save(self, path: _Path) -> None:
+        """Writes a compiled file, such as "model.fuseline", which `load` takes.
+
+        It holds all signatures, tables and assets, and this signature is its default. The file
+        appears whole or not at all. See docs/compiled-file.md.
+        """
+        self._core.save(os.fsencode(path))
+
     def with_signature(self, name: str) -> "Model":
         """Another of the file's signatures, over the same weights, tables and threads."""
         return Model(self._core.with_signature(name), replace(self._origin, later_signature=name))
@@ -419,12 +427,13 @@ def load(
     disable_passes: Iterable[str] = (),
     asset_dirs: Iterable[_Path] = (),
     limits: Limits | None = None,
+    mmap: bool = False,
 ) -> Model:
     """Loads a model as TensorFlow saved it, and prepares it to run.
 
     Args:
-        path: a SavedModel folder, a Keras file (.h5 or .keras), a GraphDef (.pb or .pbtxt), or a
-            checkpoint's .meta file.
+        path: a SavedModel folder, a Keras file (.h5 or .keras), a GraphDef (.pb or .pbtxt), a
+            checkpoint's .meta file, or a compiled file that `Model.save` wrote.
         signature: of a SavedModel, or the path of a saved function, such as "en.tokenize". By
             default "serving_default", "__call__" or the only one.
         tags: which graph of a SavedModel; by default the only one, or the one tagged "serve".
@@ -438,6 +447,8 @@ def load(
         disable_passes: the names of passes to leave out.
         asset_dirs: where to look for asset files, after the model's own folder.
         limits: the memory and time that the model may take.
+        mmap: uses a compiled file's tables where they lie, so that processes share them and they
+            may be larger than memory. They are not checked, and the file must not be written to.
 
     Raises:
         fuseline.errors.OpError: if the model is missing, damaged or unsupported.
@@ -455,6 +466,7 @@ def load(
         disable_passes=tuple(_names(disable_passes)),
         asset_dirs=tuple(map(os.fsdecode, _folders(asset_dirs))),
         limits=() if limits is None else tuple(_assignments(limits)),
+        mmap=bool(mmap),
     )
     return Model(*origin.load())
 

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -146,6 +147,16 @@ std::string File::read_all() const {
   std::string contents(size_, '\0');
   read(0, contents.size(), contents.data());
   return contents;
+}
+
+std::shared_ptr<const std::byte> File::map() const {
+  void* pages = mmap(nullptr, size_, PROT_READ, MAP_SHARED, descriptor_, 0);
+  if (pages == MAP_FAILED) {
+    fail(errno == ENOMEM ? ErrorCode::kResourceExhausted : ErrorCode::kFailedPrecondition,
+         "cannot be mapped: {}", last_system_error());
+  }
+  return {static_cast<const std::byte*>(pages),
+          [pages, size = size_](const std::byte* /*start*/) { munmap(pages, size); }};
 }
 
 void FileContents::discard(std::string_view part) {

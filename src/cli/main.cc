@@ -13,7 +13,6 @@
 #include "cli/run.h"
 #include "cli/verify.h"
 #include "compiler/internal.h"
-#include "core/default_signature.h"
 #include "core/machine_limits.h"
 #include "core/messages.h"
 #include "records/files/encoding.h"
@@ -33,6 +32,7 @@ struct Arguments {
   LoadOptions load;
   bool as_json = false;
   std::optional<std::string> html;
+  std::string compiled_file;
   diagnostics::InputOptions inputs;
   diagnostics::ToleranceOptions tolerance;
   BenchOptions bench;
@@ -81,7 +81,9 @@ void add_precision(CLI::App& command, const char* flag, std::optional<Precision>
 
 void add_load_options(CLI::App& command, Arguments& arguments) {
   LoadOptions& load = arguments.load;
-  command.add_option("MODEL", arguments.model, "A SavedModel, Keras file, GraphDef or .meta file")
+  command
+      .add_option("MODEL", arguments.model,
+                  "A SavedModel, Keras file, GraphDef, .meta file or compiled file")
       ->required()
       ->type_name("");
   command
@@ -109,6 +111,8 @@ void add_load_options(CLI::App& command, Arguments& arguments) {
   add_list(command, "--disable-passes", load.disable_passes, "Compiler passes to skip")
       ->delimiter(',')
       ->type_name("PASS,");
+  command.add_flag("--mmap", load.mmap,
+                   "Use a compiled file's tables in place, unread and unchecked");
   add_list(command, "--asset-dirs", load.asset_dirs, "Another folder with assets; may be repeated")
       ->type_name("DIR");
   command
@@ -238,6 +242,20 @@ void add_inspect_options(CLI::App& command, Arguments& arguments) {
   });
 }
 
+void add_compile_options(CLI::App& command, Arguments& arguments) {
+  command.add_option("--output", arguments.compiled_file, "Such as model.fuseline")
+      ->required()
+      ->type_name("FILE");
+  command.callback([&] {
+    const std::string& output = arguments.compiled_file;
+    if (output == kStandardStream) throw CLI::ValidationError("--output", "expected a file");
+    // A compiled file may replace itself, as when a new release brings its cache up to date.
+    if (is_part_of_model(output, arguments.model) && !internal::is_compiled_file(output)) {
+      throw CLI::ValidationError("--output", "it would overwrite the model");
+    }
+  });
+}
+
 void add_input_options(CLI::App& command, Arguments& arguments) {
   diagnostics::InputOptions& inputs = arguments.inputs;
   CLI::Option* file = add_read_options(command, arguments, inputs.file)
@@ -292,7 +310,7 @@ void inspect_model(const Arguments& arguments) {
   const std::shared_ptr<Program> program = internal::open_program(arguments.model, options);
   const std::vector<Signature>& signatures = internal::signatures_of(*program);
   const bool is_chosen = options.signature || options.inputs || options.outputs;
-  if (is_chosen || signatures.empty() || default_signature(signatures) != nullptr) {
+  if (is_chosen || signatures.empty() || internal::default_signature_of(*program) != nullptr) {
     show(internal::compile(program, options));
   } else {
     show(signatures);
@@ -326,6 +344,12 @@ int run_command(int argc, const char* const* argv) {
   add_bench_options(*timing, arguments.bench);
   add_load_options(*timing, arguments);
 
+  CLI::App* compile =
+      app.add_subcommand("compile", "Write the model as one file that loads quickly");
+  add_compile_options(*compile, arguments);
+  add_load_options(*compile, arguments);
+  compile->remove_option(compile->get_option("--no-fuse"));  // That is chosen at each load.
+
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
@@ -338,6 +362,8 @@ int run_command(int argc, const char* const* argv) {
     const bool agrees =
         verify(arguments.model, arguments.load, arguments.inputs, arguments.tolerance);
     return agrees ? 0 : kBadModelOrInput;
+  } else if (compile->parsed()) {
+    Model::load(arguments.model, arguments.load).save(arguments.compiled_file);
   } else if (timing->parsed()) {
     bench(arguments.model, arguments.load, arguments.inputs, arguments.bench);
   } else {

@@ -92,7 +92,7 @@ std::string fault_of_output(const std::string& model_path, const RunRequest& req
 }
 
 void run(const std::string& model_path, LoadOptions load, const RunRequest& request) {
-  OutputFile output(request.output);
+  OutputFile output = open_output(request.output);
   records::Destination destination{format_of(request),
                                    [&](std::string_view bytes) { output.write(bytes); },
                                    request.guards_formulas};

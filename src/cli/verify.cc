@@ -59,9 +59,10 @@ class Trial {
 bool verify_fusion(const std::string& path, LoadOptions load,
                    const diagnostics::InputOptions& inputs,
                    const diagnostics::ToleranceOptions& asked) {
-  // Not the narrow products of a compiled file, which would round otherwise when fused.
-  load.precision = Precision::kExact;
   const std::shared_ptr<Program> program = internal::open_program(path, load);
+  // Not the narrow products of a compiled file, which would round otherwise when fused.
+  load.table_precision = internal::table_precision_of(*program, load);
+  load.precision = Precision::kExact;
   const diagnostics::InputSource source(*program, load, inputs);
   const diagnostics::Tolerance tolerance = asked.or_for(internal::narrowest_float(*program, load));
   LoadOptions as_saved = load;

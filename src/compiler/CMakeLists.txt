@@ -1,1 +1,1 @@
-fuseline_layer(compiler EXPORTED PUBLIC fuseline::import fuseline::keras fuseline::passes fuseline::runtime)
+fuseline_layer(compiler EXPORTED PUBLIC fuseline::import fuseline::keras fuseline::stored fuseline::passes fuseline::runtime)

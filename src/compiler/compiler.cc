@@ -48,11 +48,6 @@ runtime::Plan unfused_plan(const ir::Graph& graph) {
   return runtime::make_unlowered_plan(*copy);
 }
 
-ops::Precisions precisions_in(const LoadOptions& options) {
-  const Precision products = options.precision.value_or(Precision::kExact);
-  return {.products = products, .tables = options.table_precision.value_or(products)};
-}
-
 }  // namespace
 
 Compiler::Compiler(std::shared_ptr<Program> program, const LoadOptions& options)
@@ -61,34 +56,73 @@ Compiler::Compiler(std::shared_ptr<Program> program, const LoadOptions& options)
       threads_(options.threads ? *options.threads : ThreadPool::available_threads()),
       fuse_(options.fuse),
       disabled_passes_(options.disable_passes),
-      precisions_(precisions_in(options)),
+      precisions_(precisions_in(options, *program_)),
       tables_(*program_, precisions_.tables) {}
 
+stored::StoredProgram* Compiler::compiled_file() const {
+  return dynamic_cast<stored::StoredProgram*>(program_.get());
+}
+
 SelectedGraph Compiler::graph_for(const Selection& selection) {
-  return tables_.graph_for(selection);
+  // To narrow a compiled file's tables again would only read those that have stayed wide.
+  stored::StoredProgram* file = compiled_file();
+  const bool is_narrowed = file != nullptr && file->precisions({}, {}).tables == precisions_.tables;
+  return is_narrowed ? file->graph_for(selection) : tables_.graph_for(selection);
+}
+
+std::optional<stored::FusedGraph> Compiler::cached_graph(const Selection& selection) const {
+  stored::StoredProgram* file = compiled_file();
+  return file != nullptr ? file->cached_graph(selection, cache_key()) : std::nullopt;
+}
+
+stored::FusedGraph Compiler::graph_to_fuse(const Selection& selection) {
+  stored::FusedGraph prepared{graph_for(selection)};
+  const ir::Graph& graph = *prepared.selected.graph;
+  ir::verify(graph);
+  prepared.features = passes::example_features(graph);
+  prepared.needs_unfused_fallback = passes::needs_unfused_fallback(graph);
+  return prepared;
+}
+
+void Compiler::optimize(ir::Graph& graph, const std::vector<std::string>& disabled) {
+  passes::optimize(graph, disabled);
+  tables_.narrow(graph);
+}
+
+stored::FusedGraph Compiler::graph_to_cache(const Selection& selection) {
+  if (auto cached = cached_graph(selection)) return std::move(*cached);
+  stored::FusedGraph fused = graph_to_fuse(selection);
+  std::vector<std::string> disabled = disabled_passes_;
+  disabled.emplace_back(passes::kLastPass);
+  optimize(*fused.selected.graph, disabled);
+  return fused;
 }
 
 Model Compiler::compile(const Selection& selection) {
-  SelectedGraph selected = graph_for(selection);
+  std::optional<stored::FusedGraph> cached = fuse_ ? cached_graph(selection) : std::nullopt;
+  const bool is_cached = cached.has_value();
+  stored::FusedGraph prepared = is_cached ? std::move(*cached) : graph_to_fuse(selection);
+  SelectedGraph& selected = prepared.selected;
   ir::Graph& graph = *selected.graph;
-  ir::verify(graph);
   refuse_complex(selected.signature.inputs, "input");
   refuse_complex(selected.signature.outputs, "output");
   Model::Compiled::Parts parts{.compiler = shared_from_this(),
                                .signatures = program_->signatures(),
                                .signature = std::move(selected.signature),
-                               .features = passes::example_features(graph),
+                               .features = std::move(prepared.features),
                                .saved_node_count = selected.saved_node_count,
                                .call_memory = limits_.call_memory,
                                .threads = threads_,
                                .selection = selection,
                                .state = std::move(selected.state)};
-  if (fuse_) {
-    if (passes::needs_unfused_fallback(graph)) {
-      parts.unfused = std::make_unique<runtime::Executor>(unfused_plan(graph));
-    }
-    passes::optimize(graph, disabled_passes_);
-    tables_.narrow(graph);
+  if (fuse_ && prepared.needs_unfused_fallback) {
+    parts.unfused = std::make_unique<runtime::Executor>(
+        is_cached ? unfused_plan(*graph_for(selection).graph) : unfused_plan(graph));
+  }
+  if (is_cached) {
+    passes::optimize_cached(graph, disabled_passes_);
+  } else if (fuse_) {
+    optimize(graph, disabled_passes_);
   }
   passes::run_pass(graph, {"reading narrow tables", passes::read_narrow_tables_in_place});
   passes::widen_remaining_tables(graph);
@@ -113,6 +147,14 @@ Model Compiler::compile(const Selection& selection) {
   plan.row_plans = std::move(row_plans);
   parts.executor = std::make_unique<runtime::Executor>(std::move(plan));
   return Model(std::make_shared<const Model::Compiled>(std::move(parts)));
+}
+
+ops::Precisions precisions_in(const LoadOptions& options, const Program& program) {
+  if (const auto* file = dynamic_cast<const stored::StoredProgram*>(&program)) {
+    return file->precisions(options.precision, options.table_precision);
+  }
+  const Precision products = options.precision.value_or(Precision::kExact);
+  return {.products = products, .tables = options.table_precision.value_or(products)};
 }
 
 Selection selection_in(const LoadOptions& options) {

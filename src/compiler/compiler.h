@@ -9,6 +9,7 @@
 #include "graph/program.h"
 #include "passes/narrow_tables/narrower.h"
 #include "runtime/plan.h"
+#include "stored/program.h"
 
 namespace fuseline {
 
@@ -20,14 +21,26 @@ class Compiler : public std::enable_shared_from_this<Compiler> {
   const CheckedLimits& limits() const { return limits_; }
   Program& program() const { return *program_; }
   ops::Precisions precisions() const { return precisions_; }
+  // Null unless the program is one.
+  stored::StoredProgram* compiled_file() const;
+  // Of the graphs that these options give.
+  std::string cache_key() const { return stored::cache_key(disabled_passes_, precisions_); }
 
   // Any thread may call these.
 
   // The program's graph with its tables narrowed, on which no pass has run.
   SelectedGraph graph_for(const Selection& selection);
   Model compile(const Selection& selection);
+  // Even if this compiler does not fuse.
+  stored::FusedGraph graph_to_cache(const Selection& selection);
 
  private:
+  // Nothing, unless a compiled file has it for these options.
+  std::optional<stored::FusedGraph> cached_graph(const Selection& selection) const;
+  // No pass has run on it yet.
+  stored::FusedGraph graph_to_fuse(const Selection& selection);
+  void optimize(ir::Graph& graph, const std::vector<std::string>& disabled);
+
   std::shared_ptr<Program> program_;
   CheckedLimits limits_;
   ThreadPool threads_;
@@ -37,6 +50,7 @@ class Compiler : public std::enable_shared_from_this<Compiler> {
   passes::TableNarrower tables_;
 };
 
+ops::Precisions precisions_in(const LoadOptions& options, const Program& program);
 Selection selection_in(const LoadOptions& options);
 
 }  // namespace fuseline

@@ -30,6 +30,8 @@ const std::vector<Signature>& signatures_of(const Program& program);
 const Signature* default_signature_of(const Program& program);
 // False if the graph has been stripped of a tensor that the signature names.
 bool has_tensors_of(const Program& program, const Signature& signature);
+// The precision of tables that compile() would choose, which may be a compiled file's own.
+Precision table_precision_of(const Program& program, const LoadOptions& options);
 GraphHints hints_of(Program& program, const LoadOptions& options);
 Outlines outlines_of(Program& program, const LoadOptions& options);
 // The floating dtype with the fewest digits that the graph computes in. At most float32.

@@ -109,4 +109,11 @@ void optimize(ir::Graph& graph, const std::vector<std::string>& disabled) {
   print_if_asked(graph, "end");
 }
 
+void optimize_cached(ir::Graph& graph, const std::vector<std::string>& disabled) {
+  if (find_invalid_node(graph.root()) != nullptr) return;
+  for (const Pass& pass : {standard_passes().back(), kCanonicalize}) {
+    if (std::ranges::count(disabled, pass.name) > 0 || !run_pass(graph, pass)) return;
+  }
+}
+
 }  // namespace fuseline::passes

@@ -20,6 +20,10 @@ struct Pass {
 // In the order that they run. A pass may appear more than once.
 std::span<const Pass> standard_passes();
 
+// The last of them. A compiled file caches a graph without it, as a reader could not check
+// that an ElementwiseChain computes what its region says.
+inline constexpr std::string_view kLastPass = "ElementwiseFusionPass";
+
 // Runs one pass, and verifies the graph if it changed, blaming the pass for any fault.
 bool run_pass(ir::Graph& graph, const Pass& pass);
 
@@ -33,5 +37,7 @@ bool needs_unfused_fallback(const ir::Graph& graph);
 //
 // With FUSELINE_PRINT_IR set to "all" or to a pass's name, prints the graph to stderr after it.
 void optimize(ir::Graph& graph, const std::vector<std::string>& disabled = {});
+// Does the rest for a graph that was optimised without kLastPass.
+void optimize_cached(ir::Graph& graph, const std::vector<std::string>& disabled);
 
 }  // namespace fuseline::passes

@@ -49,7 +49,7 @@ std::span<const Pass> standard_passes() {
       {"LateSimplificationPass", simplify_late},
       {"MaskedRowsPass", skip_masked_rows},
       {kSharedRowsPass, share_columns_of_products},
-      {"ElementwiseFusionPass", fuse_elementwise_chains},
+      {kLastPass, fuse_elementwise_chains},
   };
   return kPasses;
 }

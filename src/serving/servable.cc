@@ -25,7 +25,8 @@ Servable::Servable(std::string name, std::int64_t version, const std::string& fo
   const auto has = [&](const char* file) { return is_file(join_path(folder, file)); };
   if (!has("saved_model.pb") && !has("saved_model.pbtxt") && !internal::holds_model_file(folder)) {
     refuse(Code::kNotFound,
-           "{}: expected saved_model.pb or saved_model.pbtxt, or a Keras file, but found neither",
+           "{}: expected saved_model.pb or saved_model.pbtxt, a Keras file or a compiled file, but "
+           "found none",
            folder);
   }
 
@@ -33,6 +34,12 @@ Servable::Servable(std::string name, std::int64_t version, const std::string& fo
   signatures_ = internal::signatures_of(*program);
   if (signatures_.empty())
     refuse(Code::kNotFound, "{}: the model has no signatures or saved functions", folder);
+
+  const Signature* usual = internal::default_signature_of(*program);
+  if (usual != nullptr && (usual->name == kCallSignature ||
+                           internal::is_compiled_file(internal::graph_file_of(folder)))) {
+    default_signature_ = usual->name;
+  }
 
   std::optional<Model> first;
   for (const Signature& signature : signatures_) {

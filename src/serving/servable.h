@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/default_signature.h"
 #include "fuseline/model.h"
 #include "fuseline/session.h"
 #include "records/rows/schema.h"
@@ -44,6 +45,8 @@ class Servable {
   // All of the file's, whether they can run or not. Sparse and ragged inputs and outputs are listed
   // as their dense components, which is how requests name them.
   const std::vector<Signature>& signatures() const { return signatures_; }
+  // For a request that names none: serving_default, __call__, or what a compiled file says.
+  const std::string& default_signature() const { return default_signature_; }
   const std::map<std::string, Runnable, std::less<>>& runnable() const { return runnable_; }
   // Why each of the others cannot run.
   const std::map<std::string, Status, std::less<>>& unrunnable() const { return unrunnable_; }
@@ -55,6 +58,7 @@ class Servable {
   std::string name_;
   std::int64_t version_;
   std::vector<Signature> signatures_;
+  std::string default_signature_{kServingSignature};
   std::map<std::string, Runnable, std::less<>> runnable_;
   std::map<std::string, Status, std::less<>> unrunnable_;
 };

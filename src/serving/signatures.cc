@@ -61,10 +61,11 @@ std::string_view signature_or_default(std::string_view name) {
 }
 
 std::string_view signature_or_default(const Servable& servable, std::string_view name) {
-  name = signature_or_default(name);
-  if (name != kServingSignature) return name;
-  const Signature* usual = default_signature(servable.signatures());
-  return usual != nullptr && usual->name == kCallSignature ? kCallSignature : name;
+  // Many clients spell the default out.
+  const bool is_default =
+      name.empty() || (name == kServingSignature &&
+                       std::ranges::count(servable.signatures(), name, &Signature::name) == 0);
+  return is_default ? servable.default_signature() : name;
 }
 
 std::string_view method_name(Api api) {

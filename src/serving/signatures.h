@@ -11,7 +11,7 @@ namespace fuseline::serving {
 
 // The name that an empty one stands for.
 std::string_view signature_or_default(std::string_view name);
-// The same, but in a model that was saved without signatures, the default is __call__.
+// The same, but a model that was saved without signatures, or compiled, has a default of its own.
 std::string_view signature_or_default(const Servable& servable, std::string_view name);
 
 // The "method_name" of a signature that is made for kPredict, kClassify or kRegress.

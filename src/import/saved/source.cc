@@ -70,8 +70,8 @@ std::string graph_file_in(const std::string& folder, FindInFolder other_model_in
   }
   if (prefix) return meta_file_of(*prefix);
   fail(ErrorCode::kNotFound,
-       "{}: expected saved_model.pb, saved_model.pbtxt, a Keras file, numbered versions or a file "
-       "named checkpoint in this folder, but found {}",
+       "{}: expected saved_model.pb, saved_model.pbtxt, a Keras file, a compiled file, numbered "
+       "versions or a file named checkpoint in this folder, but found {}",
        folder, other_format_in(folder).value_or("none"));
 }
 

@@ -1,13 +1,11 @@
 #include "ops/tables/table.h"
 
-#include <absl/hash/hash.h>
-#include <absl/strings/string_view.h>
-
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <mutex>
 #include <numeric>
+#include <optional>
 
 #include "core/tensor_values.h"
 #include "core/visit.h"
@@ -16,6 +14,7 @@
 #include "ops/strings/text.h"
 #include "ops/tables/elements.h"
 #include "ops/tables/key_index.h"
+#include "ops/tables/key_list.h"
 
 namespace fuseline::ops {
 namespace {
@@ -38,31 +37,74 @@ std::size_t text_bytes(const Tensor& tensor) {
   return bytes;
 }
 
-// Abseil's own hash of text is faster than the standard one, which it would otherwise call.
-absl::string_view hashable(std::string_view text) { return {text.data(), text.size()}; }
-std::int64_t hashable(std::int64_t number) { return number; }
-
-// Keys of `width` elements each, side by side.
-template <typename T>
-struct KeyList {
-  const T* elements;
-  std::int64_t width;
-
-  const T* operator[](std::int64_t key) const { return elements + key * width; }
-
-  std::uint64_t hash(std::int64_t key) const {
-    std::uint64_t hash = absl::HashOf(hashable((*this)[key][0]));
-    for (std::int64_t i = 1; i < width; ++i) hash = absl::HashOf(hash, hashable((*this)[key][i]));
-    return hash;
-  }
-
-  bool is(std::int64_t key, const T* other) const {
-    for (std::int64_t i = 0; i < width; ++i) {
-      if ((*this)[key][i] != other[i]) return false;
+// Finds each of `given` among the `size` keys that `index` has under hash_of().
+template <typename T, typename Held, typename HashOf>
+void find_keys(const KeyList<T>& given, const Held& held, std::int64_t size, const KeyIndex& index,
+               const HashOf& hash_of, std::span<std::int64_t> entries, DeadlineChecker& deadline) {
+  constexpr bool kIsText = std::is_same_v<T, std::string_view>;
+  std::array<std::uint64_t, kKeysAtOnce> hashes;
+  for (std::int64_t first = 0; first < std::ssize(entries); first += kKeysAtOnce) {
+    const std::int64_t count = std::min(kKeysAtOnce, std::ssize(entries) - first);
+    const std::span<std::int64_t> found = entries.subspan(first, count);
+    for (std::int64_t i = 0; i < count; ++i) {
+      for (std::int64_t k = 0; k < given.width; ++k) {
+        if constexpr (kIsText) {
+          deadline.step(given.element(first + i, k).size());
+        } else {
+          deadline.step();
+        }
+      }
+      index.prefetch(hashes[i] = hash_of(first + i));
     }
-    return true;
+    if (size > kMostCachedKeys) {
+      for (std::int64_t i = 0; i < count; ++i) {
+        const std::int64_t likely = index.find(hashes[i], [](std::int64_t) { return true; });
+        __builtin_prefetch(held.address(found[i] = std::max<std::int64_t>(likely, 0)));
+      }
+      if constexpr (kIsText) {
+        for (const std::int64_t likely : found) {
+          // Texts are compared 32 bytes at a time, which often reaches into the next cache line.
+          const std::string_view text = held.element(likely);
+          const auto start = reinterpret_cast<std::uintptr_t>(text.data());
+          for (const std::uintptr_t byte : {start, start + std::max<std::size_t>(text.size(), 31)})
+            __builtin_prefetch(std::bit_cast<const char*>(byte));
+        }
+      }
+    }
+    for (std::int64_t i = 0; i < count; ++i) {
+      found[i] = index.find(hashes[i],
+                            [&](std::int64_t entry) { return held.is(entry, given, first + i); });
+    }
   }
-};
+}
+
+// Nothing if, under this seed, a search would have to go too far.
+template <typename T>
+std::optional<KeyIndex> flat_index(const KeyList<T>& keys, std::int64_t size, std::uint64_t seed) {
+  KeyIndex index(size);
+  for (std::int64_t entry = 0; entry < size; ++entry) {
+    if (index.insert(keys.flat_hash(entry, seed), entry) >= KeyIndex::kMostStoredProbes) return {};
+  }
+  return index;
+}
+
+void check_sizes(const FlatTable& flat) {
+  const Shape& keys = flat.keys.shape;
+  const Shape& values = flat.values.shape;
+  const DType key = flat.keys.dtype;
+  const auto is_key = [&](const Tensor& reserved) {
+    return reserved.shape() == keys.slice(1, keys.rank());
+  };
+  FL_CHECK((key == DType::kString || key == DType::kInt64 || key == DType::kInt32) &&
+               (keys.rank() == 1 || (keys.rank() == 2 && keys[1] > 0)) && values.rank() > 0 &&
+               values[0] >= keys[0] && values[0] - keys[0] <= kSpareRows &&
+               std::ranges::all_of(flat.reserved_keys, is_key),
+           "table '{}' cannot have the keys {}{} and values of shape {}", flat.name, key, keys,
+           values);
+  FL_CHECK(flat.index.dtype() == DType::kUInt64 && flat.index.size() > 0 &&
+               flat.value_range.min <= flat.value_range.max,
+           "table '{}' has no index, or no range of values", flat.name);
+}
 
 }  // namespace
 
@@ -89,6 +131,8 @@ struct Table::State {
   // A signature may be compiled while another runs, which reads only the rows that it was given.
   std::mutex spare_rows_mutex;
   std::int64_t spare_rows_used = 0;
+  // Of a table from a compiled file. `keys` and `values` then have only their dtypes.
+  std::optional<FlatTable> flat;
 
   bool has_vectors() const {
     return is_floating(values.dtype) && key_shape.rank() == 0 && value_shape.rank() == 1;
@@ -109,50 +153,39 @@ struct Table::State {
   template <typename T>
   bool is_reserved(const KeyList<T>& given, std::int64_t key) const {
     return std::ranges::any_of(reserved_keys, [&](const Tensor& reserved) {
-      return given.is(key, reserved.data<T>().data());
+      return given.is(key, list(reserved.data<T>().data()), 0);
     });
   }
 
   template <typename T>
   void find(const KeyList<T>& given, std::span<std::int64_t> entries,
             DeadlineChecker& deadline) const {
-    constexpr bool kIsText = std::is_same_v<T, std::string_view>;
-    const KeyList<T> held{keys.data<T>(), given.width};
-    std::array<std::uint64_t, kKeysAtOnce> hashes;
-    for (std::int64_t first = 0; first < std::ssize(entries); first += kKeysAtOnce) {
-      const std::int64_t count = std::min(kKeysAtOnce, std::ssize(entries) - first);
-      const std::span<std::int64_t> found = entries.subspan(first, count);
-      for (std::int64_t i = 0; i < count; ++i) {
-        for (const T& element : std::span(given[first + i], given.width)) {
-          if constexpr (kIsText) {
-            deadline.step(element.size());
-          } else {
-            deadline.step();
-          }
-        }
-        index.prefetch(hashes[i] = given.hash(first + i));
-      }
-      if (size > kMostCachedKeys) {
-        for (std::int64_t i = 0; i < count; ++i) {
-          const std::int64_t likely = index.find(hashes[i], [](std::int64_t) { return true; });
-          __builtin_prefetch(held[found[i] = std::max<std::int64_t>(likely, 0)]);
-        }
-        if constexpr (kIsText) {
-          for (const std::int64_t likely : found) {
-            // Texts are compared 32 bytes at a time, which often reaches into the next cache line.
-            const std::string_view text = *held[likely];
-            const auto start = reinterpret_cast<std::uintptr_t>(text.data());
-            for (const std::uintptr_t byte :
-                 {start, start + std::max<std::size_t>(text.size(), 31)})
-              __builtin_prefetch(std::bit_cast<const char*>(byte));
-          }
-        }
-      }
-      for (std::int64_t i = 0; i < count; ++i) {
-        found[i] = index.find(hashes[i],
-                              [&](std::int64_t entry) { return held.is(entry, given[first + i]); });
-      }
+    const auto search = [&](const auto& held, const auto& hash_of) {
+      find_keys(given, held, size, index, hash_of, entries, deadline);
+    };
+    if (!flat)
+      return search(list(keys.data<T>()), [&](std::int64_t key) { return given.hash(key); });
+    const auto flat_hash = [&](std::int64_t key) { return given.flat_hash(key, flat->seed); };
+    if constexpr (std::is_same_v<T, std::string_view>) {
+      search(KeyList<T, JoinedStrings>{flat->keys.strings(), given.width}, flat_hash);
+    } else {
+      search(list(flat->keys.elements.data<T>().data()), flat_hash);
     }
+  }
+
+  void add_flat_index(FlatTable& table) const {
+    // Only keys that were chosen to collide need a second seed.
+    constexpr std::uint64_t kSeeds = 8;
+    for (std::uint64_t attempt = 0; attempt < kSeeds; ++attempt) {
+      table.seed = attempt * kMurmurMultiplier;
+      const std::optional<KeyIndex> made = visit(TableKeyTypes{}, keys.dtype, [&]<typename T>() {
+        return flat_index(list(keys.data<T>()), size, table.seed);
+      });
+      if (!made) continue;
+      table.index = made->slots();
+      return;
+    }
+    fail(ErrorCode::kUnimplemented, "table '{}' has too many keys with one fingerprint", name);
   }
 
   template <typename T>
@@ -184,7 +217,7 @@ struct Table::State {
       if (is_reserved(given, i)) continue;
       const std::uint64_t hash = hashes[i % kKeysAtOnce];
       std::int64_t entry =
-          index.find(hash, [&](std::int64_t known) { return held.is(known, given[i]); });
+          index.find(hash, [&](std::int64_t known) { return held.is(known, given, i); });
       if (entry == kAbsent) {
         index.insert(hash, entry = size++);
         keys.put(entry * given.width, new_keys, i * given.width, given.width);
@@ -260,6 +293,52 @@ Tensor Table::make(std::string_view op_name, const Attrs& attrs,
     state->reserved_keys.push_back(reserved.clone());
   }
   return wrap(DType::kResource, std::unique_ptr<Object>(new Table(std::move(state))));
+}
+
+Tensor Table::over(FlatTable flat) {
+  check_sizes(flat);
+  auto state = std::make_unique<State>();
+  state->name = flat.name;
+  state->key_shape = flat.keys.shape.slice(1, flat.keys.shape.rank());
+  state->value_shape = flat.values.shape.slice(1, flat.values.shape.rank());
+  state->is_mutable = flat.is_mutable;
+  state->is_filled = state->is_sealed = true;
+  state->reserved_keys = flat.reserved_keys;
+  state->size = flat.keys.shape[0];
+  state->keys.dtype = flat.keys.dtype;
+  state->values.dtype = flat.values.dtype;
+  state->index = KeyIndex(flat.index, state->size);
+  state->value_range = flat.value_range;
+  state->values_count_up = flat.values_count_up;
+  if (flat.values.dtype != DType::kString)
+    state->sealed_values = flat.values.first_rows(state->size);
+  state->flat = std::move(flat);
+  return wrap(DType::kResource, std::unique_ptr<Object>(new Table(std::move(state))));
+}
+
+FlatTable Table::flat() const {
+  FL_CHECK(is_sealed() && is_filled(), "table '{}' is still being filled", name());
+  const std::lock_guard lock(state_->spare_rows_mutex);
+  FlatTable flat;
+  if (state_->flat) {
+    flat = *state_->flat;
+  } else {
+    flat = {.name = name(),
+            .is_mutable = state_->is_mutable,
+            .keys = FlatArray::of(keys()),
+            .reserved_keys = state_->reserved_keys,
+            .value_range = value_range(),
+            .values_count_up = values_count_up()};
+    state_->add_flat_index(flat);
+  }
+  if (state_->remake_values) {
+    flat.values = FlatArray::of(values());
+  } else if (!state_->flat) {
+    Shape rows = value_shape();
+    rows.insert(0, size() + state_->spare_rows_used);
+    flat.values = FlatArray::of(state_->values.as_tensor(std::move(rows)));
+  }
+  return flat;
 }
 
 Tensor Table::blank() const {
@@ -354,6 +433,7 @@ void Table::find(const Tensor& keys, std::span<std::int64_t> entries,
 }
 
 Tensor Table::keys() const {
+  if (state_->flat) return state_->flat->keys.tensor();
   Shape shape = key_shape();
   shape.insert(0, size());
   return state_->keys.as_tensor(std::move(shape));
@@ -373,27 +453,40 @@ Tensor Table::values_ending_with(const Tensor& row) const {
                 std::copy_n(remade.bytes(), remade.byte_size(), rows.mutable_bytes()));
     return rows;
   }
-  for (std::int64_t last = size(); last < size() + kSpareRows; ++last) {
-    if (last == size() + state_->spare_rows_used) {
+  // A file has the rows that its signatures asked for, and no room for others.
+  const std::optional<FlatTable>& flat = state_->flat;
+  const std::int64_t end = flat ? flat->values.shape[0] : size() + kSpareRows;
+  for (std::int64_t last = size(); last < end; ++last) {
+    if (!flat && last == size() + state_->spare_rows_used) {
       state_->values.put(last * width, row, 0, width);
       ++state_->spare_rows_used;
     }
-    Tensor rows = state_->values.as_tensor({last + 1, width});
+    Tensor rows =
+        flat ? flat->values.first_rows(last + 1) : state_->values.as_tensor({last + 1, width});
     if (identical(rows.view(last * width, {width}), row)) return rows;
   }
   return {};
 }
 
 Tensor Table::numbered() const {
+  Tensor numbers = Tensor::uninitialized(DType::kInt64, {size()});
+  const std::span<std::int64_t> entries = numbers.mutable_data<std::int64_t>();
+  std::iota(entries.begin(), entries.end(), 0);
+  if (const std::optional<FlatTable>& flat = state_->flat) {
+    return over({.name = name(),
+                 .keys = flat->keys,
+                 .values = FlatArray::of(numbers),
+                 .index = flat->index,
+                 .seed = flat->seed,
+                 .value_range = {0, std::max<std::int64_t>(size() - 1, 0)},
+                 .values_count_up = true});
+  }
   auto state = std::make_unique<State>();
   state->name = name();
   state->is_filled = true;
   state->size = size();
   state->keys = state_->keys;
   state->index = state_->index;
-  Tensor numbers = Tensor::uninitialized(DType::kInt64, {size()});
-  const std::span<std::int64_t> entries = numbers.mutable_data<std::int64_t>();
-  std::iota(entries.begin(), entries.end(), 0);
   state->values.dtype = DType::kInt64;
   state->values.reserve(size(), 0);
   state->values.put(0, numbers, 0, size());
@@ -408,11 +501,18 @@ void Table::replace_values(std::function<Tensor()> remake) {
   state_->remake_values = std::move(remake);
   state_->sealed_values = {};
   state_->values.clear();
+  if (state_->flat) state_->flat->values = {};
+}
+
+std::string_view Table::text_value(std::int64_t position) const {
+  if (state_->flat) return state_->flat->values.strings()[position];
+  return state_->values.data<std::string_view>()[position];
 }
 
 Tensor Table::values() const {
   if (state_->remake_values) return state_->remake_values();
-  if (is_sealed()) return state_->sealed_values;
+  if (state_->sealed_values.defined()) return state_->sealed_values;
+  if (state_->flat) return state_->flat->values.first_rows(size());
   Shape shape = value_shape();
   shape.insert(0, size());
   return state_->values.as_tensor(std::move(shape));

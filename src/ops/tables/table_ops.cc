@@ -169,19 +169,28 @@ class Find final : public Op {
     const bool default_per_key = fallback.shape() == shape;
     if (!default_per_key) expect_shape(fallback, table.value_shape(), "default_value");
 
-    const Tensor values = table.values();
-    const std::size_t width = table.value_shape().element_count() * size_of(values.dtype());
-    std::byte* out = call.allocate(0, values.dtype(), std::move(shape)).mutable_bytes();
+    const std::int64_t width = table.value_shape().element_count();
+    Tensor& result = call.allocate(0, table.value_dtype(), std::move(shape));
     if (width == 0) return;
     DeadlineChecker deadline(call.context());
     Tensor scratch = call.context().allocate(DType::kInt64, {count});
     const std::span<std::int64_t> entries = scratch.mutable_data<std::int64_t>();
     table.find(keys, entries, deadline);
+
+    // The strings of a table in a file have no views to copy.
+    const bool is_text = table.value_dtype() == DType::kString;
+    const Tensor values = is_text ? Tensor() : table.values();
+    const std::size_t bytes = width * size_of(table.value_dtype());
     for (std::int64_t i = 0; i < count; ++i) {
-      const std::byte* found = entries[i] != Table::kAbsent
-                                   ? values.bytes() + entries[i] * width
-                                   : fallback.bytes() + (default_per_key ? i * width : 0);
-      std::memcpy(out + i * width, found, width);
+      std::byte* out = result.mutable_bytes() + i * bytes;
+      if (entries[i] == Table::kAbsent) {
+        std::memcpy(out, fallback.bytes() + (default_per_key ? i * bytes : 0), bytes);
+      } else if (is_text) {
+        for (std::int64_t k = 0; k < width; ++k)
+          reinterpret_cast<std::string_view*>(out)[k] = table.text_value(entries[i] * width + k);
+      } else {
+        std::memcpy(out, values.bytes() + entries[i] * bytes, bytes);
+      }
     }
     call.output() = outliving(table, call.context(), std::move(call.output()));
   }

@@ -153,6 +153,8 @@ void add_model_flags(const Section& flags, ServerOptions& options, Extras& extra
                       "The same for tables alone, or exact; by default as --precision");
   flags.add_list("--limits", "NAME=N,", extras.limits,
                  "call_memory, load_memory, nesting_depth, nodes or setup_timeout");
+  flags.add_switch("--mmap", manager.loader.model.mmap,
+                   "Use a compiled file's tables in place, unread and unchecked");
   flags.add_switch("--enable_model_warmup", manager.loader.warm_up,
                    "Warm up a version before it is served; on unless =false");
   flags.add_number("--num_request_iterations_for_warmup", manager.loader.warm_up_iterations,

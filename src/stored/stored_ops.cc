@@ -1,0 +1,73 @@
+#include "stored/stored_ops.h"
+
+#include <algorithm>
+#include <string>
+
+#include "graph/evaluator.h"
+
+namespace fuseline::stored {
+namespace {
+
+// docs/compiled-file.md specifies each, and the files in tests/data/compiled pin what it computes.
+// To add an op or an attribute is to make a new format.
+constexpr OwnOp kOwnOps[] = {
+    {"DynamicGRU",
+     "has_initial_h has_lengths has_recurrent_bias output_time_major reset_after reverse "
+     "time_major"},
+    {"DynamicLSTM",
+     "forget_bias has_initial_c has_initial_h has_lengths output_time_major reverse time_major"},
+    {"EmbeddingBag",
+     "combiner default_id empty_row max_norm partition prune_ids prune_weights rows shards "
+     "weighted"},
+    {"EmbeddingLookup", "max_norm partition shards"},
+    {"If"},
+    {"Scan", "item_dtypes item_shapes last_only slice_shapes states"},
+    {"TableEntries", "absent"},
+    {"TableOfEntries"},
+    {"TableWithEntries"},
+    {"TableWithoutKeys"},
+    {"UpdateAll", "combine"},
+    {"UpdateRows", "combine"},
+    {"While"},
+    {"Widen"},
+};
+
+const OwnOp* find_own_op(std::string_view name) {
+  const OwnOp* found = std::ranges::find(kOwnOps, name, &OwnOp::name);
+  return found != std::end(kOwnOps) ? found : nullptr;
+}
+
+}  // namespace
+
+std::span<const OwnOp> own_ops() { return kOwnOps; }
+
+ir::Attrs attributes_to_store(const ir::Node& node) {
+  if (!node.traits().internal) return node.attrs();
+  const OwnOp* own = find_own_op(node.op_name());
+  if (own == nullptr) {
+    fail(ErrorCode::kUnimplemented, "{}: a compiled file cannot hold this op", ir::describe(node));
+  }
+  const std::string listed = fmt::format(" {} ", own->attributes);
+  ir::Attrs stored;
+  for (const ir::Attrs::Entry& attribute : node.attrs().entries()) {
+    if (listed.find(fmt::format(" {} ", attribute.name)) != std::string::npos) {
+      stored.set(attribute.name, attribute.value);
+    } else if (!attribute.is_default) {
+      fail(ErrorCode::kUnimplemented, "{}: a compiled file cannot hold the attribute '{}'",
+           ir::describe(node), attribute.name);
+    }
+  }
+  return stored;
+}
+
+ops::OpId stored_op(std::string_view name) {
+  const ops::OpSpec* spec = ops::find_op(name);
+  if (spec == nullptr || (spec->traits.internal && find_own_op(name) == nullptr)) {
+    fail(ErrorCode::kUnimplemented,
+         "the op {} is not supported; a later release of Fuseline may have written this file",
+         name);
+  }
+  return spec->id;
+}
+
+}  // namespace fuseline::stored

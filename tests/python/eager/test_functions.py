@@ -103,7 +103,7 @@ tf.math.top_k(x, 2), tf.nn.top_k(x).indices, tf.math.top_k(x[0], 0, index_type=t
 tf.nn.l2_normalize(x, -1), tf.nn.l2_normalize(x * 0), tf.nn.gelu(x, True), tf.nn.silu(x, 2.0)
 tf.nn.bias_add(x, [1, 2, 3]), tf.nn.bias_add(x[None], [1, 2], "NCW")
 tf.einsum("ij,kj->ik", x, x), tf.einsum("ji", x), tf.einsum("...j, j", x, x[0])
-tf.einsum("ij,kj,kl,l->i", x, x, x, x[0]), tf.einsum("...j,...j,...j", x, x, x)
+tf.einsum("ij,kj,kl,l->i", x, x, x, x[0]), tf.einsum("...j,...j,...j->...", x, x, x)
 tf.strings.to_hash_bucket_fast(tf.ragged.constant([["a", ""], ["é"]]), 1000)
 tf.strings.lower(["AÉ"]), tf.strings.lower("AÉ", "utf-8"), tf.strings.strip([" a b\\n"])
 tf.strings.length(["é"]), tf.strings.length("é", "UTF8_CHAR"), tf.strings.to_number(["1e2"])

@@ -9,8 +9,16 @@ import numpy as np
 from fuseline import _core, nest
 from fuseline._array_ops import convert_to_tensor
 from fuseline._composite_tensor import CompositeTensor
+from fuseline._ragged_tensor import RaggedTensor
+from fuseline._sparse_tensor import SparseTensor
 from fuseline._tensor import Tensor
-from fuseline._type_spec import TensorSpec, TypeSpec, type_spec_from_value
+from fuseline._type_spec import (
+    RaggedTensorSpec,
+    SparseTensorSpec,
+    TensorSpec,
+    TypeSpec,
+    type_spec_from_value,
+)
 
 _Parameter = inspect.Parameter
 _PLAIN_TYPES = frozenset([bool, int, str, bytes, type(None)])
@@ -120,12 +128,21 @@ def arrays_as_tensors(value: Any) -> Any:
     return nest.map_structure(lambda x: convert_to_tensor(x) if needs_conversion(x) else x, value)
 
 
+def _fits(spec: TypeSpec, value: Any) -> bool:
+    # Making a spec would take longer than all the rest of a call. The engine checks the dtypes.
+    if type(value) is RaggedTensor and type(spec) is RaggedTensorSpec:
+        return value.ragged_rank == spec.ragged_rank and spec.shape.is_compatible_with(value.shape)
+    if type(value) is SparseTensor and type(spec) is SparseTensorSpec:
+        return spec.shape.is_compatible_with(value.shape)
+    return spec.is_compatible_with(value)
+
+
 def match(pattern: Any, value: Any, tensors: list[Any]) -> None:
     """Appends what `value` has for each spec in `pattern`. The engine checks a dense tensor."""
     if type(pattern) is TensorSpec:
         tensors.append(value)
     elif isinstance(pattern, TypeSpec):
-        if not pattern.is_compatible_with(value):
+        if not _fits(pattern, value):
             raise TypeError(f"expected {pattern}, found {type_spec_from_value(value)}")
         tensors += pattern._to_components(value)
     elif not nest.is_nested(pattern):

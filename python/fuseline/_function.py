@@ -18,7 +18,7 @@ from fuseline._origin import Origin
 from fuseline._tensor import Tensor
 from fuseline._tensor_array import TensorArray
 from fuseline._type_spec import TensorSpec, TypeSpec, type_spec_from_value
-from fuseline.model import Limits, Model, _assignments, _names
+from fuseline.model import Limits, Model, _assignments, _names, _Precision
 
 _Values = tuple[Any, ...]
 
@@ -233,6 +233,8 @@ def function(
     reduce_retracing: bool = False,
     *,
     threads: int | None = None,
+    precision: _Precision = None,
+    table_precision: _Precision = None,
     fuse: bool = True,
     disable_passes: Iterable[str] = (),
     limits: Limits | None = None,
@@ -262,6 +264,8 @@ def function(
         inputs=None,
         outputs=None,
         threads=threads,
+        precision=precision,
+        table_precision=table_precision,
         fuse=bool(fuse),
         disable_passes=tuple(_names(disable_passes)),
         asset_dirs=(),

@@ -6,9 +6,11 @@
 #include "compiler/internal.h"
 #include "core/check.h"
 #include "eager/convert.h"
+#include "eager/trace/tracing.h"
 #include "fuseline/model_values.h"
 #include "fuseline/ragged_tensor.h"
 #include "fuseline/sparse_tensor.h"
+#include "fuseline/type_spec.h"
 
 namespace fuseline {
 namespace eager {
@@ -103,6 +105,12 @@ Value composite_output(const CompositeSpec& spec, const TensorMap& outputs) {
   try {
     if (spec.kind == CompositeSpec::Kind::kSparse)
       return SparseTensor(parts.at(0), parts.at(1), parts.at(2));
+    if (any_traced(parts)) {
+      // The ops that read traced splits check them, so no assertions need hide them from passes.
+      const int levels = static_cast<int>(parts.size()) - 1;
+      return TypeSpec::ragged({}, parts[0].dtype(), levels, parts.back().dtype())
+          .from_components(parts);
+    }
     Value values = parts.at(0);
     for (std::size_t i = parts.size() - 1; i > 0; --i)
       values = RaggedTensor::from_row_splits(values, parts[i]);

@@ -3,6 +3,7 @@
 #include <array>
 #include <thread>
 
+#include "compiler/internal.h"
 #include "expectations.h"
 
 namespace fuseline::test {
@@ -22,6 +23,7 @@ TEST(Function, FusesOneTraceForAllBatchSizes) {
   EXPECT_TRUE(is(layer(zeros({0, 2})), "float32[0,2]{}"));
   EXPECT_EQ(layer.trace_count(), 1);
   EXPECT_EQ(layer.model().op_counts().at("Dense"), 1);
+  EXPECT_FALSE(internal::batching_obstacle(layer.model()));
   EXPECT_TRUE(is(layer.model().run({{"x", zeros({1, 2})}}).at("y"), "float32[1,2]{0.5, 0}"));
   EXPECT_TRUE(refuses([&] { layer(zeros({1, 3})); }, "argument 'x'", ErrorCode::kBadType));
   EXPECT_TRUE(refuses([&] { layer(); }, "takes 1 arguments", ErrorCode::kBadType));

@@ -299,6 +299,26 @@ def test_preprocessing_around_a_model(saved):
         tf.function(lambda user: saved.run({"word": ["cat"], "user": user}))(X[0])
 
 
+def test_a_models_ragged_output_is_not_checked_again():
+    spec = tf.RaggedTensorSpec([None, None])
+    doubled = tf.function(lambda rows: rows * 2, [spec]).model
+    twice = tf.function(lambda rows: doubled.run({"rows": rows})["output_0"] + 1, [spec])
+    assert twice(tf.ragged.constant([[1.0], []])).to_list() == [[3], []]
+    assert "Assert" not in twice.model.op_counts()
+    with pytest.raises(TypeError, match="expected RaggedTensorSpec"):
+        twice(tf.ragged.constant([[[1.0]]]))
+
+
+def test_a_precision_narrows_the_weights():
+    table = np.random.default_rng(0).normal(size=(1000, 64)).astype(np.float32)
+    ids = tf.ragged.constant([[1, 2], [999]])
+    pooled = tf.function(
+        lambda ids: tf.nn.embedding_lookup_sparse(table, ids, None, "sum"), precision="int8"
+    )
+    np.testing.assert_allclose(pooled(ids), [table[1] + table[2], table[999]], atol=0.05)
+    assert [weights.format for weights in pooled.model.weights] == [tf.int8]
+
+
 def test_a_model_with_state_is_refused(digest_model):
     model = tf.load(digest_model)
     specs = [{key: tf.TensorSpec(s.shape, s.dtype) for key, s in model.inputs.items()}]

@@ -27,10 +27,9 @@ DType Call::dtype() const {
 }
 
 std::optional<DType> Call::declared_dtype() const {
-  constexpr std::string_view kMixed = "mixed_";
+  // It ends such names as "mixed_float16" and "int8_from_float32".
   const std::string policy = layer_->policy();
-  return parse_dtype(
-      std::string_view(policy).substr(policy.starts_with(kMixed) ? kMixed.size() : 0));
+  return parse_dtype(std::string_view(policy).substr(policy.rfind('_') + 1));
 }
 
 Masked Call::input() const {

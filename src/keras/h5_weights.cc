@@ -27,6 +27,7 @@ struct ListedWeight {
 void add_slots(Layer& layer, bool is_trainable, std::string_view scope, const Release& release,
                std::vector<WeightSlot>& slots) {
   for (WeightSpec& spec : weight_specs_of(layer, release)) {
+    if (!spec.is_in_h5) continue;
     slots.push_back({&layer, std::move(spec.name), is_trainable && spec.is_trainable, scope});
   }
   const bool holds_scopes = layer.is_model() || layer.class_name == "Bidirectional";

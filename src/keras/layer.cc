@@ -6,6 +6,7 @@
 #include "core/interruption.h"
 #include "core/messages.h"
 #include "keras/old_names.h"
+#include "keras/quantization.h"
 
 namespace fuseline::keras {
 namespace {
@@ -151,22 +152,19 @@ class ModelReader {
 // The layers' names by class.
 using UnknownLayers = std::map<std::string, std::vector<std::string>>;
 
-void find_unknown(const Layer& layer, UnknownLayers& unknown) {
+void check_needed_layers(const Layer& layer, UnknownLayers& unknown) {
   if (!layer.is_needed) return;
   if (layer.spec == nullptr) {
     const bool is_namesake = find_layer(layer.class_name) != nullptr;
     unknown[(is_namesake ? "a custom " : "") + layer.class_name].push_back("'" + layer.name + "'");
   }
-  for (const Layer& inner : layer.inner) find_unknown(inner, unknown);
+  naming_layer(layer.name, layer.saved_class, [&] { check_quantization(layer.config); });
+  for (const Layer& inner : layer.inner) check_needed_layers(inner, unknown);
 }
 
 }  // namespace
 
-std::string Layer::policy() const {
-  const Datum& dtype = config.get("dtype");
-  const Datum& policy = dtype.is_dict() ? dtype["config"]["name"] : dtype;
-  return policy.is_text() ? policy.text() : "";
-}
+std::string Layer::policy() const { return policy_name(config.get("dtype")); }
 
 bool Layer::holds_state() const {
   return config.flag("stateful") || std::ranges::any_of(inner, &Layer::holds_state);
@@ -181,7 +179,7 @@ Layer read_model(const Datum& config, const Release& release, const Limits& limi
          model.saved_class, kExportAdvice);
   }
   UnknownLayers unknown;
-  find_unknown(model, unknown);
+  check_needed_layers(model, unknown);
   if (unknown.empty()) return model;
   constexpr std::size_t kMostClasses = 100;
   constexpr std::size_t kMostOfAClass = 3;

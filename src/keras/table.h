@@ -14,6 +14,7 @@ struct WeightSpec {
   std::string name;
   bool is_present = true;
   bool is_trainable = true;  // Unless the layer is frozen.
+  bool is_in_h5 = true;      // False for one that only a .keras file may have.
 };
 
 // In the order in which the layer makes them. A file keeps no names that can be relied on, so this

@@ -75,11 +75,6 @@ Outputs Tracer::run(Call& call) {
     if (++call_count_ > limits_.nodes || graph_.node_id_limit() > limits_.nodes) {
       fail(ErrorCode::kResourceExhausted, "the graph is over the limit nodes={}", limits_.nodes);
     }
-    const Datum& dtype = layer.config.get("dtype");
-    if (dtype.class_name().starts_with("Quantized") ||
-        layer.policy().find("_from_") != std::string::npos) {
-      fail(ErrorCode::kUnimplemented, "it is quantized");
-    }
     prepare_arguments(call);
     Outputs outputs = layer.spec->emit(call);
     note_outputs(call, outputs);

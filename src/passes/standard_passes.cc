@@ -6,6 +6,7 @@
 #include "passes/embedding/lookup_pass.h"
 #include "passes/embedding/one_hot_pass.h"
 #include "passes/loops/loop_passes.h"
+#include "passes/mixed/mixed_precision_pass.h"
 #include "passes/pipeline.h"
 #include "passes/products/product_passes.h"
 #include "passes/ragged/ragged_pass.h"
@@ -21,6 +22,10 @@ std::span<const Pass> standard_passes() {
   static constexpr Pass kDense{"DenseFusionPass", fuse_dense_layers};
   static constexpr Pass kPasses[] = {
       {"CanonicalizePass", canonicalize},
+
+      // Models that are narrow already.
+      {kQuantizedDensePass, fuse_quantized_layers},
+      {"MixedPrecisionPass", widen_halves},
 
       // Loops and recurrent layers.
       {"CountedLoopPass", form_scans},

@@ -5,6 +5,7 @@
 #include "keras/layers/axes.h"
 #include "keras/layers/products.h"
 #include "keras/layers/softmax.h"
+#include "keras/quantization.h"
 #include "keras/tracer.h"
 
 namespace fuseline::keras {
@@ -120,6 +121,9 @@ WeightSpecs projection_weights(const Config& config, const Release& /*release*/)
     const bool is_present = name != "gate" || config.flag("use_gate");
     weights.push_back({name + "_dense/kernel", is_present});
     weights.push_back({name + "_dense/bias", is_present && config.flag("use_bias", true)});
+    // The config does not say whether the projections are quantised.
+    weights.push_back(
+        {.name = name + "_dense/kernel_scale", .is_present = is_present, .is_in_h5 = false});
   }
   return weights;
 }
@@ -131,8 +135,12 @@ Value* project_heads(const Call& call, const std::string& name, Value* x, int su
   Ints kernel_shape;
   for (const std::int64_t axis : summed) kernel_shape.push_back(size_or_unknown(x, axis));
   kernel_shape.insert(kernel_shape.end(), shape.begin(), shape.end());
-  Value* kernel = call.weight(name + "_dense/kernel", kernel_shape);
-  Value* y = contract(call, x, summed, kernel, axis_range(0, summed_rank));
+  const int row_axes = rank_of(x) - summed_rank;
+  const std::string rows = axis_letters(0, row_axes);
+  const std::string depth = axis_letters(row_axes, summed_rank);
+  const std::string columns = axis_letters(rank_of(x), static_cast<int>(shape.size()));
+  Value* y = times_kernel(call, fmt::format("{0}{1},{1}{2}->{0}{2}", rows, depth, columns), x,
+                          name + "_dense/kernel", kernel_shape);
   if (!call.config().flag("use_bias", true)) return y;
   return call.add(y, call.weight(name + "_dense/bias", shape));
 }

@@ -36,8 +36,8 @@ struct DenseOptions {
   // Whether to look for columns of x that are the same in every row, and multiply those once.
   bool shares_columns = false;
 
-  DensePositions positions() const {
-    OperandCounter at(2);
+  DensePositions positions(int first = 2) const {
+    OperandCounter at(first);
     return {at.next(has_bias), at.next(has_addend), at.next(has_scale), at.next(has_residual)};
   }
   int mask_position(int operands) const { return has_mask ? operands - 1 : kNoOperand; }

@@ -1,6 +1,7 @@
 #include "core/visit.h"
 #include "ops/axis_map.h"
 #include "ops/linalg/batched_product.h"
+#include "ops/linalg/integer_operand.h"
 #include "ops/math/cast.h"
 #include "ops/operand_checks.h"
 #include "ops/registry.h"
@@ -50,7 +51,9 @@ class MatMul final : public Op {
   void lower(const OperandTypes& in, WeightPacker& packer) override {
     const Tensor& b = in[1].constant;
     const DType dtype = result_dtype_.value_or(b.dtype());
-    if (b.rank() >= 2 && (dtype == b.dtype() || dtype == DType::kFloat32)) {
+    if (in[0].dtype == DType::kInt8 && !transposes_.a && is_integer(dtype) && size_of(dtype) <= 4) {
+      int8_b_ = lower_int8_matrix(in, 1, transposes_.b, packer);
+    } else if (b.rank() >= 2 && (dtype == b.dtype() || dtype == DType::kFloat32)) {
       b_.narrow_or_lower(in, 1, MatrixStack::on_last_axes(b.shape(), transposes_.b), packer);
     }
   }
@@ -65,6 +68,11 @@ class MatMul final : public Op {
                  a.shape().slice(0, a.rank() - 2) == b.shape().slice(0, b.rank() - 2),
              "the batch sizes of {} and {} must be equal", a.shape(), b.shape());
     const Context& context = call.context();
+    if (int8_b_) {
+      const Tensor sums = int8_product(context, a, *int8_b_->weights);
+      call.output() = cast(context, sums, result_dtype_.value_or(DType::kInt8));
+      return;
+    }
     if (!result_dtype_) {
       call.output() = batched_product(context, a, b, transposes_, b_);
       return;
@@ -84,6 +92,7 @@ class MatMul final : public Op {
   Transposes transposes_;
   std::optional<DType> result_dtype_;
   ProductOperand b_;
+  std::shared_ptr<const PackedConstant> int8_b_;
 };
 
 const OpFamily kMatmulFamily{

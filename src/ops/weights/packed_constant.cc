@@ -14,7 +14,9 @@ bool PackedConstant::can_pack(const Tensor& constant, const MatrixStack& stack) 
 
 kernels::SharedWeights PackedConstant::pack(const Tensor& constant, const MatrixStack& stack) {
   const Tensor floats = cast(Context(), constant, DType::kFloat32);
-  const auto layout = kernels::PackedLayout::for_this_cpu(stack.rows, stack.columns);
+  using enum kernels::WeightFormat;
+  const auto layout = kernels::PackedLayout::for_this_cpu(
+      stack.rows, stack.columns, constant.dtype() == DType::kInt8 ? kExactInt8 : kFloat32);
   const std::int64_t count = stack.count();
   auto packed = std::make_shared<kernels::PackedWeights>(
       layout, count, allocate_lasting(count * layout.byte_size()));

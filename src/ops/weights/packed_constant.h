@@ -5,7 +5,8 @@
 
 namespace fuseline::ops {
 
-// A floating constant that exists only in packed form. Nothing is lost, so it can be unpacked.
+// A floating or int8 constant that exists only in packed form. Nothing is lost, so it can be
+// unpacked.
 struct PackedConstant {
   DType dtype;
   Shape shape;

@@ -17,7 +17,7 @@ StoredConstant::StoredConstant(Tensor constant)
 
 Tensor StoredConstant::get() {
   const std::lock_guard lock(mutex_);
-  if (!is_floating(dtype_)) return *held_;
+  if (!is_floating(dtype_) && dtype_ != DType::kInt8) return *held_;
   std::shared_ptr<const Tensor> elements = lent_.lock();
   if (!elements) lent_ = elements = std::make_shared<const Tensor>(remake_());
   return Tensor::borrow(dtype_, shape_, elements->bytes(), elements);

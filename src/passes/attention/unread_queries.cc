@@ -29,8 +29,8 @@ bool is_plain_arithmetic(const ir::Node& node) {
     return operand->type().dtype == DType::kString;
   };
   const bool is_known =
-      node.traits().elementwise ||
-      node.is_any({"Attention"_op, "BiasAdd"_op, "Dense"_op, "Einsum"_op, "LayerNorm"_op});
+      node.traits().elementwise || node.is_any({"Attention"_op, "BiasAdd"_op, "Dense"_op,
+                                                "Einsum"_op, "LayerNorm"_op, "QuantizedDense"_op});
   return is_known && node.purity() == ops::Purity::kPure &&
          node.output()->type().dtype == DType::kFloat32 &&
          std::ranges::none_of(node.operands(), is_text);

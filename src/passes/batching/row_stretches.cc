@@ -107,7 +107,8 @@ class StretchFinder {
     for (int i = 0; i < node.operand_count(); ++i) {
       const Dependence& operand = analysis_[node.operand(i).value];
       if (operand.is(Kind::kShared) && operand.type.rank() >= 2 &&
-          is_floating(operand.type.dtype) && map[ops::In(i)].passes_to.empty()) {
+          (is_floating(operand.type.dtype) || operand.type.dtype == DType::kInt8) &&
+          map[ops::In(i)].passes_to.empty()) {
         bytes += usual_value(operand.type.element_count()) * size_of(operand.type.dtype);
       }
     }

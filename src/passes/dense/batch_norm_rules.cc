@@ -112,7 +112,8 @@ bool expand_batch_norm(ir::Node& root, Rewriter& rewriter) {
 
 bool fold_into_previous_dense(ir::Node& root, Rewriter& rewriter) {
   const ir::Value* source = affine_source(*root.output());
-  if (source == nullptr || source->made_by("Dense"_op) == nullptr) return false;
+  if (source == nullptr || source->node() == nullptr || !is_dense_layer(*source->node()))
+    return false;
   const std::optional<ChannelAffine> affine = affine_ending_in(*root.output());
   if (!affine) return false;
   std::optional<DenseLayer> layer = DenseLayer::linear_before(*affine->input.value, root);

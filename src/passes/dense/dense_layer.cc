@@ -6,7 +6,10 @@ namespace fuseline::passes {
 
 DenseLayer DenseLayer::of(const ir::Node& dense) {
   const auto options = ops::DenseOptions::of(dense.attrs());
-  const ops::DensePositions at = options.positions();
+  const bool is_quantized = dense.is("QuantizedDense"_op);
+  const ops::DensePositions at =
+      is_quantized ? options.positions(ops::kFirstQuantizedTerm) : options.positions();
+  ops::AttrReader attrs(dense.attrs());
   return {.x = dense.operand("x"_in),
           .w = dense.operand("w"_in),
           .bias = dense.operand_if_any(at.bias),
@@ -15,12 +18,18 @@ DenseLayer DenseLayer::of(const ir::Node& dense) {
           .residual = dense.operand_if_any(at.residual),
           .activation = options.activation,
           .alpha = options.alpha,
-          .name = dense.name()};
+          .name = dense.name(),
+          .w_scales = is_quantized ? dense.operand("w_scales"_in) : ir::Operand(),
+          .quantizer = ops::read_abs_max(attrs)};
 }
 
 std::optional<DenseLayer> DenseLayer::before(const ir::Value& value, const ir::Node& reader) {
-  const ir::Node* dense = sole_producer(value, "Dense"_op, reader);
-  return dense != nullptr ? std::optional(of(*dense)) : std::nullopt;
+  const ir::Node* dense = value.node();
+  if (dense == nullptr || !is_dense_layer(*dense) ||
+      sole_producer(value, dense->op(), reader) == nullptr) {
+    return std::nullopt;
+  }
+  return of(*dense);
 }
 
 std::optional<DenseLayer> DenseLayer::linear_before(const ir::Value& value,
@@ -31,7 +40,7 @@ std::optional<DenseLayer> DenseLayer::linear_before(const ir::Value& value,
 
 bool DenseLayer::replace(ir::Node& root, Rewriter& rewriter) const {
   ir::Operands operands{x, w};
-  for (const ir::Operand& term : {bias, addend, scale, residual}) {
+  for (const ir::Operand& term : {w_scales, bias, addend, scale, residual}) {
     if (term) operands.push_back(term);
   }
   const ops::DenseOptions options{.has_bias = static_cast<bool>(bias),
@@ -42,7 +51,10 @@ bool DenseLayer::replace(ir::Node& root, Rewriter& rewriter) const {
                                   .alpha = alpha};
   // Errors are about the product's operands, so they name the product.
   rewriter.set_name(name);
-  Rewriter::replace(root.output(), rewriter.op("Dense"_op, operands, options.to_attrs()));
+  const ir::Attrs attrs = options.to_attrs();
+  Rewriter::replace(root.output(), w_scales ? rewriter.op("QuantizedDense"_op, operands,
+                                                          ops::with_abs_max(attrs, quantizer))
+                                            : rewriter.op("Dense"_op, operands, attrs));
   return true;
 }
 

@@ -2,12 +2,16 @@
 
 #include <optional>
 
-#include "ops/linalg/dense.h"
+#include "ops/linalg/quantized_dense.h"
 #include "passes/rewriter.h"
 
 namespace fuseline::passes {
 
-// A Dense node taken apart, for a rule to change and build again.
+inline bool is_dense_layer(const ir::Node& node) {
+  return node.is_any({"Dense"_op, "QuantizedDense"_op});
+}
+
+// A Dense or QuantizedDense node taken apart, for a rule to change and build again.
 struct DenseLayer {
   ir::Operand x;
   ir::Operand w;
@@ -19,6 +23,9 @@ struct DenseLayer {
   kernels::Activation activation = kernels::Activation::kLinear;
   float alpha = ops::DenseOptions().alpha;
   std::string_view name;
+  // Null unless it is a QuantizedDense, which takes no addend.
+  ir::Operand w_scales{};
+  kernels::AbsMax quantizer{};
 
   static DenseLayer of(const ir::Node& dense);
   // The layer that makes `value`, if `reader` alone reads it.

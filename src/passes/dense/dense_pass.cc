@@ -87,7 +87,7 @@ bool absorb_term(ir::Node& root, Rewriter& rewriter) {
       layer->bias = term;
     } else if (!layer->bias && is_bias_for(term->type(), product)) {
       layer->bias = term;
-    } else if (!layer->addend && provably_same_shape(term->type(), product)) {
+    } else if (!layer->addend && !layer->w_scales && provably_same_shape(term->type(), product)) {
       layer->addend = term;
     } else {
       continue;
@@ -123,7 +123,7 @@ bool absorb_activation(ir::Node& root, Rewriter& rewriter) {
 // max(x, slope * x)
 bool absorb_leaky_maximum(ir::Node& root, Rewriter& rewriter) {
   using namespace ir::patterns;
-  static const ir::Pattern sum = op("Dense"_op).as("sum");
+  static const ir::Pattern sum = either({op("Dense"_op), op("QuantizedDense"_op)}).as("sum");
   static const ir::Pattern leaky_relu = maximum(sum, (sum * constant("slope")).as("inner"));
   const ir::Match found = ir::match(root.output(), leaky_relu);
   if (!found || found["sum"]->uses().size() != 2 || found["inner"]->uses().size() != 1)

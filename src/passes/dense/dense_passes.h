@@ -7,6 +7,11 @@
 // The passes over ordinary float32 arithmetic, in the order that they must run.
 namespace fuseline::passes {
 
+// The steps of a product that Keras has quantised to int8 become one QuantizedDense. From then on
+// it takes its bias and activation as a Dense does.
+inline constexpr std::string_view kQuantizedDensePass = "QuantizedDensePass";
+bool fuse_quantized_layers(ir::Graph& graph);
+
 // Each spelling of layer normalisation becomes one LayerNorm.
 bool fuse_layer_norms(ir::Graph& graph);
 

@@ -89,16 +89,6 @@ std::optional<EinsumLayer> as_einsum_layer(const ir::Node& einsum) {
   return layer;
 }
 
-// `value` with its first `kept` axes as they are, and these sizes after them.
-ir::Operand regrouped(Rewriter& rewriter, ir::Operand value, int kept, const Shape& sizes) {
-  std::vector<ops::SizeRecipe::Term> terms;
-  terms.reserve(kept + sizes.rank());
-  for (int axis = 0; axis < kept; ++axis) terms.push_back({.factors = {{false, 0, axis}}});
-  for (const std::int64_t size : sizes) terms.push_back({.scale = size, .factors = {}});
-  return rewriter.op("ReshapeToSizes"_op, {value},
-                     {{"sizes", ops::SizeRecipe(std::move(terms)).text()}});
-}
-
 ir::Operand with_flat_depth(Rewriter& rewriter, const EinsumLayer& layer) {
   ir::Operand x = layer.x;
   for (int i = 0; i < layer.unit_axes; ++i) {
@@ -131,6 +121,15 @@ ir::Value* layer_regrouped_by(const ir::Node& reshape) {
 }
 
 }  // namespace
+
+ir::Operand regrouped(Rewriter& rewriter, ir::Operand value, int kept, const Shape& sizes) {
+  std::vector<ops::SizeRecipe::Term> terms;
+  terms.reserve(kept + sizes.rank());
+  for (int axis = 0; axis < kept; ++axis) terms.push_back({.factors = {{false, 0, axis}}});
+  for (const std::int64_t size : sizes) terms.push_back({.scale = size, .factors = {}});
+  return rewriter.op("ReshapeToSizes"_op, {value},
+                     {{"sizes", ops::SizeRecipe(std::move(terms)).text()}});
+}
 
 bool lower_einsum_to_product(ir::Node& root, Rewriter& rewriter) {
   const std::optional<EinsumLayer> layer = as_einsum_layer(root);

@@ -63,7 +63,7 @@ class GatedExpansion {
       return {{constant->item<float>()}};
     }
     nodes_.push_back(node);
-    if (x_ == nullptr && node->is("Dense"_op)) x_ = node;
+    if (x_ == nullptr && is_dense_layer(*node)) x_ = node;
     if (node == x_) return {{1, 1}};
     if (is_gate_op(*node)) return {{1, 0, node}};
     if (node->is("Neg"_op)) return multiplied_out(terms_of(*node->input().value), {{-1}});

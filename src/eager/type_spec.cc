@@ -110,8 +110,8 @@ Value ragged_from(std::span<const Tensor> components, const PartialShape& shape)
     const Tensor& splits = components[level];
     eager::RaggedParts parts = eager::RaggedParts::of(values);
     if (splits.is_traced()) {
-      const eager::Size items = parts.rows();
-      parts = group({eager::cast_tensor(splits, DType::kInt64), items}, std::move(parts));
+      parts = group(eager::RowPartition::from_splits(eager::cast_tensor(splits, DType::kInt64)),
+                    std::move(parts));
       parts.splits_dtype = splits.dtype();
     } else {
       parts = RaggedTensor::from_row_splits(values, splits).parts();

@@ -108,7 +108,7 @@ void expect_same_batch(const RaggedParts& params, const RaggedParts& indices, in
 RaggedParts repeated_along(const RaggedParts& params, RaggedParts indices, int batch_dims,
                            int axis) {
   if (batch_dims == 0) {
-    const Tensor first = zeros(shape_tensor({{params.partitions[axis - 1].rows()}}), DType::kInt64);
+    const Tensor first = zeros(shape_tensor({{params.partitions[axis - 1].rows}}), DType::kInt64);
     return params.around(axis - 1, indices.expanded(0).take_rows(first));
   }
   indices = indices.deepened(batch_dims - 1);

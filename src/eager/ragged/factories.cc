@@ -50,7 +50,6 @@ RaggedTensor finish(RowPartition partition, RaggedParts values, DType splits_dty
   FL_CHECK(eager::require_equal({&partition.items, 1}, {&count, 1},
                                 "the rows must hold as many values as there are"),
            "the rows hold {} values, but there are {}", partition.items.number(), count.number());
-  partition.items = count;
   values.splits_dtype = splits_dtype;
   return group(std::move(partition), std::move(values)).to_ragged();
 }
@@ -82,7 +81,7 @@ RaggedParts cut_rows(const Tensor& tensor, const Tensor& lengths) {
   const Tensor starts = whole.partitions[0].starts();
   const eager::Runs kept =
       eager::runs(starts, starts + minimum(maximum(lengths, 0), eager::dim_of(tensor, 1).tensor()));
-  return group(RowPartition::from_runs(kept), whole.inner(1).take_rows(kept.positions));
+  return group({kept.splits, whole.rows()}, whole.inner(1).take_rows(kept.positions));
 }
 
 Tensor rises(const Tensor& numbers) {
@@ -99,7 +98,7 @@ RaggedTensor RaggedTensor::from_row_splits(const Value& values, const Value& row
   const Tensor first = eager::element_of(splits, 0).tensor();
   require_each(first, equal(first, 0), "`row_splits` must start with 0");
   eager::require(rises(splits), "`row_splits` must not decrease");
-  return finish({splits, eager::last_of(splits)}, read_values(values), dtype);
+  return finish(RowPartition::from_splits(splits), read_values(values), dtype);
 }
 
 RaggedTensor RaggedTensor::from_row_lengths(const Value& values, const Value& row_lengths) {

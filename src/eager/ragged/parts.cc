@@ -20,22 +20,22 @@ constinit const SharedOp kFill("Fill"_op);
 
 }  // namespace
 
+RowPartition RowPartition::from_splits(const Tensor& splits) {
+  return {splits, dim_of(splits, 0) - 1, last_of(splits)};
+}
+
 RowPartition RowPartition::from_lengths(const Tensor& lengths) {
   const Tensor splits = concat({Tensor::zeros(DType::kInt64, {1}), cumsum(lengths)}, 0);
-  return {splits, last_of(splits)};
+  return {splits, dim_of(lengths, 0), last_of(splits)};
 }
 
 RowPartition RowPartition::from_row_ids(const Tensor& ids, const Size& rows) {
   const Tensor no_weights = Tensor::zeros(DType::kInt64, {0});
-  return {from_lengths(apply(kBincount, ids, rows.tensor(), no_weights)).splits, dim_of(ids, 0)};
-}
-
-RowPartition RowPartition::from_runs(const Runs& runs) {
-  return {runs.splits, dim_of(runs.positions, 0)};
+  return from_lengths(apply(kBincount, ids, rows.tensor(), no_weights));
 }
 
 RowPartition RowPartition::uniform(const Size& rows, const Size& length) {
-  return {positions(rows + 1) * length.tensor(), rows * length, length};
+  return {positions(rows + 1) * length.tensor(), rows, rows * length, length};
 }
 
 Tensor RowPartition::lengths() const { return limits() - starts(); }
@@ -150,7 +150,7 @@ RaggedParts RaggedParts::expanded(int axis) const {
     result.partitions.insert(result.partitions.begin(), RowPartition::uniform(1, rows()));
   } else {
     result.partitions.insert(result.partitions.begin() + axis - 1,
-                             RowPartition::uniform(partitions[axis - 1].rows(), 1));
+                             RowPartition::uniform(partitions[axis - 1].rows, 1));
   }
   return result;
 }
@@ -167,11 +167,10 @@ RaggedParts RaggedParts::take_rows(const Tensor& picked) const {
                                          {"OUTPUT_RAGGED_RANK", ragged_rank()}}),
          inputs, outputs);
 
-  RaggedParts taken{partitions, outputs.back(), splits_dtype};
-  for (int level = 0; level < ragged_rank(); ++level) {
-    taken.partitions[level].splits = outputs[level];
-    taken.partitions[level].items =
-        dim_of(outputs[level + 1], 0) - (level + 1 < ragged_rank() ? 1 : 0);
+  RaggedParts taken{{}, outputs.back(), splits_dtype};
+  for (int level = ragged_rank() - 1; level >= 0; --level) {
+    const Size rows = level == 0 ? dim_of(picked, 0) : dim_of(outputs[level], 0) - 1;
+    taken = group({outputs[level], rows, 0, partitions[level].uniform_length}, std::move(taken));
   }
   return taken;
 }
@@ -194,6 +193,7 @@ Tensor RaggedParts::padded(const Value& default_value, const Tensor& shape) cons
 }
 
 RaggedParts group(RowPartition partition, RaggedParts values) {
+  partition.items = values.rows();
   values.partitions.insert(values.partitions.begin(), std::move(partition));
   return values;
 }

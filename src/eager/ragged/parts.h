@@ -15,17 +15,18 @@ namespace fuseline::eager {
 
 struct RowPartition {
   Tensor splits;  // int64, from 0, non-decreasing.
-  Size items;     // The last split. Passes can follow it better as a size of the values.
+  // The splits say both, but passes can follow them better as the sizes of other tensors.
+  Size rows;
+  Size items = 0;  // group() sets it.
   std::optional<Size> uniform_length{};
 
   // None checks its argument.
+  static RowPartition from_splits(const Tensor& splits);
   static RowPartition from_lengths(const Tensor& lengths);
   // `ids` are in order, and in [0, rows).
   static RowPartition from_row_ids(const Tensor& ids, const Size& rows);
-  static RowPartition from_runs(const Runs& runs);
   static RowPartition uniform(const Size& rows, const Size& length);
 
-  Size rows() const { return dim_of(splits, 0) - 1; }
   Tensor starts() const { return all_but_last(splits); }
   Tensor limits() const { return all_but_first(splits); }
   Tensor lengths() const;
@@ -58,7 +59,7 @@ struct RaggedParts {
   int ragged_rank() const { return static_cast<int>(partitions.size()); }
   int rank() const { return ragged_rank() + flat.rank(); }
   bool is_traced() const;
-  Size rows() const { return partitions.empty() ? dim_of(flat, 0) : partitions[0].rows(); }
+  Size rows() const { return partitions.empty() ? dim_of(flat, 0) : partitions[0].rows; }
   // With the length of the longest row for each ragged dimension.
   Sizes bounding_sizes() const;
   // For each item at level `last`, the item at level `first` that holds it.

@@ -21,8 +21,8 @@ Value RaggedTensor::values() const { return parts_->inner(1).to_value(); }
 const Tensor& RaggedTensor::flat_values() const { return parts_->flat; }
 
 Shape RaggedTensor::shape() const {
-  const std::int64_t splits = parts_->partitions[0].splits.shape()[0];
-  Shape sizes{splits < 0 ? -1 : splits - 1};
+  const Size& rows = parts_->partitions[0].rows;
+  Shape sizes{rows.is_known() ? rows.number() : -1};
   for (const RowPartition& partition : parts_->partitions) {
     const std::optional<Size>& length = partition.uniform_length;
     sizes.push_back(length && length->is_known() ? length->number() : -1);

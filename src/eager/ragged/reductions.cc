@@ -51,7 +51,7 @@ RaggedParts reduce_axis(const Reduction& reduction, const RaggedParts& input, in
   }
   const RowPartition& reduced = input.partitions[axis - 1];
   Tensor targets = reduced.row_ids();
-  Size count = reduced.rows();
+  Size count = reduced.rows;
   RaggedParts merged{.splits_dtype = input.splits_dtype};
   for (int level = axis; level < levels; ++level) {
     merged.partitions.push_back(overlay(input.partitions[level], targets, count));

@@ -118,7 +118,7 @@ RaggedParts within_rows(const RaggedParts& parts, Key key) {
   const Bounds slice = as_bounds(key[0]);
   if (picks_all(slice)) return parts.around(1, within_rows(parts.inner(1), key.subspan(1)));
   const Runs picked = pick(slice, rows.starts(), rows.limits());
-  RowPartition cut = RowPartition::from_runs(picked);
+  RowPartition cut{picked.splits, rows.rows};
   if (rows.uniform_length) {
     cut.uniform_length = eager::dim_of(pick_among(slice, *rows.uniform_length), 0);
   }

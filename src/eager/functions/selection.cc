@@ -75,9 +75,11 @@ Tensor boolean_mask(const Tensor& tensor, const Tensor& mask, std::optional<int>
     fail(ErrorCode::kBadValue, "a mask of shape {} does not fit shape {} at axis {}", mask.shape(),
          tensor.shape(), first);
   }
-  const Sizes rows = joined(joined(dims_of(tensor, 0, first), {element_count_of(mask)}),
-                            dims_of(tensor, first + mask.rank(), tensor.rank()));
-  return apply(kGather, mask.rank() == 1 ? tensor : reshaped(tensor, rows), true_positions(mask),
+  const auto with_mask_axes_joined = [&] {
+    return reshaped(tensor, joined(joined(dims_of(tensor, 0, first), {element_count_of(mask)}),
+                                   dims_of(tensor, first + mask.rank(), tensor.rank())));
+  };
+  return apply(kGather, mask.rank() == 1 ? tensor : with_mask_axes_joined(), true_positions(mask),
                int_scalar(first));
 }
 

@@ -284,7 +284,7 @@ def saved(tmp_path_factory):
     return tf.load(path)
 
 
-def test_preprocessing_around_a_model(saved):
+def test_preprocessing_around_a_model(saved, tmp_path):
     @tf.function(input_signature=[tf.TensorSpec([None], tf.string), tf.TensorSpec([2], tf.int32)])
     def score(text, user):
         words = {"word": tf.strings.lower(tf.strings.strip(text))}
@@ -293,6 +293,9 @@ def test_preprocessing_around_a_model(saved):
 
     assert listed(score([" Dog", "?", "CAT"], [10, 1])) == {"score": [37, 0, 13]}
     assert score.model.op_counts()["LookupTableFindV2"] == 1
+    score.model.save(tmp_path / "whole.fuseline")
+    again = pickle.loads(pickle.dumps(tf.load(tmp_path / "whole.fuseline")))
+    assert again.run({"text": ["Cat"], "user": [10, 1]})["score"].tolist() == [13]
     with pytest.raises(InvalidArgumentError, match="input 'user' is missing"):
         tf.function(lambda word: saved.run({"word": word}))(tf.constant(["cat"]))
     with pytest.raises(InvalidArgumentError, match="input 'user': expected the shape"):

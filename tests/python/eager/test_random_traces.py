@@ -100,7 +100,7 @@ def block(rng, depth, keeps_rows):
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_random_programs(agree, seed):
+def test_random_programs(agree, seed, tmp_path):
     rng = np.random.default_rng(seed)
     program = block(rng, 2, False)
     matrix = fuseline.TensorSpec([None, WIDTH])
@@ -112,6 +112,9 @@ def test_random_programs(agree, seed):
         )
         for fuse in (True, False)
     ]
+    traces[0].model.save(tmp_path / "traced.fuseline")
+    saved = fuseline.load(tmp_path / "traced.fuseline")
+    traces.append(lambda x, y, n: saved.run({"x": x, "y": y, "n": n})["output_0"])
     for rows, other_rows, n in (3, 2, 3), (0, 1, 1), (1, 3, 0):
         x, y = (rng.normal(size=(size, WIDTH)).astype(np.float32) for size in (rows, other_rows))
 

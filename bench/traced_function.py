@@ -100,6 +100,14 @@ def main() -> None:
         cells = " | ".join(f"{seconds * 1e6:,.1f}" for seconds in times)
         print(f"| {rows} | {cells} | {max(times[1:]) / times[0] - 1:.0%} |")
 
+    x = fuseline.ones([1, 4])
+    specs = [fuseline.TensorSpec([None, 4])] * 2
+    sums = [fuseline.function(lambda x, y: x + y, signature) for signature in (specs, None)]
+    declared, found = best_seconds([functools.partial(add, x, x) for add in sums], rounds)
+    print(
+        f"\nA traced x + y: {declared * 1e6:.1f} us, or {found * 1e6:.1f} with no input signature"
+    )
+
 
 if __name__ == "__main__":
     main()

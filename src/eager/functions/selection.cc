@@ -138,6 +138,7 @@ class Bounds {
   Tensor vector(DType dtype) const {
     if (tensors_.empty()) return index_tensor(numbers_, {std::ssize(numbers_)}, dtype);
     Tensors scalars;
+    scalars.reserve(numbers_.size());
     for (const std::int64_t number : numbers_) scalars.push_back(Size(number).tensor(dtype));
     for (const auto& [position, scalar] : tensors_) scalars[position] = cast_tensor(scalar, dtype);
     return run_op<1>(instantiate("Pack"_op), scalars)[0];

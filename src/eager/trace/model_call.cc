@@ -143,11 +143,13 @@ TensorMap record_model_call(const Model& model, const TensorMap& inputs,
   }
   const std::unique_ptr<ir::Graph> graph = graph_of(compiled.parts());
   ir::Operands results;
+  results.reserve(wanted.size());
   for (const std::size_t position : wanted) results.push_back(graph->root().results()[position]);
   graph->root().set_results(results);
   drop_missing_inputs(graph->root(), signature, arguments);
 
   ir::Operands operands;
+  operands.reserve(arguments.size());
   for (const Tensor& argument : arguments) {
     operands.emplace_back(argument.defined() ? trace.value_of(argument) : nullptr);
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <numeric>
 
 #include "eager/convert.h"
 #include "eager/run_op.h"
@@ -128,8 +129,8 @@ void require(const Tensor& condition, std::string_view message) {
     FL_CHECK(std::ranges::all_of(condition.data<bool>(), std::identity()), "{}", message);
     return;
   }
-  ops::Ints axes;
-  for (int axis = 0; axis < condition.rank(); ++axis) axes.push_back(axis);
+  ops::Ints axes(condition.rank());
+  std::iota(axes.begin(), axes.end(), 0);
   const Tensor holds =
       axes.empty() ? condition : apply(instantiate("All"_op), condition, int_vector(axes));
   run_op<0>(instantiate("Assert"_op), std::array{holds, Tensor::scalar(message)});

@@ -165,7 +165,7 @@ def is_covered(specs: Any, pattern: Any) -> bool:
     if isinstance(specs, TypeSpec):
         return specs.is_subtype_of(pattern)
     if not nest.is_nested(specs):
-        return key_of(specs, []) == key_of(pattern, [])
+        return bool(key_of(specs, []) == key_of(pattern, []))
     if type(specs) is not type(pattern) or list(nest._keys(specs)) != list(nest._keys(pattern)):
         return False
     return all(is_covered(specs[key], pattern[key]) for key in nest._keys(specs))

@@ -326,7 +326,7 @@ def _all_fit(a: Any, b: Any, fits: Callable[[Any, Any], bool]) -> bool:
         return len(a) == len(b) and all(_all_fit(x, y, fits) for x, y in zip(a, b, strict=True))
     if isinstance(a, Mapping) and isinstance(b, Mapping):
         return a.keys() == b.keys() and all(_all_fit(a[name], b[name], fits) for name in a)
-    return _key(a) == _key(b)
+    return bool(_key(a) == _key(b))
 
 
 def _common(a: Any, b: Any) -> Any:

@@ -18,8 +18,8 @@ endif()
 include(cmake/Dependencies.cmake)
 
 # Each layer depends only on those before it. src/c_api makes one library of these.
-set(fuseline_engine_layers core base kernels ops graph import keras stored passes runtime compiler eager
-                           records diagnostics)
+set(fuseline_engine_layers core base kernels ops graph import keras stored passes runtime compiler
+                           eager extension records diagnostics)
 foreach(layer ${fuseline_engine_layers} c_api serving cli)
   add_subdirectory(src/${layer})
 endforeach()

@@ -8,3 +8,5 @@ endfunction()
 
 fuseline_example(masked_tensor "mean warmth: float32.2.{2, 2}")
 fuseline_example(quantized_table "within 1% of the float table: yes")
+fuseline_example(custom_op "Mish gives float32.1,3.{0, 20, 40}")
+set_tests_properties(example_custom_op PROPERTIES WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

@@ -303,6 +303,10 @@ void bind_model(nb::module_& module) {
       .def("saved_node_count", &Model::saved_node_count);
   nb::class_<LoadOptions>(module, "LoadOptions")
       .def("set_precisions", set_precisions, arg("products").none(), arg("tables").none())
+      .def("set_extensions",
+           [](LoadOptions& options, std::vector<Extension> extensions) {
+             options.extensions = std::move(extensions);
+           })
       .def("__init__", make_load_options, arg("signature").none(), arg("tags").none(),
            arg("inputs").none(), arg("outputs").none(), arg("threads").none(), arg("fuse"),
            arg("disable_passes"), arg("asset_dirs"), arg("limits"), arg("mmap"));

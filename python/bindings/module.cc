@@ -2,6 +2,7 @@
 
 #include "bindings/diagnostics.h"
 #include "bindings/errors.h"
+#include "bindings/extension.h"
 #include "bindings/function.h"
 #include "bindings/model.h"
 #include "bindings/settings.h"
@@ -18,6 +19,7 @@ NB_MODULE(_core, module) {
   fuseline::python::bind_values(module);
   fuseline::python::bind_functions(module);
   fuseline::python::bind_settings(module);
+  fuseline::python::bind_extension(module);
   fuseline::python::bind_model(module);
   fuseline::python::bind_tracing(module);
   fuseline::python::bind_tables(module);

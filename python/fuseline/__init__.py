@@ -69,6 +69,8 @@ from fuseline._array_ops import (
 from fuseline._composite_tensor import CompositeTensor
 from fuseline._control_flow import cond, while_loop
 from fuseline._core import __version__
+from fuseline._extension import Extension
+from fuseline._extension_calls import MatchedTensor
 from fuseline._function import ConcreteFunction, Function, function
 from fuseline._name_scope import get_current_name_scope, name_scope
 from fuseline._ragged_tensor import RaggedTensor
@@ -161,10 +163,12 @@ __all__ = [
     "CompositeTensor",
     "ConcreteFunction",
     "DType",
+    "Extension",
     "FeatureSpec",
     "Function",
     "Fusion",
     "Limits",
+    "MatchedTensor",
     "Model",
     "NearMiss",
     "RaggedTensor",

@@ -13,6 +13,7 @@ from fuseline._arguments import Parameters
 from fuseline._array_ops import convert_to_tensor, ensure_shape
 from fuseline._composite_tensor import CompositeTensor
 from fuseline._control_flow import with_tensors
+from fuseline._extension import Extension, keeping_causes, snapshots_of
 from fuseline._name_scope import name_scope
 from fuseline._origin import Origin
 from fuseline._tensor import Tensor
@@ -44,7 +45,8 @@ class ConcreteFunction:
             return ports, [leaf for leaf in leaves if leaf is not None]
 
         inputs = _ports.input_ports(parameters.names, specs)
-        self._core = _core.trace_model(inputs, body, origin.options())
+        with keeping_causes():
+            self._core = _core.trace_model(inputs, body, origin.options())
         self.model = Model(self._core, origin)
         self._specs = specs
         self._parameters = parameters.with_values(specs)
@@ -238,6 +240,7 @@ def function(
     fuse: bool = True,
     disable_passes: Iterable[str] = (),
     limits: Limits | None = None,
+    extensions: Iterable[Extension] = (),
 ) -> Any:
     """Traces `func` into a model, which is fused like any other and runs with no Python in it.
 
@@ -270,6 +273,7 @@ def function(
         disable_passes=tuple(_names(disable_passes)),
         asset_dirs=(),
         limits=() if limits is None else tuple(_assignments(limits)),
+        extensions=snapshots_of(extensions),
     )
 
     def decorate(python_function: Callable[..., Any]) -> Function:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fuseline import _core
+from fuseline._extension import Extension, keeping_causes
 from fuseline.errors import FailedPreconditionError
 
 _Names = tuple[str, ...]
@@ -28,6 +29,7 @@ class Origin:
     precision: str | None = None
     table_precision: str | None = None
     mmap: bool = False
+    extensions: tuple[Extension, ...] = ()
     # Once loaded, `path` is the graph's own file, and these are set.
     real_folder: str = ""  # Where its folder led, as a link such as "current" may move on.
     files: tuple[tuple[str, int, int], ...] = ()  # The path from there, size and checksum of each.
@@ -47,6 +49,7 @@ class Origin:
             self.mmap,
         )
         options.set_precisions(self.precision, self.table_precision)
+        options.set_extensions([extension._core for extension in self.extensions])
         return options
 
     def expect_file(self) -> None:
@@ -58,7 +61,8 @@ class Origin:
 
     def load(self) -> tuple[_core.Model, "Origin"]:
         """The model, and an origin that names just that version of it."""
-        model, read = _core.load(os.fsencode(self.path), self.options())
+        with keeping_causes():
+            model, read = _core.load(os.fsencode(self.path), self.options())
         graph = Path(os.fsdecode(read[0][0])).absolute()
         folder = graph.parent.resolve()
         files = {

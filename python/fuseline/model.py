@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fuseline import _core
+from fuseline._extension import Extension, keeping_causes, snapshots_of
 from fuseline._origin import Origin
 from fuseline._ragged_tensor import RaggedTensor
 from fuseline._sparse_tensor import SparseTensor
@@ -277,7 +278,9 @@ class Model:
 
     def with_signature(self, name: str) -> "Model":
         """Another of the file's signatures, over the same weights, tables and threads."""
-        return Model(self._core.with_signature(name), replace(self._origin, later_signature=name))
+        with keeping_causes():
+            core = self._core.with_signature(name)
+        return Model(core, replace(self._origin, later_signature=name))
 
     @property
     def signature(self) -> Signature:
@@ -428,6 +431,7 @@ def load(
     asset_dirs: Iterable[_Path] = (),
     limits: Limits | None = None,
     mmap: bool = False,
+    extensions: Extension | _Path | Iterable[Extension | _Path] = (),
 ) -> Model:
     """Loads a model as TensorFlow saved it, and prepares it to run.
 
@@ -449,6 +453,7 @@ def load(
         limits: the memory and time that the model may take.
         mmap: uses a compiled file's tables where they lie, so that processes share them and they
             may be larger than memory. They are not checked, and the file must not be written to.
+        extensions: each an `Extension`, or the path of a native one, whose code is then run.
 
     Raises:
         fuseline.errors.OpError: if the model is missing, damaged or unsupported.
@@ -467,6 +472,7 @@ def load(
         asset_dirs=tuple(map(os.fsdecode, _folders(asset_dirs))),
         limits=() if limits is None else tuple(_assignments(limits)),
         mmap=bool(mmap),
+        extensions=snapshots_of(extensions),
     )
     return Model(*origin.load())
 

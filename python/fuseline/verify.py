@@ -8,6 +8,7 @@ import argparse
 import importlib.util
 import math
 import os
+import runpy
 import statistics
 import sys
 import time
@@ -16,6 +17,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fuseline import _core, errors
+from fuseline._extension import Extension
 from fuseline._origin import Origin
 from fuseline.model import Limits, Model, Signature, _assignments
 
@@ -111,7 +113,25 @@ def _parser() -> argparse.ArgumentParser:
     add("--disable-passes", metavar="PASS,", default=[], help="compiler passes to skip", **names)
     add("--asset-dirs", metavar="DIR", action="append", default=[], help="a folder with assets")
     add("--limits", metavar="NAME=N,", action="extend", type=_limits, default=[], help="as in load")
+    add(
+        "--extensions",
+        metavar="PATH",
+        action="append",
+        default=[],
+        help="a native extension, or a Python file whose global Extensions are used; it is run",
+    )
     return parser
+
+
+def _extensions_in(path: str) -> list[Extension]:
+    if not path.endswith(".py"):
+        return [Extension.open(path)]
+    if not os.path.isfile(path):
+        raise _Failure(f"{path}: there is no such file")
+    found = [each for each in runpy.run_path(path).values() if isinstance(each, Extension)]
+    if not found:
+        raise _Failure(f"{path}: expected a global fuseline.Extension, but found none")
+    return found
 
 
 def _median_seconds(
@@ -146,6 +166,7 @@ def _origin(flags: argparse.Namespace) -> Origin:
         disable_passes=flags.disable_passes,
         asset_dirs=flags.asset_dirs,
         limits=tuple(_assignments(Limits(**dict(flags.limits)))),
+        extensions=tuple(each for path in flags.extensions for each in _extensions_in(path)),
     )
 
 

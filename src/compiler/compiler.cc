@@ -56,6 +56,7 @@ Compiler::Compiler(std::shared_ptr<Program> program, const LoadOptions& options)
       threads_(options.threads ? *options.threads : ThreadPool::available_threads()),
       fuse_(options.fuse),
       disabled_passes_(options.disable_passes),
+      extensions_(options.extensions),
       precisions_(precisions_in(options, *program_)),
       tables_(*program_, precisions_.tables) {}
 
@@ -84,9 +85,10 @@ stored::FusedGraph Compiler::graph_to_fuse(const Selection& selection) {
   return prepared;
 }
 
-void Compiler::optimize(ir::Graph& graph, const std::vector<std::string>& disabled) {
-  passes::optimize(graph, disabled);
+passes::Findings Compiler::optimize(ir::Graph& graph, const std::vector<std::string>& disabled) {
+  passes::Findings findings = passes::optimize(graph, disabled, extensions_);
   tables_.narrow(graph);
+  return findings;
 }
 
 stored::FusedGraph Compiler::graph_to_cache(const Selection& selection) {
@@ -119,15 +121,18 @@ Model Compiler::compile(const Selection& selection) {
     parts.unfused = std::make_unique<runtime::Executor>(
         is_cached ? unfused_plan(*graph_for(selection).graph) : unfused_plan(graph));
   }
+  passes::Findings findings;
   if (is_cached) {
     passes::optimize_cached(graph, disabled_passes_);
   } else if (fuse_) {
-    optimize(graph, disabled_passes_);
+    findings = optimize(graph, disabled_passes_);
   }
   passes::run_pass(graph, {"reading narrow tables", passes::read_narrow_tables_in_place});
   passes::widen_remaining_tables(graph);
   if (precisions_.products == Precision::kInt8) passes::mark_input_parts(graph);
   parts.report = runtime::report_on(graph);
+  std::ranges::move(findings.fusions, std::back_inserter(parts.report.fusions));
+  std::ranges::move(findings.declined, std::back_inserter(parts.report.declined));
   const StateVariable* state = first_variable(parts.state);
   const passes::BatchingProof proof =
       state != nullptr ? passes::BatchingProof{fmt::format("the state '{}'", state->name)}

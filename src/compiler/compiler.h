@@ -6,7 +6,9 @@
 
 #include "compiler/checked_limits.h"
 #include "fuseline/model.h"
+#include "graph/extensions.h"
 #include "graph/program.h"
+#include "passes/extension/scope_fusion.h"
 #include "passes/narrow_tables/narrower.h"
 #include "runtime/plan.h"
 #include "stored/program.h"
@@ -39,13 +41,14 @@ class Compiler : public std::enable_shared_from_this<Compiler> {
   std::optional<stored::FusedGraph> cached_graph(const Selection& selection) const;
   // No pass has run on it yet.
   stored::FusedGraph graph_to_fuse(const Selection& selection);
-  void optimize(ir::Graph& graph, const std::vector<std::string>& disabled);
+  passes::Findings optimize(ir::Graph& graph, const std::vector<std::string>& disabled);
 
   std::shared_ptr<Program> program_;
   CheckedLimits limits_;
   ThreadPool threads_;
   bool fuse_;
   std::vector<std::string> disabled_passes_;
+  Extensions extensions_;
   ops::Precisions precisions_;
   passes::TableNarrower tables_;
 };

@@ -28,7 +28,9 @@ Outlines outlines_of(Program& program, const LoadOptions& options) {
   return within_load_memory(CheckedLimits(options.limits), [&] {
     const SelectedGraph selected = program.graph_for(selection_in(options));
     Outlines outlines{.before_passes = outline_of(selected)};
-    if (options.fuse) passes::optimize(*selected.graph, options.disable_passes);
+    if (options.fuse) {
+      passes::optimize(*selected.graph, options.disable_passes, Extensions(options.extensions));
+    }
     outlines.after_passes = outline_of(selected);
     return outlines;
   });

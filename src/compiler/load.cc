@@ -36,6 +36,7 @@ namespace internal {
 
 std::shared_ptr<Program> open_program(const std::string& path, const LoadOptions& options) {
   return within_load_memory(CheckedLimits(options.limits), [&]() -> std::shared_ptr<Program> {
+    const Extensions extensions(options.extensions);
     const std::string file = graph_file_of(path);
     if (is_compiled_file(file)) {
       return stored::StoredProgram::open(file, {.mmap = options.mmap,
@@ -46,12 +47,13 @@ std::shared_ptr<Program> open_program(const std::string& path, const LoadOptions
                                                 .table_precision = options.table_precision});
     }
     if (keras::is_model_file(file)) {
-      return keras::open_program(file, options.asset_dirs, options.limits);
+      return keras::open_program(file, options.asset_dirs, options.limits, extensions);
     }
     return importer::open_saved_program(file, {.signature = options.signature,
                                                .tags = options.tags,
                                                .asset_dirs = options.asset_dirs,
-                                               .limits = options.limits});
+                                               .limits = options.limits,
+                                               .extensions = extensions});
   });
 }
 

@@ -12,6 +12,8 @@
 #include "import/lowering.h"
 #include "import/op_advice.h"
 #include "import/resources.h"
+#include "import/saved/supplied_ops.h"
+#include "import/supplied_nodes.h"
 #include "import/write_lowering.h"
 
 namespace fuseline::importer {
@@ -25,6 +27,23 @@ class Emitter {
  public:
   Emitter(const Values& feeds, const StartingValues& state, Resources& resources, ir::Graph& graph)
       : feeds_(feeds), state_(state), resources_(resources), graph_(graph) {}
+
+  void emit(const std::vector<const Step*>& scheduled, const std::vector<Port>& results) {
+    has_supplied_ops_ = std::ranges::any_of(scheduled, is_supplied);
+    try {
+      for (const Step* step : scheduled) add(*step);
+    } catch (const Error& error) {
+      if (!has_supplied_ops_) throw;
+      supplied_nodes_.rethrow_with_suspects(error);
+    }
+    graph_.root().set_results(operands(results));
+    supplied_nodes_.finish(graph_);
+  }
+
+ private:
+  static bool is_supplied(const Step* step) {
+    return step->kind == Step::Kind::kNode && step->node->supplied != nullptr;
+  }
 
   void add(const Step& step) {
     Interruption::poll_current();
@@ -52,7 +71,6 @@ class Emitter {
     return operands;
   }
 
- private:
   // A few bytes can ask for thousands of outputs, and each call of a function copies its text.
   void count_cost(const Step& step, std::int64_t outputs) {
     SavedGraph& saved_graph = resources_.saved_graph();
@@ -72,6 +90,10 @@ class Emitter {
       return graph_.constant(resources_.restored(step, port.output));
     const auto found = outputs_.find(&step);
     if (found == outputs_.end() || port.output >= found->second.size()) {
+      FL_CHECK(found == outputs_.end() || !is_supplied(&step),
+               "{} ({}): {}: expected at least {} results, but it gives {}", step.name.node_name(),
+               step.node->op, step.node->supplied->entry().label, port.output + 1,
+               found->second.size());
       fail(ErrorCode::kInvalidArgument, "{} has no output {}", step.name.node_name(), port.output);
     }
     return found->second[port.output];
@@ -120,15 +142,19 @@ class Emitter {
       case Role::kVariable: return {graph_.constant(resources_.variable(step))};
       case Role::kTable: return {graph_.constant(resources_.table(step, constants(step)))};
       case Role::kReadFile: return {graph_.constant(build_asset(step))};
-      default: return build_op_or_advise(step);
+      default: return is_supplied(&step) ? build_supplied(step) : build_op_or_advise(step);
     }
   }
 
-  // The While infers the shapes once it is whole.
+  // The While infers the shapes once it is whole. Until then, a supplied op needs some to be
+  // traced with, and gets those of the first step.
   Values build_carried(const Block& block) {
     ir::Region& region = region_of(block);
     for (const Port& first : block.owner->inputs) {
-      region.add_argument(ir::Type(value_of(first)->type().dtype));
+      const ir::Type& initial = value_of(first)->type();
+      ir::Type type = has_supplied_ops_ ? initial.layout() : ir::Type(initial.dtype);
+      if (has_supplied_ops_) type.stacked = initial.stacked;
+      region.add_argument(std::move(type));
     }
     return region.arguments();
   }
@@ -197,6 +223,17 @@ class Emitter {
     return values;
   }
 
+  Values build_supplied(const Step& step) {
+    try {
+      return supplied_nodes_.add(builder_in(region_of(*step.block), step), *step.node,
+                                 operands(step.inputs));
+    } catch (const Error& error) {
+      const std::string node = step.name.node_name();
+      if (std::string_view(error.what()).starts_with(node + " (")) throw;
+      rethrow_at(error, fmt::format("{} ({})", node, step.node->op));
+    }
+  }
+
   // An op may lack a dtype or a setting.
   Values build_op_or_advise(const Step& step) {
     try {
@@ -227,6 +264,8 @@ class Emitter {
   Resources& resources_;
   ir::Graph& graph_;
   std::int64_t output_count_ = 0;
+  bool has_supplied_ops_ = false;
+  SuppliedNodes supplied_nodes_;
   absl::flat_hash_map<const Step*, Values> outputs_;
   absl::flat_hash_map<const Block*, std::unique_ptr<ir::Region>> regions_;
 };
@@ -234,6 +273,7 @@ class Emitter {
 }  // namespace
 
 bool is_supported(const SavedNode& node) {
+  if (node.supplied != nullptr) return true;
   if (node.role == Role::kMerge) return false;  // Only a loop's value_index gets this far.
   if (node.role != Role::kOp && !is_write(node.role)) return true;
   if (is_write(node.role) && can_lower_write(node.op)) return true;
@@ -269,9 +309,7 @@ void expect_importable(const std::vector<const Step*>& scheduled) {
 void emit(const std::vector<const Step*>& scheduled, const Values& feeds,
           const std::vector<Port>& results, Resources& resources, ir::Graph& graph,
           const StartingValues& state) {
-  Emitter emitter(feeds, state, resources, graph);
-  for (const Step* step : scheduled) emitter.add(*step);
-  graph.root().set_results(emitter.operands(results));
+  Emitter(feeds, state, resources, graph).emit(scheduled, results);
 }
 
 }  // namespace fuseline::importer

@@ -51,7 +51,8 @@ class SavedProgram final : public Program {
       : path_(path),
         file_(path),
         source_(read_source(path, file_, options.tags, options.asset_dirs)),
-        saved_graph_(source_.meta.graph, options.limits),
+        saved_graph_(source_.meta.graph, options.limits,
+                     {options.extensions, source_.meta.op_definitions}),
         resources_(saved_graph_, source_, file_, weights()),
         state_(resources_, source_.meta) {
     if (!source_.meta.objects.empty()) merge_variable_copies(saved_graph_);

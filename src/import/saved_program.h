@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "fuseline/limits.h"
+#include "graph/extensions.h"
 #include "graph/program.h"
 
 namespace fuseline::importer {
@@ -15,6 +16,7 @@ struct OpenOptions {
   std::optional<std::vector<std::string>> tags{};
   std::vector<std::string> asset_dirs{};
   Limits limits{};
+  Extensions extensions{};
 };
 
 // The front end for TensorFlow's files: a SavedModel, a GraphDef or a checkpoint. `file` is what

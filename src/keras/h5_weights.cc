@@ -24,16 +24,20 @@ struct ListedWeight {
   Tensor value;
 };
 
+std::string_view scope_of(const Layer& inner, const Layer& outer, std::string_view outer_scope) {
+  return outer.is_model() || outer.class_name == "Bidirectional" ? std::string_view(inner.name)
+                                                                 : outer_scope;
+}
+
 void add_slots(Layer& layer, bool is_trainable, std::string_view scope, const Release& release,
                std::vector<WeightSlot>& slots) {
   for (WeightSpec& spec : weight_specs_of(layer, release)) {
     if (!spec.is_in_h5) continue;
     slots.push_back({&layer, std::move(spec.name), is_trainable && spec.is_trainable, scope});
   }
-  const bool holds_scopes = layer.is_model() || layer.class_name == "Bidirectional";
   for (Layer& inner : layer.inner) {
-    add_slots(inner, is_trainable && inner.is_trainable,
-              holds_scopes ? std::string_view(inner.name) : scope, release, slots);
+    add_slots(inner, is_trainable && inner.is_trainable, scope_of(inner, layer, scope), release,
+              slots);
   }
 }
 
@@ -132,11 +136,51 @@ Tensor mirrored(const Tensor& kernel, const Layer& layer, const Release& release
   return computed("ReverseV2"_op, {kernel, Tensor::vector<std::int64_t>(axes)});
 }
 
+struct SuppliedLayer {
+  Layer* layer;
+  std::string_view scope;  // As a slot's.
+};
+
+void add_supplied(Layer& layer, std::string_view scope, std::vector<SuppliedLayer>& supplied) {
+  if (layer.supplied != nullptr) supplied.push_back({&layer, scope});
+  for (Layer& inner : layer.inner) add_supplied(inner, scope_of(inner, layer, scope), supplied);
+}
+
+// Nothing says how many weights a supplied layer has, so among others they go by their names.
+Layer* supplied_owner(const ListedWeight& weight, std::vector<SuppliedLayer> supplied,
+                      const std::vector<WeightSlot>& slots) {
+  if (supplied.size() == 1 && slots.empty()) return supplied[0].layer;
+  const std::set<std::string, std::less<>> parts = absl::StrSplit(weight.name, '/');
+  std::erase_if(supplied, [&](const SuppliedLayer& each) { return !parts.contains(each.scope); });
+  if (supplied.size() != 1 ||
+      std::ranges::count(slots, supplied[0].scope, &WeightSlot::scope) > 0) {
+    std::erase_if(supplied,
+                  [&](const SuppliedLayer& each) { return !parts.contains(each.layer->name); });
+  }
+  return supplied.size() == 1 ? supplied[0].layer : nullptr;
+}
+
+// Takes their weights out of the list.
+void bind_supplied(Layer& layer, const std::vector<WeightSlot>& slots,
+                   std::vector<ListedWeight>& weights, ops::WeightStore& store) {
+  std::vector<SuppliedLayer> supplied;
+  add_supplied(layer, layer.name, supplied);
+  if (supplied.empty()) return;
+  std::erase_if(weights, [&](const ListedWeight& weight) {
+    Layer* owner = supplied_owner(weight, supplied, slots);
+    if (owner == nullptr) return false;
+    owner->weights[weight.name] = store.keep(weight.value);
+    owner->listed_weights.push_back(weight.name);
+    return true;
+  });
+}
+
 void bind_listed(Layer& layer, const Container& container, ops::WeightStore& store) {
-  const std::vector<ListedWeight> weights = listed_weights(container.weights, layer.name);
+  std::vector<ListedWeight> weights = listed_weights(container.weights, layer.name);
   std::vector<WeightSlot> slots;
   add_slots(layer, layer.is_trainable || !container.release.at_least(3), layer.name,
             container.release, slots);
+  bind_supplied(layer, slots, weights, store);
   std::vector<WeightSlot> repeats;
   if (weights.size() < slots.size()) repeats = take_repeats(slots);
   if (weights.size() > slots.size() || (weights.size() < slots.size() && !layer.inner.empty())) {

@@ -96,6 +96,7 @@ class TreeBinder {
 
   static void copy_weights(const Layer& from, Layer& to) {
     to.weights = from.weights;
+    to.listed_weights = from.listed_weights;
     to.assets = from.assets;
     for (std::size_t i = 0; i < std::min(from.inner.size(), to.inner.size()); ++i) {
       copy_weights(from.inner[i], to.inner[i]);
@@ -108,7 +109,23 @@ class TreeBinder {
     return is_there ? &found->second.elements : nullptr;
   }
 
+  // Its own variables, and then those of the layers in it, by the attributes that hold them.
+  void bind_all(Layer& layer, const std::string& path) {
+    std::vector<std::tuple<std::string, std::size_t, std::string>> found;
+    for (const auto& [name, object] : under(container_.weights, path)) {
+      const std::string own = name.substr(path.size());
+      const std::size_t variables = own.rfind("vars/");
+      if (!object.elements.defined() || variables == std::string::npos) continue;
+      if (own.find("seed_generator") != std::string::npos) continue;
+      layer.weights.emplace(own, store_.keep(object.elements));
+      found.emplace_back(own.substr(0, variables), own.size(), own);  // So 10 comes after 9.
+    }
+    std::ranges::sort(found);
+    for (auto& [holder, length, name] : found) layer.listed_weights.push_back(std::move(name));
+  }
+
   void bind_own(Layer& layer, const std::string& path) {
+    if (layer.supplied != nullptr) return bind_all(layer, path);
     if (layer.is_model() || layer.spec == nullptr) return;
     std::map<std::string, int> counts;
     for (const WeightSpec& spec : weight_specs_of(layer, container_.release)) {

@@ -7,6 +7,7 @@
 #include "core/messages.h"
 #include "keras/old_names.h"
 #include "keras/quantization.h"
+#include "keras/supplied.h"
 
 namespace fuseline::keras {
 namespace {
@@ -34,7 +35,8 @@ bool is_custom(const Datum& saved) {
 
 class ModelReader {
  public:
-  ModelReader(const Release& release, const Limits& limits) : release_(release), limits_(limits) {}
+  ModelReader(const Release& release, const Limits& limits, const Extensions& extensions)
+      : release_(release), limits_(limits), extensions_(extensions) {}
 
   Layer read(const Datum& saved, std::string_view attribute, int depth) {
     Interruption::poll_current();
@@ -52,6 +54,10 @@ class ModelReader {
     layer.is_trainable = !config.has("trainable") || config["trainable"].flag();
     naming_layer(layer.name, layer.saved_class, [&] {
       identify(saved, layer);
+      if (config.is_dict() && find_supplier(extensions_, saved, layer)) {
+        layer.config = Config(config);
+        return;
+      }
       if (layer.spec == nullptr) return;
       if (layer.is_model()) return read_layers(saved, layer, depth);
       layer.config = Config(config);
@@ -146,6 +152,7 @@ class ModelReader {
 
   Release release_;
   Limits limits_;
+  const Extensions& extensions_;
   bool is_in_bidirectional_ = false;
 };
 
@@ -170,9 +177,10 @@ bool Layer::holds_state() const {
   return config.flag("stateful") || std::ranges::any_of(inner, &Layer::holds_state);
 }
 
-Layer read_model(const Datum& config, const Release& release, const Limits& limits) {
-  Layer model = ModelReader(release, limits).read(config, "", 0);
-  if (!model.is_model() || model.spec == nullptr) {
+Layer read_model(const Datum& config, const Release& release, const Limits& limits,
+                 const Extensions& extensions) {
+  Layer model = ModelReader(release, limits, extensions).read(config, "", 0);
+  if (!model.is_model() || model.spec == nullptr || model.supplied != nullptr) {
     fail(ErrorCode::kUnimplemented,
          "expected a Sequential or Functional model, but found the class {}, whose code is not in "
          "the file; {}",
@@ -186,7 +194,9 @@ Layer read_model(const Datum& config, const Release& release, const Limits& limi
   const auto show = [](const UnknownLayers::value_type& entry) {
     return fmt::format("{} ({})", entry.first, listing(entry.second, kMostOfAClass));
   };
-  fail(ErrorCode::kUnimplemented, "the model needs layers that Fuseline lacks: {}. {}To run it, {}",
+  fail(ErrorCode::kUnimplemented,
+       "the model needs layers that Fuseline lacks: {}. {}To run it, {}; or write each layer as a "
+       "function in an Extension (docs/extending.md)",
        printable(listing(unknown, kMostClasses, show)),
        unknown.contains("Lambda") ? "A Lambda holds Python code, which is never executed. " : "",
        kExportAdvice);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "fuseline/limits.h"
+#include "graph/extensions.h"
 #include "keras/table.h"
 #include "keras/topology.h"
 #include "ops/weights/weight_store.h"
@@ -26,8 +27,9 @@ struct Layer {
 
   std::string name;
   std::string saved_class;
-  std::string class_name;           // As in the table.
-  const LayerSpec* spec = nullptr;  // Null if it is not there.
+  std::string class_name;                // As in the table.
+  const LayerSpec* spec = nullptr;       // Null if it is not there.
+  const LayerEntry* supplied = nullptr;  // If an extension gives it.
   Config config;
   bool is_trainable = true;
   bool is_operation = false;
@@ -42,11 +44,13 @@ struct Layer {
   Datum built_shape;  // The shape of a Sequential's first input, if the file has that.
 
   std::map<std::string, std::shared_ptr<ops::StoredConstant>, std::less<>> weights;
+  std::vector<std::string> listed_weights;  // Of a supplied layer: all of them, in order.
   std::map<std::string, std::string, std::less<>> assets;
 };
 
 // Throws kUnimplemented for all the classes that an output needs and the table lacks.
-Layer read_model(const Datum& config, const Release& release, const Limits& limits);
+Layer read_model(const Datum& config, const Release& release, const Limits& limits,
+                 const Extensions& extensions);
 
 // What a refusal ends with.
 inline constexpr std::string_view kExportAdvice =

@@ -38,11 +38,13 @@ std::int64_t name_nodes(const ir::Graph& graph) {
 
 class KerasProgram final : public Program {
  public:
-  KerasProgram(const Container& container, std::string file, const Limits& limits)
+  KerasProgram(const Container& container, std::string file, const Limits& limits,
+               Extensions extensions)
       : file_(std::move(file)),
         release_(container.release),
         limits_(limits),
-        model_(read_model(Datum::parse(container.config), release_, limits)) {
+        extensions_(std::move(extensions)),
+        model_(read_model(Datum::parse(container.config), release_, limits, extensions_)) {
     const bool is_h5 = container.layout == Container::Layout::kH5;
     (is_h5 ? bind_h5_weights : bind_keras_weights)(model_, container, weights());
     first_graph_ = build({});
@@ -117,7 +119,7 @@ class KerasProgram final : public Program {
       emitter.set_name(input.key);
       inputs.emplace_back(selection.any_shapes ? fitted_input(emitter, given, declared) : given);
     }
-    Tracer tracer(*built.graph, release_, limits_);
+    Tracer tracer(*built.graph, release_, limits_, extensions_);
     NamedValues outputs;
     std::set<std::string> keys;
     for (const Masked& output : tracer.trace(model_, as_argument(inputs))) {
@@ -144,6 +146,7 @@ class KerasProgram final : public Program {
   std::string file_;
   Release release_;
   Limits limits_;
+  Extensions extensions_;
   Layer model_;
   // Only a graph tells the outputs' types, so one is built at once, and kept until it is asked for.
   SelectedGraph first_graph_;
@@ -154,16 +157,16 @@ class KerasProgram final : public Program {
 }  // namespace
 
 std::shared_ptr<Program> program_of(const Container& container, const std::string& file,
-                                    const Limits& limits) {
-  return naming_keras_file(file,
-                           [&] { return std::make_shared<KerasProgram>(container, file, limits); });
+                                    const Limits& limits, const Extensions& extensions) {
+  return naming_keras_file(
+      file, [&] { return std::make_shared<KerasProgram>(container, file, limits, extensions); });
 }
 
 std::shared_ptr<Program> open_program(const std::string& file,
                                       const std::vector<std::string>& asset_dirs,
-                                      const Limits& limits) {
+                                      const Limits& limits, const Extensions& extensions) {
   return program_of(naming_keras_file(file, [&] { return read_container(file, asset_dirs); }), file,
-                    limits);
+                    limits, extensions);
 }
 
 }  // namespace fuseline::keras

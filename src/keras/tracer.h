@@ -13,10 +13,12 @@ namespace fuseline::keras {
 // Builds one graph by calling a model's layers. It does for each what Keras's Layer.__call__ does.
 class Tracer {
  public:
-  Tracer(ir::Graph& graph, const Release& release, const Limits& limits)
-      : graph_(graph), release_(release), limits_(limits) {}
+  Tracer(ir::Graph& graph, const Release& release, const Limits& limits,
+         const Extensions& extensions)
+      : graph_(graph), release_(release), limits_(limits), extensions_(extensions) {}
 
   const Release& release() const { return release_; }
+  const Extensions& extensions() const { return extensions_; }
 
   // Throws kUnimplemented for all the settings that no layer read.
   Outputs trace(Layer& model, const Datum& inputs);
@@ -49,6 +51,7 @@ class Tracer {
   ir::Graph& graph_;
   Release release_;
   Limits limits_;
+  const Extensions& extensions_;
   std::int64_t call_count_ = 0;
   std::vector<Call> cells_;
   std::set<std::string> unread_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "core/messages.h"
 #include "graph/edit.h"
 #include "graph/evaluator.h"
 #include "graph/scope_tree.h"
@@ -34,18 +35,13 @@ void print_if_asked(const ir::Graph& graph, std::string_view stage) {
   fmt::print(stderr, "{}", ir::print(graph, {.types = true, .names = true}));
 }
 
-void check_pass_names(const std::vector<std::string>& names) {
-  std::vector<std::string_view> known;
-  std::string listed;
-  for (const Pass& pass : standard_passes()) {
-    if (std::find(known.begin(), known.end(), pass.name) != known.end()) continue;
-    listed += fmt::format("{}{}", known.empty() ? "" : ", ", pass.name);
-    known.push_back(pass.name);
-  }
-  listed += fmt::format(", {}", known.emplace_back(kRowBlocksPass));
+void check_pass_names(const std::vector<std::string>& names, const Extensions& extensions) {
+  std::vector<std::string_view> known = standard_pass_names();
+  for (const FusionEntry* fusion : extensions.fusions()) known.emplace_back(fusion->pass_name);
   for (const std::string& name : names) {
     FL_CHECK(std::find(known.begin(), known.end(), name) != known.end(),
-             "there is no pass '{}' to disable; the passes are {}", name, listed);
+             "there is no pass '{}' to disable; the passes are {}", name,
+             listing(known, known.size()));
   }
 }
 
@@ -60,6 +56,15 @@ bool declines_whole(const ir::Graph& graph) {
 }
 
 }  // namespace
+
+std::vector<std::string_view> standard_pass_names() {
+  std::vector<std::string_view> names;
+  for (const Pass& pass : standard_passes()) {
+    if (std::ranges::count(names, pass.name) == 0) names.push_back(pass.name);
+  }
+  names.push_back(kRowBlocksPass);
+  return names;
+}
 
 bool run_pass(ir::Graph& graph, const Pass& pass) {
   try {
@@ -78,8 +83,9 @@ bool needs_unfused_fallback(const ir::Graph& graph) {
                              [](const ir::Node* node) { return node->is("While"_op); });
 }
 
-void optimize(ir::Graph& graph, const std::vector<std::string>& disabled) {
-  check_pass_names(disabled);
+Findings optimize(ir::Graph& graph, const std::vector<std::string>& disabled,
+                  const Extensions& extensions) {
+  check_pass_names(disabled, extensions);
   const auto run_if_enabled = [&](const Pass& pass) {
     return std::find(disabled.begin(), disabled.end(), pass.name) == disabled.end() &&
            run_pass(graph, pass);
@@ -98,15 +104,26 @@ void optimize(ir::Graph& graph, const std::vector<std::string>& disabled) {
         changed |= changes_graph(*pass);
     }
   };
+  Findings findings;
+  const auto run_extensions = [&] {
+    for (const FusionEntry* fusion : extensions.fusions()) {
+      if (std::ranges::count(disabled, fusion->pass_name) > 0) continue;
+      if (!fuse_scopes(graph, *fusion, findings)) continue;
+      run_if_enabled(kCanonicalize);
+      print_if_asked(graph, fusion->pass_name);
+    }
+  };
   print_if_asked(graph, "import");
   if (!declines_whole(graph)) {
     for (const Pass& pass : standard_passes()) {
+      if (pass.follows_extensions) run_extensions();
       if (changes_graph(pass) && pass.feeds != nullptr) settle(pass);
       // Canonicalisation may bring an invalid node to light.
       if (pass.name == kCanonicalize.name && declines_whole(graph)) break;
     }
   }
   print_if_asked(graph, "end");
+  return findings;
 }
 
 void optimize_cached(ir::Graph& graph, const std::vector<std::string>& disabled) {

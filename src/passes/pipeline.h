@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "passes/extension/scope_fusion.h"
 
 namespace fuseline::passes {
 
@@ -15,10 +16,13 @@ struct Pass {
   bool (*run)(ir::Graph& graph);
   // An earlier pass that its changes may give more to do. The two then take turns.
   const Pass* feeds = nullptr;
+  bool follows_extensions = false;  // Their passes run just before it.
 };
 
 // In the order that they run. A pass may appear more than once.
 std::span<const Pass> standard_passes();
+// Those that `disable_passes` takes, each once.
+std::vector<std::string_view> standard_pass_names();
 
 // The last of them. A compiled file caches a graph without it, as a reader could not check
 // that an ElementwiseChain computes what its region says.
@@ -32,11 +36,12 @@ bool run_pass(ir::Graph& graph, const Pass& pass);
 // and that a dropout rate is one number. The ops that they make refuse anything else.
 bool needs_unfused_fallback(const ir::Graph& graph);
 
-// Runs the standard passes but those named, and canonicalises after each that changes the graph.
-// Throws kInvalidArgument for a name that no pass has.
+// Runs the standard passes and the extensions', but for those named, and canonicalises after each
+// that changes the graph. Throws kInvalidArgument for a name that no pass has.
 //
 // With FUSELINE_PRINT_IR set to "all" or to a pass's name, prints the graph to stderr after it.
-void optimize(ir::Graph& graph, const std::vector<std::string>& disabled = {});
+Findings optimize(ir::Graph& graph, const std::vector<std::string>& disabled = {},
+                  const Extensions& extensions = {});
 // Does the rest for a graph that was optimised without kLastPass.
 void optimize_cached(ir::Graph& graph, const std::vector<std::string>& disabled);
 

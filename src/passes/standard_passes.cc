@@ -32,7 +32,8 @@ std::span<const Pass> standard_passes() {
       kLstm,
       kGru,
       {.name = kSimpleRnnPassName, .run = fuse_simple_rnn_layers, .feeds = &kGru},
-      {"LoopHoistingPass", hoist_stateless_work},
+      // Hoisting would take a cell apart before an extension's pattern could see it whole.
+      {.name = "LoopHoistingPass", .run = hoist_stateless_work, .follows_extensions = true},
       {kUnrolledPassName, fuse_unrolled_layers},
 
       // Lookups and feature columns.

@@ -3,7 +3,17 @@
 #include <set>
 #include <tuple>
 
+#include "ops/extension/kernel.h"
+
 namespace fuseline::runtime {
+namespace {
+
+std::string_view reported_op(const ir::Node& node) {
+  if (node.is("Kernel"_op)) return ops::kernel_in(node.attrs()).name;
+  return node.is("Scan"_op) ? "While" : node.op_name();
+}
+
+}  // namespace
 
 namespace {
 
@@ -42,7 +52,7 @@ Report report_on(const ir::Graph& graph) {
     count_fusions(*node, report.fusion_counts);
     // A fused elementwise chain counts as its ops, which are in its region.
     if (node->is_any({"Const"_op, "ElementwiseChain"_op})) continue;
-    ++report.op_counts[std::string(node->is("Scan"_op) ? "While" : node->op_name())];
+    ++report.op_counts[std::string(reported_op(*node))];
     const ir::Notes* notes = node->notes_if_any();
     if (notes == nullptr) continue;
     report.fusions.insert(report.fusions.end(), notes->fusions.begin(), notes->fusions.end());

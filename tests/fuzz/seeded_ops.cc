@@ -15,6 +15,7 @@ TEST(OpCalls, AllHaveAnAnswerAndReachEveryOp) {
     EXPECT_EQ(interpret(program, 0), std::vector<std::string>());
   }
   for (const auto& [family, spec] : ops::registered_ops()) {
+    if (spec->id.name() == "Kernel") continue;  // Only an extension can make one.
     EXPECT_TRUE(ops_that_answered().contains(spec->id.name()))
         << "calls.txt lacks " << spec->id.name();
   }

@@ -120,8 +120,10 @@ std::string describe(const Tags& tags) {
 
 MetaGraph read_meta_graph(std::string_view message) {
   enum SaverField : std::uint32_t { kPathTensor = 1, kRestoreOp = 3 };
+  constexpr std::uint32_t kOpList = 2;
   const std::string_view saver = field_bytes(message, kSaver);
   MetaGraph meta{.graph = field_bytes(message, kGraph),
+                 .op_definitions = field_bytes(field_bytes(message, kInfo), kOpList),
                  .objects = field_bytes(message, kObjects),
                  .restore_op = field_bytes(saver, kRestoreOp),
                  .checkpoint_path_tensor = field_bytes(saver, kPathTensor)};

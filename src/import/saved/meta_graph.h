@@ -19,7 +19,8 @@ struct AssetFile {
 // What a MetaGraphDef says about its graph. The views point into the file.
 struct MetaGraph {
   std::string_view graph;
-  std::string_view objects;  // The SavedObjectGraph, which TensorFlow 2 writes.
+  std::string_view op_definitions;  // An OpList.
+  std::string_view objects;         // The SavedObjectGraph, which TensorFlow 2 writes.
   // A port's dtype is kInvalid, and its rank unknown, where the file does not say.
   std::vector<Signature> signatures;
   // By the names of signatures that have no outputs: the node that makes the call.

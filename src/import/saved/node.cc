@@ -82,7 +82,9 @@ std::optional<ops::Attr> read_list(std::string_view items) {
   }
 }
 
-std::optional<ops::Attr> read_attr(std::string_view value) {
+}  // namespace
+
+std::optional<ops::Attr> read_attr_value(std::string_view value) {
   WireField field = *WireFields(value);
   switch (field.number) {
     case 0:  // Early writers left an empty list out altogether.
@@ -97,8 +99,6 @@ std::optional<ops::Attr> read_attr(std::string_view value) {
     default: return std::nullopt;
   }
 }
-
-}  // namespace
 
 TensorRef SavedNode::input(std::int64_t index) const {
   if (index >= static_cast<std::int64_t>(inputs.size())) {
@@ -166,7 +166,7 @@ ops::Attrs SavedNode::attrs() const {
     if (field.number != kNodeAttr) continue;
     const MapEntry entry = read_map_entry(field.bytes);
     if (entry.key.starts_with('_')) continue;  // Hints for TensorFlow's own runtime.
-    if (auto attr = read_attr(entry.value)) attrs.set(entry.key, std::move(*attr));
+    if (auto attr = read_attr_value(entry.value)) attrs.set(entry.key, std::move(*attr));
     if (attrs.entries().size() > kMostAttrs) {
       fail(ErrorCode::kDataLoss, "a node may have {} attributes, but this has more", kMostAttrs);
     }

@@ -10,6 +10,8 @@
 
 namespace fuseline::importer {
 
+class SuppliedOp;
+
 // An output of a node in the same body.
 struct TensorRef {
   std::int32_t node = 0;
@@ -27,6 +29,7 @@ struct SavedNode {
   Role role = Role::kOp;
   std::vector<TensorRef> inputs;
   std::vector<std::int32_t> controls;
+  SuppliedOp* supplied = nullptr;  // If an extension gives its op.
 
   // Throws kDataLoss if there is none.
   TensorRef input(std::int64_t index) const;
@@ -56,5 +59,8 @@ struct SavedNode {
   // All the attributes that an op may read.
   ops::Attrs attrs() const;
 };
+
+// An AttrValue message. Absent for a tensor or a function.
+std::optional<ops::Attr> read_attr_value(std::string_view value);
 
 }  // namespace fuseline::importer

@@ -9,12 +9,9 @@
 namespace fuseline::importer {
 namespace {
 
-constexpr std::int64_t kLongestList = 1 << 20;
-
 struct OutputNames {
   std::string_view ops;
-  // "name*attr" is a list of outputs, as long as that attribute says.
-  std::string_view outputs;
+  std::string_view outputs;  // As for first_output_among().
 };
 
 // The ops whose outputs have more than one name. A test compares this with TensorFlow's registry.
@@ -111,23 +108,34 @@ constexpr OutputNames kOutputNames[] = {
      "feature_list_ragged_inner_splits*feature_list_ragged_split_types"},
 };
 
-std::unordered_map<std::string_view, std::string_view> outputs_by_op() {
-  std::unordered_map<std::string_view, std::string_view> outputs;
-  for (const OutputNames& names : kOutputNames) {
-    for (const std::string_view op : words_of(names.ops)) outputs.emplace(op, names.outputs);
-  }
-  return outputs;
+using OutputsByOp = std::unordered_map<std::string_view, std::vector<std::string_view>>;
+
+const OutputsByOp& outputs_by_op() {
+  static const OutputsByOp all = [] {
+    OutputsByOp outputs;
+    for (const OutputNames& names : kOutputNames) {
+      for (const std::string_view op : words_of(names.ops)) {
+        for (const std::string_view output : words_of(names.outputs)) outputs[op].push_back(output);
+      }
+    }
+    return outputs;
+  }();
+  return all;
 }
 
 }  // namespace
 
-std::optional<std::int64_t> first_output_named(const SavedNode& node, std::string_view name) {
-  static const auto kOutputs = outputs_by_op();
-  const auto found = kOutputs.find(node.op);
-  if (found == kOutputs.end()) return 0;
+bool has_listed_outputs(std::string_view op) { return outputs_by_op().contains(op); }
 
+std::optional<std::int64_t> first_output_named(const SavedNode& node, std::string_view name) {
+  const auto found = outputs_by_op().find(node.op);
+  return found != outputs_by_op().end() ? first_output_among(found->second, node, name) : 0;
+}
+
+std::optional<std::int64_t> first_output_among(const std::vector<std::string_view>& outputs,
+                                               const SavedNode& node, std::string_view name) {
   std::int64_t index = 0;
-  for (const std::string_view output : words_of(found->second)) {
+  for (const std::string_view output : outputs) {
     const std::size_t star = output.find('*');
     if (output.substr(0, star) == name) return index;
     index +=

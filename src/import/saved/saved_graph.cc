@@ -100,8 +100,10 @@ class SavedGraph::Linker {
     SavedNode node{.message = message};
     for (const WireField& field : WireFields(message)) {
       if (field.number == kName) node.name = field.bytes;
-      if (field.number == kOp) node.op = standard_op(field.bytes);
+      if (field.number == kOp) node.op = field.bytes;
     }
+    node.supplied = saved_graph_.supplied_.find(node.op);
+    if (node.supplied == nullptr) node.op = standard_op(node.op);
     if (node.name.empty() || node.op.empty()) {
       fail(ErrorCode::kDataLoss, "damaged, or not a graph: node {} lacks a name or an op",
            nodes_.size());
@@ -110,6 +112,13 @@ class SavedGraph::Linker {
       fail(ErrorCode::kDataLoss, "two nodes are named {}", node.name);
     }
     node.role = saved_graph_.functions_.contains(node.op) ? Role::kCall : role_of(node.op);
+    if (node.supplied != nullptr) {
+      // Updates are known by how their names start, and so may a custom op's.
+      FL_CHECK(node.role == Role::kOp || node.role == Role::kUpdate,
+               "{} ({}): {}: an op of control flow, variables or tables cannot be replaced",
+               node.name, node.op, node.supplied->entry().label);
+      node.role = Role::kOp;
+    }
     body_.nodes.push_back(std::move(node));
   }
 
@@ -137,6 +146,8 @@ class SavedGraph::Linker {
     const auto [slot, is_new] = first_outputs_.try_emplace(std::pair(index, name));
     if (!is_new) return slot->second;
     const SavedNode& node = body_.nodes[index];
+    if (node.supplied != nullptr)
+      return slot->second = node.supplied->first_output_named(node, name);
     const auto callee = saved_graph_.functions_.find(node.op);
     if (callee == saved_graph_.functions_.end())
       return slot->second = first_output_named(node, name);
@@ -165,8 +176,10 @@ TensorRef Body::result(std::int64_t index) const {
   return results[index];
 }
 
-SavedGraph::SavedGraph(std::string_view message, const Limits& limits)
-    : limits_(limits), main_names_(std::make_unique<Linker>(*this, main_)) {
+SavedGraph::SavedGraph(std::string_view message, const Limits& limits, SuppliedOps supplied)
+    : limits_(limits),
+      supplied_(std::move(supplied)),
+      main_names_(std::make_unique<Linker>(*this, main_)) {
   std::vector<std::string_view> nodes;
   for (const WireField& field : WireFields(message)) {
     if (field.number == kNodes) nodes.push_back(field.bytes);

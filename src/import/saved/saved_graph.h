@@ -11,6 +11,7 @@
 #include "fuseline/limits.h"
 #include "import/saved/frames.h"
 #include "import/saved/node.h"
+#include "import/saved/supplied_ops.h"
 
 namespace fuseline::importer {
 
@@ -56,7 +57,7 @@ inline constexpr std::int64_t kStepsPerNode = 16;
 class SavedGraph {
  public:
   // `message` must outlive the program.
-  SavedGraph(std::string_view message, const Limits& limits);
+  SavedGraph(std::string_view message, const Limits& limits, SuppliedOps supplied);
   SavedGraph(const SavedGraph&) = delete;
   SavedGraph& operator=(const SavedGraph&) = delete;
   ~SavedGraph();
@@ -92,6 +93,7 @@ class SavedGraph {
   };
 
   Limits limits_;
+  SuppliedOps supplied_;
   std::int64_t work_ = 0;
   std::int64_t producer_ = 0;
   std::unordered_map<std::string_view, Function> functions_;

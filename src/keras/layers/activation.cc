@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "core/check.h"
+#include "keras/supplied.h"
 
 namespace fuseline::keras {
 namespace {
@@ -177,11 +178,16 @@ constexpr NamedActivation kActivations[] = {
 [[noreturn]] void refuse_activation(std::string_view activation) {
   fail(ErrorCode::kUnimplemented,
        "the activation {} is not one of Keras's own, and a model's code is never run. Export the "
-       "model as a SavedModel from the program that defines it",
+       "model as a SavedModel from the program that defines it, or write the activation as a "
+       "function in an Extension (docs/extending.md)",
        activation);
 }
 
 Value* apply_function(const Call& call, const Datum& function, Value* x) {
+  for (const char* key : {"registered_name", "config"}) {
+    if (!function[key].is_text()) continue;
+    if (Value* y = apply_supplied_activation(call, function[key].text(), x)) return y;
+  }
   const std::string module = function["module"].is_text() ? function["module"].text() : "builtins";
   const std::string package = module.substr(0, module.find('.'));
   const bool is_standard = package == "keras" || package == "tf_keras" || package == "tensorflow" ||
@@ -211,6 +217,7 @@ Value* apply_layer(const Call& call, const Datum& layer, Value* x) {
 }  // namespace
 
 Value* activate(const Call& call, std::string_view name, const Config& settings, Value* x) {
+  if (Value* y = apply_supplied_activation(call, name, x)) return y;
   const auto* const found = std::ranges::find(kActivations, name, &NamedActivation::name);
   if (found == std::end(kActivations)) refuse_activation(fmt::format("'{}'", name));
   return found->apply(call, settings, x);

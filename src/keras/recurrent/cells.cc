@@ -3,6 +3,7 @@
 #include <array>
 
 #include "keras/layers/activation.h"
+#include "keras/supplied.h"
 
 namespace fuseline::keras {
 namespace {
@@ -102,13 +103,30 @@ WeightSpecs Cell::weights_of(const Form& form, const Config& config, const Relea
   return specs;
 }
 
-Cell::Cell(const Call& call, std::int64_t width)
-    : form_(form_of(call.class_name())),
-      units_(call.config().size(form_.spatial_axes > 0 ? "filters" : "units")),
-      activation_(form_.is_cudnn ? Datum::of_text("tanh") : call.config().get("activation")),
-      gate_activation_(form_.is_cudnn ? Datum::of_text("sigmoid")
-                                      : call.config().get("recurrent_activation")) {
+Cell::Form Cell::form_of(const Call& call) {
+  const LayerEntry* supplied = call.layer().supplied;
+  if (supplied == nullptr) return form_of(call.class_name());
+  FL_CHECK(supplied->state_sizes, "{}: it is used as a recurrent cell, so give it as one",
+           supplied->label);
+  return {.kind = Kind::kSupplied, .is_cell = true};
+}
+
+Cell::Cell(const Call& call, std::int64_t width) : form_(form_of(call)) {
+  if (form_.kind == Kind::kSupplied) {
+    state_sizes_ = call.layer().supplied->state_sizes(call);
+    return;
+  }
+  read_settings(call);
+  read_weights(call, width);
+}
+
+void Cell::read_settings(const Call& call) {
   const Config& config = call.config();
+  units_ = config.size(form_.spatial_axes > 0 ? "filters" : "units");
+  state_sizes_.assign(form_.kind == Kind::kLstm ? 2 : 1, units_);
+  activation_ = form_.is_cudnn ? Datum::of_text("tanh") : config.get("activation");
+  gate_activation_ =
+      form_.is_cudnn ? Datum::of_text("sigmoid") : config.get("recurrent_activation");
   config.ignore({"unit_forget_bias", "implementation", "use_cudnn", "enable_caching_device"});
   for (const char* rate : {"dropout", "recurrent_dropout"}) {
     if (config.number(rate, 0) != 0 && call.training()) {
@@ -116,7 +134,6 @@ Cell::Cell(const Call& call, std::int64_t width)
            rate);
     }
   }
-  read_weights(call, width);
 }
 
 void Cell::read_weights(const Call& call, std::int64_t width) {
@@ -174,10 +191,19 @@ Value* Cell::input_share(const Call& call, Value* x) const {
   return form_.spatial_axes > 0 ? x : with_bias(call, call.project(x, kernel_), bias_);
 }
 
-States Cell::step(const Call& call, Value* x, const States& states) const {
-  if (form_.kind == Kind::kLstm) return lstm_step(call, x, states[0], states[1]);
-  if (form_.kind == Kind::kGru) return gru_step(call, x, states[0]);
-  Value* sum = call.add(input_share(call, x), call.project(states[0], recurrent_kernel_));
+Cell::Step Cell::step(const Call& call, Value* x, const States& states) const {
+  if (form_.kind == Kind::kSupplied) {
+    const States results = step_supplied_cell(call, x, states);
+    return {results[0], {results.begin() + 1, results.end()}};
+  }
+  const States next = form_.kind == Kind::kLstm  ? lstm_step(call, x, states[0], states[1])
+                      : form_.kind == Kind::kGru ? gru_step(call, x, states[0])
+                                                 : simple_step(call, x, states[0]);
+  return {next[0], next};
+}
+
+States Cell::simple_step(const Call& call, Value* x, Value* h) const {
+  Value* sum = call.add(input_share(call, x), call.project(h, recurrent_kernel_));
   return {activate(call, activation_, sum)};
 }
 

@@ -13,7 +13,7 @@ using States = std::vector<Value*>;
 // One step of a recurrent layer, in plain ops. The passes then fuse the loop around it.
 class Cell {
  public:
-  enum class Kind : std::uint8_t { kSimple, kGru, kLstm };
+  enum class Kind : std::uint8_t { kSimple, kGru, kLstm, kSupplied };
 
   struct Form {
     Kind kind = Kind::kSimple;
@@ -23,28 +23,35 @@ class Cell {
   };
   // Throws for a class that is neither a cell nor such a layer.
   static Form form_of(std::string_view class_name);
+  static Form form_of(const Call& call);
   static WeightSpecs weights_of(const Form& form, const Config& config, const Release& release);
 
   // `width` is the size of the input's last axis, or -1.
   Cell(const Call& call, std::int64_t width);
 
   const Form& form() const { return form_; }
-  std::int64_t units() const { return units_; }
-  int state_count() const { return form_.kind == Kind::kLstm ? 2 : 1; }
+  const Ints& state_sizes() const { return state_sizes_; }
+  int state_count() const { return static_cast<int>(state_sizes_.size()); }
 
   // A ConvLSTM's step takes its input's share of the gates, which this gives for channels last.
   Value* convolve_input(const Call& call, Value* x) const;
-  // The first of the new states is the output.
-  States step(const Call& call, Value* x, const States& states) const;
+  struct Step {
+    Value* output;
+    States states;
+  };
+  Step step(const Call& call, Value* x, const States& states) const;
 
  private:
+  void read_settings(const Call& call);
   void read_weights(const Call& call, std::int64_t width);
   Value* input_share(const Call& call, Value* x) const;
+  States simple_step(const Call& call, Value* x, Value* h) const;
   States gru_step(const Call& call, Value* x, Value* h) const;
   States lstm_step(const Call& call, Value* x, Value* h, Value* c) const;
 
   Form form_;
-  std::int64_t units_;
+  std::int64_t units_ = 0;
+  Ints state_sizes_;
   Datum activation_;
   Datum gate_activation_;
   Value* kernel_ = nullptr;

@@ -36,7 +36,7 @@ class Recurrence {
     add_cell_calls(call_, cells);
     FL_CHECK(!cells.empty(), "expected a cell, but found none");
     Value* x = call_.cast(given_.sequence.value, call_.dtype());
-    const int rank = 3 + Cell::form_of(cells[0].class_name()).spatial_axes;
+    const int rank = 3 + Cell::form_of(cells[0]).spatial_axes;
     FL_CHECK(rank_of(x) == rank, "expected an input of rank {}, but found {}", rank, x->type());
     x = in_order_of_steps(has_channels_first_ ? move_axis(call_, x, 2, -1) : x);
     Value* mask = given_.step_mask;
@@ -68,19 +68,21 @@ class Recurrence {
     if (cell.form().spatial_axes > 0) {
       x = split_first_axis(call, cell.convolve_input(call, merge_first_axes(call, x)), x);
     }
+    const bool is_supplied = cell.form().kind == Cell::Kind::kSupplied;
     States initial;
     std::vector<Value**> kept;
     for (int i = 0; i < cell.state_count(); ++i) {
-      Value* zeros = zero_state(call, cell, x);
+      Value* zeros = zero_state(call, cell.state_sizes()[i], x);
       if (is_stateful_) {
         const std::optional<Shape> shape = zeros->type().static_shape();
         FL_CHECK(shape, "a stateful layer needs a fixed batch, but its state is {}", zeros->type());
-        kept.push_back(&call.tracer().state(call, i == 0 ? "h" : "c", *shape));
+        const std::string name = is_supplied ? fmt::format("state_{}", i) : i == 0 ? "h" : "c";
+        kept.push_back(&call.tracer().state(call, name, *shape));
       }
       initial.push_back(is_stateful_ ? *kept.back() : zeros);
     }
     if (!given_.initial_states.empty()) take_given_states(call, initial);
-    const Steps steps = run_steps(call, cell, x, mask, initial, masked_output());
+    const Steps steps = run_steps(call, cell, x, mask, initial, masked_output(is_supplied));
     for (std::size_t i = 0; i < kept.size(); ++i) {
       *kept[i] = call.op("EnsureShape"_op, {steps.states[i]},
                          {{"shape", (*kept[i])->type().partial_shape()}});
@@ -121,8 +123,10 @@ class Recurrence {
   }
 
   // The state and the previous output differ only before the first step, and not if that is zeros.
-  MaskedOutput masked_output() const {
+  // But a supplied cell's output need not be a state at all.
+  MaskedOutput masked_output(bool is_supplied) const {
     if (zeroes_masked_) return MaskedOutput::kZeros;
+    if (is_supplied) return MaskedOutput::kPrevious;
     const Release& release = call_.release();
     const bool starts_from_zeros = !is_stateful_ && given_.initial_states.empty();
     const bool keeps_output = release.at_least(2, 2, release.is_tf_keras ? 4 : 5);
@@ -173,9 +177,9 @@ Outputs lone_cell(const Call& call) {
     }
     FL_CHECK(std::ssize(states) == cell.state_count() && cell.form().is_cell,
              "expected a cell with its states, but found {} states", given.size());
-    states = cell.step(part, x, states);
-    outputs[0] = states[0];
-    outputs.insert(outputs.end(), states.begin(), states.end());
+    const Cell::Step step = cell.step(part, x, states);
+    outputs[0] = step.output;
+    outputs.insert(outputs.end(), step.states.begin(), step.states.end());
   }
   return outputs;
 }

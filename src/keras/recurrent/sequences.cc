@@ -46,10 +46,10 @@ Value* split_first_axis(const Emitter& emitter, Value* x, Value* like) {
   return emitter.reshape_to(x, sizes);
 }
 
-Value* zero_state(const Call& call, const Cell& cell, Value* x) {
+Value* zero_state(const Call& call, std::int64_t units, Value* x) {
   std::vector<Value*> sizes;
   for (int axis = 1; axis < rank_of(x) - 1; ++axis) sizes.push_back(call.size(x, axis));
-  sizes.push_back(call.int_scalar(cell.units()));
+  sizes.push_back(call.int_scalar(units));
   return call.fill(sizes, call.scalar_like(0, x));
 }
 
@@ -57,7 +57,6 @@ Steps run_steps(const Call& call, const Cell& cell, Value* x, Value* mask, const
                 MaskedOutput masked_output) {
   States carried = initial;
   const bool carries_output = mask != nullptr && masked_output == MaskedOutput::kPrevious;
-  if (carries_output) carried.push_back(zero_state(call, cell, x));
   std::vector<Value*> sequences{x};
   if (mask != nullptr) {
     while (rank_of(mask) < rank_of(x)) mask = call.expand_dims(mask, -1);
@@ -71,8 +70,14 @@ Steps run_steps(const Call& call, const Cell& cell, Value* x, Value* mask, const
   States before;
   before.reserve(carried.size());
   for (const Value* state : carried) before.push_back(body.add_argument(state->type().layout()));
-  States after = cell.step(inside, body.add_argument(step_type(x)), before);
-  Value* output = after[0];
+  // Only the step tells its output's width.
+  Value* previous_output = carries_output ? body.add_argument(ir::Type(dtype_of(x))) : nullptr;
+  auto [output, after] = cell.step(inside, body.add_argument(step_type(x)), before);
+  if (carries_output) {
+    carried.push_back(call.cast(zero_state(call, known_size(output, -1), x), dtype_of(output)));
+    previous_output->set_type(carried.back()->type().layout());
+    before.push_back(previous_output);
+  }
   if (mask != nullptr) {
     Value* takes_step = body.add_argument(step_type(mask));
     if (carries_output) after.push_back(output);

@@ -34,6 +34,6 @@ Steps run_steps(const Call& call, const Cell& cell, Value* x, Value* mask, const
                 MaskedOutput masked_output);
 
 // Zeros for a step of this cell on `x`, which is as above.
-Value* zero_state(const Call& call, const Cell& cell, Value* x);
+Value* zero_state(const Call& call, std::int64_t units, Value* x);
 
 }  // namespace fuseline::keras

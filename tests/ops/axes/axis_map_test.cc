@@ -30,7 +30,7 @@ constexpr std::string_view kWithoutLabels = R"(
     TensorScatterMax TensorScatterMin TensorScatterSub TensorScatterUpdate
     TensorStridedSliceUpdate Unique UniqueV2 UniqueWithCounts UniqueWithCountsV2 UnravelIndex
     DecodeWav EditDistance EncodeWav ParseTensor
-    Assert Const If Scan While Yield DenseCountSparseOutput RaggedCountSparseOutput
+    Assert Const If Kernel Scan While Yield DenseCountSparseOutput RaggedCountSparseOutput
     SparseCountSparseOutput EmptyTensorList TensorListConcat TensorListConcatV2
     TensorListElementShape TensorListFromTensor TensorListGather TensorListGetItem
     TensorListLength TensorListPopBack TensorListPushBack TensorListReserve TensorListResize

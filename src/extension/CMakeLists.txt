@@ -1,0 +1,1 @@
+fuseline_layer(extension EXPORTED PUBLIC fuseline::eager)

@@ -1,0 +1,111 @@
+#include "passes/extension/expression.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "core/tensor_values.h"
+#include "ops/operand_checks.h"
+#include "passes/simplify/reshapes.h"
+
+namespace fuseline::passes::scopes {
+namespace {
+
+using Kind = Expression::Kind;
+
+std::optional<double> float_scalar_in(ir::Operand operand) {
+  const Tensor* value = operand->constant();
+  if (value == nullptr || value->rank() != 0 || !is_floating(value->dtype())) return std::nullopt;
+  return to_doubles(*value)[0];
+}
+
+bool is_sum(const ir::Node& node) {
+  if (node.is("BiasAdd"_op)) return node.attrs().get<std::string>("data_format") == "NHWC";
+  // Adding strings joins them, in order.
+  return node.is_any({"AddV2"_op, "AddN"_op}) && node.output()->type().dtype != DType::kString;
+}
+
+std::optional<ir::Operands> factors_of(const ir::Node& node) {
+  if (node.is("Mul"_op)) return node.operands();
+  if (node.is("Square"_op) || (node.is("Pow"_op) && float_scalar_in(node.operand(1)) == 2.0)) {
+    return ir::Operands(2, node.input());
+  }
+  const double divisor = node.is("RealDiv"_op) ? float_scalar_in(node.operand(1)).value_or(0) : 0;
+  if (!std::isnormal(divisor)) return std::nullopt;
+  const double factor = 1 / divisor;
+  return ir::Operands{node.input(), node.graph().constant(from_doubles(node.input()->type().dtype,
+                                                                       {}, {&factor, 1}))};
+}
+
+std::optional<Expression> product_of_matrices(const ir::Node& node) {
+  const bool is_plain = node.is("MatMul"_op);
+  if (!is_plain && !node.is_any({"BatchMatMul"_op, "BatchMatMulV2"_op})) return std::nullopt;
+  if (node.output()->type().dtype != node.input()->type().dtype) return std::nullopt;
+  return Expression{.kind = Kind::kMatMul,
+                    .operands = node.operands(),
+                    .transposes_a = node.attrs().get<bool>(is_plain ? "transpose_a" : "adj_x"),
+                    .transposes_b = node.attrs().get<bool>(is_plain ? "transpose_b" : "adj_y")};
+}
+
+// reshape(reshape(x, [-1, k]) @ w, x.shape[:-1] + [n]), as Keras 2 writes a Dense layer.
+std::optional<Expression> tensordot(const ir::Node& outer) {
+  const ir::Node* product = outer.is("Reshape"_op) ? outer.input()->made_by("MatMul"_op) : nullptr;
+  const ir::Node* inner = product != nullptr ? product->input()->made_by("Reshape"_op) : nullptr;
+  std::optional<Expression> found = inner != nullptr ? product_of_matrices(*product) : std::nullopt;
+  if (!found || found->transposes_a) return std::nullopt;
+  const ir::Type& x = inner->input()->type();
+  if (x.rank() < 2) return std::nullopt;
+  ir::Type expected = x.layout();
+  expected.shape->back() = product->output()->type().dim(1);
+  const ir::Dim depth = product->operand(1)->type().dim(found->transposes_b ? 1 : 0);
+  if (!provably_equal(x.dim(-1), depth) || !provably_same_shape(expected, outer.output()->type())) {
+    return std::nullopt;
+  }
+  found->operands[0] = inner->input();
+  return found;
+}
+
+bool only_adds_axes(const ir::Node& node) {
+  const std::optional<ops::ResolvedSlice> slice = simplify::resolved_slice(node);
+  return slice && !slice->new_axes.empty() &&
+         std::ranges::all_of(slice->axes, &ops::AxisSlice::is_whole);
+}
+
+std::optional<simplify::Part> part_of_split(const ir::Node& split, int index) {
+  const bool unpacks = split.is("Unpack"_op);
+  const std::optional<int> axis =
+      ops::known_axis(unpacks ? split.attrs().get<std::int64_t>("axis")
+                              : split.operand("split_dim"_in)->type().single_int(),
+                      split.operand("value"_in)->type().rank());
+  if (!axis) return std::nullopt;
+  simplify::Part part{*axis, 0, 0, unpacks};
+  for (int i = 0; i <= index; ++i) {
+    const ir::Dim size = unpacks ? 1 : split.output(i)->type().dim(*axis);
+    if (!size.is_known()) return std::nullopt;
+    part.begin += std::exchange(part.count, size.value());
+  }
+  return part;
+}
+
+}  // namespace
+
+Expression expression_of(const ir::Value& value) {
+  if (value.node() == nullptr || value.constant() != nullptr) return {};
+  const ir::Node& node = *value.node();
+  if (is_sum(node)) return {Kind::kSum, node.operands()};
+  if (auto factors = factors_of(node)) return {Kind::kProduct, std::move(*factors)};
+  if (auto product = product_of_matrices(node)) return std::move(*product);
+  if (auto product = tensordot(node)) return std::move(*product);
+  if (simplify::is_reshape(node) || only_adds_axes(node)) return {Kind::kReshape, {node.input()}};
+  if (node.is_any({"Slice"_op, "StridedSlice"_op})) {
+    return {.kind = Kind::kPart, .operands = {node.input()}, .part = simplify::part_taken(node)};
+  }
+  if (node.is_any({"Split"_op, "SplitV"_op, "Unpack"_op})) {
+    return {.kind = Kind::kPart,
+            .operands = {node.operand("value"_in)},
+            .part = part_of_split(node, value.index())};
+  }
+  return {Kind::kOther, node.operands()};
+}
+
+}  // namespace fuseline::passes::scopes

@@ -36,13 +36,17 @@ def test_python_examples_run(page, monkeypatch):
 
 
 @every_page
-def test_cpp_examples_are_quoted_from_code_that_runs(page):
+def test_c_and_cpp_examples_are_quoted_from_code_that_runs(page):
     def squeezed(text):
         return "".join(text.split())
 
-    paths = [*ROOT.glob("examples/**/*.cc"), *ROOT.glob("tests/passes/guide/*.cc")]
+    paths = [
+        *ROOT.glob("examples/**/*.c"),
+        *ROOT.glob("examples/**/*.cc"),
+        *ROOT.glob("tests/passes/guide/*.cc"),
+    ]
     programs = [squeezed(path.read_text()) for path in paths]
-    for block in blocks(page, "cpp"):
+    for block in blocks(page, "(?:c|cpp)"):
         assert any(squeezed(block) in program for program in programs), block
 
 

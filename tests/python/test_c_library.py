@@ -4,9 +4,8 @@ import re
 import subprocess
 from pathlib import Path
 
-from commands import DEMO, ROOT
-
 import fuseline
+from commands import DEMO, ROOT
 from fuseline import sysconfig
 
 LIBRARY = Path(sysconfig.get_lib(), "libfuseline.so")

@@ -30,6 +30,7 @@ using Names = std::vector<std::string>;
 struct Arguments {
   std::string model;
   LoadOptions load;
+  Names extensions;
   bool as_json = false;
   std::optional<std::string> html;
   std::string compiled_file;
@@ -115,6 +116,9 @@ void add_load_options(CLI::App& command, Arguments& arguments) {
                    "Use a compiled file's tables in place, unread and unchecked");
   add_list(command, "--asset-dirs", load.asset_dirs, "Another folder with assets; may be repeated")
       ->type_name("DIR");
+  add_list(command, "--extensions", arguments.extensions,
+           "A shared library of kernels; may be repeated")
+      ->type_name("FILE");
   command
       .add_option_function<Names>(
           "--limits",
@@ -356,6 +360,9 @@ int run_command(int argc, const char* const* argv) {
     return app.exit(error) == 0 ? 0 : kBadUsage;
   }
 
+  for (const std::string& path : arguments.extensions) {
+    arguments.load.extensions.push_back(Extension::open(path));
+  }
   if (inspect->parsed()) {
     inspect_model(arguments);
   } else if (check->parsed()) {

@@ -116,6 +116,7 @@ class Section {
 struct Extras {
   std::vector<std::string> tags = {"serve"};
   std::vector<std::string> limits;
+  std::vector<std::string> extensions;
   int intra_op_threads = 0;
   int session_threads = 0;
   bool use_alts = false;
@@ -151,6 +152,8 @@ void add_model_flags(const Section& flags, ServerOptions& options, Extras& extra
                       "float16 or int8 narrows the weights of products and tables");
   flags.add_precision("--table_precision", manager.loader.model.table_precision,
                       "The same for tables alone, or exact; by default as --precision");
+  flags.add_list("--extensions", "FILE,", extras.extensions,
+                 "Shared libraries of kernels, for all the models");
   flags.add_list("--limits", "NAME=N,", extras.limits,
                  "call_memory, load_memory, nesting_depth, nodes or setup_timeout");
   flags.add_switch("--mmap", manager.loader.model.mmap,
@@ -277,6 +280,12 @@ void complete(ServerOptions& options, const Extras& extras) {
       internal::set_limit(manager.loader.model.limits, each);
   } catch (const Error& error) {
     throw CLI::ValidationError("--limits", error.what());
+  }
+  try {
+    for (const std::string& path : extras.extensions)
+      manager.loader.model.extensions.push_back(Extension::open(path));
+  } catch (const Error& error) {
+    throw CLI::ValidationError("--extensions", error.what());
   }
   for (const int given : {extras.session_threads, extras.intra_op_threads}) {
     if (given > 0) manager.loader.model.threads = std::min(given, kMostThreads);

@@ -131,8 +131,10 @@ struct QuadDot : StoredQuads<1> {
     asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(a->raw), "v"(b->raw));
 #elif FL_X86_HAS(HWY_AVX2)
     asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum.raw) : "x"(a->raw), "x"(b->raw));
+#elif defined(__ARM_FEATURE_DOTPROD)
+    asm("sdot %0.4s, %1.16b, %2.16b" : "+w"(sum.raw) : "w"(a->raw), "w"(b->raw));
 #else
-    asm(".arch_extension dotprod\n\tsdot %0.4s, %1.16b, %2.16b"
+    asm(".arch armv8.2-a+crypto+dotprod\n\tsdot %0.4s, %1.16b, %2.16b"
         : "+w"(sum.raw)
         : "w"(a->raw), "w"(b->raw));
 #endif

@@ -199,6 +199,8 @@ void bind_extension(nb::module_& module) {
       }
     }
   });
+  module.def("open_extension",
+             [](const nb::bytes& path) { return Extension::open({path.c_str(), path.size()}); });
   nb::class_<Extension>(module, "Extension")
       .def(nb::init<std::string>())
       .def("copy", [](const Extension& extension) { return extension; })

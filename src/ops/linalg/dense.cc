@@ -91,6 +91,7 @@ class Dense final : public Op {
   }
 
   void lower(const OperandTypes& in, WeightPacker& packer) override {
+    if (packer.precision() == Precision::kExact) return w_.lower_matrix_compactly(in, 1, packer);
     const Tensor& w = in[1].constant;
     if (packer.precision() != Precision::kInt8 || !w.defined() || w.rank() != 2) {
       return w_.narrow_or_lower_matrix(in, 1, packer);

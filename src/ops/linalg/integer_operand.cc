@@ -10,7 +10,8 @@ std::shared_ptr<const PackedConstant> lower_int8_matrix(const OperandTypes& in, 
   const Tensor& w = in[index].constant;
   if (w.dtype() != DType::kInt8 || w.rank() != 2 || w.size() == 0) return nullptr;
   packer.release(index);
-  return packer.pack(w, MatrixStack::on_last_axes(w.shape(), is_transposed));
+  return packer.pack(w, MatrixStack::on_last_axes(w.shape(), is_transposed),
+                     kernels::WeightFormat::kExactInt8);
 }
 
 Tensor int8_product(const Context& context, const Tensor& a, const kernels::PackedWeights& b) {

@@ -17,6 +17,15 @@ void ProductOperand::lower_matrix(const OperandTypes& in, int index, WeightPacke
   }
 }
 
+void ProductOperand::lower_matrix_compactly(const OperandTypes& in, int index,
+                                            WeightPacker& packer) {
+  const Tensor& w = in[index].constant;
+  if (w.dtype() != DType::kFloat32 || w.rank() != 2 || w.size() == 0) return;
+  const MatrixStack stack = MatrixStack::on_last_axes(w.shape());
+  packed_ = packer.pack(w, stack, lossless_format(stack.matrix(w, 0)));
+  packer.release(index);
+}
+
 void ProductOperand::narrow_or_lower(const OperandTypes& in, int index, const MatrixStack& stack,
                                      WeightPacker& packer, const Ints& parts) {
   const Tensor& constant = in[index].constant;

@@ -34,8 +34,11 @@ class ProductOperand {
   // For an operand that the op needs to be a float32 matrix. It need not be a constant.
   void lower_matrix(const OperandTypes& in, int index, WeightPacker& packer);
 
-  // As those two, but at the load's precision. The op then reads the operand through weights() or
-  // weights_as() alone, and only as this stack. `parts` are as for WeightPacker::narrow().
+  // The same in lossless_format(), for an op that reads it only through weights().
+  void lower_matrix_compactly(const OperandTypes& in, int index, WeightPacker& packer);
+
+  // As the first two, but at the load's precision. The op then reads the operand through weights()
+  // or weights_as() alone, and only as this stack. `parts` are as for WeightPacker::narrow().
   void narrow_or_lower(const OperandTypes& in, int index, const MatrixStack& stack,
                        WeightPacker& packer, const Ints& parts = {});
   void narrow_or_lower_matrix(const OperandTypes& in, int index, WeightPacker& packer,

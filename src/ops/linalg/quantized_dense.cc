@@ -74,7 +74,9 @@ class QuantizedDense final : public Op {
     const Shape columns{w.dim(1)};
     const Operands operands{
         .x = {x.data<float>().data(), w.dim(0)},
-        .w = w_ ? w_->weights : PackedConstant::pack(w, MatrixStack::on_last_axes(w.shape())),
+        .w = w_ ? w_->weights
+                : PackedConstant::pack(w, MatrixStack::on_last_axes(w.shape()),
+                                       kernels::WeightFormat::kExactInt8),
         .w_scales = floats_at(call, 2, columns, "the weights' scales"),
         .epilogue = {.scale = floats_at(call, at_.scale, columns, "the scale"),
                      .bias = {floats_at(call, at_.bias, columns, "the bias"), 0},

@@ -172,10 +172,10 @@ kernels::CellFormats RecurrentLayer::choose_formats(std::span<const Tensor> weig
                                                     WeightPacker& packer) const {
   const std::int64_t h_width = check_weights(weights);
   const Precision precision = packer.precision();
-  if (precision == Precision::kExact) return {};
   std::string reasons;
   const auto format_for = [&](const kernels::MatrixView& matrix, std::string_view role) {
     if (matrix.rows == 0) return kernels::WeightFormat::kFloat32;
+    if (precision == Precision::kExact) return lossless_format(matrix);
     if (const std::optional<std::string> reason = reason_to_stay_wide(precision, matrix)) {
       reasons += fmt::format("{}{}: {}", reasons.empty() ? "" : "; ", role, *reason);
       return kernels::WeightFormat::kFloat32;

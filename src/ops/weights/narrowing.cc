@@ -98,6 +98,23 @@ Reason reason_to_stay_wide(Precision precision, const kernels::MatrixView& weigh
   return reason ? reason : reason_not_to_round(precision, weights);
 }
 
+kernels::WeightFormat lossless_format(const kernels::MatrixView& weights) {
+  using enum kernels::WeightFormat;
+  // Weights that stay in cache gain 5% at batch 1, and lose 3% at batch 32.
+  if (!kernels::outgrows_core(weights.rows, weights.columns) ||
+      kernels::product_nanoseconds(1, weights.rows, weights.columns, kFloat16) >
+          kernels::product_nanoseconds(1, weights.rows, weights.columns)) {
+    return kFloat32;
+  }
+  for (std::int64_t row = 0; row < weights.rows; ++row) {
+    for (std::int64_t column = 0; column < weights.columns; ++column) {
+      const float weight = weights.data[row * weights.row_stride + column * weights.column_stride];
+      if (!std::isfinite(weight) || static_cast<float>(Float16(weight)) != weight) return kFloat32;
+    }
+  }
+  return kFloat16;
+}
+
 std::vector<double> row_sizes(const kernels::MatrixView& weights) {
   std::vector<double> sizes(weights.rows);
   for_each_weight(weights, [&](std::int64_t row, double weight) { sizes[row] += weight * weight; });

@@ -27,6 +27,10 @@ Reason reason_not_to_round(Precision precision, const kernels::MatrixView& weigh
 // Either of those, for a product that takes its weights as they are.
 Reason reason_to_stay_wide(Precision precision, const kernels::MatrixView& weights);
 
+// For an exact load: float16 if that changes no weight, as in a mixed-precision model, and is
+// faster. Products then give the same bits as in float32.
+kernels::WeightFormat lossless_format(const kernels::MatrixView& weights);
+
 // The RMS of each row, which is how much each term of a product counts.
 std::vector<double> row_sizes(const kernels::MatrixView& weights);
 

@@ -12,11 +12,10 @@ bool PackedConstant::can_pack(const Tensor& constant, const MatrixStack& stack) 
          stack.count() <= kMostMatrices;
 }
 
-kernels::SharedWeights PackedConstant::pack(const Tensor& constant, const MatrixStack& stack) {
+kernels::SharedWeights PackedConstant::pack(const Tensor& constant, const MatrixStack& stack,
+                                            kernels::WeightFormat format) {
   const Tensor floats = cast(Context(), constant, DType::kFloat32);
-  using enum kernels::WeightFormat;
-  const auto layout = kernels::PackedLayout::for_this_cpu(
-      stack.rows, stack.columns, constant.dtype() == DType::kInt8 ? kExactInt8 : kFloat32);
+  const auto layout = kernels::PackedLayout::for_this_cpu(stack.rows, stack.columns, format);
   const std::int64_t count = stack.count();
   auto packed = std::make_shared<kernels::PackedWeights>(
       layout, count, allocate_lasting(count * layout.byte_size()));

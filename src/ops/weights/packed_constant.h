@@ -12,9 +12,12 @@ struct PackedConstant {
   Shape shape;
   MatrixStack stack;  // It reads each element once.
   kernels::SharedWeights weights;
+  kernels::WeightFormat format = kernels::WeightFormat::kFloat32;  // One that holds every element.
 
   static bool can_pack(const Tensor& constant, const MatrixStack& stack);
-  static kernels::SharedWeights pack(const Tensor& constant, const MatrixStack& stack);
+  static kernels::SharedWeights pack(
+      const Tensor& constant, const MatrixStack& stack,
+      kernels::WeightFormat format = kernels::WeightFormat::kFloat32);
   Tensor unpack() const;
 };
 

@@ -21,16 +21,17 @@ std::vector<int> WeightPacker::lower(Op& op, const OperandTypes& in, std::string
 }
 
 std::shared_ptr<const PackedConstant> WeightPacker::pack(const Tensor& constant,
-                                                         const MatrixStack& stack) {
+                                                         const MatrixStack& stack,
+                                                         kernels::WeightFormat format) {
   for (auto [at, end] = by_address_.equal_range(constant.bytes()); at != end; ++at) {
     const PackedConstant& known = *at->second;
     if (known.dtype == constant.dtype() && known.shape == constant.shape() &&
-        known.stack == stack) {
+        known.stack == stack && known.format == format) {
       return reader_.constants.emplace_back(at->second);
     }
   }
   auto packed = std::make_shared<PackedConstant>(
-      PackedConstant{constant.dtype(), constant.shape(), stack, nullptr});
+      PackedConstant{constant.dtype(), constant.shape(), stack, nullptr, format});
   by_address_.emplace(constant.bytes(), packed);
   requests_.push_back({reader_.node, constant, packed});
   return reader_.constants.emplace_back(packed);
@@ -85,7 +86,8 @@ void WeightPacker::pack_requests() {
     Interruption::poll_current();
     PackedConstant& packed = *request.packed;
     try {
-      packed.weights = store_.share(PackedConstant::pack(request.source, packed.stack));
+      packed.weights =
+          store_.share(PackedConstant::pack(request.source, packed.stack, packed.format));
     } catch (const Error& error) {
       rethrow_at(error, request.node);
     }

@@ -45,7 +45,9 @@ class WeightPacker {
   Precision table_precision() const { return precisions_.tables; }
 
   // Exactly, whatever the precision. The result gets its weights in finish().
-  std::shared_ptr<const PackedConstant> pack(const Tensor& constant, const MatrixStack& stack);
+  std::shared_ptr<const PackedConstant> pack(
+      const Tensor& constant, const MatrixStack& stack,
+      kernels::WeightFormat format = kernels::WeightFormat::kFloat32);
   // At precision(), which is not kExact. Null, and the reason is noted, if it all has to stay wide.
   // `parts` are the widths of runs of terms that are best rounded apart.
   std::shared_ptr<const NarrowConstant> narrow(const Tensor& constant, const MatrixStack& stack,

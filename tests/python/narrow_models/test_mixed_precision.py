@@ -26,7 +26,9 @@ def every_layer(lib, policy):
     x = layer("LayerNormalization")(layer("Add")([x, attended]))
     steps = layer("LSTM", 8, return_sequences=True, **PLAIN)(layer("Dense", 8, "gelu")(x))
     windows = layer("Conv1D", 4, 3, activation="relu")(layer("Embedding", 20, 8)(ids))
-    joined = layer("Concatenate")([layer("GRU", 6, **PLAIN)(steps), layer("GlobalMaxPooling1D")(windows)])
+    joined = layer("Concatenate")(
+        [layer("GRU", 6, **PLAIN)(steps), layer("GlobalMaxPooling1D")(windows)]
+    )
     model = lib.Model(ids, {"attended": attended, "y": layer("Dense", 3, "softmax")(joined)})
     for weight in model.trainable_weights:
         weight.assign(tf.cast(rng.normal(0, 0.4, weight.shape), weight.dtype))
@@ -123,6 +125,20 @@ def test_a_narrow_table_is_pooled_as_it_is():
     with Twin(build, ids=("int32", [None, 5]), weights_of_ids=("float32", [None, 5])) as twin:
         assert twin.check(ids=IDS, weights_of_ids=np.float32(IDS % 3 + 1), rtol=1e-2, atol=5e-3)
         assert [fusion.op for fusion in twin.fused.fusions] == ["EmbeddingBag"] * 2
+        assert {w.format.name for w in twin.fused.weights if w.is_table} == {"float16"}
+
+
+def test_large_weights_are_held_in_16_bits_if_that_changes_none():
+    exact = np.float32(np.float16(rng.normal(0, 0.1, (600, 1000))))
+    changed = exact.copy()
+    changed[-1, -1] = 0.1
+    x = np.float32(rng.normal(size=(7, 600)))
+    with Twin(lambda x: [x @ exact, x @ changed], x=("float32", [None, 600])) as twin:
+        assert twin.check(x=x)
+        first, second = twin.run(twin.fused, x=x)
+        assert first[:, :-1].tolist() == second[:, :-1].tolist()
+        formats = sorted(weights.format.name for weights in twin.fused.weights)
+        assert formats == ["float16", "float32"]
 
 
 def test_state_keeps_its_dtype(tmp_path):

@@ -149,7 +149,7 @@ inline bool has_quad_dot() {
 
 #else
 
-using QuadDot = FullRangeDot;
+struct QuadDot : FullRangeDot {};
 inline bool has_quad_dot() { return false; }
 
 #endif

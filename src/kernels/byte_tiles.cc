@@ -365,7 +365,7 @@ std::int64_t exact_bytes_for_term_impl() { return has_quad_dot() ? 1 : FullRange
 double byte_tile_speedup_impl(WeightFormat format) {
   if (has_quad_dot()) return 3.5;
   if (kAreRowsSigned) return 0.5;
-  return format == WeightFormat::kInt8 ? 2.3 : 1.5;
+  return format == WeightFormat::kInt8 ? 2.3 : 1.4;
 }
 
 }  // namespace

@@ -97,12 +97,21 @@ std::string narrowed_share(const Model& model, bool of_tables, Precision precisi
   return fmt::format("{} of {} in {}", narrowed, things, to_string(precision));
 }
 
+std::shared_ptr<Program> open_exactly(const std::string& path, const LoadOptions& wide) {
+  try {
+    return internal::open_program(path, wide);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kFailedPrecondition) throw;
+    rethrow_at(error, "the error can be measured only on the original model");
+  }
+}
+
 bool verify_precision(const std::string& path, const LoadOptions& load,
                       const diagnostics::InputOptions& inputs,
                       const diagnostics::ToleranceOptions& asked) {
   LoadOptions wide = load;
   wide.precision = wide.table_precision = Precision::kExact;
-  const std::shared_ptr<Program> program = internal::open_program(path, wide);
+  const std::shared_ptr<Program> program = open_exactly(path, wide);
   const diagnostics::InputSource source(*program, wide, inputs);
   const diagnostics::Tolerance tolerance = asked.or_for(internal::narrowest_float(*program, wide));
   const Model exact = internal::compile(program, wide);

@@ -7,6 +7,7 @@
 #include "ops/embedding/group_options.h"
 #include "ops/invoke.h"
 #include "ops/registry.h"
+#include "ops/weights/weight_packer.h"
 
 // The contract of this op is in group_options.h.
 namespace fuseline::ops {
@@ -95,8 +96,10 @@ class EmbeddingBagGroup final : public Op {
 
   void lower(const OperandTypes& in, WeightPacker& packer) override {
     for (std::size_t i = 0; i < operands_.size(); ++i) {
-      if (const auto& bag = options_.parts[i].bag)
-        report_shards(in, operands_[i].first_shard, *bag, packer);
+      const GroupPart& part = options_.parts[i];
+      if (!part.bag) continue;
+      if (!part.name.empty()) packer.report_as(part.name);
+      report_shards(in, operands_[i].first_shard, *part.bag, packer);
     }
   }
 

@@ -59,6 +59,8 @@ class WeightPacker {
 
   // Why some of what the op packs or adopts is wider than the load asked for.
   void keep_wide(std::string reason) { reader_.reason = std::move(reason); }
+  // For an op that does the work of several nodes: what follows is listed under this one.
+  void report_as(std::string node) { reader_.node = std::move(node); }
   // The op reads the constant `source` as a table, which it holds in this format.
   void record_table(const Tensor& source, DType format, std::int64_t bytes,
                     std::string reason = {});

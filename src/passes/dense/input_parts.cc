@@ -38,12 +38,13 @@ InputParts parts_of_group(const ir::Node& group, int levels_left) {
   const ops::GroupOptions options = ops::GroupOptions::read(reader);
   if (options.join != ops::Join::kConcat) return {{last_size(*group.output()), true}};
   InputParts parts;
-  int end = 0;
+  int first = 0;
   for (const ops::GroupPart& part : options.parts) {
-    end += part.operand_count();
-    const ir::Value& last = *group.operand(end - 1).value;  // Of a bag, a shard of its table.
-    append_parts(part.bag ? InputParts{{last_size(last), true}} : input_parts(last, levels_left),
-                 parts);
+    const ir::Value& source =
+        *group.operand(first + (part.bag ? part.bag->first_shard() : 0)).value;
+    first += part.operand_count();
+    append_parts(
+        part.bag ? InputParts{{last_size(source), true}} : input_parts(source, levels_left), parts);
   }
   return parts;
 }

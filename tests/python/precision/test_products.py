@@ -29,7 +29,7 @@ def ranker(ids, price, history):
         with tf.name_scope(name):
             return tf.nn.relu(tf.matmul(x, weights(x.shape[-1], units)) + weights(units, fan_in=9))
 
-    fields = [tf.gather(weights(50, 64, fan_in=1), ids[:, i]) for i in range(4)]
+    fields = [tf.gather(weights(80, 64, fan_in=1), ids[:, i]) for i in range(4)]
     deep = dense(dense(tf.concat([*fields, price], 1), 96, "first"), 64, "second")
     with tf.name_scope("score"):
         score = tf.matmul(deep, weights(64, 1))
@@ -105,6 +105,16 @@ def test_the_report_says_what_stayed_wide(twin):
     assert "whole numbers" in narrow["select"].reason
 
 
+def test_each_table_of_a_group_has_its_own_name():
+    def lookups(ids):
+        tables = np.random.default_rng(0).standard_normal((2, 9, 4), np.float32)
+        return tf.concat([tf.gather(tables[i], ids, name=f"table_{i}") for i in range(2)], 1)
+
+    with Twin(lookups, ids=(tf.int32, [None])) as grouped:
+        assert "EmbeddingBagGroup" in grouped.fused.fusion_counts()
+        assert {each.name for each in grouped.fused.weights} == {"table_0", "table_1"}
+
+
 def test_the_options(twin):
     model = twin.load(precision="int8")
     assert pickle.loads(pickle.dumps(model)).weights == model.weights
@@ -127,7 +137,8 @@ def test_inspect_shows_weights_and_every_fusion(twin):
     text = command("inspect", twin.path, "--precision", "int8")
     assert f"Fusions: {sum(counts.values())}\n" in text
     assert re.search(r"256 +float32 +Dense +score/\S+ +it has too few outputs", text)
-    assert f"with {sum(counts.values())} fusions" in command("verify", twin.path)
+    exact = sum(fuseline.load(twin.path).fusion_counts().values())
+    assert f"with {exact} fusions" in command("verify", twin.path)
 
 
 def test_verify_measures_the_error(twin, capsys):

@@ -138,8 +138,9 @@ class StripeAccess {
         look_ahead_(stripe.is_far ? kFarAhead : kAhead),
         count_(stripe.count),
         is_far_(stripe.is_far),
-        may_straddle_(
-            (table_ | row_bytes_) % std::min(kBytes, is_far_ ? kLineBytes : kFetchBytes) != 0) {}
+        may_straddle_((table_ | row_bytes_) %
+                          std::min(kBytes, is_far_ || kHasScales<T> ? kLineBytes : kFetchBytes) !=
+                      0) {}
 
   HWY_INLINE std::int64_t offset(int v) const {
     return v == kVectors - 1 ? count_ - kLanes : v * kLanes;
@@ -148,9 +149,11 @@ class StripeAccess {
   HWY_INLINE void fetch_ahead_of(std::int64_t entry) const {
     const std::int64_t later = std::min(entry + look_ahead_, last_entry_);
     const std::uintptr_t ahead = table_ + ids_[later] * row_bytes_;
-    prefetch_row(ahead, kBytes, is_far_);
-    if (may_straddle_) prefetch_row(ahead + count_ * sizeof(T) - 1, 1, is_far_);
-    if (kHasScales<T> && is_far_) prefetch_row(scale_address(later), 1, true);
+    // Rows of bytes are short, and gain more from a loop with no such choice.
+    const bool is_far = !kHasScales<T> && is_far_;
+    prefetch_row(ahead, kBytes, is_far);
+    if (may_straddle_) prefetch_row(ahead + count_ * sizeof(T) - 1, 1, is_far);
+    if (kHasScales<T>) prefetch_row(scale_address(later), 1, is_far);
   }
 
   HWY_INLINE bool is_outside(std::int64_t entry) const {
@@ -215,6 +218,36 @@ HWY_NOINLINE Outcome copy_stripe(const Stripe& stripe) {
   return nullptr;
 }
 
+// Returns `stop`, or the entry whose id is outside the table.
+template <bool kDivides, typename T, typename D, int kVectors>
+HWY_INLINE std::int64_t sum_rows(const StripeAccess<T, D, kVectors>& access, std::int64_t entry,
+                                 std::int64_t stop, const SumOf<T>* weights,
+                                 std::int64_t weight_step, hn::Vec<D> (&sums)[kVectors]) {
+  constexpr D d;
+  for (auto& sum : sums) sum = hn::Zero(d);
+  [[maybe_unused]] auto offsets = hn::Zero(d);  // Summed once for all of a row's elements.
+  for (weights += entry * weight_step; entry < stop; ++entry, weights += weight_step) {
+    access.fetch_ahead_of(entry);
+    if (HWY_UNLIKELY(access.is_outside(entry))) return entry;
+    const T* row = access.row(entry);
+    auto weight = hn::Set(d, *weights);
+    if constexpr (kDivides) {
+      weight = hn::Div(weight, access.scale(entry));
+    } else if constexpr (kHasScales<T>) {
+      const auto scale = access.scale(entry);
+      offsets = hn::MulAdd(offset_of(d, scale), weight, offsets);
+      weight = hn::Mul(weight, step_of(d, scale));
+    }
+    for (int v = 0; v < kVectors; ++v) {
+      sums[v] = hn::MulAdd(load_widened(d, row + access.offset(v)), weight, sums[v]);
+    }
+  }
+  if constexpr (kHasScales<T>) {
+    for (auto& sum : sums) sum = hn::Add(sum, offsets);
+  }
+  return stop;
+}
+
 template <typename T, typename D, int kVectors>
 HWY_NOINLINE Outcome pool_stripe(const Stripe& stripe) {
   using Sum = SumOf<T>;
@@ -227,35 +260,16 @@ HWY_NOINLINE Outcome pool_stripe(const Stripe& stripe) {
   const std::int64_t weight_step = column.weights != nullptr ? 1 : 0;
 
   std::int64_t entry = column.first_entry(stripe.begin);
-  weights += entry * weight_step;
   for (std::int64_t bag = stripe.begin; bag < stripe.end; ++bag) {
     const std::int64_t start = entry;
     const std::int64_t stop = column.limits[bag];
     hn::Vec<D> sums[kVectors];
-    for (auto& sum : sums) sum = hn::Zero(d);
-    [[maybe_unused]] auto offsets = hn::Zero(d);  // Summed once for all of a row's elements.
-
-    for (; entry < stop; ++entry, weights += weight_step) {
-      access.fetch_ahead_of(entry);
-      if (HWY_UNLIKELY(access.is_outside(entry))) return column.ids + entry;
-      const T* row = access.row(entry);
-      auto weight = hn::Set(d, *weights);
-      if constexpr (kHasScales<T>) {
-        const auto scale = access.scale(entry);
-        if (HWY_UNLIKELY(column.scales_divide)) {
-          weight = hn::Div(weight, scale);
-        } else {
-          offsets = hn::MulAdd(offset_of(d, scale), weight, offsets);
-          weight = hn::Mul(weight, step_of(d, scale));
-        }
-      }
-      for (int v = 0; v < kVectors; ++v) {
-        sums[v] = hn::MulAdd(load_widened(d, row + access.offset(v)), weight, sums[v]);
-      }
-    }
-    if constexpr (kHasScales<T>) {
-      for (auto& sum : sums) sum = hn::Add(sum, offsets);
-    }
+    const std::int64_t reached =
+        kHasScales<T> && column.scales_divide
+            ? sum_rows<kHasScales<T>>(access, start, stop, weights, weight_step, sums)
+            : sum_rows<false>(access, start, stop, weights, weight_step, sums);
+    if (HWY_UNLIKELY(reached < stop)) return column.ids + reached;
+    entry = stop;
 
     if (HWY_UNLIKELY(column.empty_row != nullptr) && start == stop) {
       const Sum* row = static_cast<const Sum*>(column.empty_row) + stripe.first;

@@ -1,13 +1,12 @@
 #include "kernels/retrieval.h"
 
 #include <algorithm>
-#include <array>
 #include <vector>
 
-#include "kernels/byte_scorer.h"
 #include "kernels/item_block.h"
 #include "kernels/matmul.h"
 #include "kernels/matmul_tiles.h"
+#include "kernels/narrow_scorer.h"
 #include "kernels/ranking.h"
 #include "kernels/shortlist.h"
 
@@ -25,8 +24,6 @@ void multiply_block(const ProductBlock& block, const PackedWeights& b) {
 // A scorer multiplies a group of queries with a block of items, which gives `runs()` runs of
 // scores. In a run, each item in turn has a score for each of `width()` queries.
 
-constexpr std::int64_t kBlockItems = 96;  // Whole tiles.
-
 // The items are the product's left operand, which needs no packing. One run holds all the queries.
 class RowScorer {
  public:
@@ -34,7 +31,7 @@ class RowScorer {
       : queries_(queries.transposed()), items_(items), bias_(bias) {}
 
   std::int64_t items() const { return items_.rows; }
-  std::int64_t block_items() const { return kBlockItems; }
+  std::int64_t block_items() const { return 96; }  // Whole tiles.
   std::int64_t runs() const { return 1; }
   std::int64_t width() const { return queries_.columns(); }
 
@@ -43,29 +40,23 @@ class RowScorer {
   std::int64_t streams() const {
     return queries_.layout().is_by_columns() ? kTileHeightByColumns : tile_height();
   }
+  static std::int64_t item(const ItemBlock& block, std::int64_t i) { return block.dealt_item(i); }
 
   void score(const ItemBlock& block, float* scores) const {
-    const std::int64_t stride = items_.row_stride;
-    score_rows(block, {items_.data + block.first * stride, block.gap * stride},
-               block.streams > 1 ? stride : 0, scores);
-  }
-
- protected:
-  void score_rows(const ItemBlock& block, ConstRows a, std::int64_t a_tile_stride,
-                  float* scores) const {
     const MutableRows rows{scores, width()};
     for (std::int64_t i = 0; bias_ != nullptr && i < block.count; ++i) {
-      std::fill_n(rows[i], width(), bias_[block.item(i)]);
+      std::fill_n(rows[i], width(), bias_[item(block, i)]);
     }
+    const std::int64_t stride = items_.row_stride;
     multiply_block({.rows = block.count,
                     .depth = items_.columns,
                     .panel_depth = items_.columns,
                     .columns = width(),
-                    .a = a,
+                    .a = {items_.data + block.first * stride, block.gap * stride},
                     .b = queries_.floats(),
                     .addend = bias_ != nullptr ? rows : ConstRows{},
                     .c = rows,
-                    .a_tile_stride = a_tile_stride},
+                    .a_tile_stride = block.streams > 1 ? stride : 0},
                    queries_);
   }
 
@@ -75,33 +66,7 @@ class RowScorer {
   const float* bias_;
 };
 
-// The same, after a block of narrow items has been widened into the cache.
-class WideningScorer : private RowScorer {
- public:
-  WideningScorer(const MatrixView& queries, const NarrowRows& items, const float* bias)
-      : RowScorer(queries, MatrixView::row_major(nullptr, items.rows, items.width), bias),
-        narrow_(items) {}
-
-  using RowScorer::block_items;
-  using RowScorer::items;
-  using RowScorer::runs;
-  using RowScorer::streams;
-  using RowScorer::width;
-
-  void score(const ItemBlock& block, float* scores) const {
-    std::array<std::int64_t, kBlockItems> ids{};
-    block.list(ids.data());
-    Tensor room = Tensor::uninitialized(DType::kFloat32, {block.count, narrow_.width});
-    float* const rows = room.mutable_data<float>().data();
-    narrow_.widen(std::span(ids).first(block.count), rows);
-    score_rows(block, {rows, narrow_.width}, 0, scores);
-  }
-
- private:
-  NarrowRows narrow_;
-};
-
-// The items are the product's right operand. Each query has a run.
+// The items are its right operand. Each query has a run.
 class ColumnScorer {
  public:
   ColumnScorer(const MatrixView& queries, const PackedWeights& items, const float* bias)
@@ -112,6 +77,7 @@ class ColumnScorer {
   std::int64_t runs() const { return queries_.rows; }
   std::int64_t width() const { return 1; }
   std::int64_t streams() const { return 1; }
+  static std::int64_t item(const ItemBlock& block, std::int64_t i) { return block.first + i; }
 
   void score(const ItemBlock& block, float* scores) const {
     multiply_block({.rows = queries_.rows,
@@ -157,7 +123,7 @@ void scan_items(const Context& context, const Scorer& scorer, std::int64_t first
       for (const std::int32_t place : places.first(found)) {
         const std::int64_t query = place % width;
         Shortlist& list = lists[run * width + query];
-        if (!list.add(run_scores[place], block.item(place / width))) continue;
+        if (!list.add(run_scores[place], Scorer::item(block, place / width))) continue;
         for (std::int64_t i = query; i < period; i += width) run_bars[i] = list.bar();
       }
     }
@@ -231,8 +197,7 @@ void retrieve(const Context& context, const Retrieval& retrieval, const MatrixVi
 }
 
 void retrieve(const Context& context, const Retrieval& retrieval, const NarrowRows& items) {
-  ByteScorer::suits(items) ? retrieve_in_groups<ByteScorer>(context, retrieval, items)
-                           : retrieve_in_groups<WideningScorer>(context, retrieval, items);
+  retrieve_in_groups<NarrowScorer>(context, retrieval, items);
 }
 
 void retrieve(const Context& context, const Retrieval& retrieval, const PackedWeights& items) {

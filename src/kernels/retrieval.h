@@ -18,10 +18,14 @@ struct Retrieval {
   std::int64_t* positions = nullptr;
 };
 
+// In wider rows, a query would have under 8 bits for each term if no sum is to overflow.
+inline constexpr std::int64_t kWidestNarrowItems = 1 << 16;
+
 // All give the same bits on any number of threads, and equal scores to equal items.
 
 // For items in the rows of a matrix, which is read where it lies.
 void retrieve(const Context& context, const Retrieval& retrieval, const MatrixView& items);
+// The same for narrow rows, whose scales do not divide.
 void retrieve(const Context& context, const Retrieval& retrieval, const NarrowRows& items);
 // For items in the columns of packed weights.
 void retrieve(const Context& context, const Retrieval& retrieval, const PackedWeights& items);

@@ -161,13 +161,14 @@ Tensor all_scores(const Tensor& queries, const NarrowRows& items, const Tensor& 
 }
 
 TEST(NarrowRetrieval, ScoresAsAPlainLoopDoes) {
-  for (const auto& [count, width] : {std::pair{1, 9}, {3, 32}, {101, 45}, {1100, 17}, {37, 600}}) {
+  for (const auto& [count, width] :
+       {std::pair{1, 9}, {3, 32}, {101, 45}, {1100, 17}, {37, 600}, {22, 64}, {7, 128}}) {
     const Tensor bias = width % 2 == 1 ? random_matrix(1, count + 1).view(0, {count})
                                        : Tensor::zeros(DType::kFloat32, {1});
     if (count == 1) Tensor(bias).mutable_data<float>()[0] = 0;
     for (const std::int64_t batch : {1, 4, 5, 27}) {
       const Tensor queries = random_matrix(batch, width);
-      for (const RoundedTable::Form form : kNarrowForms) {
+      for (const RoundedTable::Form form : {RoundedTable::kSteps, RoundedTable::kHalves}) {
         SCOPED_TRACE(
             fmt::format("{} of {}x{}, form {}", batch, count, width, static_cast<int>(form)));
         const RoundedTable index(random_matrix(count, width), form);
@@ -197,7 +198,7 @@ TEST(NarrowRetrieval, GivesAQueryTheSameBitsInAnyBatch) {
 }
 
 TEST(NarrowRetrieval, NeverSaturates) {
-  for (const std::int64_t width : {512, 513, 8192, 8193}) {
+  for (const std::int64_t width : {512, 513, 1 << 16}) {
     const std::vector<std::int8_t> codes(2 * width, -128);
     const std::vector<RowScale> scales(2, {BFloat16(0), BFloat16(1)});
     const NarrowRows index{DType::kInt8, codes.data(), scales.data(), false, 2, width};
@@ -206,7 +207,8 @@ TEST(NarrowRetrieval, NeverSaturates) {
           from_doubles(DType::kFloat32, {batch, width}, std::vector<double>(batch * width, -1));
       test::for_each_simd_target([&] {
         const Tensor scores = all_scores(queries, index, Tensor::scalar(0.0F));
-        for (const float score : scores.data<float>()) EXPECT_NEAR(score, 128.0 * width, 1);
+        for (const float score : scores.data<float>())
+          EXPECT_NEAR(score, 128.0 * width, width / 1e4);
       });
     }
   }

@@ -90,9 +90,12 @@ class TopKProduct final : public Op {
     const Context& context = call.context();
     const Tensor& candidates = call[1];
     if (storage_ != Precision::kExact) {
-      return kernels::retrieve(
-          context, retrieval,
-          narrow_rows(candidates, has_scales() ? &call[call.size() - 1] : nullptr));
+      const kernels::NarrowRows rows =
+          narrow_rows(candidates, has_scales() ? &call[call.size() - 1] : nullptr);
+      FL_CHECK(!rows.divides && rows.width <= kernels::kWidestNarrowItems,
+               "expected narrow candidates with steps, and of width {} at most",
+               kernels::kWidestNarrowItems);
+      return kernels::retrieve(context, retrieval, rows);
     }
     if (is_transposed_) {
       return kernels::retrieve(

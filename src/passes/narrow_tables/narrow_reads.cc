@@ -84,7 +84,10 @@ bool read_in_group(Node& node) {
 
 bool read_in_search(Node& node) {
   const Node* widen = node.operand("candidates"_in)->made_by("Widen"_op);
-  if (widen == nullptr || !node.attrs().get<bool>("transposed")) return false;
+  if (widen == nullptr || !node.attrs().get<bool>("transposed") || table_uses_of(node).empty() ||
+      widen->operands().back()->type().dtype == DType::kFloat32) {
+    return false;
+  }
   ir::Operands operands = node.operands();
   operands[node.position_of("candidates"_in)].value = widen->input().value;
   const bool has_scales = widen->operand_count() > 1;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/retrieval.h"
 #include "ops/embedding/group_options.h"
 #include "passes/embedding/idioms.h"
 #include "passes/rewriter.h"
@@ -36,7 +37,9 @@ std::vector<TableUse> index_use_of(Node& node, bool is_transposed) {
     index = transpose->input().value;
     is_transposed = !is_transposed;
   }
-  if (index->type().rank() != 2) return {};
+  const ir::Dim width = index->type().dim(is_transposed ? 1 : 0);
+  if (index->type().rank() != 2 || !width.is_known() || width.value() > kernels::kWidestNarrowItems)
+    return {};
   return {{&node, 1, index, /*is_search=*/true, /*has_items_in_columns=*/!is_transposed}};
 }
 

@@ -36,6 +36,11 @@ constexpr std::int64_t kFarLookAhead = 32;
 // Fewer rows of 256 bytes fill that queue too: 32 took 4% longer on Zen 3. There the queue bounds
 // the speed, so neither another hint nor asking for a row's lines in two steps gains anything.
 constexpr std::int64_t kFarWideLookAhead = 16;
+// Rows of bytes are fetched from further off, and again into L1. Their misses keep the hardware
+// from following the lists of ids and weights, so those are fetched too.
+constexpr std::int64_t kFarByteLookAhead = 64;
+constexpr std::int64_t kNearLookAhead = 8;
+constexpr std::int64_t kListLookAhead = 192;
 
 // Bags [begin, end) of a column, over the table's columns [first, first + count).
 struct Stripe {
@@ -138,9 +143,8 @@ class StripeAccess {
         look_ahead_(stripe.is_far ? kFarAhead : kAhead),
         count_(stripe.count),
         is_far_(stripe.is_far),
-        may_straddle_((table_ | row_bytes_) %
-                          std::min(kBytes, is_far_ || kHasScales<T> ? kLineBytes : kFetchBytes) !=
-                      0) {}
+        may_straddle_(
+            (table_ | row_bytes_) % std::min(kBytes, is_far_ ? kLineBytes : kFetchBytes) != 0) {}
 
   HWY_INLINE std::int64_t offset(int v) const {
     return v == kVectors - 1 ? count_ - kLanes : v * kLanes;
@@ -149,13 +153,15 @@ class StripeAccess {
   HWY_INLINE void fetch_ahead_of(std::int64_t entry) const {
     const std::int64_t later = std::min(entry + look_ahead_, last_entry_);
     const std::uintptr_t ahead = table_ + ids_[later] * row_bytes_;
-    // Rows of bytes are short, and gain more from a loop with no such choice.
-    const bool is_far = !kHasScales<T> && is_far_;
-    prefetch_row(ahead, kBytes, is_far);
-    if (may_straddle_) prefetch_row(ahead + count_ * sizeof(T) - 1, 1, is_far);
-    if (kHasScales<T>) prefetch_row(scale_address(later), 1, is_far);
+    prefetch_row(ahead, kBytes, is_far_);
+    if (may_straddle_) prefetch_row(ahead + count_ * sizeof(T) - 1, 1, is_far_);
+    if constexpr (kHasScales<T>) {
+      prefetch_row(scale_address(later), 1, is_far_);
+      if (is_far_) fetch_closer(entry);
+    }
   }
 
+  HWY_INLINE bool is_far() const { return is_far_; }
   HWY_INLINE bool is_outside(std::int64_t entry) const {
     return static_cast<std::uint64_t>(ids_[entry]) >= table_rows_;
   }
@@ -169,6 +175,13 @@ class StripeAccess {
   }
 
  private:
+  HWY_INLINE void fetch_closer(std::int64_t entry) const {
+    const std::int64_t soon = std::min(entry + kNearLookAhead, last_entry_);
+    prefetch_row(table_ + ids_[soon] * row_bytes_, 1, false);
+    prefetch_row(scale_address(soon), 1, false);
+    prefetch_row(reinterpret_cast<std::uintptr_t>(ids_ + entry) + kListLookAhead * 8, 1, false);
+  }
+
   HWY_INLINE std::uintptr_t scale_address(std::int64_t entry) const {
     return scales_ + static_cast<std::uintptr_t>(scale_ids_[entry]) * kScaleBytes;
   }
@@ -176,7 +189,9 @@ class StripeAccess {
   static constexpr std::int64_t kLanes = hn::MaxLanes(D());
   static constexpr std::int64_t kBytes = kVectors * kLanes * sizeof(T);
   static constexpr std::int64_t kAhead = kBytes >= 256 ? kWideLookAhead : kLookAhead;
-  static constexpr std::int64_t kFarAhead = kBytes >= 256 ? kFarWideLookAhead : kFarLookAhead;
+  static constexpr std::int64_t kFarAhead = kHasScales<T>   ? kFarByteLookAhead
+                                            : kBytes >= 256 ? kFarWideLookAhead
+                                                            : kFarLookAhead;
 
   std::uintptr_t table_;
   std::uintptr_t row_bytes_;
@@ -228,6 +243,8 @@ HWY_INLINE std::int64_t sum_rows(const StripeAccess<T, D, kVectors>& access, std
   [[maybe_unused]] auto offsets = hn::Zero(d);  // Summed once for all of a row's elements.
   for (weights += entry * weight_step; entry < stop; ++entry, weights += weight_step) {
     access.fetch_ahead_of(entry);
+    if (kHasScales<T> && access.is_far())
+      prefetch_row(reinterpret_cast<std::uintptr_t>(weights) + kListLookAhead * 4, 1, false);
     if (HWY_UNLIKELY(access.is_outside(entry))) return entry;
     const T* row = access.row(entry);
     auto weight = hn::Set(d, *weights);
@@ -277,7 +294,9 @@ HWY_NOINLINE Outcome pool_stripe(const Stripe& stripe) {
     } else if (column.divisor != BagDivisor::kOne && stop - start > 1 - weight_step) {
       const Sum divisor = divisor_of<Sum>(column, start, stop);
       const bool gives_zeros = column.divide_no_nan && divisor == 0;
-      for (auto& sum : sums) sum = gives_zeros ? hn::Zero(d) : hn::Div(sum, hn::Set(d, divisor));
+      const auto by = hn::Set(d, kHasScales<T> ? 1 / divisor : divisor);
+      for (auto& sum : sums)
+        sum = gives_zeros ? hn::Zero(d) : kHasScales<T> ? hn::Mul(sum, by) : hn::Div(sum, by);
     }
 
     Sum* out = static_cast<Sum*>(column.out) + bag * column.out_stride + stripe.first;
@@ -343,8 +362,8 @@ Outcome pool_column(const Stripe& whole) {
 
 // How many rows a column starts with that its own loop is too late to fetch.
 std::int64_t head_size(const BagColumn& column, std::int64_t begin, std::int64_t end, bool is_far) {
-  return std::min(column.first_entry(end) - column.first_entry(begin),
-                  is_far ? kFarLookAhead : kLookAhead);
+  const std::int64_t far = column.table_dtype == DType::kInt8 ? kFarByteLookAhead : kFarLookAhead;
+  return std::min(column.first_entry(end) - column.first_entry(begin), is_far ? far : kLookAhead);
 }
 
 void prefetch_head(const BagColumn& column, std::int64_t begin, std::int64_t count, bool is_far) {

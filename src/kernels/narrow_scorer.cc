@@ -25,6 +25,7 @@ using Floats = hn::ScalableTag<float>;
 using Integers = hn::RebindToSigned<Floats>;
 constexpr std::int64_t kLanes = hn::MaxLanes(Floats());
 constexpr int kItemsAtOnce = 4;
+constexpr int kItemsInTile = 6;
 // Beyond this, a panel that is partly empty is quicker than a sum across lanes for each query.
 constexpr std::int64_t kMostLoneQueries = 4;
 constexpr std::int64_t kLineBytes = 64;
@@ -94,18 +95,21 @@ struct Scoring {
   float* scores;
 };
 
-// kItemsAtOnce rows from `item` on, of which the last of the `left` is repeated if there are fewer.
-// Those that follow are fetched.
-template <typename Code>
-HWY_INLINE std::array<const Code*, kItemsAtOnce> rows_at(const void* codes, std::int64_t width,
-                                                         std::int64_t item, std::int64_t left) {
+// kItems rows from `item` on, of which the last of the `left` is repeated if there are fewer. Those
+// that follow are fetched.
+template <typename Code, int kItems>
+HWY_INLINE std::array<const Code*, kItems> rows_at(const void* codes, std::int64_t width,
+                                                   std::int64_t item, std::int64_t left) {
   const Code* first = static_cast<const Code*>(codes) + item * width;
   const auto ahead = reinterpret_cast<std::uintptr_t>(first) + kBytesAhead;
-  for (std::size_t byte = 0; byte < kItemsAtOnce * width * sizeof(Code); byte += kLineBytes)
+  for (std::size_t byte = 0; byte < kItems * width * sizeof(Code); byte += kLineBytes)
     __builtin_prefetch(std::bit_cast<const char*>(ahead + byte));
-  if (HWY_LIKELY(left >= kItemsAtOnce))
-    return {first, first + width, first + 2 * width, first + 3 * width};
-  return {first, first + (left > 1 ? width : 0), first + (left - 1) * width, first};
+  std::array<const Code*, kItems> rows;
+  for (int i = 0; i < kItems; ++i) rows[i] = first + i * width;
+  if (HWY_UNLIKELY(left < kItems)) {
+    for (int i = 1; i < kItems; ++i) rows[i] = i < left ? rows[i] : rows[i - 1];
+  }
+  return rows;
 }
 
 // `row_scale` is a RowScale in each lane.
@@ -162,7 +166,7 @@ HWY_NOINLINE void dot_lone_query(const Scoring& scoring, const typename Sums::Te
   const std::int64_t width = kWidth != 0 ? kWidth : scoring.index.width;
   for (std::int64_t at = 0, each = block.each(); at < each; at += kItemsAtOnce) {
     for (std::int64_t stream = 0; stream < block.streams; ++stream) {
-      const auto rows = rows_at<typename Sums::Code>(
+      const auto rows = rows_at<typename Sums::Code, kItemsAtOnce>(
           codes, width, block.first + stream * block.gap + at, each - at);
       Sums sums[kItemsAtOnce];
       for (std::int64_t term = 0; term < width; term += kTerms) {
@@ -239,13 +243,13 @@ HWY_INLINE void score_tile(const Scoring& scoring, std::int64_t query,
   const typename Sums::Terms terms;
   const ArrangedQueries& queries = scoring.queries;
   const auto* panels = reinterpret_cast<const typename Sums::Term*>(queries.terms.bytes());
-  Sums sums[kItemsAtOnce][kPanels];
-  HWY_UNROLL(4)
+  Sums sums[kItemsInTile][kPanels];
+  HWY_UNROLL(2)
   for (std::int64_t term = 0; term < depth; term += kTermsInLane<Sums>) {
     hn::Vec<typename Sums::Terms> columns[kPanels];
     for (int p = 0; p < kPanels; ++p)
       columns[p] = hn::LoadU(terms, panels + query * depth + (p * depth + term) * kLanes);
-    for (int i = 0; i < kItemsAtOnce; ++i) {
+    for (int i = 0; i < kItemsInTile; ++i) {
       TotalOf<Sums> lane = 0;
       std::memcpy(&lane, rows + i * depth + term, sizeof(lane));
       const auto row = hn::BitCast(terms, hn::Set(typename Sums::Totals(), lane));
@@ -253,7 +257,7 @@ HWY_INLINE void score_tile(const Scoring& scoring, std::int64_t query,
     }
   }
   const Floats d;
-  for (int i = 0; i < kItemsAtOnce; ++i) {
+  for (int i = 0; i < kItemsInTile; ++i) {
     if (i >= count) break;
     std::int32_t row_scale = 0;
     std::memcpy(&row_scale, row_scales_from<Sums>(scoring.index, item + i), sizeof(row_scale));
@@ -276,10 +280,12 @@ HWY_INLINE void widen_codes(const typename Sums::Code* codes, std::int64_t width
                    [](auto code) { return static_cast<typename Sums::Term>(code); });
     return;
   }
-  for (std::int64_t term = 0; term < width; term += kTerms) {
-    const std::int64_t at = std::min(term, width - kTerms);
-    hn::StoreU(Sums::load(codes + at), typename Sums::Terms(), out + at);
-  }
+  const typename Sums::Terms terms;
+  const std::int64_t last = width - kTerms;
+  HWY_UNROLL(4)
+  for (std::int64_t at = 0; at < last; at += kTerms)
+    hn::StoreU(Sums::load(codes + at), terms, out + at);
+  hn::StoreU(Sums::load(codes + last), terms, out + last);
 }
 
 template <typename Sums>
@@ -288,13 +294,15 @@ void score_panels(const Scoring& scoring) {
   const std::int64_t queries = scoring.queries.count;
   const std::int64_t width = scoring.index.width;
   const std::int64_t depth = round_up(width, kTermsInLane<Sums>);
-  std::vector<typename Sums::Term> terms(kItemsAtOnce * depth);
-  for (std::int64_t at = 0, each = block.each(); at < each; at += kItemsAtOnce) {
+  Tensor room = Tensor::zeros(kDTypeOf<typename Sums::Term>, {kItemsInTile, depth});
+  const std::span terms = room.mutable_data<typename Sums::Term>();
+  for (std::int64_t at = 0, each = block.each(); at < each; at += kItemsInTile) {
     for (std::int64_t stream = 0; stream < block.streams; ++stream) {
       const std::int64_t item = block.first + stream * block.gap + at;
-      const auto rows = rows_at<typename Sums::Code>(scoring.index.codes, width, item, each - at);
+      const auto rows =
+          rows_at<typename Sums::Code, kItemsInTile>(scoring.index.codes, width, item, each - at);
       __builtin_prefetch(row_scales_from<Sums>(scoring.index, item));
-      for (int i = 0; i < kItemsAtOnce; ++i)
+      for (int i = 0; i < kItemsInTile; ++i)
         widen_codes<Sums>(rows[i], width, terms.data() + i * depth);
       float* const scores = scoring.scores + (stream * each + at) * queries;
       std::int64_t query = 0;

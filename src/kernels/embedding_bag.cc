@@ -162,6 +162,15 @@ class StripeAccess {
   }
 
   HWY_INLINE bool is_far() const { return is_far_; }
+  HWY_INLINE bool is_plain() const { return !is_far_ && !may_straddle_ && scale_ids_ == ids_; }
+  // The same, with what is_plain() says written out, so that a loop over it makes no choices.
+  HWY_INLINE StripeAccess as_plain() const {
+    StripeAccess plain = *this;
+    plain.is_far_ = plain.may_straddle_ = false;
+    plain.look_ahead_ = kAhead;
+    plain.scale_ids_ = ids_;
+    return plain;
+  }
   HWY_INLINE bool is_outside(std::int64_t entry) const {
     return static_cast<std::uint64_t>(ids_[entry]) >= table_rows_;
   }
@@ -281,10 +290,14 @@ HWY_NOINLINE Outcome pool_stripe(const Stripe& stripe) {
     const std::int64_t start = entry;
     const std::int64_t stop = column.limits[bag];
     hn::Vec<D> sums[kVectors];
-    const std::int64_t reached =
-        kHasScales<T> && column.scales_divide
-            ? sum_rows<kHasScales<T>>(access, start, stop, weights, weight_step, sums)
-            : sum_rows<false>(access, start, stop, weights, weight_step, sums);
+    std::int64_t reached = 0;
+    if (kHasScales<T> && column.scales_divide) {
+      reached = sum_rows<kHasScales<T>>(access, start, stop, weights, weight_step, sums);
+    } else if (kHasScales<T> && access.is_plain()) {
+      reached = sum_rows<false>(access.as_plain(), start, stop, weights, weight_step, sums);
+    } else {
+      reached = sum_rows<false>(access, start, stop, weights, weight_step, sums);
+    }
     if (HWY_UNLIKELY(reached < stop)) return column.ids + reached;
     entry = stop;
 

@@ -25,7 +25,6 @@ using Floats = hn::ScalableTag<float>;
 using Integers = hn::RebindToSigned<Floats>;
 constexpr std::int64_t kLanes = hn::MaxLanes(Floats());
 constexpr int kItemsAtOnce = 4;
-constexpr int kItemsInTile = 6;
 // Beyond this, a panel that is partly empty is quicker than a sum across lanes for each query.
 constexpr std::int64_t kMostLoneQueries = 4;
 constexpr std::int64_t kLineBytes = 64;
@@ -38,6 +37,7 @@ struct HalfSums {
   using Term = float;
   using Terms = Floats;
   using Totals = Floats;
+  static constexpr int kItemsInTile = 6;
 
   static HWY_INLINE hn::Vec<Terms> load(const Code* codes) {
     const hn::Rebind<hwy::float16_t, Terms> halves;
@@ -58,6 +58,7 @@ struct ByteSums {
   using Term = std::conditional_t<FL_HAS_LANES, std::int16_t, std::int32_t>;
   using Terms = hn::Repartition<Term, Integers>;
   using Totals = Integers;
+  static constexpr int kItemsInTile = 4;  // Its products need registers of their own.
 
   static HWY_INLINE hn::Vec<Terms> load(const Code* codes) {
     return hn::PromoteTo(Terms(), hn::LoadU(hn::Rebind<Code, Terms>(), codes));
@@ -235,36 +236,49 @@ void score_lone_queries(const Scoring& scoring) {
 
 #endif
 
-// `count` items from `item` on, whose terms are `rows`, with kPanels of queries from `query` on.
+// The dot products of a tile's rows with kPanels of queries. Inlined, gcc spills its sums.
 template <typename Sums, int kPanels>
-HWY_INLINE void score_tile(const Scoring& scoring, std::int64_t query,
-                           const typename Sums::Term* rows, std::int64_t depth, std::int64_t item,
-                           std::int64_t count, float* scores) {
+HWY_NOINLINE void dot_panels(const typename Sums::Term* HWY_RESTRICT rows,
+                             const typename Sums::Term* HWY_RESTRICT panels, std::int64_t depth,
+                             TotalOf<Sums>* HWY_RESTRICT dots) {
   const typename Sums::Terms terms;
-  const ArrangedQueries& queries = scoring.queries;
-  const auto* panels = reinterpret_cast<const typename Sums::Term*>(queries.terms.bytes());
-  Sums sums[kItemsInTile][kPanels];
-  HWY_UNROLL(2)
+  Sums sums[Sums::kItemsInTile][kPanels];
+  HWY_UNROLL(4)
   for (std::int64_t term = 0; term < depth; term += kTermsInLane<Sums>) {
     hn::Vec<typename Sums::Terms> columns[kPanels];
     for (int p = 0; p < kPanels; ++p)
-      columns[p] = hn::LoadU(terms, panels + query * depth + (p * depth + term) * kLanes);
-    for (int i = 0; i < kItemsInTile; ++i) {
+      columns[p] = hn::LoadU(terms, panels + (p * depth + term) * kLanes);
+    for (int i = 0; i < Sums::kItemsInTile; ++i) {
       TotalOf<Sums> lane = 0;
       std::memcpy(&lane, rows + i * depth + term, sizeof(lane));
       const auto row = hn::BitCast(terms, hn::Set(typename Sums::Totals(), lane));
       for (int p = 0; p < kPanels; ++p) sums[i][p].add(row, columns[p]);
     }
   }
+  for (int i = 0; i < Sums::kItemsInTile; ++i) {
+    for (int p = 0; p < kPanels; ++p)
+      hn::StoreU(sums[i][p].totals(), typename Sums::Totals(), dots + (i * kPanels + p) * kLanes);
+  }
+}
+
+// Up to `count` items from `item` on, whose terms are `rows`, for the queries from `query` on.
+template <typename Sums, int kPanels>
+HWY_INLINE void score_tile(const Scoring& scoring, std::int64_t query,
+                           const typename Sums::Term* rows, std::int64_t depth, std::int64_t item,
+                           std::int64_t count, float* scores) {
   const Floats d;
-  for (int i = 0; i < kItemsInTile; ++i) {
-    if (i >= count) break;
+  const ArrangedQueries& queries = scoring.queries;
+  const auto* panels = reinterpret_cast<const typename Sums::Term*>(queries.terms.bytes());
+  HWY_ALIGN TotalOf<Sums> dots[Sums::kItemsInTile * kPanels * kLanes];
+  dot_panels<Sums, kPanels>(rows, panels + query * depth, depth, dots);
+  for (std::int64_t i = 0; i < std::min<std::int64_t>(count, Sums::kItemsInTile); ++i) {
     std::int32_t row_scale = 0;
     std::memcpy(&row_scale, row_scales_from<Sums>(scoring.index, item + i), sizeof(row_scale));
     const auto bias = hn::Set(d, scoring.bias != nullptr ? scoring.bias[item + i] : 0);
     for (int p = 0; p < kPanels; ++p) {
       const std::int64_t at = query + p * kLanes;
-      hn::StoreU(score_of<Sums>(d, sums[i][p].totals(), hn::Set(Integers(), row_scale), bias,
+      const auto some = hn::Load(typename Sums::Totals(), dots + (i * kPanels + p) * kLanes);
+      hn::StoreU(score_of<Sums>(d, some, hn::Set(Integers(), row_scale), bias,
                                 hn::LoadU(d, &queries.scales[at]), hn::LoadU(d, &queries.sums[at])),
                  d, scores + i * queries.count + at);
     }
@@ -294,15 +308,15 @@ void score_panels(const Scoring& scoring) {
   const std::int64_t queries = scoring.queries.count;
   const std::int64_t width = scoring.index.width;
   const std::int64_t depth = round_up(width, kTermsInLane<Sums>);
-  Tensor room = Tensor::zeros(kDTypeOf<typename Sums::Term>, {kItemsInTile, depth});
+  Tensor room = Tensor::zeros(kDTypeOf<typename Sums::Term>, {Sums::kItemsInTile, depth});
   const std::span terms = room.mutable_data<typename Sums::Term>();
-  for (std::int64_t at = 0, each = block.each(); at < each; at += kItemsInTile) {
+  for (std::int64_t at = 0, each = block.each(); at < each; at += Sums::kItemsInTile) {
     for (std::int64_t stream = 0; stream < block.streams; ++stream) {
       const std::int64_t item = block.first + stream * block.gap + at;
-      const auto rows =
-          rows_at<typename Sums::Code, kItemsInTile>(scoring.index.codes, width, item, each - at);
+      const auto rows = rows_at<typename Sums::Code, Sums::kItemsInTile>(scoring.index.codes, width,
+                                                                         item, each - at);
       __builtin_prefetch(row_scales_from<Sums>(scoring.index, item));
-      for (int i = 0; i < kItemsInTile; ++i)
+      for (int i = 0; i < Sums::kItemsInTile; ++i)
         widen_codes<Sums>(rows[i], width, terms.data() + i * depth);
       float* const scores = scoring.scores + (stream * each + at) * queries;
       std::int64_t query = 0;

@@ -19,6 +19,8 @@ namespace {
 
 // The ops that each stand for several of a saved graph.
 bool is_fused(const ir::Node& node) {
+  // Over one narrow table, it is only a gather.
+  if (node.is("EmbeddingLookup"_op) && node.attrs().get<std::int64_t>("shards") == 1) return false;
   return node.is_any({"Attention"_op,        "BilinearPairs"_op, "BucketIds"_op,
                       "CrossIds"_op,         "Dense"_op,         "Dice"_op,
                       "DynamicGRU"_op,       "DynamicLSTM"_op,   "DynamicRNN"_op,

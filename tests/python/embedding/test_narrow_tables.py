@@ -134,6 +134,19 @@ def test_the_order_of_signatures_changes_no_answer(saved):
         assert np.array_equal(answer(later), answer(models[second])), (first, second)
 
 
+def test_a_compiled_file_gives_the_same_answers(saved, tmp_path):
+    folder, wanted = saved
+    model = fuseline.load(folder, signature="gather", table_precision="int8")
+    model.save(tmp_path / "narrow.fuseline")
+    mapped = fuseline.load(tmp_path / "narrow.fuseline", signature="gather", mmap=True)
+    for name in wanted:
+        before, after = model.with_signature(name), mapped.with_signature(name)
+        assert np.array_equal(answer(after), answer(before)), name
+        assert [table.bytes for table in tables_of(after)] == [
+            table.bytes for table in tables_of(before)
+        ], name
+
+
 def test_a_table_that_keras_quantized_stays_in_8_bits(tmp_path):
     ids, history = keras.Input((), dtype="int32"), keras.Input((None,), dtype="int32")
     layers = [keras.layers.Embedding(50, 12) for _ in range(2)]

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "passes/batching/proof.h"
 #include "passes/dense/dense_passes.h"
 #include "support/rewrites.h"
 #include "support/tensors.h"
@@ -44,6 +45,11 @@ TEST(QuantizedDense, TakesItsBiasAndActivation) {
   EXPECT_TRUE(test::keeps_answers(
       fuse_quantized_and_dense, quantized_layer(-1),
       {test::tensor("float32[101,3]{...}"), test::tensor("float32[101,1]{...}")}));
+}
+
+TEST(QuantizedDense, KeepsRowsApart) {
+  const auto graph = test::after_pass(fuse_quantized_and_dense, quantized_layer(-1));
+  EXPECT_FALSE(prove_batching(*graph).obstacle);
 }
 
 TEST(QuantizedDense, LeavesOtherScales) {

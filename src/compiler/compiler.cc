@@ -147,8 +147,11 @@ Model Compiler::compile(const Selection& selection) {
   if (std::ranges::count(disabled_passes_, passes::kRowBlocksPass) > 0) {
     for (ir::RowPlan& row_plan : row_plans) row_plan.stretches.clear();
   }
-  runtime::Plan plan =
-      runtime::make_plan(std::move(selected.graph), program_->weights(), precisions_);
+  std::vector<ops::ReadyWeights> ready;
+  if (stored::StoredProgram* file = compiled_file())
+    ready = file->cached_weights(selection, cache_key());
+  runtime::Plan plan = runtime::make_plan(std::move(selected.graph), program_->weights(),
+                                          precisions_, std::move(ready));
   plan.row_plans = std::move(row_plans);
   parts.executor = std::make_unique<runtime::Executor>(std::move(plan));
   return Model(std::make_shared<const Model::Compiled>(std::move(parts)));

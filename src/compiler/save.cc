@@ -86,8 +86,12 @@ class Saver {
     writer_.start_cache(compiler_.cache_key());
     for (std::size_t entry = 0; entry < signatures_.size(); ++entry) {
       const std::optional<stored::FusedGraph>& fused = signatures_[entry].fused;
-      if (fused && !compiler_.cache_key().empty())
-        fault_in([&] { writer_.add_cached(static_cast<std::int64_t>(entry), *fused); });
+      if (!fused || compiler_.cache_key().empty()) continue;
+      fault_in([&] {
+        writer_.add_cached(
+            static_cast<std::int64_t>(entry), *fused,
+            runtime::make_ready_weights(*fused->selected.graph, compiler_.precisions()));
+      });
     }
     return std::move(writer_);
   }

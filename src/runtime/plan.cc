@@ -161,14 +161,22 @@ void close_backwards(const Plan& plan, std::vector<bool>& slots, std::vector<boo
 }  // namespace
 
 Plan make_plan(std::unique_ptr<ir::Graph> graph, ops::WeightStore& store,
-               ops::Precisions precisions) {
+               ops::Precisions precisions, std::vector<ops::ReadyWeights> ready) {
   ops::WeightPacker packer(store, precisions);
   Plan plan = Planner(&packer).plan(*graph);
   graph.reset();
-  ops::LoweredWeights lowered = std::move(packer).finish();
+  ops::LoweredWeights lowered = std::move(packer).finish(std::move(ready));
   plan.packed_weights = std::move(lowered.packed);
   plan.stored_weights = std::move(lowered.report);
   return plan;
+}
+
+std::vector<ops::ReadyWeights> make_ready_weights(const ir::Graph& graph,
+                                                  ops::Precisions precisions) {
+  ops::WeightStore store;
+  ops::WeightPacker packer(store, precisions);
+  Planner(&packer).plan(graph);
+  return std::move(packer).make_ready();
 }
 
 Plan make_unlowered_plan(const ir::Graph& graph) { return Planner(nullptr).plan(graph); }

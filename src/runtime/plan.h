@@ -65,7 +65,10 @@ inline Plan::Slot slot_of(const Plan::Step& step, const ir::RowPart::Read& read)
 
 // Lowers the graph, and destroys it on the way, so that no weights are in memory twice for long.
 Plan make_plan(std::unique_ptr<ir::Graph> graph, ops::WeightStore& store,
-               ops::Precisions precisions = {});
+               ops::Precisions precisions = {}, std::vector<ops::ReadyWeights> ready = {});
+// What a compiled file can hold to spare make_plan() some packing.
+std::vector<ops::ReadyWeights> make_ready_weights(const ir::Graph& graph,
+                                                  ops::Precisions precisions);
 // For a graph that seldom runs: its ops pack no weights in advance.
 Plan make_unlowered_plan(const ir::Graph& graph);
 

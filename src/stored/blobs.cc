@@ -48,18 +48,23 @@ std::uint32_t checksum_in_pieces(std::string_view bytes) {
 
 }  // namespace
 
-BlobPlace BlobWriter::add(const Tensor& elements) {
-  const Tensor flat = elements.reshaped({elements.size()});
-  if (auto after = by_address_.upper_bound(flat.bytes()); after != by_address_.begin()) {
-    const auto& [start, seen] = *--after;
-    const auto skipped =
-        reinterpret_cast<std::uintptr_t>(flat.bytes()) - reinterpret_cast<std::uintptr_t>(start);
-    const std::size_t width = size_of(flat.dtype());
-    if (seen.elements.dtype() == flat.dtype() && skipped % width == 0 &&
-        skipped + flat.byte_size() <= seen.elements.byte_size()) {
-      return {seen.blob, static_cast<std::int64_t>(skipped / width)};
-    }
+std::optional<BlobPlace> BlobWriter::find(const Tensor& elements) const {
+  const auto after = by_address_.upper_bound(elements.bytes());
+  if (after == by_address_.begin()) return std::nullopt;
+  const auto& [start, seen] = *std::prev(after);
+  const auto skipped =
+      reinterpret_cast<std::uintptr_t>(elements.bytes()) - reinterpret_cast<std::uintptr_t>(start);
+  const std::size_t width = size_of(elements.dtype());
+  if (seen.elements.dtype() != elements.dtype() || skipped % width != 0 ||
+      skipped + elements.byte_size() > seen.elements.byte_size()) {
+    return std::nullopt;
   }
+  return BlobPlace{seen.blob, static_cast<std::int64_t>(skipped / width)};
+}
+
+BlobPlace BlobWriter::add(const Tensor& elements) {
+  if (const std::optional<BlobPlace> known = find(elements)) return *known;
+  const Tensor flat = elements.reshaped({elements.size()});
   const std::int64_t blob = blob_equal_to(flat);
   by_address_.insert_or_assign(flat.bytes(), Seen{flat, blob});
   return {blob, 0};

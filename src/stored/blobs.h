@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -27,6 +28,8 @@ class BlobWriter {
  public:
   // A new blob, unless the elements are part of an earlier one, or equal all of one.
   BlobPlace add(const Tensor& elements);
+  // Absent unless they are part of what has been added.
+  std::optional<BlobPlace> find(const Tensor& elements) const;
   std::int64_t add_bytes(std::string bytes);
 
   std::int64_t count() const { return std::ssize(blobs_); }

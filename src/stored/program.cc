@@ -10,6 +10,7 @@
 #include "stored/graphs.h"
 #include "stored/message.h"
 #include "stored/named_tensors.h"
+#include "stored/packed.h"
 #include "stored/reports.h"
 #include "stored/signatures.h"
 
@@ -165,31 +166,47 @@ SelectedGraph StoredProgram::graph_for(const Selection& selection) {
   });
 }
 
-std::optional<FusedGraph> StoredProgram::cached_graph(const Selection& selection,
-                                                      std::string_view key) {
-  if (cache_.empty() || field_bytes(cache_, CacheField::kKey) != key || selection.inputs ||
-      selection.outputs || selection.any_shapes || selection.reads_all_state) {
-    return std::nullopt;
-  }
+template <typename Decode>
+void StoredProgram::read_cache(const Selection& selection, std::string_view key,
+                               const Decode& decode) {
+  if (cache_.empty() || field_bytes(cache_, CacheField::kKey) != key) return;
   const std::lock_guard lock(mutex_);
   try {
     const std::int64_t entry = entry_for(selection.signature);
     for (const std::string_view cached : repeated_bytes(cache_, CacheField::kGraphs)) {
-      if (field_number(cached, CachedGraphField::kEntry) != entry) continue;
-      FusedGraph fused{
-          .selected = decode_graph(graph_record(entry, selection),
-                                   field_number(cached, CachedGraphField::kBody),
-                                   /*is_cached=*/true),
-          .needs_unfused_fallback = field_flag(cached, CachedGraphField::kNeedsUnfusedFallback)};
-      for (const std::string_view feature : repeated_bytes(cached, CachedGraphField::kFeatures))
-        fused.features.push_back(decode_feature(feature, tensors_));
-      return fused;
+      if (field_number(cached, CachedGraphField::kEntry) == entry) return decode(entry, cached);
     }
   } catch (const Error& error) {
-    // The portable part has the same graph, or will say what is wrong.
+    // The portable part gives the same, or will say what is wrong.
     if (is_passing(error)) rethrow_in_file(error, path_);
   }
-  return std::nullopt;
+}
+
+std::optional<FusedGraph> StoredProgram::cached_graph(const Selection& selection,
+                                                      std::string_view key) {
+  if (selection.inputs || selection.outputs || selection.any_shapes || selection.reads_all_state)
+    return std::nullopt;
+  std::optional<FusedGraph> found;
+  read_cache(selection, key, [&](std::int64_t entry, std::string_view cached) {
+    FusedGraph fused{
+        .selected = decode_graph(graph_record(entry, selection),
+                                 field_number(cached, CachedGraphField::kBody), /*is_cached=*/true),
+        .needs_unfused_fallback = field_flag(cached, CachedGraphField::kNeedsUnfusedFallback)};
+    for (const std::string_view feature : repeated_bytes(cached, CachedGraphField::kFeatures))
+      fused.features.push_back(decode_feature(feature, tensors_));
+    found = std::move(fused);
+  });
+  return found;
+}
+
+std::vector<ops::ReadyWeights> StoredProgram::cached_weights(const Selection& selection,
+                                                             std::string_view key) {
+  std::vector<ops::ReadyWeights> ready;
+  read_cache(selection, key, [&](std::int64_t /*entry*/, std::string_view cached) {
+    for (const std::string_view packed : repeated_bytes(cached, CachedGraphField::kPacked))
+      ready.push_back(decode_packed(packed, tensors_));
+  });
+  return ready;
 }
 
 std::vector<StateVariable> StoredProgram::state_of_signatures() {

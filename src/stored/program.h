@@ -9,6 +9,7 @@
 
 #include "fuseline/limits.h"
 #include "fuseline/precision.h"
+#include "ops/weights/ready_weights.h"
 #include "stored/cache.h"
 #include "stored/header.h"
 #include "stored/tensors.h"
@@ -44,6 +45,8 @@ class StoredProgram final : public Program {
                              std::optional<Precision> tables) const;
   // Nothing, unless the cache has this selection under this key. Safe to call from several threads.
   std::optional<FusedGraph> cached_graph(const Selection& selection, std::string_view key);
+  // Those of the selection's signature, if the cache has them under this key. Likewise safe.
+  std::vector<ops::ReadyWeights> cached_weights(const Selection& selection, std::string_view key);
   // Checks what a mapped load has left unchecked.
   void check_all();
 
@@ -53,6 +56,9 @@ class StoredProgram final : public Program {
   void read_signatures();
   std::int64_t entry_for(const std::optional<std::string>& name) const;
   std::string_view graph_record(std::int64_t entry, const Selection& selection) const;
+  // Calls decode(entry, record), unless the cache lacks that signature or cannot be decoded.
+  template <typename Decode>
+  void read_cache(const Selection& selection, std::string_view key, const Decode& decode);
   SelectedGraph decode_graph(std::string_view record, std::int64_t body, bool is_cached);
 
   std::string path_;

@@ -8,6 +8,12 @@
 namespace fuseline::stored {
 namespace {
 
+// Its operands, attributes and meaning are part of the format, and never change.
+struct OwnOp {
+  std::string_view name;
+  std::string_view attributes{};  // With spaces between them.
+};
+
 // docs/compiled-file.md specifies each, and the files in tests/data/compiled pin what it computes.
 // To add an op or an attribute is to make a new format.
 constexpr OwnOp kOwnOps[] = {
@@ -32,6 +38,13 @@ constexpr OwnOp kOwnOps[] = {
     {"Widen"},
 };
 
+// Only a pass sets these on TensorFlow's ops.
+constexpr std::string_view kAttributesOfPasses = "column_buckets";
+
+bool lists(std::string_view names, std::string_view name) {
+  return fmt::format(" {} ", names).find(fmt::format(" {} ", name)) != std::string::npos;
+}
+
 const OwnOp* find_own_op(std::string_view name) {
   const OwnOp* found = std::ranges::find(kOwnOps, name, &OwnOp::name);
   return found != std::end(kOwnOps) ? found : nullptr;
@@ -39,18 +52,15 @@ const OwnOp* find_own_op(std::string_view name) {
 
 }  // namespace
 
-std::span<const OwnOp> own_ops() { return kOwnOps; }
-
 ir::Attrs attributes_to_store(const ir::Node& node) {
-  if (!node.traits().internal) return node.attrs();
   const OwnOp* own = find_own_op(node.op_name());
-  if (own == nullptr) {
+  if (node.traits().internal && own == nullptr) {
     fail(ErrorCode::kUnimplemented, "{}: a compiled file cannot hold this op", ir::describe(node));
   }
-  const std::string listed = fmt::format(" {} ", own->attributes);
   ir::Attrs stored;
   for (const ir::Attrs::Entry& attribute : node.attrs().entries()) {
-    if (listed.find(fmt::format(" {} ", attribute.name)) != std::string::npos) {
+    if (own != nullptr ? lists(own->attributes, attribute.name)
+                       : !lists(kAttributesOfPasses, attribute.name)) {
       stored.set(attribute.name, attribute.value);
     } else if (!attribute.is_default) {
       fail(ErrorCode::kUnimplemented, "{}: a compiled file cannot hold the attribute '{}'",

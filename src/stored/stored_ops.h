@@ -1,19 +1,11 @@
 #pragma once
 
-#include <span>
 #include <string_view>
 
 #include "graph/graph.h"
 
 // Which ops the portable part may hold: TensorFlow's, and a few of ours.
 namespace fuseline::stored {
-
-// Its operands, attributes and meaning are part of the format, and never change.
-struct OwnOp {
-  std::string_view name;
-  std::string_view attributes{};  // With spaces between them.
-};
-std::span<const OwnOp> own_ops();
 
 // With their defaults. Throws kUnimplemented for an op of ours that is not listed, or that has
 // another attribute than those listed, unless that is as by default.

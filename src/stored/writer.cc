@@ -5,6 +5,7 @@
 #include "stored/directory.h"
 #include "stored/graphs.h"
 #include "stored/header.h"
+#include "stored/packed.h"
 #include "stored/reports.h"
 #include "stored/signatures.h"
 
@@ -71,7 +72,8 @@ void FileWriter::start_cache(const std::string& key) {
   cache_.bytes(CacheField::kKey, key).number(CacheField::kFirstBlob, tensors_.blobs().count());
 }
 
-void FileWriter::add_cached(std::int64_t entry, const FusedGraph& fused) {
+void FileWriter::add_cached(std::int64_t entry, const FusedGraph& fused,
+                            std::span<const ops::ReadyWeights> packed) {
   std::string body = encode_body(*fused.selected.graph, Part::kCache, tensors_);
   Message record;
   record.number(CachedGraphField::kEntry, entry)
@@ -79,6 +81,11 @@ void FileWriter::add_cached(std::int64_t entry, const FusedGraph& fused) {
       .number(CachedGraphField::kNeedsUnfusedFallback, fused.needs_unfused_fallback);
   for (const FeatureSpec& feature : fused.features)
     record.item(CachedGraphField::kFeatures, encode_feature(feature, tensors_));
+  for (const ops::ReadyWeights& weights : packed) {
+    // An op may have packed a copy that it made, which a load could not tell from another.
+    if (tensors_.blobs().find(weights.source))
+      record.item(CachedGraphField::kPacked, encode_packed(weights, tensors_));
+  }
   cache_.item(CacheField::kGraphs, record.take());
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/output_file.h"
+#include "ops/weights/ready_weights.h"
 #include "stored/cache.h"
 #include "stored/message.h"
 #include "stored/tensors.h"
@@ -25,7 +26,8 @@ class FileWriter {
   void add_error(const Selection& selection, const Error& error);
 
   void start_cache(const std::string& key);
-  void add_cached(std::int64_t entry, const FusedGraph& fused);
+  void add_cached(std::int64_t entry, const FusedGraph& fused,
+                  std::span<const ops::ReadyWeights> packed);
 
   // Comes after start_cache().
   void write(OutputFile& file) &&;

@@ -1,5 +1,6 @@
 #include "ops/weights/packed_constant.h"
 
+#include "core/storage.h"
 #include "core/weight_arena.h"
 #include "ops/math/cast.h"
 
@@ -21,6 +22,15 @@ kernels::SharedWeights PackedConstant::pack(const Tensor& constant, const Matrix
       layout, count, allocate_lasting(count * layout.byte_size()));
   for (std::int64_t i = 0; i < count; ++i) packed->pack(i, stack.matrix(floats, i));
   return packed;
+}
+
+kernels::SharedWeights PackedConstant::weights_in(Tensor bytes) const {
+  const auto layout = kernels::PackedLayout::for_this_cpu(stack.rows, stack.columns, format);
+  if (bytes.dtype() != DType::kUInt8 || bytes.size() != stack.count() * layout.byte_size() ||
+      reinterpret_cast<std::uintptr_t>(bytes.bytes()) % detail::kAlignment != 0) {
+    return nullptr;
+  }
+  return std::make_shared<kernels::PackedWeights>(layout, stack.count(), std::move(bytes));
 }
 
 Tensor PackedConstant::unpack() const {

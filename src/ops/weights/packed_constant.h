@@ -18,6 +18,8 @@ struct PackedConstant {
   static kernels::SharedWeights pack(
       const Tensor& constant, const MatrixStack& stack,
       kernels::WeightFormat format = kernels::WeightFormat::kFloat32);
+  // Where `bytes` are what pack() would make of it. Null if their size or alignment is wrong.
+  kernels::SharedWeights weights_in(Tensor bytes) const;
   Tensor unpack() const;
 };
 

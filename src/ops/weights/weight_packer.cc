@@ -78,6 +78,35 @@ void WeightPacker::record_table(const Tensor& source, DType format, std::int64_t
                      .reason = std::move(reason)});
 }
 
+std::vector<ReadyWeights> WeightPacker::make_ready() && {
+  // A smaller constant is packed in less time than it takes to map its pages.
+  constexpr std::size_t kLeastBytes = 64 << 10;
+  std::vector<ReadyWeights> ready;
+  for (const Request& request : requests_) {
+    if (request.source.byte_size() < kLeastBytes) continue;
+    Interruption::poll_current();
+    const PackedConstant& packed = *request.packed;
+    const kernels::SharedWeights weights = PackedConstant::pack(request.source, packed.stack, packed.format);
+    const std::span<const std::byte> bytes = weights->bytes();
+    ready.push_back({request.source, packed.stack, packed.format,
+                     Tensor::borrow(DType::kUInt8, {std::ssize(bytes)}, bytes.data(), weights)});
+  }
+  return ready;
+}
+
+void WeightPacker::take_ready(std::vector<ReadyWeights> ready) {
+  for (ReadyWeights& each : ready) {
+    for (auto [at, end] = by_address_.equal_range(each.source.bytes()); at != end; ++at) {
+      PackedConstant& packed = *at->second;
+      if (packed.dtype == each.source.dtype() && packed.shape == each.source.shape() &&
+          packed.stack == each.stack && packed.format == each.format) {
+        packed.weights = packed.weights_in(std::move(each.bytes));
+        break;
+      }
+    }
+  }
+}
+
 void WeightPacker::pack_requests() {
   // Freed sources go to the cache of blocks, where no call is likely to want them.
   constexpr std::size_t kMostBytesLeftCached = std::size_t{1} << 20U;
@@ -86,8 +115,10 @@ void WeightPacker::pack_requests() {
     Interruption::poll_current();
     PackedConstant& packed = *request.packed;
     try {
+      if (!packed.weights) {
       packed.weights =
           store_.share(PackedConstant::pack(request.source, packed.stack, packed.format));
+      }
     } catch (const Error& error) {
       rethrow_at(error, request.node);
     }
@@ -101,7 +132,8 @@ void WeightPacker::pack_requests() {
   }
 }
 
-LoweredWeights WeightPacker::finish() && {
+LoweredWeights WeightPacker::finish(std::vector<ReadyWeights> ready) && {
+  take_ready(std::move(ready));
   pack_requests();
   // Ops are lowered from the last to the first.
   LoweredWeights lowered{.report = {tables_.rbegin(), tables_.rend()}};

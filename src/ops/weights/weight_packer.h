@@ -10,6 +10,7 @@
 #include "ops/op.h"
 #include "ops/weights/packed_constant.h"
 #include "ops/weights/precisions.h"
+#include "ops/weights/ready_weights.h"
 #include "ops/weights/weight_store.h"
 
 namespace fuseline::ops {
@@ -37,8 +38,10 @@ class WeightPacker {
   // Calls op.lower(). Returns the operands that are to be shape_only() when it runs.
   std::vector<int> lower(Op& op, const OperandTypes& in, std::string_view node,
                          std::string_view op_name = {});
-  // Does the packing, before any op runs.
-  LoweredWeights finish() &&;
+  // Does the packing, before any op runs. What is `ready` is neither packed nor read.
+  LoweredWeights finish(std::vector<ReadyWeights> ready = {}) &&;
+  // In place of that, for a compiled file: what a later finish() could be given.
+  std::vector<ReadyWeights> make_ready() &&;
 
   // The rest is for Op::lower().
   Precision precision() const { return precisions_.products; }
@@ -81,6 +84,7 @@ class WeightPacker {
     std::vector<kernels::SharedWeights> adopted{};
   };
 
+  void take_ready(std::vector<ReadyWeights> ready);
   void pack_requests();
 
   WeightStore& store_;

@@ -29,7 +29,8 @@ message Cached { int64 entry = 1; int64 body = 2; repeated Feature features = 3;
                  repeated Packed packed = 5; }
 message Feature { bytes name = 1; int32 kind = 2; bool in_sequence = 3; int32 dtype = 4;
                   Shape shape = 5; Tensor default = 6; int32 record = 7; }
-message Packed { Tensor source = 1; repeated int64 stack = 2; int32 format = 3; Tensor bytes = 4; }
+message Packed { Tensor source = 1; repeated int64 matrix = 2; repeated int64 batch = 3;
+                 repeated int64 batch_strides = 4; Tensor bytes = 5; int32 format = 6; }
 """
 
 

@@ -108,10 +108,8 @@ def measure_sharing(scratch: Path, table_bytes: float) -> None:
     for process in processes:
         process.communicate()
     resident, proportional = np.sum(sizes, 0) / MB
-    print(
-        f"\n{PROCESSES} processes have read all of a mapped table of {path.stat().st_size / MB:,.0f}"
-        f" MB. Together they have {resident:,.0f} MB resident, and use {proportional:,.0f} MB (Pss)."
-    )
+    print(f"\n{PROCESSES} processes have read a mapped table of {table_bytes / MB:,.0f} MB.")
+    print(f"Together they have {resident:,.0f} MB resident, and use {proportional:,.0f} MB (Pss).")
 
 
 def main() -> None:

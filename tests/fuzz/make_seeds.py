@@ -6,6 +6,7 @@ The top of each file in targets/ says how its input is laid out.
 import sys
 from pathlib import Path
 
+import compiled_seeds
 import input_seeds
 import keras_seeds
 import model_seeds
@@ -14,6 +15,7 @@ PART_MARK = b"\n=|=\n"  # As in support/parts.h.
 
 MAKERS = {
     "checkpoint": model_seeds.checkpoints,
+    "compiled": compiled_seeds.files,
     "graph": model_seeds.graphs,
     "keras": keras_seeds.configs,
     "example": input_seeds.example_batches,

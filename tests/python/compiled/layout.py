@@ -14,14 +14,13 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
 ROOT = Path(__file__).parents[3]
 SPECIFICATION = ROOT / "docs/compiled-file.md"
-GOLDEN = ROOT / "tests/data/compiled/1"
 HEADER = struct.Struct("<8sIIQ")
 MAGIC = bytes.fromhex("89 46 55 53 45 0D 0A 1A")
 # NumPy's dtypes by TensorFlow's numbers. A bfloat16 is read as its bits.
 DTYPES = {1: "f4", 2: "f8", 3: "i4", 4: "u1", 5: "i2", 6: "i1", 9: "i8", 10: "?", 14: "u2"}
 DTYPES |= {8: "c8", 17: "u2", 18: "c16", 19: "f2", 22: "u4", 23: "u8"}
 
-# What only this build knows of its cache.
+# What only this build knows of its cache, and what the fuzzer takes.
 CACHE = """
 message CacheContents { bytes key = 1; int64 first_blob = 2; repeated Table tables = 3;
                         repeated Cached graphs = 4; }
@@ -29,6 +28,7 @@ message Cached { int64 entry = 1; int64 body = 2; repeated Feature features = 3;
                  repeated Packed packed = 5; }
 message Feature { bytes name = 1; int32 kind = 2; bool in_sequence = 3; int32 dtype = 4;
                   Shape shape = 5; Tensor default = 6; int32 record = 7; }
+message Seed { Directory directory = 1; repeated bytes blobs = 2; }
 message Packed { Tensor source = 1; repeated int64 matrix = 2; repeated int64 batch = 3;
                  repeated int64 batch_strides = 4; Tensor bytes = 5; int32 format = 6; }
 """

@@ -40,6 +40,7 @@ def graph(folder):
         ids = tf1.placeholder_with_default(np.int64([2, 0, 2]), [None], "ids")
         outputs = {"bucket": tf.raw_ops.Bucketize(input=x, boundaries=[0.5, 2.5])}
         outputs["gathered"] = tf.raw_ops.Gather(params=tf.ensure_shape(x, [3]), indices=ids)
+        outputs["squeezed"] = tf.squeeze(x[None, :, None], [0, 2])
         handle, flow = tf.raw_ops.TensorArrayV3(size=1, dtype=tf.float32, dynamic_size=True)
         flow = tf.raw_ops.TensorArrayScatterV3(
             handle=handle, indices=[2, 0, 1], value=x, flow_in=flow

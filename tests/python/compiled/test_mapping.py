@@ -64,3 +64,14 @@ def test_nothing_large_is_read_or_copied(original, precision, tmp_path):
         assert str(path) not in Path("/proc/self/maps").read_text()
     with pytest.raises(errors.ResourceExhaustedError, match="load_memory"):
         fuseline.load(path, limits=frugal)
+
+
+def test_packed_weights_come_from_the_cache(tmp_path):
+    kernel = np.random.default_rng(0).normal(size=(500, 1000)).astype("f")
+    path, x = tmp_path / "model.fuseline", kernel.T[:3]
+    fuseline.function(lambda x: x @ kernel, [fuseline.TensorSpec([None, 500])]).model.save(path)
+    frugal = fuseline.Limits(load_memory=1 << 20)
+    for model in fuseline.load(path), fuseline.load(path, mmap=True, limits=frugal):
+        assert_same(model.run({"x": x})["output_0"], x @ kernel, atol=1e-3)
+    with pytest.raises(errors.ResourceExhaustedError, match="load_memory"):
+        fuseline.load(path, mmap=True, limits=frugal, disable_passes=["RowBlocksPass"])

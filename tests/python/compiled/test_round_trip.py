@@ -187,3 +187,23 @@ def test_the_commands_take_the_file(tmp_path):
     assert "calls" in command("bench", path, "--seconds", 0)
     refusal = command("compile", DEMO, "--output", DEMO / "saved_model.pb", status=2)
     assert "it would overwrite the model" in refusal
+
+
+def test_the_file_remembers_its_precision(tmp_path):
+    rng = np.random.default_rng(0)
+    table, kernel = rng.normal(size=(4000, 64)).astype("f"), rng.normal(size=(64, 256)).astype("f")
+    specs = [fuseline.TensorSpec([None], fuseline.int64)]
+    exact, narrow, inputs = tmp_path / "exact", tmp_path / "narrow", {"ids": [7, 3999]}
+    fuseline.function(lambda ids: fuseline.gather(table, ids) @ kernel, specs).model.save(exact)
+    fuseline.load(exact, precision="int8").save(narrow)
+    assert narrow.stat().st_size < 0.3 * table.nbytes + 2.1 * kernel.nbytes
+
+    for options in {}, {"precision": "exact", "table_precision": "int8"}:
+        want = fuseline.load(exact, **options or {"precision": "int8"})
+        for model in (fuseline.load(narrow, mmap=mmap, **options) for mmap in (False, True)):
+            assert model.weights == want.weights
+            np.testing.assert_equal(model.run(inputs), want.run(inputs))
+    assert "Fused, with" in command("verify", narrow)
+    for options in {"precision": "exact"}, {"table_precision": "float16"}:
+        with pytest.raises(errors.FailedPreconditionError, match="holds its tables in int8"):
+            fuseline.load(narrow, **options)

@@ -75,7 +75,12 @@ def export(network, path):
     network.export(str(path), verbose=False)
 
 
-@pytest.mark.parametrize("save", [save_frozen, save_with_signatures, export])
+def save_compiled(network, path):
+    save_with_signatures(network, path.with_name("original"))
+    fuseline.load(path.with_name("original")).save(path)
+
+
+@pytest.mark.parametrize("save", [save_frozen, save_with_signatures, export, save_compiled])
 def test_dense_layers_hold_little_more_than_their_weights(network, save, tmp_path):
     save(network, tmp_path / "model")
     ratios = memory_held(tmp_path / "model") / (4 * network.count_params())

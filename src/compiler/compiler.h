@@ -26,7 +26,9 @@ class Compiler : public std::enable_shared_from_this<Compiler> {
   // Null unless the program is one.
   stored::StoredProgram* compiled_file() const;
   // Of the graphs that these options give.
-  std::string cache_key() const { return stored::cache_key(disabled_passes_, precisions_); }
+  std::string cache_key() const {
+    return stored::cache_key(disabled_passes_, precisions_, extensions_);
+  }
 
   // Any thread may call these.
 

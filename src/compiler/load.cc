@@ -41,6 +41,7 @@ std::shared_ptr<Program> open_program(const std::string& path, const LoadOptions
     if (is_compiled_file(file)) {
       return stored::StoredProgram::open(file, {.mmap = options.mmap,
                                                 .limits = options.limits,
+                                                .extensions = extensions,
                                                 .fuse = options.fuse,
                                                 .disabled_passes = options.disable_passes,
                                                 .precision = options.precision,

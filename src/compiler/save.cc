@@ -69,6 +69,11 @@ std::optional<Error> fault_in(const Step& step) {
   }
 }
 
+bool has_kernels(const ir::Graph& graph) {
+  return std::ranges::any_of(graph.root().all_nodes(),
+                             [](const ir::Node* node) { return node->is("Kernel"_op); });
+}
+
 class Saver {
  public:
   explicit Saver(const Model::Compiled::Parts& own)
@@ -82,7 +87,7 @@ class Saver {
     for (SavedSignature& signature : signatures_) {
       fault_in([&] { signature.fused = compiler_.graph_to_cache(signature.selection); });
     }
-    for (const SavedSignature& signature : signatures_) add_portable(signature);
+    for (SavedSignature& signature : signatures_) add_portable(signature);
     writer_.start_cache(compiler_.cache_key());
     for (std::size_t entry = 0; entry < signatures_.size(); ++entry) {
       const std::optional<stored::FusedGraph>& fused = signatures_[entry].fused;
@@ -97,7 +102,7 @@ class Saver {
   }
 
  private:
-  void add_portable(const SavedSignature& signature) {
+  void add_portable(SavedSignature& signature) {
     writer_.add_signature(signature.listed, signature.has_tensors, signature.is_default);
     Selection selection = signature.selection;
     for (const bool any_shapes : {false, true}) {
@@ -110,7 +115,7 @@ class Saver {
   }
 
   // Returns whether the graph takes for a constant what a session may change.
-  bool add_graph(const SavedSignature& signature, const Selection& selection) {
+  bool add_graph(SavedSignature& signature, const Selection& selection) {
     SelectedGraph selected;
     if (const auto fault = fault_in([&] { selected = compiler_.graph_for(selection); })) {
       const bool is_loaded =
@@ -119,6 +124,8 @@ class Saver {
       writer_.add_error(selection, *fault);
       return false;
     }
+    // The next load may bring another kernel of that name, with other types and answers.
+    if (has_kernels(*selected.graph)) signature.fused.reset();
     selected.signature.name = signature.listed.name;
     selected.signature.method = signature.listed.method;
     std::erase_if(selected.state.assumed, [&](const std::string& name) {

@@ -84,7 +84,7 @@ ops::Attr decode_value(std::string_view message, TensorReader& tensors) {
     case AttributeField::kString: return value.bytes;
     case AttributeField::kDType: return decode_dtype(value.integer());
     case AttributeField::kShape: return decode_shape(value.bytes);
-    case AttributeField::kTensor: return tensors.decode(value.bytes);
+    case AttributeField::kTensor: return tensors.decode_attribute(value.bytes);
     default: return decode_list(message, value.number);
   }
 }

@@ -46,6 +46,15 @@ std::uint32_t checksum_in_pieces(std::string_view bytes) {
   return checksum;
 }
 
+Tensor allocate_blob(DType dtype, std::int64_t count, WeightArena& arena) {
+  // A tensor's header would spill a round size into one more huge page.
+  constexpr std::int64_t kLeastBytesApart = 4 << 20;
+  const auto bytes = static_cast<std::int64_t>(count * size_of(dtype));
+  if (bytes < kLeastBytesApart) return arena.allocate(dtype, {count});
+  const auto block = std::make_shared<const Tensor>(allocate_lasting(bytes));
+  return Tensor::borrow(dtype, {count}, block->bytes(), block);
+}
+
 }  // namespace
 
 std::optional<BlobPlace> BlobWriter::find(const Tensor& elements) const {
@@ -162,7 +171,7 @@ void Blobs::read(const File& file, std::int64_t kept, ops::WeightStore& store) {
       read_and_check(file, blob, nullptr);
       continue;
     }
-    Tensor elements = arena.allocate(blob.dtype, {blob.count});
+    Tensor elements = allocate_blob(blob.dtype, blob.count, arena);
     read_and_check(file, blob, elements.mutable_bytes());
     normalize_bools(elements);
     if (is_floating(blob.dtype)) {

@@ -47,11 +47,15 @@ int read_own_build_id(dl_phdr_info* module, std::size_t /*size*/, void* result) 
 
 }  // namespace
 
-std::string cache_key(std::vector<std::string> disabled_passes, ops::Precisions precisions) {
+std::string cache_key(std::vector<std::string> disabled_passes, ops::Precisions precisions,
+                      const Extensions& extensions) {
   // A version number would not do: builds that share one may differ in their passes.
-  std::string build;
-  dl_iterate_phdr(read_own_build_id, &build);
-  if (build.empty()) return {};
+  static const std::string build = [] {
+    std::string id;
+    dl_iterate_phdr(read_own_build_id, &id);
+    return id;
+  }();
+  if (build.empty() || extensions.has_fusions()) return {};
   std::ranges::sort(disabled_passes);
   return fmt::format("{:02x} {} {} {} {}",
                      fmt::join(std::vector<std::uint8_t>(build.begin(), build.end()), ""),

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "graph/extensions.h"
 #include "graph/program.h"
 #include "ops/weights/precisions.h"
 
@@ -11,8 +12,10 @@
 namespace fuseline::stored {
 
 // All that decides what the passes and lowering make of a graph: the engine's code, the SIMD target
-// and these options. Empty, which matches nothing, if the linker has left no hash of the code.
-std::string cache_key(std::vector<std::string> disabled_passes, ops::Precisions precisions);
+// and these options. Empty, which matches nothing, where some of that code cannot be told from
+// other code: if an extension has fusions, or the linker has left no hash of the engine.
+std::string cache_key(std::vector<std::string> disabled_passes, ops::Precisions precisions,
+                      const Extensions& extensions);
 
 // A signature's graph after the passes, and what only the graph before them tells.
 struct FusedGraph {

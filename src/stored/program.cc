@@ -58,14 +58,16 @@ StoredProgram::StoredProgram(std::string path, const File& file, const OpenOptio
       limits_(options.limits),
       directory_(read_directory(file)),
       blobs_(repeated_bytes(directory_.message, DirectoryField::kBlobs),
-             directory_.first_blob_offset, file) {
+             directory_.first_blob_offset, file),
+      tensors_(blobs_, options.extensions) {
   const std::string_view directory = directory_.message;
   // It has a checksum for each blob, so it tells this model from any other.
   FileListener::has_read(path_, directory);
   saved_precisions_ = {.products = precision_in(directory, DirectoryField::kPrecision),
                        .tables = precision_in(directory, DirectoryField::kTablePrecision)};
   const std::string key =
-      cache_key(options.disabled_passes, precisions(options.precision, options.table_precision));
+      cache_key(options.disabled_passes, precisions(options.precision, options.table_precision),
+                options.extensions);
 
   const std::string_view cache = field_bytes(directory, DirectoryField::kCache);
   if (options.fuse && !key.empty() && field_bytes(cache, CacheField::kKey) == key) cache_ = cache;

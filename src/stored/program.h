@@ -20,6 +20,7 @@ namespace fuseline::stored {
 struct OpenOptions {
   bool mmap = false;
   Limits limits{};
+  Extensions extensions{};
   // These tell whether the cache is worth keeping.
   bool fuse = true;
   std::vector<std::string> disabled_passes{};
@@ -65,7 +66,7 @@ class StoredProgram final : public Program {
   Limits limits_;
   Directory directory_;  // The views below point into it.
   Blobs blobs_;
-  TensorReader tensors_{blobs_};
+  TensorReader tensors_;
   std::vector<std::string_view> entries_;
   std::vector<Signature> signatures_;  // One for each entry.
   const Signature* default_ = nullptr;

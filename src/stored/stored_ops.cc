@@ -14,6 +14,8 @@ struct OwnOp {
   std::string_view attributes{};  // With spaces between them.
 };
 
+constexpr std::string_view kAnyAttributes = "*";
+
 // docs/compiled-file.md specifies each, and the files in tests/data/compiled pin what it computes.
 // To add an op or an attribute is to make a new format.
 constexpr OwnOp kOwnOps[] = {
@@ -27,6 +29,7 @@ constexpr OwnOp kOwnOps[] = {
      "weighted"},
     {"EmbeddingLookup", "max_norm partition shards"},
     {"If"},
+    {"Kernel", kAnyAttributes},
     {"Scan", "item_dtypes item_shapes last_only slice_shapes states"},
     {"TableEntries", "absent"},
     {"TableOfEntries"},
@@ -42,7 +45,8 @@ constexpr OwnOp kOwnOps[] = {
 constexpr std::string_view kAttributesOfPasses = "column_buckets";
 
 bool lists(std::string_view names, std::string_view name) {
-  return fmt::format(" {} ", names).find(fmt::format(" {} ", name)) != std::string::npos;
+  return names == kAnyAttributes ||
+         fmt::format(" {} ", names).find(fmt::format(" {} ", name)) != std::string::npos;
 }
 
 const OwnOp* find_own_op(std::string_view name) {

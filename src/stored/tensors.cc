@@ -3,13 +3,25 @@
 #include <utility>
 
 #include "core/tensor_values.h"
+#include "ops/extension/kernel.h"
 #include "stored/message.h"
 
 namespace fuseline::stored {
 namespace {
 
 struct TensorField {
-  enum : std::uint32_t { kDType = 1, kShape, kData, kBlob, kFirst, kText, kSplits, kTable };
+  enum : std::uint32_t {
+    kDType = 1,
+    kShape,
+    kData,
+    kBlob,
+    kFirst,
+    kText,
+    kSplits,
+    kTable,
+    kExtension,
+    kKernel
+  };
 };
 
 struct TableField {
@@ -50,6 +62,12 @@ std::string TensorWriter::encode(const Tensor& tensor) {
   if (size_of(tensor.dtype()) != 0) return encode_array(ops::FlatArray::of(tensor));
   if (tensor.dtype() != DType::kResource) {
     fail(ErrorCode::kUnimplemented, "a compiled file cannot hold a constant of {}", tensor.dtype());
+  }
+  if (const auto* kernel = Object::find<ops::NamedKernel>(tensor)) {
+    return typed_message(DType::kResource, {})
+        .bytes(TensorField::kExtension, kernel->extension)
+        .item(TensorField::kKernel, kernel->name)
+        .take();
   }
   const ops::Table& table = Object::unwrap<ops::Table>(tensor);
   if (!table_numbers_.contains(&table)) {
@@ -108,6 +126,12 @@ Tensor TensorReader::decode(std::string_view message) {
   LazyTable& table = numbered(tables_, field_number(message, TensorField::kTable), "table");
   if (!table.handle.defined()) table.handle = decode_table(table.record);
   return table.handle;
+}
+
+Tensor TensorReader::decode_attribute(std::string_view message) {
+  if (!has_field(message, TensorField::kKernel)) return decode(message);
+  return extensions_.kernel(field_bytes(message, TensorField::kExtension),
+                            field_bytes(message, TensorField::kKernel));
 }
 
 Tensor TensorReader::decode_dense(std::string_view message) {

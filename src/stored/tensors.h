@@ -1,13 +1,14 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <map>
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
+#include "graph/extensions.h"
 #include "ops/tables/flat_table.h"
 #include "stored/blobs.h"
 
@@ -36,11 +37,14 @@ class TensorWriter {
 // For one thread at a time. Messages must last as long as it does.
 class TensorReader {
  public:
-  explicit TensorReader(Blobs& blobs) : blobs_(blobs) {}
+  TensorReader(Blobs& blobs, Extensions extensions)
+      : blobs_(blobs), extensions_(std::move(extensions)) {}
 
   void add_tables(std::span<const std::string_view> records);
   // Equal records give tensors at one address, unless they are small.
   Tensor decode(std::string_view message);
+  // The same, but it may also be a kernel, which one of the extensions must have.
+  Tensor decode_attribute(std::string_view message);
   // The same, for what a caller may see: numbers, bools or strings.
   Tensor decode_dense(std::string_view message);
 
@@ -55,6 +59,7 @@ class TensorReader {
   Tensor decode_table(std::string_view record);
 
   Blobs& blobs_;
+  Extensions extensions_;
   std::vector<LazyTable> tables_;
   std::map<std::string_view, Tensor> strings_;  // By their records.
 };

@@ -5,12 +5,11 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "python"))
 
-from compiled.golden import FILES
-from compiled.layout import Layout, message_class
+from compiled.layout import ROOT, Layout, message_class
 
 
 def files():
-    for path in FILES:
+    for path in sorted((ROOT / "tests/data/compiled").glob("*/*.fuseline")):
         layout = Layout.read(path)
         seed = message_class("Seed")(directory=layout.directory, blobs=layout.blobs)
         yield [seed.SerializeToString()]

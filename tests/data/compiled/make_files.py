@@ -13,7 +13,7 @@ from pathlib import Path
 import fuseline as fl
 import numpy as np
 import tensorflow as tf
-from compiled.golden import to_json
+from compiled.golden import build_extension, to_json
 from compiled.models import CALLS, answers, save_everything
 from keras_files.by_hand import layer, write_h5
 
@@ -151,11 +151,18 @@ def narrow(precision):
     return make
 
 
+def kernel(folder):
+    extension = build_extension(folder)
+    models = traced_models(lambda x: extension.call("Scale", x, factor=3), [fl.TensorSpec([None])])
+    return *models, [(None, {"x": np.float32([1, -2])})]
+
+
 MAKERS = {
     "saved_model": saved_model,
     "graph": graph,
     "keras": keras_file,
     "traced": traced,
+    "kernel": kernel,
     "int8": narrow("int8"),
     "float16": narrow("float16"),
 }

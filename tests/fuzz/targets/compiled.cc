@@ -35,7 +35,7 @@ std::string mended_blob_record(std::string_view record, std::string_view blob, s
 std::string compiled_file_of(std::string_view input) {
   const std::vector<std::string_view> blobs = repeated_bytes(input, 2);
   const std::string key =
-      Message().item(stored::CacheField::kKey, stored::cache_key({}, {})).take();
+      Message().item(stored::CacheField::kKey, stored::cache_key({}, {}, {})).take();
   Message directory;
   std::string after;
   std::size_t next = 0;

@@ -1,11 +1,24 @@
 """The compiled files that are kept for good, and the JSON that has their calls and answers."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
+import fuseline
 import numpy as np
 
-FILES = sorted((Path(__file__).parents[2] / "data/compiled").glob("*/*.fuseline"))
+FOLDER = Path(__file__).parents[2] / "data/compiled"
+FILES = sorted(FOLDER.glob("*/*.fuseline"))
+
+
+def build_extension(folder):
+    flags = subprocess.check_output([sys.executable, "-m", "fuseline.sysconfig"], text=True).split()
+    library = folder / "libscale.so"
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", FOLDER / "scale.c", "-o", library, *flags], check=True
+    )
+    return fuseline.Extension.open(library)
 
 
 def to_json(arrays):

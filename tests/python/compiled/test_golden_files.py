@@ -1,12 +1,13 @@
 """Files that earlier releases wrote still give their answers, and are as the docs specify."""
 
+import functools
 import re
 
 import fuseline
 import numpy as np
 import pytest
 import tensorflow as tf
-from compiled.golden import FILES, calls_and_answers
+from compiled.golden import FILES, build_extension, calls_and_answers
 from compiled.layout import ROOT, SPECIFICATION, Layout, nodes_of
 from compiled.models import answers
 from compiled.test_round_trip import assert_same_answers
@@ -17,17 +18,23 @@ every_file = pytest.mark.parametrize(
 )
 
 
+@pytest.fixture(scope="module")
+def load(tmp_path_factory):
+    extension = build_extension(tmp_path_factory.mktemp("extension"))
+    return functools.partial(fuseline.load, extensions=extension)
+
+
 @every_file
-def test_it_gives_its_answers(path, tmp_path):
+def test_it_gives_its_answers(path, load, tmp_path):
     calls, wanted = calls_and_answers(path)
-    fuseline.load(path).save(tmp_path / "again.fuseline")
+    load(path).save(tmp_path / "again.fuseline")
     for file in path, tmp_path / "again.fuseline":
         for options in {}, {"fuse": False}, {"mmap": True}:
-            assert_same_answers(answers(fuseline.load(file, **options), calls), wanted)
+            assert_same_answers(answers(load(file, **options), calls), wanted)
 
 
 @every_file
-def test_the_specification_has_all_of_it(path, tmp_path):
+def test_the_specification_has_all_of_it(path, load, tmp_path):
     layout = Layout.read(path)
     cache = layout.directory.cache.SerializeToString()
     layout.directory.DiscardUnknownFields()
@@ -40,7 +47,7 @@ def test_the_specification_has_all_of_it(path, tmp_path):
     again = layout.write(tmp_path / "again.fuseline")
     assert again.stat().st_size == path.stat().st_size
     assert layout.directory.ByteSize() == Layout.read(path).directory.ByteSize()
-    assert fuseline.load(again).signatures == fuseline.load(path).signatures
+    assert load(again).signatures == load(path).signatures
 
 
 def bodies():

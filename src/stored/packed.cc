@@ -21,7 +21,7 @@ std::string encode_packed(const ops::ReadyWeights& weights, TensorWriter& tensor
                std::array{stack.rows, stack.columns, stack.row_stride, stack.column_stride})
       .numbers(PackedField::kBatch, stack.batch.dims())
       .numbers(PackedField::kBatchStrides, stack.batch_strides.dims())
-.number(PackedField::kFormat, static_cast<int>(weights.format));
+      .number(PackedField::kFormat, static_cast<int>(weights.format));
   return message.item(PackedField::kBytes, tensors.encode(weights.bytes)).take();
 }
 

@@ -86,7 +86,8 @@ std::vector<ReadyWeights> WeightPacker::make_ready() && {
     if (request.source.byte_size() < kLeastBytes) continue;
     Interruption::poll_current();
     const PackedConstant& packed = *request.packed;
-    const kernels::SharedWeights weights = PackedConstant::pack(request.source, packed.stack, packed.format);
+    const kernels::SharedWeights weights =
+        PackedConstant::pack(request.source, packed.stack, packed.format);
     const std::span<const std::byte> bytes = weights->bytes();
     ready.push_back({request.source, packed.stack, packed.format,
                      Tensor::borrow(DType::kUInt8, {std::ssize(bytes)}, bytes.data(), weights)});
@@ -116,8 +117,8 @@ void WeightPacker::pack_requests() {
     PackedConstant& packed = *request.packed;
     try {
       if (!packed.weights) {
-      packed.weights =
-          store_.share(PackedConstant::pack(request.source, packed.stack, packed.format));
+        packed.weights =
+            store_.share(PackedConstant::pack(request.source, packed.stack, packed.format));
       }
     } catch (const Error& error) {
       rethrow_at(error, request.node);

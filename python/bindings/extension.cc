@@ -8,6 +8,7 @@
 
 #include "bindings/gil.h"
 #include "bindings/values.h"
+#include "compiler/internal.h"
 #include "core/check.h"
 #include "fuseline/extension.h"
 
@@ -201,6 +202,8 @@ void bind_extension(nb::module_& module) {
   });
   module.def("open_extension",
              [](const nb::bytes& path) { return Extension::open({path.c_str(), path.size()}); });
+  module.def("close_fork_gate", internal::close_fork_gate, nb::call_guard<ReleasedGil>());
+  module.def("open_fork_gate", internal::open_fork_gate);
   nb::class_<Extension>(module, "Extension")
       .def(nb::init<std::string>())
       .def("copy", [](const Extension& extension) { return extension; })

@@ -2,6 +2,7 @@
 
 import contextlib
 import contextvars
+import functools
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -154,6 +155,7 @@ class Extension:
         return f"<fuseline.Extension {self.name!r}>"
 
     def _add(self, entry: Entry) -> None:
+        _let_forks_wait_without_the_gil()
         entry.add_to(self._core)
         self._entries.append(entry)
 
@@ -166,6 +168,13 @@ class Extension:
             return function
 
         return add
+
+
+@functools.cache
+def _let_forks_wait_without_the_gil() -> None:
+    """A fork waits for other threads' compilations, which may have a function left to trace."""
+    reopen = _core.open_fork_gate
+    os.register_at_fork(before=_core.close_fork_gate, after_in_parent=reopen, after_in_child=reopen)
 
 
 def _names(names: Iterable[str]) -> tuple[str, ...]:

@@ -59,6 +59,11 @@ bool is_compiled_file(const std::string& file);
 SavedFiles saved_files_of(const std::string& path,
                           const std::optional<std::vector<std::string>>& tags);
 
+// What fork() does around itself: it waits for whatever is being compiled. A caller that holds a
+// lock which an extension's functions need, such as Python's GIL, must do so first, without it.
+void close_fork_gate();
+void open_fork_gate();
+
 // Sets one from text such as "call_memory=2e9".
 void set_limit(Limits& limits, std::string_view assignment);
 std::string_view simd_target();

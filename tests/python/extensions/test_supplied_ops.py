@@ -1,6 +1,8 @@
 """Ops that an Extension gives, against TensorFlow's own kernels for them."""
 
+import os
 import pickle
+import threading
 from pathlib import Path
 
 import fuseline
@@ -167,6 +169,27 @@ def test_an_extension_belongs_to_one_load_as_it_was_then(path):
         fuseline.load(path, extensions=[extension, extension_of("yours", Cross=cross)])
     with pytest.raises(errors.InvalidArgumentError, match=r"'Const': .* cannot be replaced"):
         fuseline.load(MISH, extensions=extension_of(Const=mish))
+
+
+def test_a_fork_waits_for_a_function_that_is_being_traced(path):
+    is_tracing, is_forking = threading.Event(), threading.Event()
+
+    def slow_cross(a, b):
+        is_tracing.set()
+        is_forking.wait()
+        return cross(a, b)
+
+    extension = extension_of(Cross=slow_cross, LogMatrixDeterminant=log_determinant)
+    model = fuseline.load(path, signature="several", extensions=extension)
+    compiling = threading.Thread(target=model.with_signature, args=["looped"])
+    compiling.start()
+    is_tracing.wait()
+    is_forking.set()
+    if (child := os.fork()) == 0:
+        os._exit(0)
+    compiling.join()
+    assert os.waitpid(child, 0)[1] == 0
+    assert model.with_signature("looped").outputs
 
 
 def test_calls_run_no_python_and_a_model_pickles():

@@ -55,12 +55,11 @@ def export_model(folder: Path, features: int = 16, units: int = 64) -> keras.Mod
 
 
 def build_kernel(library: Path) -> Path:
-    """With -ffast-math, glibc offers the compiler an expf for whole vectors."""
     flags = subprocess.check_output([sys.executable, "-m", "fuseline.sysconfig"], text=True).split()
-    source, code = Path(__file__).with_name("synapses.c"), library.with_suffix(".o")
-    fast = ["-O3", "-march=native", "-ffast-math", "-fPIC"]
-    subprocess.run(["cc", *fast, "-c", source, "-o", code, *flags], check=True)
-    subprocess.run(["cc", "-shared", code, "-o", library, "-lm", *flags], check=True)
+    vectorise = ["-march=native", "-fno-trapping-math", "-ffinite-math-only", "-fno-signed-zeros"]
+    compiler = ["cc", "-O3", *vectorise, "-shared", "-fPIC"]
+    source = Path(__file__).with_name("synapses.c")
+    subprocess.run([*compiler, source, "-o", library, "-lm", *flags], check=True)
     return library
 
 

@@ -33,6 +33,28 @@ static fuseline_error* synapses_shape(fuseline_call* call, void* unused) {
   return error != NULL ? error : fuseline_call_add_output(call, FUSELINE_FLOAT32, shape, 2);
 }
 
+// exp(x) is 2^whole * exp(y), and for so small a y, exp(y) is (even + odd) / (even - odd) to about
+// a float's precision. So the sigmoid takes one division, and the compiler can use whole vectors.
+// It presumes no NaN.
+static void add_source(float v, int64_t units, const float* mu, const float* sigma, const float* w,
+                       const float* reversal, float* restrict current,
+                       float* restrict conductance) {
+  for (int64_t j = 0; j < units; ++j) {
+    const float power = fminf(fmaxf(sigma[j] * (mu[j] - v) * 1.44269504F, -100), 100);
+    const float whole = rintf(power);
+    const float y = (power - whole) * 0.693147181F;
+    const union {
+      int32_t bits;
+      float value;
+    } scale = {((int32_t)whole + 127) << 23};
+    const float even = 120 + 12 * y * y;
+    const float odd = y * (60 + y * y);
+    const float own = w[j] * (even - odd) / (even - odd + scale.value * (even + odd));
+    current[j] += own * reversal[j];
+    conductance[j] += own;
+  }
+}
+
 static fuseline_error* synapses(fuseline_call* call, void* unused) {
   (void)unused;
   const int64_t batch = size(call, kPotentials, 0);
@@ -43,16 +65,12 @@ static fuseline_error* synapses(fuseline_call* call, void* unused) {
   const float* sigma = floats(call, kSigma);
   const float* w = floats(call, kW);
   const float* reversal = floats(call, kReversal);
-  float* restrict current = fuseline_call_output_data(call, 0);
-  float* restrict conductance = fuseline_call_output_data(call, 1);
+  float* current = fuseline_call_output_data(call, 0);
+  float* conductance = fuseline_call_output_data(call, 1);
   for (int64_t row = 0; row < batch; ++row, v += sources, current += units, conductance += units) {
     for (int64_t j = 0; j < units; ++j) current[j] = conductance[j] = 0;
-    for (int64_t i = 0; i < sources; ++i) {
-      for (int64_t j = 0, k = i * units; j < units; ++j, ++k) {
-        const float own = w[k] / (1 + expf(fminf(sigma[k] * (mu[k] - v[i]), 80)));
-        current[j] += own * reversal[k];
-        conductance[j] += own;
-      }
+    for (int64_t i = 0, k = 0; i < sources; ++i, k += units) {
+      add_source(v[i], units, mu + k, sigma + k, w + k, reversal + k, current, conductance);
     }
   }
   return NULL;

@@ -53,7 +53,8 @@ class GraphCopier {
         copy = target_.constant(operand->type().constant);
         if (copy->name().empty()) copy->set_name(scoped(operand->name()));
       }
-      copies.emplace_back(copy, target_.intern(scoped(operand.name)));
+      copies.emplace_back(
+          copy, operand.name.empty() ? copy->name() : target_.intern(scoped(operand.name)));
     }
     return copies;
   }

@@ -45,7 +45,7 @@ struct Kernel {
 // The functions below are written with the eager API, and are traced while a model loads.
 using TensorFunction = std::function<std::vector<Tensor>(const std::vector<Tensor>& inputs)>;
 
-// Each input is a Tensor, or a list of them where the op's definition has a list.
+// Each input is one Tensor of the node. Where the op takes a list, its items come one by one.
 using OpFunction = std::function<std::vector<Tensor>(const std::vector<Value>& inputs,
                                                      const Attributes& attributes)>;
 

@@ -56,7 +56,9 @@ Size element_of(const Tensor& vector, const Size& position) {
 Size last_of(const Tensor& vector) { return element_at(vector, -1); }
 
 Size largest_of(const Tensor& vector, std::int64_t least) {
-  return Size(maximum(reduce_max(vector), least));
+  if (vector.is_traced()) return Size(maximum(reduce_max(vector), least));
+  for (const std::int64_t number : vector.data<std::int64_t>()) least = std::max(least, number);
+  return least;
 }
 
 Tensor all_but_first(const Tensor& vector) { return sliced(kTail, vector, 1, 0); }
@@ -98,6 +100,20 @@ void require_each(const Tensor& numbers, const Tensor& condition, std::string_vi
   const auto failed = std::ranges::find(holds, false);
   FL_CHECK(failed == holds.end(), "{}, found {}", message,
            numbers.data<std::int64_t>()[failed - holds.begin()]);
+}
+
+void require_not_negative(const Tensor& numbers, std::string_view message) {
+  if (numbers.is_traced()) return require(greater_equal(numbers, 0), message);
+  for (const std::int64_t number : numbers.data<std::int64_t>()) {
+    FL_CHECK(number >= 0, "{}, found {}", message, number);
+  }
+}
+
+void require_sorted(const Tensor& vector, std::string_view message) {
+  if (vector.is_traced()) {
+    return require(less_equal(all_but_last(vector), all_but_first(vector)), message);
+  }
+  FL_CHECK(std::ranges::is_sorted(vector.data<std::int64_t>()), "{}", message);
 }
 
 }  // namespace fuseline::eager

@@ -6,7 +6,8 @@
 #include "eager/trace/sizes.h"
 
 // The int64 vectors that sparse and ragged tensors are made of, plain or traced. The ops are spelt
-// as TensorFlow spells them, which is what the passes know.
+// as TensorFlow spells them, which is what the passes know. A plain vector gets a loop where that
+// spares an eager call several ops.
 namespace fuseline::eager {
 
 // first, first + 1, ... up to `limit`.
@@ -40,5 +41,8 @@ bool are_known_same(const Tensor& a, const Tensor& b);
 [[nodiscard]] bool require_same(const Tensor& a, const Tensor& b, std::string_view message);
 // Like require(), but an error that is thrown at once also shows the first of `numbers` that fails.
 void require_each(const Tensor& numbers, const Tensor& condition, std::string_view message);
+void require_not_negative(const Tensor& numbers, std::string_view message);
+// No element of the vector is less than the one before.
+void require_sorted(const Tensor& vector, std::string_view message);
 
 }  // namespace fuseline::eager

@@ -14,6 +14,8 @@ namespace {
 
 using eager::RaggedParts;
 using eager::require_each;
+using eager::require_not_negative;
+using eager::require_sorted;
 using eager::RowPartition;
 using eager::Size;
 
@@ -84,8 +86,27 @@ RaggedParts cut_rows(const Tensor& tensor, const Tensor& lengths) {
   return group({kept.splits, whole.rows()}, whole.inner(1).take_rows(kept.positions));
 }
 
-Tensor rises(const Tensor& numbers) {
-  return less_equal(eager::all_but_last(numbers), eager::all_but_first(numbers));
+// Of a sparse matrix whose entries fill each row from its start, in order.
+RowPartition right_ragged_rows(const Tensor& indices, const Size& rows) {
+  constexpr std::string_view kMessage = "the SparseTensor is not right-ragged";
+  if (indices.is_traced() || !rows.is_known()) {
+    const Tensor ids = eager::column_of(indices, 0);
+    require_sorted(ids, kMessage);
+    eager::require(greater_equal(ids, 0) & less(ids, rows.tensor()), kMessage);
+    RowPartition partition = RowPartition::from_row_ids(ids, rows);
+    eager::require(equal(eager::column_of(indices, 1), partition.columns()), kMessage);
+    return partition;
+  }
+  Tensor lengths = Context().zeros(DType::kInt64, {rows.number()});
+  const std::span<std::int64_t> counts = lengths.mutable_data<std::int64_t>();
+  const std::span<const std::int64_t> at = indices.data<std::int64_t>();
+  for (std::size_t i = 0; i < at.size(); i += 2) {
+    const std::int64_t row = at[i];
+    FL_CHECK(
+        row >= (i == 0 ? 0 : at[i - 2]) && row < std::ssize(counts) && at[i + 1] == counts[row]++,
+        "{}: entry [{},{}] is out of order or follows a gap", kMessage, row, at[i + 1]);
+  }
+  return RowPartition::from_lengths(lengths);
 }
 
 }  // namespace
@@ -95,31 +116,35 @@ RaggedTensor RaggedTensor::from_row_splits(const Value& values, const Value& row
   if (given.shape()[0] == 0) fail(ErrorCode::kBadValue, "`row_splits` must not be empty");
   // The copy keeps the checked numbers safe from whoever lent their memory.
   const Tensor splits = given.clone();
-  const Tensor first = eager::element_of(splits, 0).tensor();
-  require_each(first, equal(first, 0), "`row_splits` must start with 0");
-  eager::require(rises(splits), "`row_splits` must not decrease");
+  const Size first = eager::element_of(splits, 0);
+  FL_CHECK(eager::require_equal({{first}}, {{Size(0)}}, "`row_splits` must start with 0"),
+           "`row_splits` must start with 0, found {}", first.number());
+  require_sorted(splits, "`row_splits` must not decrease");
   return finish(RowPartition::from_splits(splits), read_values(values), dtype);
 }
 
 RaggedTensor RaggedTensor::from_row_lengths(const Value& values, const Value& row_lengths) {
   const auto [lengths, dtype] = read_partition(row_lengths, "row_lengths", values);
   RaggedParts parts = read_values(values);
-  require_each(lengths, greater_equal(lengths, 0), "`row_lengths` must not be negative");
+  require_not_negative(lengths, "`row_lengths` must not be negative");
   RowPartition partition = RowPartition::from_lengths(lengths);
   // A sum that overflows is negative first.
-  eager::require(greater_equal(partition.splits, 0), "the rows hold more values than there are");
+  require_not_negative(partition.splits, "the rows hold more values than there are");
   return finish(std::move(partition), std::move(parts), dtype);
 }
 
 RaggedTensor RaggedTensor::from_value_rowids(const Value& values, const Value& value_rowids,
                                              const Value& nrows) {
   const auto [ids, dtype] = read_partition(value_rowids, "value_rowids", values);
-  require_each(ids, greater_equal(ids, 0), "`value_rowids` must not be negative");
-  eager::require(rises(ids), "`value_rowids` must not decrease");
-  const Size last = eager::largest_of(ids, -1);
+  require_sorted(ids, "`value_rowids` must not decrease");
+  const bool has_ends = !ids.is_traced() && ids.size() > 0;
+  require_not_negative(has_ends ? ids.view(0, {1}) : ids, "`value_rowids` must not be negative");
+  const Size last = has_ends ? eager::last_of(ids) : eager::largest_of(ids, -1);
   const Size rows = nrows.is_none() ? last + 1 : Size(nrows);
-  if (!eager::require_all(greater(rows.tensor(), last.tensor()),
-                          "`nrows` must be more than the last of `value_rowids`")) {
+  if (!rows.is_known() || !last.is_known()) {
+    eager::require(greater(rows.tensor(), last.tensor()),
+                   "`nrows` must be more than the last of `value_rowids`");
+  } else if (rows.number() <= last.number()) {
     fail(ErrorCode::kBadValue, "`nrows` must be more than {}, found {}", last.number(),
          rows.number());
   }
@@ -137,7 +162,7 @@ RaggedTensor RaggedTensor::from_uniform_row_length(const Value& values,
                                                    const Value& nrows) {
   RaggedParts parts = read_values(values);
   const Tensor length = Size(uniform_row_length).tensor();
-  require_each(length, greater_equal(length, 0), "`uniform_row_length` must not be negative");
+  require_not_negative(length, "`uniform_row_length` must not be negative");
   const Tensor filled = math::floordiv(parts.rows().tensor(), maximum(length, 1));
   const Tensor rows = nrows.is_none() ? filled : Size(nrows).tensor();
   require_each(rows, equal(rows, filled) | (equal(length, 0) & greater(rows, 0)),
@@ -187,14 +212,8 @@ RaggedTensor RaggedTensor::from_sparse(const SparseTensor& st_input) {
   if (st_input.rank() != 2) {
     fail(ErrorCode::kBadValue, "the SparseTensor must have rank 2, found {}", st_input.rank());
   }
-  constexpr std::string_view kMessage =
-      "the SparseTensor is not right-ragged: an entry is out of order or follows a gap";
-  const Size rows = eager::element_of(st_input.dense_shape(), 0);
-  const Tensor ids = eager::column_of(st_input.indices(), 0);
-  eager::require(rises(ids), kMessage);
-  eager::require(greater_equal(ids, 0) & less(ids, rows.tensor()), kMessage);
-  RowPartition partition = RowPartition::from_row_ids(ids, rows);
-  eager::require(equal(eager::column_of(st_input.indices(), 1), partition.columns()), kMessage);
+  RowPartition partition =
+      right_ragged_rows(st_input.indices(), eager::element_of(st_input.dense_shape(), 0));
   return finish(std::move(partition), {.flat = st_input.values()}, DType::kInt64);
 }
 

@@ -1,6 +1,8 @@
 #include "eager/ragged/parts.h"
 
 #include <algorithm>
+#include <functional>
+#include <numeric>
 #include <ranges>
 
 #include "eager/convert.h"
@@ -18,6 +20,18 @@ constinit const SharedOp kMatrixToSparse("RaggedTensorToSparse"_op,
 constinit const SharedOp kBincount("DenseBincount"_op);
 constinit const SharedOp kFill("Fill"_op);
 
+// Calls fill(first, last, row) for each row's part of a vector with a number for each item.
+template <typename Fill>
+Tensor numbered_items(const RowPartition& partition, const Fill& fill) {
+  const std::span<const std::int64_t> bounds = partition.splits.data<std::int64_t>();
+  Tensor numbers = Context().allocate(DType::kInt64, {bounds.back()});
+  std::int64_t* const items = numbers.mutable_data<std::int64_t>().data();
+  for (std::int64_t row = 0; row + 1 < std::ssize(bounds); ++row) {
+    fill(items + bounds[row], items + bounds[row + 1], row);
+  }
+  return numbers;
+}
+
 }  // namespace
 
 RowPartition RowPartition::from_splits(const Tensor& splits) {
@@ -25,27 +39,65 @@ RowPartition RowPartition::from_splits(const Tensor& splits) {
 }
 
 RowPartition RowPartition::from_lengths(const Tensor& lengths) {
-  const Tensor splits = concat({Tensor::zeros(DType::kInt64, {1}), cumsum(lengths)}, 0);
+  Tensor splits;
+  if (lengths.is_traced()) {
+    splits = concat({Tensor::zeros(DType::kInt64, {1}), cumsum(lengths)}, 0);
+  } else {
+    splits = Tensor::zeros(DType::kInt64, {lengths.size() + 1});
+    const std::span<const std::int64_t> each = lengths.data<std::int64_t>();
+    // Unsigned, so that it wraps as the op does.
+    std::partial_sum(each.begin(), each.end(), splits.mutable_data<std::int64_t>().begin() + 1,
+                     std::plus<std::uint64_t>());  // NOLINT(modernize-use-transparent-functors)
+  }
   return {splits, dim_of(lengths, 0), last_of(splits)};
 }
 
 RowPartition RowPartition::from_row_ids(const Tensor& ids, const Size& rows) {
-  const Tensor no_weights = Tensor::zeros(DType::kInt64, {0});
-  return from_lengths(apply(kBincount, ids, rows.tensor(), no_weights));
+  if (ids.is_traced() || !rows.is_known()) {
+    const Tensor no_weights = Tensor::zeros(DType::kInt64, {0});
+    return from_lengths(apply(kBincount, ids, rows.tensor(), no_weights));
+  }
+  Tensor lengths = Context().zeros(DType::kInt64, {rows.number()});
+  const std::span<std::int64_t> counts = lengths.mutable_data<std::int64_t>();
+  for (const std::int64_t id : ids.data<std::int64_t>()) ++counts[id];
+  return from_lengths(lengths);
 }
 
 RowPartition RowPartition::uniform(const Size& rows, const Size& length) {
-  return {positions(rows + 1) * length.tensor(), rows, rows * length, length};
+  const Size items = rows * length;
+  if (!rows.is_known() || !length.is_known()) {
+    return {positions(rows + 1) * length.tensor(), rows, items, length};
+  }
+  Tensor splits = Context().allocate(DType::kInt64, {(rows + 1).number()});
+  const std::int64_t step = length.number();
+  std::int64_t row = 0;
+  for (std::int64_t& bound : splits.mutable_data<std::int64_t>()) bound = step * row++;
+  return {std::move(splits), rows, items, length};
 }
 
-Tensor RowPartition::lengths() const { return limits() - starts(); }
+Tensor RowPartition::lengths() const {
+  if (splits.is_traced()) return limits() - starts();
+  const std::span<const std::int64_t> bounds = splits.data<std::int64_t>();
+  Tensor each = Tensor::uninitialized(DType::kInt64, {std::ssize(bounds) - 1});
+  std::ranges::transform(bounds.subspan(1), bounds, each.mutable_data<std::int64_t>().begin(),
+                         std::minus());
+  return each;
+}
 
 Tensor RowPartition::row_ids() const {
+  if (!splits.is_traced()) {
+    return numbered_items(*this,
+                          [](auto first, auto last, auto row) { std::fill(first, last, row); });
+  }
   const Tensor blanks = apply(kFill, shape_tensor({&items, 1}), Tensor::scalar(false));
   return column_of(run_op<3>(kMatrixToSparse, {{splits, blanks}})[0], 0);
 }
 
-Tensor RowPartition::columns() const { return runs(int_scalar(0), lengths()).positions; }
+Tensor RowPartition::columns() const {
+  if (splits.is_traced()) return runs(int_scalar(0), lengths()).positions;
+  return numbered_items(
+      *this, [](auto first, auto last, auto /*row*/) { std::iota(first, last, std::int64_t{0}); });
+}
 
 bool are_known_same_rows(std::span<const RowPartition> a, std::span<const RowPartition> b) {
   return std::ranges::equal(a, b, are_known_same, &RowPartition::splits, &RowPartition::splits);

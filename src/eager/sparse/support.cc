@@ -4,6 +4,7 @@
 #include "eager/convert.h"
 #include "eager/index_vectors.h"
 #include "eager/registry.h"
+#include "eager/run_op.h"
 #include "eager/trace/tracing.h"
 #include "fuseline/array.h"
 #include "fuseline/math.h"
@@ -18,7 +19,24 @@ Tensor at_entries(const SparseTensor& sparse, const Tensor& dense) {
   constexpr std::string_view kMessage = "the dense operand does not broadcast to the sparse shape";
   const int skipped = sparse.rank() - dense.rank();
   FL_CHECK(skipped >= 0, "{}: found {} and {}", kMessage, dense.shape(), sparse.shape());
-  if (has_known_shape(dense) && dense.size() == 1) return reshaped(dense, {});
+  if (has_known_shape(dense)) {
+    // The axes that repeat can be left out at once.
+    const Shape shape = sparse.shape();
+    ops::Ints kept;
+    Sizes kept_sizes;
+    bool is_known_to_fit = true;
+    for (int axis = 0; axis < dense.rank(); ++axis) {
+      if (dense.dim(axis) == 1) continue;
+      is_known_to_fit &= dense.dim(axis) == shape[skipped + axis];
+      kept.push_back(skipped + axis);
+      kept_sizes.emplace_back(dense.dim(axis));
+    }
+    if (kept.empty()) return reshaped(dense, {});
+    if (is_known_to_fit) {
+      return gather_nd(reshaped(dense, kept_sizes),
+                       gather(sparse.indices(), int_vector(kept), {.axis = 1}));
+    }
+  }
   const Tensor axes = positions(skipped, sparse.rank());
   const Tensor sizes = shape_tensor(dims_of(dense));
   FL_CHECK(

@@ -2,7 +2,7 @@
 
 #include <ranges>
 
-#include "eager/trace/trace.h"
+#include "eager/trace/any_rank.h"
 #include "graph/edit.h"
 
 namespace fuseline::extension {
@@ -10,7 +10,7 @@ namespace fuseline::extension {
 std::unique_ptr<ir::Graph> trace(const std::string& label, const ir::Types& arguments,
                                  const TensorFunction& function) {
   std::unique_ptr<ir::Graph> graph = blaming(label, [&] {
-    return eager::trace_graph(arguments, [&](const std::vector<Tensor>& inputs) {
+    return eager::trace_for_any_rank(arguments, [&](const std::vector<Tensor>& inputs) {
       std::vector<Tensor> results = function(inputs);
       FL_CHECK(std::ranges::all_of(results, &Tensor::defined), "a result is an undefined Tensor");
       return results;

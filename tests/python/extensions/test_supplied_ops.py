@@ -200,3 +200,32 @@ def test_calls_run_no_python_and_a_model_pickles():
     assert_same(wanted, 2 * X * np.tanh(np.log1p(np.exp(2 * X))))
     model = fuseline.load(MISH, extensions=extension_of(**{"Addons>Mish": fuseline.math.softplus}))
     assert_same(pickle.loads(pickle.dumps(model)).run({"x:0": X})["y:0"], np.log1p(np.exp(2 * X)))
+
+
+def test_inputs_of_unknown_rank(tmp_path):
+    with tf.Graph().as_default() as graph:
+        a, b = (tf.compat.v1.placeholder("float32", name=name) for name in "ab")
+        tf.reduce_sum(tf.linalg.cross(a, b), name="y")
+        tf.identity(tf.linalg.cross(a, b), name="z")
+    path = tf.io.write_graph(graph, str(tmp_path), "unranked.pb", as_text=False)
+
+    def loaded(function):
+        return fuseline.load(path, extensions=extension_of(Cross=function))
+
+    def repeated(a, b):
+        return fuseline.while_loop(lambda i, x: i < 2, lambda i, x: (i + 1, mish(x)), (0, a))[1] - b
+
+    for function in cross, repeated:
+        model = loaded(function)
+        assert model.outputs["z:0"].shape is None
+        for a in X[0], X, X.reshape(2, 1, 2, 3):
+            want = function(fuseline.constant(a), fuseline.constant(a * a)).numpy()
+            found = model.run({"a:0": a, "b:0": a * a})
+            assert_same(found["z:0"], want)
+            np.testing.assert_allclose(found["y:0"], want.sum(), atol=1e-5)
+    for function in (
+        lambda a, b: a - fuseline.reduce_mean(b),
+        lambda a, b: a if a.ndim == b.ndim else b,
+    ):
+        with pytest.raises(errors.UnimplementedError, match="op 'Cross': the rank of input 0"):
+            loaded(function)

@@ -108,6 +108,13 @@ Value convert(nb::handle object, Loans& loans, int depth) {
   if (PyUnicode_Check(raw) || PyBytes_Check(raw)) return text_of(raw);
   if (depth > kMostNesting)
     fail(ErrorCode::kBadValue, "lists are nested more than {} deep", kMostNesting);
+  if (PyTuple_Check(raw) && !PyTuple_CheckExact(raw) && nb::hasattr(object, "dense_shape")) {
+    // A SparseTensorValue.
+    const auto part = [&](const char* name) {
+      return convert(object.attr(name), loans, depth + 1);
+    };
+    return SparseTensor(part("indices"), part("values"), part("dense_shape"));
+  }
   if (PyList_Check(raw) || PyTuple_Check(raw)) return from_sequence(object, loans, depth);
   const auto* dtype = std::find(classes.dtypes.begin(), classes.dtypes.end(), raw);
   if (dtype != classes.dtypes.end()) return static_cast<DType>(dtype - classes.dtypes.begin());

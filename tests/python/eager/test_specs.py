@@ -74,6 +74,8 @@ tf.nest.map_structure(abs)
 tf.RaggedTensorSpec([2, None], ragged_rank=2)
 tf.type_spec_from_value(object())
 tf.SparseTensor.from_value(tf.compat.v1.SparseTensorValue([[1]], [2], [3]))
+tf.sparse.to_dense(tf.compat.v1.SparseTensorValue([[1]], [2], [3]))
+tf.sparse.reshape(tf.compat.v1.SparseTensorValue([[1]], [2], [3]), [3, 1])
 """
 
 

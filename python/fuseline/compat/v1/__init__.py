@@ -8,7 +8,7 @@ __all__ = ["SparseTensorValue", "experimental", "nn"]
 
 
 class SparseTensorValue(NamedTuple):
-    """The parts of a sparse tensor as arrays, for `SparseTensor.from_value`."""
+    """The parts of a sparse tensor as arrays. The sparse functions take it as a SparseTensor."""
 
     indices: Any
     values: Any

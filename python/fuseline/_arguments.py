@@ -1,6 +1,7 @@
 """The arguments of a traced function: binding them, and telling tensors from Python values."""
 
 import inspect
+from collections import OrderedDict
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
@@ -12,6 +13,7 @@ from fuseline._composite_tensor import CompositeTensor
 from fuseline._ragged_tensor import RaggedTensor
 from fuseline._sparse_tensor import SparseTensor
 from fuseline._tensor import Tensor
+from fuseline._tensor_shape import TensorShape
 from fuseline._type_spec import (
     RaggedTensorSpec,
     SparseTensorSpec,
@@ -87,7 +89,7 @@ def key_of(value: Any, tensors: list[Any]) -> Any:
     if kind is float:
         return kind, value.hex()  # So that NaN is itself, and -0.0 is not 0.0.
     if kind is dict or nest.is_nested(value):
-        return kind, *[(key, key_of(value[key], tensors)) for key in nest._keys(value)]
+        return kind, _keys_of(value), *[key_of(value[key], tensors) for key in nest._keys(value)]
     if isinstance(value, CompositeTensor):
         spec: TypeSpec = type_spec_from_value(value)
         tensors += spec._to_components(value)
@@ -95,17 +97,32 @@ def key_of(value: Any, tensors: list[Any]) -> Any:
     if _is_array(value):
         tensors.append(value)
         return _core.layout_of(value)
+    if isinstance(value, TypeSpec):
+        raise TypeError(f"a call takes a value for {value}; get_concrete_function takes specs")
     if not isinstance(value, Hashable):
         raise TypeError(
             f"an argument must be a tensor, a structure or a hashable value, found {kind.__name__}"
         )
-    return kind, value
+    return kind, hash(value), value  # An object that has changed since still equals itself.
+
+
+def _keys_of(node: Any) -> tuple[Any, ...]:
+    """Tells 1 from 1.0 and True. Their order counts where it does for `==`."""
+    keys = node if isinstance(node, OrderedDict) else nest._keys(node)
+    return tuple([key if type(key) is str else key_of(key, []) for key in keys])
+
+
+def python_values_in(specs: tuple[Any, ...]) -> list[Any]:
+    """A key for each leaf that is no spec, as it is now."""
+    return [key_of(leaf, []) for leaf in nest.flatten(specs) if not isinstance(leaf, TypeSpec)]
 
 
 def specs_for(values: tuple[Any, ...]) -> tuple[Any, ...]:
     """With a spec in the place of each tensor and array."""
 
     def spec_for(leaf: Any) -> Any:
+        if isinstance(leaf, TensorSpec):  # That of a model has a tuple for its shape.
+            return TensorSpec.from_spec(leaf)
         is_tensor = isinstance(leaf, Tensor | CompositeTensor) or _is_array(leaf)
         return type_spec_from_value(leaf) if is_tensor else leaf
 
@@ -115,6 +132,24 @@ def specs_for(values: tuple[Any, ...]) -> tuple[Any, ...]:
 
 def has_specs(value: Any) -> bool:
     return any(isinstance(leaf, TypeSpec) for leaf in nest.flatten(value))
+
+
+def lacks_rank(spec: Any) -> bool:
+    if not isinstance(spec, TensorSpec | SparseTensorSpec | RaggedTensorSpec):
+        return False
+    return TensorShape(spec.shape).rank is None
+
+
+def with_ranks(pattern: Any, value: Any) -> Any:
+    """`pattern`, with the rank of the matching value or spec wherever it has none."""
+    if nest.is_nested(pattern):
+        keys = nest._keys(pattern)
+        return nest._like(pattern, {key: with_ranks(pattern[key], value[key]) for key in keys})
+    if not lacks_rank(pattern) or lacks_rank(value):
+        return pattern
+    has_shape = isinstance(value, TypeSpec | Tensor | CompositeTensor | np.ndarray)
+    rank = len(value.shape) if has_shape else np.ndim(value)
+    return pattern._deserialize(([None] * rank, *pattern._serialize()[1:]))
 
 
 def arrays_as_tensors(value: Any) -> Any:
@@ -164,9 +199,11 @@ def is_covered(specs: Any, pattern: Any) -> bool:
     """Whether a trace for `pattern` serves all that `specs` stands for."""
     if isinstance(specs, TypeSpec):
         return specs.is_subtype_of(pattern)
+    if isinstance(pattern, TypeSpec):
+        return False
     if not nest.is_nested(specs):
-        return bool(key_of(specs, []) == key_of(pattern, []))
-    if type(specs) is not type(pattern) or list(nest._keys(specs)) != list(nest._keys(pattern)):
+        return not nest.is_nested(pattern) and bool(key_of(specs, []) == key_of(pattern, []))
+    if type(specs) is not type(pattern) or _keys_of(specs) != _keys_of(pattern):
         return False
     return all(is_covered(specs[key], pattern[key]) for key in nest._keys(specs))
 

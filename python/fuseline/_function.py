@@ -44,6 +44,7 @@ class ConcreteFunction:
             ports = _ports.output_ports(self.structured_outputs)
             return ports, [leaf for leaf in leaves if leaf is not None]
 
+        self._python_values = _arguments.python_values_in(specs)
         inputs = _ports.input_ports(parameters.names, specs)
         with keeping_causes():
             self._core = _core.trace_model(inputs, body, origin.options())
@@ -57,6 +58,10 @@ class ConcreteFunction:
         values = self._parameters.bind(args, kwargs)
         tensors = values if self._takes_tensors else _matched(self._specs, values)
         return self._result_of(_core.call_model(self._core, tensors))
+
+    def _is_current(self) -> bool:
+        """False once an argument that counts by value has been changed in place."""
+        return self._python_values == _arguments.python_values_in(self._specs)
 
     def __repr__(self) -> str:
         shown = ", ".join(map("{}={!r}".format, self._parameters.names, self._specs))
@@ -84,6 +89,7 @@ class Function:
         functools.update_wrapper(self, python_function, updated=())
         self.python_function = python_function
         self.input_signature = input_signature
+        self._lacks_ranks = any(map(_arguments.lacks_rank, nest.flatten(input_signature)))
         self._origin = origin
         self._traces = _Traces(python_function)
         self._traces_by_owner: dict[int, _Traces] = {}
@@ -92,6 +98,8 @@ class Function:
         traces = self._traces
         if _core.is_tracing():
             return self._inlined(traces.parameters.bind(args, kwargs))
+        if self._lacks_ranks:
+            return self._trace_for_ranks(traces.parameters.bind(args, kwargs))(*args, **kwargs)
         if self.input_signature is not None:
             only = traces.all[0] if traces.all else self.get_concrete_function()
             return only(*args, **kwargs)
@@ -114,6 +122,7 @@ class Function:
             given = _arguments.specs_for(self._traces.parameters.bind(args, kwargs))
             if not _arguments.is_covered(given, declared):
                 raise TypeError(f"the arguments {given} do not fit the input signature {declared}")
+            declared = _arguments.with_ranks(declared, given)
         return self._trace_for(declared, _are_equal)
 
     @property
@@ -165,7 +174,9 @@ class Function:
     def _trace_for(self, specs: _Values, serves: Callable[[Any, Any], bool]) -> ConcreteFunction:
         traces = self._traces
         with traces.lock:
-            found = [trace for trace in traces.all if serves(specs, trace._specs)]
+            found = [
+                trace for trace in traces.all if serves(specs, trace._specs) and trace._is_current()
+            ]
             if not found:
                 made = ConcreteFunction(
                     self.python_function, traces.parameters, specs, self._origin
@@ -178,11 +189,22 @@ class Function:
                 narrowest = trace
         return narrowest
 
+    def _trace_for_ranks(self, values: _Values) -> ConcreteFunction:
+        declared = self._declared_specs()
+        _matched(declared, values)  # Refuses another structure.
+        specs = _arguments.with_ranks(declared, values)
+        key = tuple(leaf for leaf in nest.flatten(specs) if isinstance(leaf, TypeSpec))
+        if key not in self._traces.by_key:
+            self._traces.by_key[key] = self._trace_for(specs, _are_equal)
+        return self._traces.by_key[key]
+
     def _inlined(self, values: _Values) -> Any:
         if self.input_signature is None:
             values = tuple(map(_arguments.arrays_as_tensors, values))
         else:
             declared = self._declared_specs()
+            components = _matched(declared, values)
+            declared = _arguments.with_ranks(declared, values)
             parts = [
                 part
                 for spec in nest.flatten(declared)
@@ -191,7 +213,7 @@ class Function:
             ]
             tensors = [
                 ensure_shape(convert_to_tensor(given, part.dtype), part.shape._sizes())
-                for given, part in zip(_matched(declared, values), parts, strict=True)
+                for given, part in zip(components, parts, strict=True)
             ]
             values = _arguments.filled(declared, tensors)
         with name_scope(getattr(self, "__name__", "")):
@@ -199,7 +221,11 @@ class Function:
 
 
 def _are_equal(a: _Values, b: _Values) -> bool:
-    return _arguments.is_covered(a, b) and _arguments.is_covered(b, a)
+    """A name in `a` counts too, as it is the key of a model's input."""
+    if not (_arguments.is_covered(a, b) and _arguments.is_covered(b, a)):
+        return False
+    pairs = zip(nest.flatten(a), nest.flatten(b), strict=True)
+    return all(x == y for x, y in pairs if isinstance(x, TensorSpec) and x.name)
 
 
 def _matched(specs: _Values, values: _Values) -> list[Any]:
@@ -251,7 +277,8 @@ def function(
     Args:
         func: a function of the eager API. Without it, the result is a decorator.
         input_signature: a spec, or a structure of specs, for each of its first parameters. There
-            is then one trace, and a size that is None may be any.
+            is then one trace, and a size that is None may be any. A shape that is None gives a
+            trace for each rank.
 
     The keyword options are those of `load`. `autograph`, `jit_compile` and `reduce_retracing`
     change nothing.

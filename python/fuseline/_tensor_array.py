@@ -17,7 +17,8 @@ class TensorArray:
         dtype: of the items.
         size: how many there are; by default none.
         dynamic_size: whether a write past the end makes it longer.
-        element_shape: their shape. A traced function needs it to read before any write.
+        element_shape: their shape. A traced function needs it to read before any write, and
+            otherwise holds all items to the known sizes of the first.
 
     The other parameters change nothing.
     """

@@ -8,13 +8,13 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from fuseline import _core
+from fuseline import _core, _type_spec
 from fuseline._extension import Extension, keeping_causes, snapshots_of
 from fuseline._origin import Origin
 from fuseline._ragged_tensor import RaggedTensor
 from fuseline._sparse_tensor import SparseTensor
 from fuseline._tables import Prediction
-from fuseline._type_spec import TensorSpec
+from fuseline._tensor_shape import TensorShape
 from fuseline.dtypes import _BY_NAME, DType, as_dtype
 
 __all__ = [
@@ -24,10 +24,10 @@ __all__ = [
     "Limits",
     "Model",
     "NearMiss",
-    "PortSpec",
     "Session",
     "Signature",
     "StoredWeights",
+    "TensorSpec",
     "load",
 ]
 
@@ -36,26 +36,29 @@ _Precision = Literal["exact", "float16", "int8"] | None
 _Shape = tuple[int | None, ...] | None
 
 
-class PortSpec(TensorSpec):
-    """The TensorSpec of a model's input or output, under its name in the saved graph.
+@dataclass(frozen=True, eq=False)
+class TensorSpec(_type_spec.TensorSpec):
+    """A model's input or output, under its name in the saved graph. It is a `fuseline.TensorSpec`.
 
     `shape` is a tuple with None for a dynamic dimension, or is None if unranked. A DType equals its
     name and its NumPy type. A dtype that Fuseline lacks is just its name.
     """
 
-    __slots__ = ()
+    name: str = ""
+    dtype: DType | str = "float32"  # type: ignore[assignment]
+    shape: _Shape = None  # type: ignore[assignment]
 
-    def __init__(self, shape: _Shape, dtype: Any, name: str) -> None:
-        super().__init__(shape, name=name)
-        self._dtype = dtype
+    def __post_init__(self) -> None:
+        inherited = {"_name": self.name, "_dtype": self.dtype, "_shape": TensorShape(self.shape)}
+        for slot, value in inherited.items():
+            object.__setattr__(self, slot, value)
 
     @property
-    def name(self) -> str:
-        return self._name or ""
+    def _component_specs(self) -> list[_type_spec.TensorSpec]:
+        return [_type_spec.TensorSpec.from_spec(self)]
 
-    @property
-    def shape(self) -> _Shape:  # type: ignore[override]
-        return self._shape._dims
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TensorSpec, (self.name, self.dtype, self.shape)
 
 
 @dataclass(frozen=True)
@@ -75,8 +78,8 @@ class Signature:
 
     name: str
     method: str
-    inputs: Mapping[str, PortSpec]
-    outputs: Mapping[str, PortSpec]
+    inputs: Mapping[str, TensorSpec]
+    outputs: Mapping[str, TensorSpec]
     composite_inputs: Mapping[str, CompositeSpec]
     composite_outputs: Mapping[str, CompositeSpec]
 
@@ -288,11 +291,11 @@ class Model:
         return _signature(*self._core.signature())
 
     @property
-    def inputs(self) -> Mapping[str, PortSpec]:
+    def inputs(self) -> Mapping[str, TensorSpec]:
         return self.signature.inputs
 
     @property
-    def outputs(self) -> Mapping[str, PortSpec]:
+    def outputs(self) -> Mapping[str, TensorSpec]:
         return self.signature.outputs
 
     @property
@@ -511,9 +514,9 @@ def _signature(
     composite_inputs: list[Any],
     composite_outputs: list[Any],
 ) -> Signature:
-    def specs(side: list[Any]) -> dict[str, PortSpec]:
+    def specs(side: list[Any]) -> dict[str, TensorSpec]:
         return {
-            key: PortSpec(_shape(shape), _BY_NAME.get(dtype, dtype), tensor)
+            key: TensorSpec(tensor, _BY_NAME.get(dtype, dtype), _shape(shape))
             for key, tensor, dtype, shape in side
         }
 

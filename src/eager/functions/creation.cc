@@ -104,7 +104,7 @@ Tensor one_hot(const Value& indices, const Value& depth, const Value& on_value,
   const Value& given = on_value.is_none() ? off_value : on_value;
   if (!dtype) dtype = given.is_none() ? DType::kFloat32 : natural_dtype(given);
   return apply(instantiate("OneHot"_op, {{"axis", axis.value_or(-1)}}), to_indices(indices),
-               Size(depth).tensor(DType::kInt32),
+               int32_scalar(depth),
                on_value.is_none() ? one_of(*dtype) : to_tensor(on_value, *dtype),
                off_value.is_none() ? Tensor::zeros(*dtype, {}) : to_tensor(off_value, *dtype));
 }

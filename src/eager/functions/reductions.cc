@@ -54,7 +54,7 @@ Tensor unsorted_segment_sum(const Tensor& data, const Value& segment_ids,
 Value top_k(const Tensor& input, const Value& k, bool sorted, DType index_type) {
   const auto [values, indices] =
       run_op<2>(instantiate("TopKV2"_op, {{"sorted", sorted}, {"index_type", index_type}}),
-                std::array{input, Size(k).tensor(DType::kInt32)});
+                std::array{input, int32_scalar(k)});
   return Value::List{values, indices};
 }
 

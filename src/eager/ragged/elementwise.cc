@@ -47,7 +47,12 @@ Size common_size(const Size& a, const Size& b) {
 }
 
 Size stretch_rows(std::vector<Stretched>& operands) {
-  Size rows = 1;
+  Size rows = operands[0].parts->rows();
+  const auto fits = [&](const Stretched& each) {
+    return are_known_equal(each.parts->rows(), rows);
+  };
+  if (std::ranges::all_of(operands, fits)) return rows;
+  rows = 1;
   int deciding = 0;  // The operands that may have other than one row.
   for (const Stretched& operand : operands) {
     const Size own = operand.parts->rows();

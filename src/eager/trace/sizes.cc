@@ -90,6 +90,11 @@ Size product_of(std::span<const Size> sizes) {
   return product;
 }
 
+bool are_known_equal(const Size& a, const Size& b) {
+  if (a.is_known() && b.is_known()) return a.number() == b.number();
+  return ops::provably_equal(inferred(a), inferred(b));
+}
+
 Size dim_of(const Tensor& tensor, int axis) {
   if (tensor.shape()[axis] >= 0) return tensor.shape()[axis];
   const Tensor sizes = apply(instantiate("Shape"_op, {{"out_type", DType::kInt64}}), tensor);
@@ -110,6 +115,18 @@ Sizes dims_of(const Tensor& tensor) { return dims_of(tensor, 0, tensor.rank()); 
 Size element_count_of(const Tensor& tensor) {
   if (has_known_shape(tensor)) return tensor.size();
   return Size(apply(instantiate("Size"_op, {{"out_type", DType::kInt64}}), tensor));
+}
+
+Tensor int32_scalar(const Value& integer) {
+  const auto* given = integer.get_if<Tensor>();
+  if (given != nullptr && given->dtype() == DType::kInt32 && given->rank() == 0) return *given;
+  const Size size(integer);
+  Tensor narrow = size.tensor(DType::kInt32);
+  if (!size.is_known()) {
+    require(apply(instantiate("Equal"_op), cast_tensor(narrow, DType::kInt64), size.tensor()),
+            "an integer does not fit in int32");
+  }
+  return narrow;
 }
 
 Tensor shape_tensor(std::span<const Size> sizes) {
@@ -139,11 +156,9 @@ void require(const Tensor& condition, std::string_view message) {
 bool require_equal(std::span<const Size> a, std::span<const Size> b, std::string_view message) {
   if (a.size() != b.size()) return false;
   for (std::size_t i = 0; i < a.size(); ++i) {
-    if (a[i].is_known() && b[i].is_known()) {
-      if (a[i].number() != b[i].number()) return false;
-    } else if (!ops::provably_equal(inferred(a[i]), inferred(b[i]))) {
-      require(apply(instantiate("Equal"_op), a[i].tensor(), b[i].tensor()), message);
-    }
+    if (are_known_equal(a[i], b[i])) continue;
+    if (a[i].is_known() && b[i].is_known()) return false;
+    require(apply(instantiate("Equal"_op), a[i].tensor(), b[i].tensor()), message);
   }
   return true;
 }

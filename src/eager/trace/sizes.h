@@ -37,6 +37,8 @@ Size operator+(const Size& a, const Size& b);
 Size operator-(const Size& a, const Size& b);
 Size operator*(const Size& a, const Size& b);
 Size product_of(std::span<const Size> sizes);
+// Without waiting for a call.
+bool are_known_equal(const Size& a, const Size& b);
 
 // `axis` is in [0, rank).
 Size dim_of(const Tensor& tensor, int axis);
@@ -45,6 +47,9 @@ Sizes dims_of(const Tensor& tensor, int first, int last);
 Sizes dims_of(const Tensor& tensor);
 Size element_count_of(const Tensor& tensor);
 
+// An integer that is checked to fit. An int32 scalar stays the very value that it is, for the
+// passes.
+Tensor int32_scalar(const Value& integer);
 // An int64 vector.
 Tensor shape_tensor(std::span<const Size> sizes);
 // No size may be -1.

@@ -28,13 +28,6 @@ Tensor spelled(const PartialShape& shape) {
   return eager::index_tensor(*shape, {std::ssize(*shape)}, DType::kInt32);
 }
 
-// An int32 stays the very value that it is, for the loop passes.
-Tensor position(const Value& index) {
-  const auto* tensor = index.get_if<Tensor>();
-  const bool fits = tensor != nullptr && tensor->dtype() == DType::kInt32 && tensor->rank() == 0;
-  return fits ? *tensor : eager::Size(index).tensor(DType::kInt32);
-}
-
 // What holds of the items of both. An absent shape is that of no item.
 PartialShape common_shape(const PartialShape& a, const PartialShape& b) {
   if (!a || !b) return a ? a : b;
@@ -63,15 +56,25 @@ TensorArray::TensorArray(DType dtype, const Value& size, const TensorArrayOption
       grows_(options.dynamic_size),
       element_shape_(options.element_shape),
       flow_(list_op("TensorListReserve"_op, {{"element_dtype", dtype}},
-                    {spelled(element_shape_), position(size)})) {}
+                    {spelled(element_shape_), eager::int32_scalar(size)})) {}
 
 TensorArray TensorArray::write(const Value& index, const Value& value) const {
-  const Tensor item = eager::to_tensor(value, dtype_);
+  Tensor item = eager::to_tensor(value, dtype_);
+  if (eager::is_tracing()) {
+    // A read in an earlier step of a loop has relied on the sizes that are known.
+    if (!eager::may_have_shape(item, element_shape_)) {
+      fail(ErrorCode::kBadValue,
+           "the items of this TensorArray have the shape {}, but found {}: give an "
+           "`element_shape` with None for each size that differs",
+           to_string(element_shape_), item.shape());
+    }
+    item = eager::with_checked_shape(item, element_shape_);
+  }
   TensorArray written = *this;
   written.element_shape_ =
       common_shape(element_shape_, ops::Ints(item.shape().begin(), item.shape().end()));
   written.flow_ = list_op("TensorListSetItem"_op, {{"resize_if_index_out_of_bounds", grows_}},
-                          {flow_, position(index), item});
+                          {flow_, eager::int32_scalar(index), item});
   return written;
 }
 
@@ -87,7 +90,7 @@ TensorArray TensorArray::unstack(const Value& value) const {
 Tensor TensorArray::read(const Value& index) const {
   expect_item_rank(element_shape_);
   return list_op("TensorListGetItem"_op, {{"element_dtype", dtype_}},
-                 {flow_, position(index), spelled(element_shape_)}, element_shape_);
+                 {flow_, eager::int32_scalar(index), spelled(element_shape_)}, element_shape_);
 }
 
 Tensor TensorArray::stack() const {

@@ -1,6 +1,7 @@
 #include "eager/trace/trace.h"
 
 #include <atomic>
+#include <optional>
 #include <ranges>
 #include <utility>
 
@@ -8,6 +9,7 @@
 #include "eager/trace/model_call.h"
 #include "eager/trace/snapshots.h"
 #include "fuseline/name_scope.h"
+#include "graph/axes.h"
 #include "graph/copy.h"
 #include "graph/edit.h"
 #include "graph/evaluator.h"
@@ -38,6 +40,32 @@ struct Handle final : runtime::TracedInput {
        "another thread: return it from there, or pass it in as an argument");
 }
 
+std::string operand_types_of(const ir::Node& node) {
+  std::string types;
+  for (const ir::Operand& operand : node.operands()) {
+    types += (types.empty() ? "" : ", ") + to_string(operand->type());
+  }
+  return types;
+}
+
+// Inference makes the best of sizes that disagree, and the node that would refuse them never runs
+// if only its shape is read.
+void expect_agreeing_sizes(const ir::Node& node) {
+  const ir::AxisMap axes = ir::axis_map_of(node);
+  std::vector<std::optional<std::int64_t>> sizes(axes.label_count());
+  for (int i = 0; i < axes.operand_count(); ++i) {
+    const ir::AxisMap::Description& operand = axes[ops::In(i)];
+    for (const ir::AxisMap::Mark& mark : operand.marks) {
+      if (!mark.is_whole_axis()) continue;
+      const ir::Dim size = operand.type->dim(mark.axis);
+      if (!size.is_known() || (mark.broadcasts && size.is(1))) continue;
+      FL_CHECK(sizes[mark.label].value_or(size.value()) == size.value(), "incompatible shapes: {}",
+               operand_types_of(node));
+      sizes[mark.label] = size.value();
+    }
+  }
+}
+
 [[noreturn]] void refuse_unknown_rank(const ir::Value& value) {
   const ir::Node* node = value.node();
   if (node == nullptr) {
@@ -46,14 +74,10 @@ struct Handle final : runtime::TracedInput {
          "shape, with None for any size",
          value.index());
   }
-  std::string operands;
-  for (const ir::Operand& operand : node->operands()) {
-    operands += (operands.empty() ? "" : ", ") + to_string(operand->type());
-  }
   fail(ErrorCode::kUnimplemented,
        "tracing needs the rank of each tensor, but cannot tell it for {} of ({}): either these do "
        "not fit, or the rank depends on the call",
-       ir::describe(*node), operands);
+       ir::describe(*node), operand_types_of(*node));
 }
 
 }  // namespace
@@ -145,6 +169,7 @@ void record_op(const ops::OpInstance& op, std::span<const Tensor> inputs,
                std::span<Tensor> outputs) {
   Trace& trace = Trace::current();
   const ir::Node& node = trace.add(op.spec->id, op.attrs, trace.values_of(inputs));
+  expect_agreeing_sizes(node);
   for (int i = 0; i < std::ssize(outputs); ++i) outputs[i] = trace.tensor_of(node.output(i));
 }
 

@@ -2,6 +2,7 @@
 
 import collections
 import copy
+import dataclasses
 import gc
 import pickle
 import weakref
@@ -60,8 +61,79 @@ def test_an_input_signature_gives_one_trace_and_a_model():
             head(*wrong)
     with pytest.raises(TypeError, match="save it"):
         pickle.dumps(head.model)
+
+
+def test_a_spec_with_no_shape_gives_a_trace_for_each_rank():
+    total = tf.function(lambda x: tf.reduce_sum(x) + tf.rank(x), [tf.TensorSpec(None, tf.int32)])
+    found = [total(x) for x in (1, [1, 2], np.int64([3]), tf.constant([[1], [2]]))]
+    assert listed(found) == [1, 4, 4, 5]
+    assert total.experimental_get_tracing_count() == 3
+    assert total.get_concrete_function(np.int32([1])).model.inputs["x"].shape == (None,)
+    assert listed(tf.function(lambda x: total(x))(np.int32([[7]]))) == 9
     with pytest.raises(UnimplementedError, match="rank of each tensor, but that of 'x'"):
-        tf.function(lambda x: x, [tf.TensorSpec(None)])(1.0)
+        _ = total.model
+    doubled = tf.function(lambda x: x["a"] * 2, [{"a": tf.RaggedTensorSpec(ragged_rank=1)}])
+    assert doubled({"a": tf.ragged.constant([[1.0], []])}).to_list() == [[2], []]
+
+
+def test_calls_that_differ_share_no_trace():
+    first_key = tf.function(lambda items: next(iter(items)))
+    kinds = [first_key({key: X}).dtype for key in (1, 1.0, True)]
+    assert kinds == [tf.int32, tf.float32, tf.bool]
+    ordered = [first_key(collections.OrderedDict.fromkeys(keys, X)) for keys in ("ab", "ba")]
+    assert listed(ordered) == [b"a", b"b"]
+
+    @dataclasses.dataclass(unsafe_hash=True)
+    class Settings:
+        scale: int
+
+    settings, scale_of = Settings(1), tf.function(lambda settings: settings.scale)
+    for settings.scale in 1, 2, 1:
+        assert int(scale_of(settings)) == settings.scale
+    for name in "ab":
+        spec = tf.TensorSpec([], name=name)
+        assert list(first_key.get_concrete_function([spec]).model.inputs) == [name]
+    with pytest.raises(TypeError, match="get_concrete_function takes specs"):
+        first_key([ROWS])
+
+
+def test_a_models_inputs_are_specs_and_dataclasses():
+    model = tf.function(lambda x: -x, [tf.TensorSpec([None], tf.int64)]).model
+    spec = model.inputs["x"]
+    assert dataclasses.astuple(spec) == ("x:0", "int64", (None,))
+    assert dataclasses.replace(spec, shape=(2,)).is_subtype_of(spec)
+    assert pickle.loads(pickle.dumps(spec)) == spec == tf.model.TensorSpec("x:0", tf.int64, (None,))
+    around = tf.function(lambda inputs: model.run(inputs), [model.inputs])
+    assert listed(around({"x": [1]})) == {"output_0": [-1]}
+
+
+@pytest.mark.parametrize(
+    "misuse",
+    [
+        lambda x, n: tf.shape(tf.add(x, [1, 2, 3])),
+        lambda x, n: tf.zeros_like(tf.concat([x, [[1, 2, 3]]], 0)),
+        lambda x, n: tf.math.top_k(x, n),
+        lambda x, n: tf.one_hot(0, n),
+        lambda x, n: tf.TensorArray(tf.float32, 2).unstack(x).read(n),
+    ],
+)
+def test_a_trace_keeps_the_checks_of_an_eager_call(misuse):
+    for run in misuse, tf.function(misuse):
+        with pytest.raises(InvalidArgumentError):
+            run(tf.constant(X), np.int64(2**32 + 1))
+
+
+def test_a_loop_holds_a_tensor_array_to_the_sizes_that_it_has_read():
+    def total_size(x, element_shape):
+        def step(i, items, total):
+            return i + 1, items.write(i, tf.ones([5])), total + tf.size(items.read(i - 1))
+
+        items = tf.TensorArray(tf.float32, 3, element_shape=element_shape).write(0, x)
+        return tf.while_loop(lambda i, *_: i < 3, step, (1, items, 0))[2]
+
+    assert int(tf.function(total_size)(X[0], [None])) == 7
+    with pytest.raises(ValueError, match="`element_shape` with None"):
+        tf.function(total_size)(X[0], None)
 
 
 def test_a_concrete_function_serves_the_shapes_that_it_covers():

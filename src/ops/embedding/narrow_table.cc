@@ -221,7 +221,8 @@ void report_table(const Type& table, Precision storage, WeightPacker& packer) {
   std::string reason;
   if (!is_narrow && asked != Precision::kExact &&
       size_of(held.dtype()) > (asked == Precision::kInt8 ? 1 : 2)) {
-    reason = why_table_stays_wide(held, asked).value_or("another op needs it in float32");
+    reason = why_table_stays_wide(held, asked)
+                 .value_or("another op needs it in float32, or it is read only by position");
   }
   packer.record_table(held, held.dtype(), bytes, std::move(reason));
 }

@@ -55,6 +55,8 @@ std::vector<ReadConstant> find_read_constants(const ir::Graph& graph,
         value->uses(), [](const ir::Use& use) { return !reads_only_shape_of_table(*use.node); });
     const auto by_columns = std::ranges::count_if(constant.uses, &TableUse::has_items_in_columns);
     if (readers == 0 || readers != std::ssize(constant.uses)) continue;
+    // Every call would read the same rows, often at load already, and take on the same errors.
+    if (std::ranges::all_of(constant.uses, reads_fixed_rows)) continue;
     if (by_columns == 0 && !ops::why_table_gains_nothing(*value->constant()))
       constant.reading = Reading::kRows;
     if (by_columns == std::ssize(value->uses())) constant.reading = Reading::kColumns;

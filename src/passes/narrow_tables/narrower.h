@@ -8,8 +8,8 @@
 namespace fuseline::passes {
 
 // Puts a Widen (ops/embedding/narrow_table.h) in the place of each table that is worth narrowing. A
-// table is a constant that its graph only looks rows up in, or searches. So the answers of a graph
-// never depend on the program's other graphs, though all share the narrow tables.
+// table is a constant that its graph only looks a call's ids up in, or searches. So the answers of
+// a graph never depend on the program's other graphs, though all share the narrow tables.
 //
 // Safe to use from several threads.
 class TableNarrower {

@@ -59,7 +59,25 @@ bool looks_up_first_operand(const Node& node) {
                       "SparseSegmentSqrtNWithNumSegments"_op});
 }
 
+// It gives up once it has seen `nodes_left` nodes.
+bool follows_from_shapes(const ir::Value& value, int& nodes_left) {
+  const Node* node = value.node();
+  if (node == nullptr || --nodes_left < 0) return false;
+  if (reads_only_shape_of_table(*node)) return true;
+  return node->purity() == ops::Purity::kPure && node->region_count() == 0 &&
+         std::ranges::all_of(node->operands(), [&](const ir::Operand& operand) {
+           return follows_from_shapes(*operand.value, nodes_left);
+         });
+}
+
 }  // namespace
+
+bool reads_fixed_rows(const TableUse& use) {
+  int nodes_left = 100;
+  return std::ranges::all_of(use.node->operands(), [&](const ir::Operand& operand) {
+    return follows_from_shapes(*operand.value, nodes_left);
+  });
+}
 
 std::vector<TableUse> table_uses_of(Node& node) {
   std::vector<TableUse> uses;

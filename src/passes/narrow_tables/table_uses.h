@@ -20,6 +20,9 @@ struct TableUse {
 // Empty for most nodes, and for those that read narrow tables already.
 std::vector<TableUse> table_uses_of(ir::Node& node);
 
+// Whether the rows follow from constants and shapes alone, as those of a table of positions do.
+bool reads_fixed_rows(const TableUse& use);
+
 bool reads_only_shape_of_table(const ir::Node& node);
 
 // Whether its elements are known at load: a constant, or a Widen of constants.

@@ -57,6 +57,8 @@ def lookups(ids, queries):
         "index": tf.math.top_k(tf.matmul(queries, table, transpose_b=True), 5).values,
         "columns": tf.math.top_k(queries @ tf1.Variable(TABLE.T) + TABLE[:, 0], 5).values,
         "tied": tf.matmul(tf.gather(other, ids[:, 0]), other, transpose_b=True),
+        "first_rows": tf.gather(table, tf.range(WIDTH))[:, 0] + queries,
+        "positions": tf.gather(table, tf.range(tf.shape(ids)[1])[None]),
         "numbers": tf.gather(tf1.Variable(np.round(TABLE * 3000)), ids),
     }
 
@@ -98,7 +100,7 @@ def test_every_kind_of_lookup_is_narrowed_and_fuses_as_before(saved, precision):
         fuseline.load(folder, signature="gather", table_precision=precision, fuse=fuse)
         for fuse in (True, False)
     )
-    for name in sorted(wanted.keys() - {"tied", "numbers"}):
+    for name in sorted(wanted.keys() - {"tied", "numbers", "first_rows", "positions"}):
         model = fused.with_signature(name)
         error = np.sqrt(np.mean((answer(model) - wanted[name]) ** 2)) / wanted[name].std()
         assert ERRORS[precision] / 100 < error < ERRORS[precision], name
@@ -119,10 +121,13 @@ def test_tables_that_stay_wide_are_exact(saved):
     first = fuseline.load(folder, signature="group", table_precision="int8")
     assert np.array_equal(answer(first.with_signature("numbers")), wanted["numbers"])
     assert "whole numbers" in tables_of(first.with_signature("numbers"))[0].reason
+    for name in "first_rows", "positions":
+        assert np.array_equal(answer(first.with_signature(name)), wanted[name]), name
+    assert "by position" in tables_of(first.with_signature("positions"))[0].reason
     unfused = fuseline.load(folder, signature="group", table_precision="int8", fuse=False)
     tied = unfused.with_signature("tied")
     assert_same(answer(tied), wanted["tied"])
-    assert tables_of(tied)[0].reason == "another op needs it in float32"
+    assert tables_of(tied)[0].reason.startswith("another op needs it in float32")
 
 
 def test_the_order_of_signatures_changes_no_answer(saved):

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import fuseline
+import numpy as np
 import pyarrow as pa
 import pyspark
 import pytest
@@ -119,6 +120,19 @@ def test_a_job_uses_the_version_that_the_driver_found(spark, save, tmp_path):
     save_version("2", 9)
     with pytest.raises(PythonException, match="this file has changed"):
         second.collect()
+
+
+def test_the_workers_take_the_precision(spark, save):
+    def build():
+        ids, rng = tf1.placeholder(tf.int64, [None]), np.random.default_rng(0)
+        table, kernel = rng.standard_normal((2, 64, 64), np.float32)
+        return {"id": ids}, {"y": tf.gather(table, ids) @ kernel}
+
+    path, options = save(build), {"precision": "int8", "table_precision": "float16"}
+    found = dict(fuseline.spark.predict(spark.range(4, numPartitions=1), path, **options).collect())
+    model = fuseline.load(path, **options)
+    assert [each.format.name for each in model.weights] == ["float16", "int8"]
+    assert found == dict(enumerate(model.run({"id": [0, 1, 2, 3]})["y"].tolist()))
 
 
 def test_odd_names_and_types_that_spark_lacks(spark, save):

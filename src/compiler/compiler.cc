@@ -129,7 +129,10 @@ Model Compiler::compile(const Selection& selection) {
   }
   passes::run_pass(graph, {"reading narrow tables", passes::read_narrow_tables_in_place});
   passes::widen_remaining_tables(graph);
-  if (precisions_.products == Precision::kInt8) passes::mark_input_parts(graph);
+  if (precisions_.products == Precision::kInt8) {
+    passes::take_out_position_terms(graph);
+    passes::mark_input_parts(graph);
+  }
   parts.report = runtime::report_on(graph);
   std::ranges::move(findings.fusions, std::back_inserter(parts.report.fusions));
   std::ranges::move(findings.declined, std::back_inserter(parts.report.declined));

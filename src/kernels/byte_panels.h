@@ -26,6 +26,10 @@ inline constexpr std::int64_t kByteBlock = 512;
 inline constexpr int kMostLevel = 181;
 static_assert(kMostLevel * kMostLevel <= 32767);
 
+// A block's sum meets its column's scale before its row's. Beyond this, that could overflow.
+inline constexpr float kLargestByteWeight = 1e33F;
+static_assert(double{kLargestByteWeight} * kByteBlock * kMostLevel < 3e38);
+
 // One matrix, or a part of it.
 struct BytePanels {
   static BytePanels of(const PackedLayout& layout, const std::byte* bytes);

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/check.h"
+#include "kernels/byte_panels.h"
 #include "kernels/matmul.h"
 
 namespace fuseline::ops {
@@ -83,6 +84,14 @@ Reason reason_not_to_narrow(Precision precision, const kernels::MatrixView& weig
 }
 
 Reason reason_not_to_round(Precision precision, const kernels::MatrixView& weights) {
+  if (precision == Precision::kInt8) {
+    float largest = 0;
+    for_each_weight(weights, [&](std::int64_t /*row*/, float weight) {
+      largest = std::max(largest, std::abs(weight));
+    });
+    if (largest > kernels::kLargestByteWeight)
+      return "its weights are so large that sums could overflow";
+  }
   // In the worst column. Normally distributed weights lose about 1% in int8, and 0.02% in float16.
   const double most = precision == Precision::kInt8 ? 0.05 : 0.005;
   const double error = kernels::rounding_error(weights, narrow_format(precision));

@@ -38,8 +38,13 @@ bool share_columns_of_products(ir::Graph& graph);
 // what is in a chain, so this one runs last.
 bool fuse_elementwise_chains(ir::Graph& graph);
 
-// For 8-bit products alone, after all other passes. A Dense over a concatenation is told where the
-// parts begin, so that small embeddings are not rounded on the scale of large numbers beside them.
+// The last two are for 8-bit products alone, and run after all other passes. They keep small
+// embeddings from being rounded on the scale of large numbers.
+
+// (embeddings + positions) w becomes embeddings w, plus a constant that is multiplied at load.
+bool take_out_position_terms(ir::Graph& graph);
+
+// A Dense over a concatenation is told where the parts begin.
 bool mark_input_parts(ir::Graph& graph);
 
 }  // namespace fuseline::passes

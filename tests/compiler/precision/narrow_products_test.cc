@@ -183,6 +183,7 @@ TEST(StayingWide, WhereTooMuchIsLost) {
   EXPECT_REASON("narrow", kFloat16, 64, 64, r + c == 0 ? 6e4F : w);
   EXPECT_REASON("range of float16", kFloat16, 64, 64, c == 0 ? 1e-7F * w : w);
   EXPECT_REASON("narrow", kInt8, 64, 64, c == 0 ? 1e-7F * w : w);
+  EXPECT_REASON("could overflow", kInt8, 64, 64, r + c == 0 ? 1e35F : w);
   EXPECT_REASON("outliers", kInt8, 2048, 2048, r + c == 0 ? 100 : w);
   EXPECT_REASON("narrow", kInt8, 2048, 64, r + c == 0 ? 7 : w);
 }
@@ -227,6 +228,26 @@ TEST(NarrowMatrix, EqualisesInputsWhoseWeightsAreSmallOrZero) {
                                         view_of(random_matrix(100, 64, times(0.2F, true)))));
 }
 
+TEST(NarrowMatrix, IsRightForWeightsOfAnySize) {
+  for (const float size : {1e-37F, 1e-33F, 1e-20F, 1e32F, 9e32F, 1e35F, 1e37F}) {
+    SCOPED_TRACE(size);
+    // Nearly all of one sign and size, for the largest sums.
+    const auto near = [](float middle) {
+      return [=](std::int64_t row, std::int64_t column, float value) {
+        return row + column == 0 ? -middle : middle * (1 + value / 100);
+      };
+    };
+    const Tensor w = random_matrix(512, 16, near(size));
+    const Tensor x = random_matrix(2, 512, near(1 / size));
+    Tensor y = Tensor::uninitialized(DType::kFloat32, {2, 16});
+    ops::NarrowMatrix(Precision::kInt8, view_of(w), {})
+        .multiply(Context(), {.rows = 2,
+                              .a = {x.data<float>().data(), 512},
+                              .c = {y.mutable_data<float>().data(), 16}});
+    EXPECT_LT(relative_error(y, test::run_op("MatMul", {x, w})[0]), 0.02);
+  }
+}
+
 TEST(NarrowMatrix, KeepsThinPartsWide) {
   if (!has_fast_bytes()) GTEST_SKIP();
   const Tensor w = random_matrix(100, 64, unchanged);
@@ -239,6 +260,27 @@ TEST(NarrowMatrix, KeepsThinPartsWide) {
             "4 of its 100 inputs stay wide: they are too few for a scale of their own");
   EXPECT_FALSE(ops::NarrowMatrix(Precision::kInt8, view_of(w), {16, 16, 68}).reason());
   EXPECT_FALSE(ops::NarrowMatrix(Precision::kInt8, view_of(w), {-4, 104}).reason());
+}
+
+TEST(PositionTerms, AreMultipliedAtLoad) {
+  const auto graph = [](std::string_view ids, std::string_view layer) {
+    return fmt::format(R"((%ids: int32[n,{}]) {{
+      %items = GatherV2(float32[9,2]{{...}}, %ids, int32[]{{0}})
+      {}
+      yield %y
+    }})",
+                       ids, layer);
+  };
+  constexpr std::string_view kLayer = R"(%x = AddV2(float32[1,2,2]{1, 2, 3, 4}, %items)
+      %y = Dense(%x, float32[2,1]{10, 1}, float32[1]{5}) {has_bias=true})";
+  EXPECT_TRUE(test::rewrites(passes::take_out_position_terms, graph("2", kLayer), graph("2", R"(
+      %y = Dense(%items, float32[2,1]{10, 1}, float32[1]{5}, float32[1,2,1]{12, 34}) {has_addend=true, has_bias=true})")));
+  // One item would be added to each position.
+  EXPECT_TRUE(test::leaves_alone(passes::take_out_position_terms, graph("t", kLayer)));
+  // It may take away the mean of a table of features.
+  EXPECT_TRUE(test::leaves_alone(passes::take_out_position_terms, graph("2", R"(
+      %x = AddV2(%items, float32[1,1,2]{1, 2})
+      %y = Dense(%x, float32[2,1]{10, 1}))")));
 }
 
 TEST(InputParts, AreThoseOfAConcatenationWithItsLookupsAsOne) {

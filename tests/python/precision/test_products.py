@@ -115,6 +115,27 @@ def test_each_table_of_a_group_has_its_own_name():
         assert {each.name for each in grouped.fused.weights} == {"table_0", "table_1"}
 
 
+def test_large_positions_do_not_drown_the_embeddings():
+    rng = np.random.default_rng(0)
+    table, positions, kernel = rng.standard_normal((3, 64, 64), np.float32)
+
+    def encoded(ids):
+        x = tf.gather(table, ids) + 30 * tf.gather(positions, tf.range(STEPS)[None])
+        y = tf.tensordot(x, kernel, 1)
+        return y, tf.where(ids[..., None] > 9, tf.nn.relu(x @ kernel.T + table[0]), 0.0)
+
+    ids = rng.integers(0, 64, (ROWS, STEPS), np.int32)
+    with Twin(encoded, ids=(tf.int32, [None, STEPS])) as built:
+        model = built.load(precision="int8")
+        assert {each.format.name for each in model.weights} == {"int8"}
+        for found, exact in zip(
+            built.run(model, ids=ids), built.run(built.fused, ids=ids), strict=True
+        ):
+            assert np.sqrt(np.mean((found - exact) ** 2)) < 0.02 * np.sqrt(
+                64
+            )  # Of the items' part.
+
+
 def test_the_options(twin):
     model = twin.load(precision="int8")
     assert pickle.loads(pickle.dumps(model)).weights == model.weights

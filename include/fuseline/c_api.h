@@ -1,13 +1,17 @@
 // Fuseline for C99, and for the languages that call C: see docs/extending.md.
 //
-// The binary interface is stable. A later libfuseline.so only adds functions and numbers.
+// The binary interface is stable. A later libfuseline.so only adds functions and numbers, so
+// expect error codes and dtypes that are not listed here.
 //
 // - A function that can fail returns an error, which the caller frees, or NULL. If it fails, it
 //   sets the handle that it would have made to NULL.
 // - A handle that comes through a last argument is the caller's to free. Freeing NULL does nothing.
 // - A pointer that a function returns belongs to its first argument, and lasts until that is
 //   changed or freed. Given NULL or an index past the end, such a function returns NULL, or else 0.
-// - Any number of threads may use a handle through pointers to const, and a session in any way.
+// - No pointer that you pass is kept after the call, except a kernel's functions and `user_data`.
+// - Any number of threads may use a handle through pointers to const, and a session in any way. No
+//   handle belongs to a thread: any may free it, once no other uses it, and in any order.
+// - Names, paths and messages are bytes that end at a zero. They need not be valid UTF-8.
 #pragma once
 
 // NOLINTBEGIN(modernize-use-using): this is C.
@@ -77,7 +81,8 @@ int32_t fuseline_tensor_dtype(const fuseline_tensor* tensor);
 int32_t fuseline_tensor_rank(const fuseline_tensor* tensor);
 const int64_t* fuseline_tensor_shape(const fuseline_tensor* tensor);
 int64_t fuseline_tensor_element_count(const fuseline_tensor* tensor);
-// NULL for strings, and if the elements are unknown.
+// NULL for strings, and if the elements are unknown. Otherwise it is aligned for the dtype and not
+// NULL, even with no elements; nor is the shape of a scalar.
 const void* fuseline_tensor_data(const fuseline_tensor* tensor);
 // One element of a tensor of strings. It has `*length` bytes, and no zero at its end.
 const char* fuseline_tensor_string(const fuseline_tensor* tensor, int64_t index, size_t* length);
@@ -96,6 +101,12 @@ fuseline_error* fuseline_tensors_set_strings(fuseline_tensors* tensors, const ch
                                              const int64_t* shape, int32_t rank,
                                              const char* const* strings, const size_t* lengths,
                                              size_t count);
+// The same without an array of pointers, which Go may not pass: the strings lie end to end in
+// `bytes`, and their `lengths` add up to `byte_count`.
+fuseline_error* fuseline_tensors_set_joined_strings(fuseline_tensors* tensors, const char* name,
+                                                    const int64_t* shape, int32_t rank,
+                                                    const void* bytes, size_t byte_count,
+                                                    const size_t* lengths, size_t count);
 size_t fuseline_tensors_count(const fuseline_tensors* tensors);
 // The names are sorted.
 const char* fuseline_tensors_name(const fuseline_tensors* tensors, size_t index);
@@ -118,7 +129,8 @@ fuseline_error* fuseline_call_add_output(fuseline_call* call, int32_t dtype, con
 const fuseline_tensor* fuseline_call_output(const fuseline_call* call, size_t index);
 void* fuseline_call_output_data(fuseline_call* call, size_t index);
 
-// It returns NULL, or an error that Fuseline frees. Many threads may be in it at once.
+// It returns NULL, or an error that Fuseline frees, and must not throw, panic or jump out. Many
+// threads may be in it at once, Fuseline's own among them, and denormal floats may count as zero.
 typedef fuseline_error* (*fuseline_kernel_function)(fuseline_call* call, void* user_data);
 
 // A named set of kernels. It takes effect in the loads that are given it, and in no other.
@@ -136,13 +148,15 @@ void fuseline_extension_free(fuseline_extension* extension);
 // each output has those rows too, and that no row depends on another. Calls can then share a batch.
 //
 // `release`, unless it is NULL, is given `user_data` once nothing needs that, or if this fails.
+// Any thread may call it.
 fuseline_error* fuseline_extension_add_kernel(fuseline_extension* extension, const char* name,
                                               fuseline_kernel_function shape,
                                               fuseline_kernel_function compute,
                                               const int32_t* row_inputs, size_t row_input_count,
                                               void* user_data, void (*release)(void* user_data));
 
-// A shared library is an extension if it defines this function. Fuseline frees what it makes.
+// A shared library is an extension if it defines this function, which libfuseline.so does not. It
+// is called each time that the library is named. Fuseline frees what it makes, also if it fails.
 __attribute__((visibility("default"))) fuseline_error* fuseline_extension_main(
     fuseline_extension** extension);
 

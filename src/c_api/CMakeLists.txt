@@ -15,7 +15,9 @@ target_link_libraries(fuseline PRIVATE ${archives} ${CMAKE_DL_LIBS})
 
 configure_file(exports.map exports.map)
 set(exports ${CMAKE_CURRENT_BINARY_DIR}/exports.map)
-target_link_options(fuseline PRIVATE LINKER:--version-script=${exports} LINKER:-Bsymbolic-functions)
+# Its threads may outlive every model, so a host's dlclose() must not unmap their code.
+target_link_options(fuseline PRIVATE LINKER:--version-script=${exports} LINKER:-Bsymbolic-functions
+                    LINKER:-z,nodelete)
 set_target_properties(
   fuseline PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib LINK_DEPENDS ${exports}
                       LINK_LIBRARY_OVERRIDE "WHOLE_ARCHIVE,${whole}")

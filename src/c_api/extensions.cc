@@ -139,8 +139,8 @@ const fuseline_tensor* fuseline_call_output(const fuseline_call* call, size_t in
 }
 
 void* fuseline_call_output_data(fuseline_call* call, size_t index) {
-  return call != nullptr && index < call->outputs.size() ? call->outputs[index].mutable_bytes()
-                                                         : nullptr;
+  if (call == nullptr || index >= call->outputs.size()) return nullptr;
+  return fuseline::c_api::somewhere(call->outputs[index].mutable_bytes());
 }
 
 fuseline_error* fuseline_extension_new(const char* name, fuseline_extension** extension) {

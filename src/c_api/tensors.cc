@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstddef>
 #include <string_view>
 
 #include "base/tensor_proto.h"
@@ -35,7 +36,17 @@ fuseline_error* set_tensor(fuseline_tensors* tensors, const char* name, const st
   });
 }
 
+void check_string_count(const Shape& sizes, std::size_t count) {
+  FL_CHECK(std::cmp_equal(count, sizes.element_count()),
+           "the shape {} takes {} strings, but {} were given", sizes, sizes.element_count(), count);
+}
+
 }  // namespace
+
+void* somewhere(const void* elements) {
+  static constexpr std::max_align_t kNothing{};
+  return const_cast<void*>(elements != nullptr ? elements : &kNothing);
+}
 
 DType dtype_numbered(std::int32_t number) {
   const DType dtype = find_dtype(number);
@@ -93,7 +104,8 @@ int32_t fuseline_tensor_rank(const fuseline_tensor* tensor) {
 }
 
 const int64_t* fuseline_tensor_shape(const fuseline_tensor* tensor) {
-  return tensor != nullptr ? tensor->shape : nullptr;
+  if (tensor == nullptr || tensor->rank < 0) return nullptr;
+  return static_cast<const int64_t*>(fuseline::c_api::somewhere(tensor->shape));
 }
 
 int64_t fuseline_tensor_element_count(const fuseline_tensor* tensor) {
@@ -108,8 +120,10 @@ int64_t fuseline_tensor_element_count(const fuseline_tensor* tensor) {
 }
 
 const void* fuseline_tensor_data(const fuseline_tensor* tensor) {
-  if (tensor == nullptr || tensor->value == nullptr) return nullptr;
-  return tensor->dtype != DType::kString ? tensor->value->bytes() : nullptr;
+  if (tensor == nullptr || tensor->value == nullptr || tensor->dtype == DType::kString) {
+    return nullptr;
+  }
+  return fuseline::c_api::somewhere(tensor->value->bytes());
 }
 
 const char* fuseline_tensor_string(const fuseline_tensor* tensor, int64_t index, size_t* length) {
@@ -153,9 +167,7 @@ fuseline_error* fuseline_tensors_set_strings(fuseline_tensors* tensors, const ch
                                              const char* const* strings, const size_t* lengths,
                                              size_t count) {
   return fuseline::c_api::set_tensor(tensors, name, shape, rank, [&](const Shape& sizes) {
-    FL_CHECK(std::cmp_equal(count, sizes.element_count()),
-             "the shape {} takes {} strings, but {} were given", sizes, sizes.element_count(),
-             count);
+    fuseline::c_api::check_string_count(sizes, count);
     if (count > 0) required(strings, "strings");
     std::vector<std::string_view> views(count);
     for (std::size_t i = 0; i < count; ++i) {
@@ -163,6 +175,28 @@ fuseline_error* fuseline_tensors_set_strings(fuseline_tensors* tensors, const ch
       FL_CHECK(strings[i] != nullptr, "string {} is NULL", i);
       views[i] = lengths != nullptr ? std::string_view(strings[i], lengths[i]) : strings[i];
     }
+    return Tensor::from<std::string_view>(views, sizes);
+  });
+}
+
+fuseline_error* fuseline_tensors_set_joined_strings(fuseline_tensors* tensors, const char* name,
+                                                    const int64_t* shape, int32_t rank,
+                                                    const void* bytes, size_t byte_count,
+                                                    const size_t* lengths, size_t count) {
+  return fuseline::c_api::set_tensor(tensors, name, shape, rank, [&](const Shape& sizes) {
+    fuseline::c_api::check_string_count(sizes, count);
+    if (count > 0) required(lengths, "lengths");
+    if (byte_count > 0) required(bytes, "bytes");
+    std::string_view rest(static_cast<const char*>(bytes), byte_count);
+    std::vector<std::string_view> views(count);
+    for (std::size_t i = 0; i < count; ++i) {
+      FL_CHECK(lengths[i] <= rest.size(), "string {} ends past the {} bytes that were given", i,
+               byte_count);
+      views[i] = rest.substr(0, lengths[i]);
+      rest.remove_prefix(lengths[i]);
+    }
+    FL_CHECK(rest.empty(), "the strings take {} bytes, but {} were given", byte_count - rest.size(),
+             byte_count);
     return Tensor::from<std::string_view>(views, sizes);
   });
 }

@@ -42,6 +42,9 @@ struct fuseline_tensors {
 
 namespace fuseline::c_api {
 
+// An empty array may lie nowhere, but Rust and Go make no slice of a null pointer.
+void* somewhere(const void* elements);
+
 // Both throw for what no tensor can have.
 DType dtype_numbered(std::int32_t number);
 std::span<const std::int64_t> sizes_at(const std::int64_t* shape, std::int32_t rank);

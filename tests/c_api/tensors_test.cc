@@ -39,6 +39,33 @@ TEST(CTensors, HoldStringsOfAnyBytes) {
               FUSELINE_INVALID_ARGUMENT, "tensor 's': string 1 is NULL"));
 }
 
+TEST(CTensors, TakeStringsThatLieEndToEnd) {
+  const auto tensors = new_tensors();
+  const auto set = [&](const std::string& bytes, const std::vector<std::size_t>& lengths) {
+    return fuseline_tensors_set_joined_strings(tensors.get(), "s", kTwo, 1, bytes.data(),
+                                               bytes.size(), lengths.data(), lengths.size());
+  };
+  ASSERT_EQ(outcome(set("toRome", {2, 4})), "");
+  EXPECT_TRUE(refused(set("toRome", {2, SIZE_MAX}), FUSELINE_INVALID_ARGUMENT, "string 1 ends"));
+  EXPECT_TRUE(refused(set("toRome", {2, 3}), FUSELINE_INVALID_ARGUMENT, "take 5 bytes, but 6"));
+  EXPECT_TRUE(refused(set("toRome", {6}), FUSELINE_INVALID_ARGUMENT, "takes 2 strings"));
+  EXPECT_EQ(strings_of(fuseline_tensors_find(tensors.get(), "s")),
+            std::vector<std::string>({"to", "Rome"}));
+}
+
+TEST(CTensors, GiveNoNullPointerForAnEmptyArray) {
+  const auto tensors = new_tensors();
+  const std::int64_t none = 0;
+  ASSERT_EQ(outcome(fuseline_tensors_set(tensors.get(), "x", FUSELINE_INT64, &none, 1, nullptr, 0)),
+            "");
+  EXPECT_NE(fuseline_tensor_data(fuseline_tensors_find(tensors.get(), "x")), nullptr);
+  const auto model = load("examples/streaming/model");
+  const fuseline_tensor* text = fuseline_tensors_find(fuseline_model_inputs(model.get()), "text");
+  ASSERT_EQ(fuseline_tensor_dtype(text), FUSELINE_STRING);
+  EXPECT_EQ(fuseline_tensor_rank(text), 0);
+  EXPECT_NE(fuseline_tensor_shape(text), nullptr);
+}
+
 TEST(CTensors, RefuseWhatDoesNotFit) {
   const auto tensors = new_tensors();
   const std::uint8_t bytes[8] = {1, 2};

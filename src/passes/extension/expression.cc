@@ -27,8 +27,11 @@ bool is_sum(const ir::Node& node) {
 
 std::optional<ir::Operands> factors_of(const ir::Node& node) {
   if (node.is("Mul"_op)) return node.operands();
-  if (node.is("Square"_op) || (node.is("Pow"_op) && float_scalar_in(node.operand(1)) == 2.0)) {
-    return ir::Operands(2, node.input());
+  if (node.is("Square"_op)) return ir::Operands(2, node.input());
+  if (node.is("Pow"_op)) {
+    for (const int power : {2, 3, 4}) {
+      if (float_scalar_in(node.operand(1)) == power) return ir::Operands(power, node.input());
+    }
   }
   const double divisor = node.is("RealDiv"_op) ? float_scalar_in(node.operand(1)).value_or(0) : 0;
   if (!std::isnormal(divisor)) return std::nullopt;
@@ -37,7 +40,26 @@ std::optional<ir::Operands> factors_of(const ir::Node& node) {
                                                                        {}, {&factor, 1}))};
 }
 
+// As "abc,cd->abd" and "...c,cd->...d" do.
+bool multiplies_last_axis_by_matrix(const ir::Node& einsum) {
+  std::string equation = einsum.attrs().get<std::string>("equation");
+  std::erase(equation, ' ');
+  const std::size_t comma = equation.find(',');
+  if (comma == std::string::npos || comma < 2 || comma + 2 >= equation.size()) return false;
+  const std::string rows = equation.substr(0, comma - 1);
+  const char depth = equation[comma - 1];
+  const char column = equation[comma + 2];
+  const std::string labels = rows + depth + column;
+  const auto is_once = [&](char label) { return std::ranges::count(labels, label) == 1; };
+  return equation == fmt::format("{0}{1},{1}{2}->{0}{2}", rows, depth, column) && is_once(depth) &&
+         is_once(column) && einsum.input()->type().rank() >= 2 &&
+         std::ranges::all_of(rows, [&](char label) { return label == '.' || is_once(label); });
+}
+
 std::optional<Expression> product_of_matrices(const ir::Node& node) {
+  if (node.is("Einsum"_op) && multiplies_last_axis_by_matrix(node)) {
+    return Expression{.kind = Kind::kMatMul, .operands = node.operands()};
+  }
   const bool is_plain = node.is("MatMul"_op);
   if (!is_plain && !node.is_any({"BatchMatMul"_op, "BatchMatMulV2"_op})) return std::nullopt;
   if (node.output()->type().dtype != node.input()->type().dtype) return std::nullopt;

@@ -13,8 +13,8 @@ struct Expression {
   enum class Kind : std::uint8_t {
     kGiven,    // An argument or a constant.
     kSum,      // AddV2, AddN or BiasAdd.
-    kProduct,  // Mul, a square, or a division by a number.
-    kMatMul,   // Also a batch of them, and tensordot's reshapes around one.
+    kProduct,  // Mul, a small power, or a division by a number.
+    kMatMul,   // Also a batch of them, tensordot's reshapes around one, and such an einsum.
     kPart,     // A slice, or one result of a split.
     kReshape,  // Also ExpandDims, Squeeze, and a slice that only adds axes.
     kOther,

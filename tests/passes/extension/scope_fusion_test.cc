@@ -191,6 +191,30 @@ TEST(ScopeFusion, ComparesConstantsByValueAndOperandsByIdentity) {
   EXPECT_TRUE(declines(half_cube, model("other", 0.5), "' again"));
 }
 
+TEST(ScopeFusion, ReadsASmallPowerAndAnEinsumAsProducts) {
+  const FusionEntry cubed_product = rule({"x", "w"}, R"(
+      %p = MatMul(%x, %w)
+      %s = Mul(%p, %p)
+      %y = Mul(%s, %p)
+      yield %y)");
+  const auto model = [](std::string_view equation, double power) {
+    return fmt::format(R"((%x: float32[4,4], %w: float32[4,4]) {{
+        %p = Einsum(%x, %w) {{equation="{}"}}
+        %y = Pow(%p, float32[]{{{}}})
+        yield %y
+      }})",
+                       equation, power);
+  };
+  EXPECT_TRUE(matches(cubed_product, model("ab,bc->ac", 3)));
+  EXPECT_TRUE(matches(cubed_product, model("...b,bc->...c", 3)));
+  for (const double power : {2.0, 3.5, 4.0}) {
+    EXPECT_FALSE(matches(cubed_product, model("ab,bc->ac", power))) << power;
+  }
+  for (const char* equation : {"ab,bc->ca", "ab,cb->ac", "ba,bc->ac", "bb,bc->bc"}) {
+    EXPECT_FALSE(matches(cubed_product, model(equation, 3))) << equation;
+  }
+}
+
 TEST(ScopeFusion, KnowsPartsAxesAndReshapesByWhatTheyDo) {
   const FusionEntry gated_sum = rule({"z"}, R"(
       %a, %b = Split(int32[]{-1}, %z) {num_split=2}

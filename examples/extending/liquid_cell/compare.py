@@ -56,10 +56,9 @@ def export_model(folder: Path, features: int = 16, units: int = 64) -> keras.Mod
 
 def build_kernel(library: Path) -> Path:
     flags = subprocess.check_output([sys.executable, "-m", "fuseline.sysconfig"], text=True).split()
-    vectorise = ["-march=native", "-fno-trapping-math", "-ffinite-math-only", "-fno-signed-zeros"]
-    compiler = ["cc", "-O3", *vectorise, "-shared", "-fPIC"]
+    compiler = ["cc", "-O3", "-march=native", "-fno-trapping-math", "-shared", "-fPIC"]
     source = Path(__file__).with_name("synapses.c")
-    subprocess.run([*compiler, source, "-o", library, "-lm", *flags], check=True)
+    subprocess.run([*compiler, source, "-o", library, *flags], check=True)
     return library
 
 

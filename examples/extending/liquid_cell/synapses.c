@@ -1,7 +1,6 @@
 // The synapses of a liquid time-constant cell, in one pass that stores none of their conductances.
 // compare.py shows how to build it.
 #include <fuseline/c_api.h>
-#include <math.h>
 
 enum { kPotentials, kMu, kSigma, kW, kReversal, kInputs };
 
@@ -33,20 +32,25 @@ static fuseline_error* synapses_shape(fuseline_call* call, void* unused) {
   return error != NULL ? error : fuseline_call_add_output(call, FUSELINE_FLOAT32, shape, 2);
 }
 
+typedef union {
+  uint32_t bits;
+  float value;
+} float_bits;
+
 // exp(x) is 2^whole * exp(y), and for so small a y, exp(y) is (even + odd) / (even - odd) to about
 // a float's precision. So the sigmoid takes one division, and the compiler can use whole vectors.
-// It presumes no NaN.
+// A NaN passes through, as it does in the model.
 static void add_source(float v, int64_t units, const float* mu, const float* sigma, const float* w,
                        const float* reversal, float* restrict current,
                        float* restrict conductance) {
   for (int64_t j = 0; j < units; ++j) {
-    const float power = fminf(fmaxf(sigma[j] * (mu[j] - v) * 1.44269504F, -100), 100);
-    const float whole = rintf(power);
-    const float y = (power - whole) * 0.693147181F;
-    const union {
-      int32_t bits;
-      float value;
-    } scale = {((int32_t)whole + 127) << 23};
+    float power = sigma[j] * (mu[j] - v) * 1.44269504F;
+    power = power < -100 ? -100 : power;
+    power = power > 100 ? 100 : power;
+    // Adding 1.5 * 2^23 rounds to a whole number, which is then in the low bits.
+    const float_bits rounded = {.value = power + 12582912.0F};
+    const float_bits scale = {.bits = (rounded.bits + 127) << 23};
+    const float y = (power - (rounded.value - 12582912.0F)) * 0.693147181F;
     const float even = 120 + 12 * y * y;
     const float odd = y * (60 + y * y);
     const float own = w[j] * (even - odd) / (even - odd + scale.value * (even + odd));

@@ -24,7 +24,8 @@ def liquid(tmp_path_factory):
     model = compare["export_model"](folder / "model", features=3, units=11)
     library = compare["build_kernel"](folder / "libsynapses.so")
     extension = runpy.run_path(EXAMPLES / "liquid_cell/fusion.py")["liquid_extension"](library)
-    steps = np.random.default_rng(0).normal(size=(3, 4, 3)).astype("float32")
+    steps = np.random.default_rng(0).normal(size=(6, 4, 3)).astype("float32")
+    steps[:3, 1, 0] = np.nan, np.inf, -1e30
     return folder, extension, {"steps": steps}, model(steps).numpy()
 
 

@@ -35,6 +35,24 @@ class HeldGil {
   PyGILState_STATE state_{};
 };
 
+// Python may end a daemon thread inside the function, so no destructor may lie in between.
+struct Caller {
+  template <typename... Arguments>
+  nb::object operator()(const Arguments&... arguments) const {
+    const nb::tuple tuple = nb::make_tuple(arguments...);
+    return with(tuple);
+  }
+
+  [[gnu::noinline]] nb::object with(const nb::tuple& arguments) const {
+    PyObject* result = nullptr;
+    enter_python([&] { result = PyObject_CallObject(function, arguments.ptr()); });
+    if (result == nullptr) throw nb::python_error();
+    return nb::steal(result);
+  }
+
+  PyObject* function;
+};
+
 // A Python function that any thread may copy, call and destroy, with or without the GIL.
 class Callback {
  public:
@@ -50,12 +68,13 @@ class Callback {
   auto operator()(const Call& call) const {
     const HeldGil held;
     try {
-      return call(nb::handle(function_.get()));
+      return call(Caller{function_.get()});
     } catch (const nb::python_error& error) {
       // NOLINTNEXTLINE(bugprone-std-exception-baseclass): that is its purpose.
       if (!error.matches(PyExc_Exception)) throw Escaping{std::current_exception()};
       const nb::object note = nb::module_::import_("fuseline._extension").attr("note_failure");
-      throw Error(ErrorCode::kInvalidArgument, nb::cast<std::string>(note(error.value())));
+      throw Error(ErrorCode::kInvalidArgument,
+                  nb::cast<std::string>(Caller{note.ptr()}(error.value())));
     }
   }
 
@@ -104,7 +123,7 @@ std::vector<Tensor> held_tensors(nb::handle list) {
 
 TensorFunction tensor_function(nb::callable function) {
   return [callback = Callback(std::move(function))](const std::vector<Tensor>& inputs) {
-    return callback([&](nb::handle call) { return held_tensors(call(python_tensors(inputs))); });
+    return callback([&](Caller call) { return held_tensors(call(python_tensors(inputs))); });
   };
 }
 
@@ -116,8 +135,8 @@ nb::tuple layer_call_fields(const LayerCall& call) {
 
 LayerFunction layer_function(nb::callable function) {
   return [callback = Callback(std::move(function))](const LayerCall& layer) {
-    return callback([&](nb::handle call) {
-      const nb::object result = call(*layer_call_fields(layer));
+    return callback([&](Caller call) {
+      const nb::object result = call.with(layer_call_fields(layer));
       return LayerResult{held_tensors(result[0]), held_tensors(result[1])};
     });
   };
@@ -127,7 +146,7 @@ void add_op(Extension& extension, const std::string& name, nb::callable function
             std::vector<std::string> outputs) {
   const auto op = [callback = Callback(std::move(function))](const auto& inputs,
                                                              const Attributes& attributes) {
-    return callback([&](nb::handle call) {
+    return callback([&](Caller call) {
       return held_tensors(call(python_setting(inputs), python_settings(attributes)));
     });
   };
@@ -137,8 +156,8 @@ void add_op(Extension& extension, const std::string& name, nb::callable function
 void add_cell(Extension& extension, const std::string& name, nb::callable state_sizes,
               nb::callable step) {
   const auto sizes = [callback = Callback(std::move(state_sizes))](const LayerCall& cell) {
-    return callback([&](nb::handle call) {
-      return nb::cast<std::vector<std::int64_t>>(call(*layer_call_fields(cell)));
+    return callback([&](Caller call) {
+      return nb::cast<std::vector<std::int64_t>>(call.with(layer_call_fields(cell)));
     });
   };
   extension.add_cell(name, sizes, layer_function(std::move(step)));
@@ -156,7 +175,7 @@ void add_fusion(Extension& extension, const std::string& name, std::vector<std::
   if (condition) {
     rule.condition = [callback =
                           Callback(std::move(*condition))](const std::vector<TensorType>& types) {
-      return callback([&](nb::handle call) {
+      return callback([&](Caller call) {
         nb::list fields;
         for (const TensorType& type : types) {
           fields.append(

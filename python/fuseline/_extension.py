@@ -164,6 +164,11 @@ class Extension:
             raise TypeError(f"extension {self.name!r}: expected a name, but found {name!r}")
 
         def add(function: _Function) -> _Function:
+            if not callable(function):
+                raise TypeError(
+                    f"extension {self.name!r}: expected a function for {name!r}, "
+                    f"but found {function!r}"
+                )
             self._add(entry_of(function))
             return function
 

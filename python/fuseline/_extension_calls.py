@@ -3,6 +3,7 @@
 import inspect
 import json
 import operator
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -48,8 +49,19 @@ def _tensors(results: Any) -> list[Tensor]:
     return [convert_to_tensor(result) for result in flat]
 
 
-def _tensor_function(function: _Function) -> Callable[[list[Tensor]], list[Tensor]]:
-    return lambda inputs: _tensors(function(*inputs))
+def _weakly(method: _Function) -> _Function:
+    """Python cannot collect a cycle that leads through the engine, so the engine owns no entry.
+
+    Each `Extension` does, and each model owns its extensions.
+    """
+    reference = weakref.WeakMethod(method)
+
+    def call(*arguments: Any) -> Any:
+        if (alive := reference()) is None:
+            raise ReferenceError("the model that held this function has been collected")
+        return alive(*arguments)
+
+    return call
 
 
 def _layer_settings(
@@ -81,7 +93,7 @@ class Op:
     outputs: tuple[str, ...]
 
     def add_to(self, core: _core.Extension) -> None:
-        core.add_op(self.name, self._trace, self.outputs)
+        core.add_op(self.name, _weakly(self._trace), self.outputs)
 
     def _trace(self, inputs: list[Any], attributes: dict[str, Any]) -> list[Tensor]:
         arguments = self._in_lists(inputs, attributes) if self.inputs else inputs
@@ -107,7 +119,7 @@ class Layer:
     compute_mask: _Function | None = None
 
     def add_to(self, core: _core.Extension) -> None:
-        core.add_layer(self.name, self.trace)
+        core.add_layer(self.name, _weakly(self.trace))
 
     def trace(self, *fields: Any) -> tuple[list[Tensor], list[Tensor | None]]:
         arguments, offered = _layer_settings(*fields)
@@ -126,7 +138,10 @@ class Cell:
     state_size: _Function
 
     def add_to(self, core: _core.Extension) -> None:
-        core.add_cell(self.name, self._state_sizes, Layer(self.name, self.function).trace)
+        core.add_cell(self.name, _weakly(self._state_sizes), _weakly(self._step))
+
+    def _step(self, *fields: Any) -> tuple[list[Tensor], list[Tensor | None]]:
+        return Layer(self.name, self.function).trace(*fields)
 
     def _state_sizes(self, *fields: Any) -> list[int]:
         _, offered = _layer_settings(*fields)
@@ -139,7 +154,10 @@ class Activation:
     function: _Function
 
     def add_to(self, core: _core.Extension) -> None:
-        core.add_activation(self.name, _tensor_function(self.function))
+        core.add_activation(self.name, _weakly(self._trace))
+
+    def _trace(self, inputs: list[Tensor]) -> list[Tensor]:
+        return _tensors(self.function(*inputs))
 
 
 @dataclass(frozen=True)
@@ -161,15 +179,26 @@ class ScopeFusion:
 
     def add_to(self, core: _core.Extension) -> None:
         parameters = inspect.signature(self.pattern).parameters.values()
+        if any(each.kind is _Parameter.VAR_POSITIONAL for each in parameters):
+            raise TypeError(
+                f"extension {core.name()!r}, pass {self.name!r}: "
+                "its pattern must name each operand, and take no *args"
+            )
         operands = [each.name for each in parameters if each.default is each.empty]
         core.add_fusion(
             self.name,
             operands,
-            _tensor_function(self.pattern),
-            _tensor_function(self.replacement),
-            None if self.condition is None else self._accepts,
+            _weakly(self._trace_pattern),
+            _weakly(self._trace_replacement),
+            None if self.condition is None else _weakly(self._accepts),
             [(spec.dtype.name, _sizes(spec.shape)) for spec in self.examples],
         )
+
+    def _trace_pattern(self, operands: list[Tensor]) -> list[Tensor]:
+        return _tensors(self.pattern(*operands))
+
+    def _trace_replacement(self, operands: list[Tensor]) -> list[Tensor]:
+        return _tensors(self.replacement(*operands))
 
     def _accepts(self, fields: list[tuple[DType, list[int] | None, Tensor | None]]) -> bool:
         operands = [

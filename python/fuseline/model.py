@@ -277,7 +277,8 @@ class Model:
         It holds all signatures, tables and assets, and this signature is its default. The file
         appears whole or not at all. See docs/compiled-file.md.
         """
-        self._core.save(os.fsencode(path))
+        with keeping_causes():
+            self._core.save(os.fsencode(path))
 
     def with_signature(self, name: str) -> "Model":
         """Another of the file's signatures, over the same weights, tables and threads."""

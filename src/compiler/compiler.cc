@@ -41,6 +41,12 @@ void refuse_complex(const std::vector<TensorSpec>& specs, std::string_view side)
   }
 }
 
+bool has_functions(const Extension& extension) {
+  const Extension::Definition& given = extension.definition();
+  return !given.ops.empty() || !given.layers.empty() || !given.activations.empty() ||
+         !given.fusions.empty();
+}
+
 runtime::Plan unfused_plan(const ir::Graph& graph) {
   if (!passes::has_narrow_tables(graph)) return runtime::make_unlowered_plan(graph);
   const std::unique_ptr<ir::Graph> copy = ir::copy_of(graph);
@@ -57,6 +63,7 @@ Compiler::Compiler(std::shared_ptr<Program> program, const LoadOptions& options)
       fuse_(options.fuse),
       disabled_passes_(options.disable_passes),
       extensions_(options.extensions),
+      traces_extensions_(std::ranges::any_of(options.extensions, has_functions)),
       precisions_(precisions_in(options, *program_)),
       tables_(*program_, precisions_.tables) {}
 

@@ -23,6 +23,8 @@ class Compiler : public std::enable_shared_from_this<Compiler> {
   const CheckedLimits& limits() const { return limits_; }
   Program& program() const { return *program_; }
   ops::Precisions precisions() const { return precisions_; }
+  // Whether compiling may call functions of a user's own.
+  bool traces_extensions() const { return traces_extensions_; }
   // Null unless the program is one.
   stored::StoredProgram* compiled_file() const;
   // Of the graphs that these options give.
@@ -51,9 +53,14 @@ class Compiler : public std::enable_shared_from_this<Compiler> {
   bool fuse_;
   std::vector<std::string> disabled_passes_;
   Extensions extensions_;
+  bool traces_extensions_;
   ops::Precisions precisions_;
   passes::TableNarrower tables_;
 };
+
+// A session may need a model compiled anew, and no call is to run an extension's functions. So if
+// there are any, this compiles it now.
+void prepare_for_sessions(const Model& model);
 
 ops::Precisions precisions_in(const LoadOptions& options, const Program& program);
 Selection selection_in(const LoadOptions& options);

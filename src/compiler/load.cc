@@ -25,11 +25,15 @@ Model compile_beside(const Model& model, const Selection& selection) {
 }  // namespace
 
 Model Model::load(const std::string& path, const LoadOptions& options) {
-  return internal::compile(internal::open_program(path, options), options);
+  Model model = internal::compile(internal::open_program(path, options), options);
+  prepare_for_sessions(model);
+  return model;
 }
 
 Model Model::with_signature(const std::string& name) const {
-  return compile_beside(*this, {.signature = name});
+  Model model = compile_beside(*this, {.signature = name});
+  prepare_for_sessions(model);
+  return model;
 }
 
 namespace internal {

@@ -14,13 +14,7 @@
 namespace fuseline {
 namespace {
 
-// A signature takes what it does not write for constants, which lets it pack and fold them. That
-// holds until another signature, or the user, changes one of them.
-const Model::Compiled& compiled_for(const Model& model, const TensorMap& changed) {
-  const Model::Compiled& own = model.compiled();
-  const auto is_changed = [&](const std::string& name) { return changed.contains(name); };
-  if (std::ranges::none_of(own.parts().state.assumed, is_changed)) return own;
-
+const Model::Compiled& reading_all_state(const Model::Compiled& own) {
   Model::Compiled::Variant& variant = own.reading_all_state();
   if (!variant.is_compiled) {
     const ForkBarrier barrier;
@@ -34,7 +28,17 @@ const Model::Compiled& compiled_for(const Model& model, const TensorMap& changed
     }
     variant.is_compiled = true;
   }
-  const Model::Compiled& reading_all = variant.model->compiled();
+  return variant.model->compiled();
+}
+
+// A signature takes what it does not write for constants, which lets it pack and fold them. That
+// holds until another signature, or the user, changes one of them.
+const Model::Compiled& compiled_for(const Model& model, const TensorMap& changed) {
+  const Model::Compiled& own = model.compiled();
+  const auto is_changed = [&](const std::string& name) { return changed.contains(name); };
+  if (std::ranges::none_of(own.parts().state.assumed, is_changed)) return own;
+
+  const Model::Compiled& reading_all = reading_all_state(own);
   const std::vector<std::string>& assumed = reading_all.parts().state.assumed;
   if (const auto unseen = std::ranges::find_if(assumed, is_changed); unseen != assumed.end()) {
     fail(ErrorCode::kUnimplemented,
@@ -45,11 +49,31 @@ const Model::Compiled& compiled_for(const Model& model, const TensorMap& changed
   return reading_all;
 }
 
+std::vector<StateVariable> state_of_signatures(const Model& model) {
+  const ForkBarrier barrier;
+  return model.compiled().parts().compiler->program().state_of_signatures();
+}
+
 bool is_same_tensor(const Tensor& a, const Tensor& b) {
   return a.bytes() == b.bytes() && a.shape() == b.shape();
 }
 
 }  // namespace
+
+void prepare_for_sessions(const Model& model) {
+  const Model::Compiled::Parts& parts = model.compiled().parts();
+  if (!parts.compiler->traces_extensions() || parts.state.assumed.empty()) return;
+  const auto is_assumed = [&](const StateVariable& variable) {
+    return std::ranges::count(parts.state.assumed, variable.name) > 0;
+  };
+  try {
+    if (std::ranges::any_of(state_of_signatures(model), is_assumed)) {
+      reading_all_state(model.compiled());
+    }
+  } catch (const Error&) {
+    return;  // The model serves all but those sessions, whose calls will meet this error.
+  }
+}
 
 struct Session::Stream {
   explicit Stream(Model model) : model(std::move(model)) {}
@@ -59,10 +83,8 @@ struct Session::Stream {
   }
 
   std::vector<StateVariable> variables() const {
-    const Model::Compiled::Parts& parts = model.compiled().parts();
-    const ForkBarrier barrier;
-    std::vector<StateVariable> all = parts.compiler->program().state_of_signatures();
-    for (const StateVariable& own : parts.state.written) {
+    std::vector<StateVariable> all = state_of_signatures(model);
+    for (const StateVariable& own : model.compiled().parts().state.written) {
       if (std::ranges::count(all, own.name, &StateVariable::name) == 0) all.push_back(own);
     }
     return all;

@@ -129,10 +129,16 @@ def test_mistakes_name_the_pass(saved):
     assert isinstance(caught.value.__cause__, ZeroDivisionError)
     with pytest.raises(errors.InvalidArgumentError, match="one of Fuseline's own passes"):
         fuseline.Extension("mine").fusion("DenseFusionPass", pattern=gated)(gated)
+    with pytest.raises(TypeError, match=f"{label}: its pattern must name each operand"):
+        loaded(saved, lambda *operands: operands[0])
+    with pytest.raises(TypeError, match="'mine': expected a function for 'ScopeMinePass'"):
+        loaded(saved, gated, "gated")
 
 
 @pytest.mark.parametrize(("replacement", "status"), [("softplus(x)", 0), ("tanh(x)", 1)])
-def test_verify_checks_a_pass(saved, tmp_path, replacement, status):
+def test_verify_checks_a_pass(tmp_path, replacement, status):
+    serve = tf.function(lambda x: tf.nn.softplus(x), input_signature=[tf.TensorSpec([None, 2])])
+    tf.saved_model.save(tf.Module(), str(tmp_path), serve)
     script = tmp_path / "mine.py"
     script.write_text(
         "from fuseline import Extension, tanh\n"
@@ -140,4 +146,4 @@ def test_verify_checks_a_pass(saved, tmp_path, replacement, status):
         "extension = Extension('mine')\n"
         f"extension.fusion('ScopeMinePass', pattern=softplus)(lambda x: {replacement})\n"
     )
-    assert verify._main([str(saved[0]), "--extensions", str(script)]) == status
+    assert verify._main([str(tmp_path), "--seconds", "0", "--extensions", str(script)]) == status

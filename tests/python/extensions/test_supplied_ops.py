@@ -1,8 +1,12 @@
 """Ops that an Extension gives, against TensorFlow's own kernels for them."""
 
+import gc
 import os
 import pickle
+import subprocess
+import sys
 import threading
+import weakref
 from pathlib import Path
 
 import fuseline
@@ -190,6 +194,60 @@ def test_a_fork_waits_for_a_function_that_is_being_traced(path):
     compiling.join()
     assert os.waitpid(child, 0)[1] == 0
     assert model.with_signature("looped").outputs
+
+
+def test_a_model_keeps_its_functions_and_is_collected_with_them(path):
+    class Owner:
+        def __init__(self):
+            ops = {"Cross": lambda a, b: self.cross(a, b), "LogMatrixDeterminant": log_determinant}
+            self.cross = cross
+            self.model = fuseline.load(path, signature="several", extensions=extension_of(**ops))
+
+    owner = Owner()
+    assert owner.model.with_signature("looped").outputs
+    owner = weakref.ref(owner)
+    gc.collect()
+    assert owner() is None
+
+
+def test_python_exits_while_a_daemon_thread_is_in_a_function():
+    script = """
+import sys, threading, time, fuseline
+extension, is_tracing = fuseline.Extension("mine"), threading.Event()
+@extension.op("Addons>Mish")
+def endless(x):
+    is_tracing.set()
+    while True:
+        time.sleep(0.001)
+class SlowExit:
+    def __del__(self, sleep=time.sleep):
+        sleep(0.1)
+sys.slow_exit = SlowExit()
+options = {"extensions": extension}
+threading.Thread(target=fuseline.load, args=sys.argv[1:], kwargs=options, daemon=True).start()
+is_tracing.wait()
+"""
+    subprocess.run([sys.executable, "-c", script, MISH], check=True, timeout=60)
+
+
+def test_a_session_runs_no_python_when_another_signature_writes_a_weight(tmp_path):
+    module = tf.Module()
+    module.axis = tf.Variable([0.0, 0, 1])
+    functions = {
+        "turn": lambda x: tf.linalg.cross(x, x * 0 + module.axis),
+        "aim": lambda x: module.axis.assign(x[0]),
+    }
+    traced = {
+        k: tf.function(f).get_concrete_function(*Module.signature) for k, f in functions.items()
+    }
+    tf.saved_model.save(module, str(tmp_path), traced)
+    traces = []
+    extension = extension_of(Cross=lambda a, b: traces.append(a.shape) or cross(a, b))
+    session = fuseline.load(tmp_path, signature="turn", extensions=extension).session()
+    traces.clear()
+    session.run({"x": X}, signature="aim")
+    assert_same(session.run({"x": X})["output_0"], np.cross(X, X[0]))
+    assert not traces
 
 
 def test_calls_run_no_python_and_a_model_pickles():

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <limits>
 #include <type_traits>
 
 #undef HWY_TARGET_INCLUDE
@@ -162,13 +163,16 @@ class StripeAccess {
   }
 
   HWY_INLINE bool is_far() const { return is_far_; }
-  HWY_INLINE bool is_plain() const { return !is_far_ && !may_straddle_ && scale_ids_ == ids_; }
-  // The same, with what is_plain() says written out, so that a loop over it makes no choices.
+  HWY_INLINE bool is_plain_until(std::int64_t stop) const {
+    return !is_far_ && !may_straddle_ && scale_ids_ == ids_ && stop + kAhead <= last_entry_;
+  }
+  // The same, with what is_plain_until() says written out, so that a loop over it makes no choices.
   HWY_INLINE StripeAccess as_plain() const {
     StripeAccess plain = *this;
     plain.is_far_ = plain.may_straddle_ = false;
     plain.look_ahead_ = kAhead;
     plain.scale_ids_ = ids_;
+    plain.last_entry_ = std::numeric_limits<std::int64_t>::max();
     return plain;
   }
   HWY_INLINE bool is_outside(std::int64_t entry) const {
@@ -281,7 +285,7 @@ HWY_NOINLINE Outcome pool_stripe(const Stripe& stripe) {
   constexpr D d;
   const StripeAccess<T, D, kVectors> access(stripe);
   const BagColumn column = stripe.column;
-  // One loop serves both cases: the loads bound it, so multiplying by 1 is free.
+  // Loads bound the loop over floats, so multiplying by 1 is free. Arithmetic bounds it over bytes.
   const Sum* weights = column.weights != nullptr ? static_cast<const Sum*>(column.weights) : &kOne;
   const std::int64_t weight_step = column.weights != nullptr ? 1 : 0;
 
@@ -293,8 +297,10 @@ HWY_NOINLINE Outcome pool_stripe(const Stripe& stripe) {
     std::int64_t reached = 0;
     if (kHasScales<T> && column.scales_divide) {
       reached = sum_rows<kHasScales<T>>(access, start, stop, weights, weight_step, sums);
-    } else if (kHasScales<T> && access.is_plain()) {
-      reached = sum_rows<false>(access.as_plain(), start, stop, weights, weight_step, sums);
+    } else if (kHasScales<T> && access.is_plain_until(stop)) {
+      reached = column.weights == nullptr
+                    ? sum_rows<false>(access.as_plain(), start, stop, &kOne, 0, sums)
+                    : sum_rows<false>(access.as_plain(), start, stop, weights, 1, sums);
     } else {
       reached = sum_rows<false>(access, start, stop, weights, weight_step, sums);
     }

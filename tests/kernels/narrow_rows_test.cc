@@ -145,6 +145,39 @@ TEST(NarrowRows, AreWidenedAndPooledAsByAPlainLoop) {
   }
 }
 
+// Bags of aligned rows take loops of their own, unless they are near the end of the ids.
+TEST(NarrowRows, PoolTheSameWhereverTheBagIs) {
+  constexpr std::int64_t kBags = 12;
+  constexpr std::int64_t kWidth = 64;
+  const RoundedTable table(random_matrix(5, kWidth), RoundedTable::kSteps);
+  Tensor aligned = Tensor::zeros(DType::kInt8, {5, kWidth});
+  std::ranges::copy(table.codes, aligned.mutable_data<std::int8_t>().begin());
+  std::vector<std::int64_t> ids;
+  std::vector<std::int64_t> limits;
+  std::vector<float> weights;
+  for (std::int64_t bag = 0; bag < kBags; ++bag) {
+    ids.insert(ids.end(), {4, 0, 2, 1, 3});
+    weights.insert(weights.end(), {2, 1, -1, 0.5F, 3});
+    limits.push_back(std::ssize(ids));
+  }
+  for (const bool is_weighted : {false, true}) {
+    test::for_each_simd_target([&] {
+      Tensor found = Tensor::zeros(DType::kFloat32, {kBags, kWidth});
+      BagColumn column = table.rows().column();
+      column.table = reinterpret_cast<std::uintptr_t>(aligned.bytes());
+      column.ids = ids.data();
+      column.limits = limits.data();
+      column.weights = is_weighted ? weights.data() : nullptr;
+      column.out = found.mutable_bytes();
+      column.out_stride = kWidth;
+      ASSERT_FALSE(pool_bags({&column, 1}, 0, kBags));
+      const Tensor last = found.view((kBags - 1) * kWidth, {kWidth});
+      for (std::int64_t bag = 0; bag < kBags; ++bag)
+        EXPECT_TRUE(identical(found.view(bag * kWidth, {kWidth}), last));
+    });
+  }
+}
+
 // Each query's scores in the order of the items.
 Tensor all_scores(const Tensor& queries, const NarrowRows& items, const Tensor& bias) {
   Tensor ranked = Tensor::zeros(DType::kFloat32, {queries.dim(0), items.rows});

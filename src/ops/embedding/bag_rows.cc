@@ -37,11 +37,12 @@ bool find_limits_in_order(RowIds rows, std::int64_t count, std::int64_t* limits)
     previous = row;
     return true;
   };
+  constexpr std::int64_t kLookAhead = 128;
   std::int64_t entry = 0;
   // In long rows, most runs of four lie within one, and then only the last needs noting.
-  for (const bool are_long = rows.size / 16 > count; are_long && entry + 4 <= rows.size;
+  for (const bool are_long = rows.size / 16 > count; are_long && entry + kLookAhead < rows.size;
        entry += 4) {
-    __builtin_prefetch(rows.values + std::min(entry + 128, rows.size - 1) * rows.stride);
+    __builtin_prefetch(rows.values + (entry + kLookAhead) * rows.stride);
     const std::int64_t last = rows[entry + 3];
     const bool is_one_row =
         ((rows[entry] ^ last) | (rows[entry + 1] ^ last) | (rows[entry + 2] ^ last)) == 0;

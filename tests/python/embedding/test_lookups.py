@@ -101,13 +101,13 @@ def test_an_unsorted_sum_fuses_only_if_it_drops_no_entry(may_be_negative):
 @pytest.mark.parametrize("lookup", ["embedding_lookup_sparse", "safe_embedding_lookup_sparse"])
 def test_long_rows_with_a_stray_entry_anywhere(lookup):
     def build(indices, ids):
-        return getattr(tf.nn, lookup)(tf.eye(5), tf.SparseTensor(indices, ids, [3, 99]), None)
+        return getattr(tf.nn, lookup)(tf.eye(5), tf.SparseTensor(indices, ids, [3, 299]), None)
 
-    indices = np.stack([np.repeat([0, 2], [41, 30]), np.arange(71)], 1)
-    ids = np.arange(71) % 5
+    indices = np.stack([np.repeat([0, 2], [41, 160]), np.arange(201)], 1)
+    ids = np.arange(201) % 5
     with Twin(build, indices=("int64", [None, 2]), ids=("int64", [None])) as twin:
         assert twin.check(indices=indices, ids=ids) is not None
-        for entry in [*range(36, 48), 67, 68, 69]:
+        for entry in [*range(36, 48), *range(70, 78), 199]:
             strayed = indices.copy()
             strayed[entry, 0] = 1
             twin.check(indices=strayed, ids=ids)

@@ -141,6 +141,24 @@ def test_large_weights_are_held_in_16_bits_if_that_changes_none():
         assert formats == ["float16", "float32"]
 
 
+@pytest.mark.parametrize("kind", ["LSTM", "GRU"])
+def test_large_recurrent_weights_are_held_in_16_bits_if_that_changes_none(kind, tmp_path):
+    ids = keras.Input((5,), dtype="int32", name="ids")
+    x = keras.layers.Embedding(20, 8)(ids)
+    layer = getattr(keras.layers, kind)(450, return_sequences=True, **PLAIN)
+    model = keras.Model({"ids": ids}, {"y": layer(x)})
+    for weight in model.weights:
+        weight.assign(np.float32(np.float16(rng.normal(0, 0.05, weight.shape))))
+    model.save(tmp_path / "model.keras")
+    loaded = fuseline.load(tmp_path / "model.keras")
+    assert [w.format.name for w in loaded.weights if not w.is_table] == ["float16"]
+    loaded.save(tmp_path / "model.fuseline")
+    for rows in (IDS[:1], np.tile(IDS, (7, 1))):
+        wanted = model({"ids": rows})["y"].numpy()
+        for each in (loaded, fuseline.load(tmp_path / "model.fuseline")):
+            assert_same(each.run({"ids": rows})["y"], wanted)
+
+
 def test_state_keeps_its_dtype(tmp_path):
     module = tf.Module()
     module.h = tf.Variable(tf.zeros([1, 4], tf.float16))

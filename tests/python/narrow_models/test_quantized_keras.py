@@ -66,6 +66,27 @@ def test_dense_layers_give_the_same_bits(tmp_path):
             assert_same(loaded.run({"x": rows})["y"], model({"x": rows})["y"].numpy(), 0, 0)
 
 
+def test_shared_rows_and_large_batches(tmp_path):
+    user, item = keras.Input((3, 24), name="user"), keras.Input((40,), name="item")
+    taste = layers.Dense(64, "relu")(layers.Flatten()(layers.Dense(16, "relu")(user)))
+    x = layers.Dense(64)(item) + taste
+    x = layers.Dense(300, "relu")(layers.Concatenate()([x, taste]))
+    x = layers.Dense(300)(layers.Dense(300, "relu")(x)) + x
+    model = quantized(keras.Model({"user": user, "item": item}, {"y": layers.Dense(2)(x)}), "int8")
+    model.save(tmp_path / "model.keras")
+    shared = np.float32(rng.normal(size=(1, 3, 24)))
+    for count in (49, 2001):
+        items = np.float32(rng.normal(size=(count, 40)))
+        items[1::7] = 0
+        rows = {"user": np.repeat(shared, count, 0), "item": items}
+        wanted = model(rows)["y"].numpy()
+        for threads in (1, 2):
+            loaded = fuseline.load(tmp_path / "model.keras", threads=threads)
+            assert loaded.op_counts()["QuantizedDense"] == 7
+            assert_same(loaded.run(rows)["y"], wanted, 0, 0)
+            assert_same(loaded.run({"item": items}, context={"user": shared})["y"], wanted, 0, 0)
+
+
 def test_a_quantized_model_with_a_mixed_policy(tmp_path):
     stack = [layers.Dense(n, "tanh", dtype="mixed_bfloat16") for n in (16, 4)]
     model = quantized(keras.Sequential([keras.Input((8,), name="x"), *stack]), "int8")

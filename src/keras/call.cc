@@ -26,11 +26,7 @@ DType Call::dtype() const {
   return declared_dtype() == DType::kFloat64 ? DType::kFloat64 : DType::kFloat32;
 }
 
-std::optional<DType> Call::declared_dtype() const {
-  // It ends such names as "mixed_float16" and "int8_from_float32".
-  const std::string policy = layer_->policy();
-  return parse_dtype(std::string_view(policy).substr(policy.rfind('_') + 1));
-}
+std::optional<DType> Call::declared_dtype() const { return layer_->declared_dtype(); }
 
 Masked Call::input() const {
   const std::vector<Masked> all = inputs();

@@ -31,7 +31,6 @@ class Call : public Emitter {
   const Config& config() const;
   // What it computes in: float64 if its policy says so, and otherwise float32.
   DType dtype() const;
-  // Its `dtype` setting, or the compute dtype of that policy. Absent if that names none.
   std::optional<DType> declared_dtype() const;
 
   // The one tensor of the first argument. A `mask` keyword has become the inputs' masks.

@@ -173,6 +173,12 @@ void check_needed_layers(const Layer& layer, UnknownLayers& unknown) {
 
 std::string Layer::policy() const { return policy_name(config.get("dtype")); }
 
+std::optional<DType> Layer::declared_dtype() const {
+  // It ends such names as "mixed_float16" and "int8_from_float32".
+  const std::string name = policy();
+  return parse_dtype(std::string_view(name).substr(name.rfind('_') + 1));
+}
+
 bool Layer::holds_state() const {
   return config.flag("stateful") || std::ranges::any_of(inner, &Layer::holds_state);
 }

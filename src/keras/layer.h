@@ -22,6 +22,8 @@ struct Layer {
   bool has_branches() const { return class_name == "Merge" && !inner.empty(); }
   // The name of its dtype policy, or "".
   std::string policy() const;
+  // Its `dtype` setting, or the compute dtype of that policy. Absent if that names none.
+  std::optional<DType> declared_dtype() const;
   // Whether it or a layer in it has stateful=True.
   bool holds_state() const;
 

@@ -30,6 +30,19 @@ std::string scope_in(const Call& outer, const Layer& layer) {
   return outer.scope().empty() ? layer.name : outer.scope() + "/" + layer.name;
 }
 
+// The 16-bit dtype that Keras computes the layer in, if it does.
+std::optional<DType> narrow_dtype(const Layer& layer) {
+  const std::optional<DType> dtype = layer.declared_dtype();
+  return dtype == DType::kFloat16 || dtype == DType::kBFloat16 ? dtype : std::nullopt;
+}
+
+std::optional<DType> narrow_output_dtype(const Layer& layer) {
+  // An RNN casts what its cell gives, and the other wrappers pass it on.
+  if (!layer.inner.empty() && layer.class_name != "RNN")
+    return narrow_output_dtype(layer.inner.back());
+  return narrow_dtype(layer);
+}
+
 }  // namespace
 
 Datum as_argument(const Outputs& outputs) {
@@ -84,7 +97,7 @@ Outputs Tracer::run(Call& call) {
   });
 }
 
-void Tracer::prepare_arguments(Call& call) {
+void Tracer::prepare_arguments(Call& call) const {
   if (call.layer().is_operation) return;
   if (call.keywords().has("mask") && !call.arguments_.empty()) {
     std::vector<Value*> masks;
@@ -98,16 +111,22 @@ void Tracer::prepare_arguments(Call& call) {
   const std::optional<DType> declared = call.declared_dtype();
   if (call.layer().is_model() || (declared && !is_floating(*declared))) return;
   for (Datum& argument : call.arguments_) {
-    argument = map_tensors(argument, [&](Masked x) {
-      return is_floating(dtype_of(x.value)) ? Masked(call.cast(x.value, call.dtype()), x.mask) : x;
-    });
+    argument =
+        map_tensors(argument, [&](Masked x) { return Masked(autocast(call, x.value), x.mask); });
   }
+}
+
+Value* Tracer::autocast(const Call& call, Value* x) const {
+  if (!is_floating(dtype_of(x))) return x;
+  if (dtype_of(x) != call.dtype()) return call.cast(x, call.dtype());
+  const auto found = narrow_dtypes_.find(x);
+  const auto own = found != narrow_dtypes_.end() ? std::optional(found->second) : std::nullopt;
+  return own == narrow_dtype(call.layer()) ? x : call.op("Identity"_op, {x});
 }
 
 void Tracer::note_outputs(const Call& call, const Outputs& outputs) {
   FL_CHECK(!outputs.empty(), "expected it to have an output, but found none");
-  const std::optional<DType> declared = call.declared_dtype();
-  const bool is_narrow = declared == DType::kFloat16 || declared == DType::kBFloat16;
+  const std::optional<DType> narrow = narrow_output_dtype(call.layer());
   for (std::size_t i = 0; i < outputs.size() && !call.scope().empty(); ++i) {
     Value* value = outputs[i].value;
     const std::string name = fmt::format("{}:{}", call.scope(), i);
@@ -115,9 +134,9 @@ void Tracer::note_outputs(const Call& call, const Outputs& outputs) {
     if (value->name().empty()) value->set_name(name);
     Value* mask = outputs[i].mask;
     if (mask != nullptr && mask->name().empty()) mask->set_name(call.scope() + "/mask:0");
-    if (!call.layer().inner.empty()) continue;
+    if (call.layer().is_model()) continue;
     narrow_dtypes_.erase(value);
-    if (is_narrow && is_floating(dtype_of(value))) narrow_dtypes_.emplace(value, *declared);
+    if (narrow && is_floating(dtype_of(value))) narrow_dtypes_.emplace(value, *narrow);
   }
 }
 

@@ -27,6 +27,9 @@ class Tracer {
   // For a cell, whose ops the layer around it adds.
   Call call_of_cell(const Call& outer, Layer& cell);
 
+  // An input as the layer sees it. That is another value wherever Keras casts it, even if both are
+  // computed in float32 here, so that what the layer does to its mask leaves other readers alone.
+  Value* autocast(const Call& call, Value* x) const;
   // For all the layers that are called later and read this value.
   void remove_mask(const Value* value) { unmasked_.insert(value); }
   Masked with_current_mask(Masked x) const { return unmasked_.contains(x.value) ? x.value : x; }
@@ -44,7 +47,7 @@ class Tracer {
 
  private:
   Outputs run(Call& call);
-  static void prepare_arguments(Call& call);
+  void prepare_arguments(Call& call) const;
   void note_outputs(const Call& call, const Outputs& outputs);
   void note_unread(const Call& call, const Config& settings);
 

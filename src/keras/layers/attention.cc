@@ -254,10 +254,12 @@ Outputs multi_head_attention(const Call& call) {
       attend_with_heads(call, {count, count, key_size, config.size("value_dim", key_size),
                                config.integers("output_shape"), config.integers("attention_axes")});
   if (call.release().at_least(3, 8)) {
-    // It takes the masks off the very tensors that it was given, so a residual sum has none.
+    // It takes the masks off the very tensors that it was given, so a residual sum has none. One
+    // of another dtype keeps its mask, since the layer gets a copy.
     for (const Datum* input :
          {&call.argument(0, "query"), &call.argument(1, "value"), &call.argument(2, "key")}) {
-      if (input->is_tensor()) call.tracer().remove_mask(input->tensor().value);
+      if (input->is_tensor())
+        call.tracer().remove_mask(call.tracer().autocast(call, input->tensor().value));
     }
   }
   return outputs;

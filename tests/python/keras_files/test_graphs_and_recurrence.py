@@ -132,6 +132,38 @@ def test_policies_decide_the_dtypes_of_outputs(tmp_path):
     assert_same(found["output_1"], model(batch)[1].numpy(), atol=5e-3)
 
 
+def test_a_cast_between_layers_makes_another_tensor(tmp_path):
+    layers, half = keras.layers, "mixed_float16"
+    ids = keras.Input((4,), dtype="int32", name="ids")
+
+    def embedded(policy):
+        layer = layers.Embedding(9, 4, mask_zero=True, dtype=policy)
+        rows = layer(ids)
+        layer.embeddings.assign(floats(9, 4))
+        return rows
+
+    def pooled_residual(x, policy, by_keyword=False):
+        heads = layers.MultiHeadAttention(1, 2, dtype=policy)
+        attended = heads(query=x, value=x) if by_keyword else heads(x, x)
+        return layers.GlobalAveragePooling1D()(layers.Add()([x, attended]))
+
+    narrow, plain = embedded(half), layers.Embedding(9, 4)(ids)
+    outputs = {
+        "same": pooled_residual(embedded(half), half),
+        "narrowed": pooled_residual(embedded("float32"), half),
+        "by_keyword": pooled_residual(embedded("float32"), half, by_keyword=True),
+        "widened": pooled_residual(embedded(half), "float32"),
+        "both_ways": layers.Bidirectional(layers.SimpleRNN(2, dtype=half), dtype=half)(plain),
+        "distributed": layers.TimeDistributed(layers.Conv1D(2, 1, dtype=half), dtype=half)(
+            layers.Reshape((4, 2, 2))(plain)
+        ),
+        "narrow": narrow,
+        "passed_on": layers.Activation("linear", dtype="float32")(narrow),
+    }
+    batch = {"ids": np.int32([[3, 7, 1, 4], [5, 2, 0, 0], [8, 0, 0, 0]])}
+    check(keras.Model({"ids": ids}, outputs), [batch], tmp_path, ["keras"], atol=2e-2)
+
+
 def test_only_what_the_outputs_need_counts(tmp_path):
     x = tf_keras.Input((2,), name="x")
     hidden = tf_keras.layers.Dense(3, name="hidden")(x)

@@ -10,7 +10,7 @@ namespace {
 namespace fl = fuseline;
 using Tensors = std::vector<fl::Tensor>;
 
-Tensors mish(const Tensors& x) { return {x[0] * fl::tanh(fl::softplus(x[0]))}; }
+Tensors mish(const Tensors& x) { return {x[0] * fl::tanh(fl::math::softplus(x[0]))}; }
 
 fl::Kernel mish_kernel() {
   return {.infer =

@@ -37,6 +37,7 @@ fuseline_error* hand_over(Handle** handle, const Make& make) noexcept {
   return guarded([&] {
     FL_CHECK(handle != nullptr, "the last argument, for the result, is NULL");
     *handle = nullptr;
+    // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): guarded() handles it.
     *handle = new Handle(make());
   });
 }

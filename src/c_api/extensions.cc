@@ -44,7 +44,7 @@ Tensor attribute_tensor(const Value& attribute) {
   }
   std::optional<DType> dtype;
   if (items.empty() || items[0].is<std::int64_t>()) dtype = DType::kInt64;
-  return convert_to_tensor(list != nullptr ? Value(std::move(items)) : items[0], dtype);
+  return convert_to_tensor(list != nullptr ? Value(items) : items[0], dtype);
 }
 
 Kernel kernel_of(fuseline_kernel_function shape, fuseline_kernel_function compute,

@@ -32,7 +32,8 @@ void internal::close_fork_gate() {
 }
 
 void internal::open_fork_gate() {
-  if (own_closings > 0 && --own_closings == 0) fork_gate.unlock();
+  if (own_closings == 0) return;
+  if (--own_closings == 0) fork_gate.unlock();
 }
 
 ForkBarrier::ForkBarrier() {

@@ -1,6 +1,7 @@
 #include "keras/quantization.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "core/check.h"
 #include "core/messages.h"
@@ -108,9 +109,9 @@ Value* times_kernel(const Call& call, const std::string& equation, Value* x, std
 
   // The scales go where their axes are in the result.
   ops::Labels rows = of_x;
-  for (auto axis = summed.rbegin(); axis != summed.rend(); ++axis) {
-    scales = call.squeeze(scales, *axis);
-    rows.erase(rows.begin() + *axis);
+  for (const std::int64_t axis : std::views::reverse(summed)) {
+    scales = call.squeeze(scales, axis);
+    rows.erase(rows.begin() + axis);
   }
   Ints order;
   Ints missing;

@@ -24,7 +24,7 @@ fault_of = runpy.run_path(str(Path(__file__).parents[2] / "tools/check_layers.py
         ("serving/a.cc", "base/file.h", "import/saved_program.h"),
         ("diagnostics/a.cc", "fuseline/model.h", "graph/graph.h"),
         ("bindings/a.cc", "eager/api.h", "ops/registry.h"),
-        ("serving/a.cc", "grpcpp/server.h", "fuseline/value.h"),
+        ("serving/a.cc", "grpcpp/server.h", "fuseline/math.h"),
         ("bindings/a.cc", "nanobind/nanobind.h", "grpc/grpc.h"),
         ("fuseline/value.h", "fuseline/tensor.h", "core/check.h"),
         ("fuseline/tensor.h", "string_view", "fmt/core.h"),

@@ -5,7 +5,7 @@
 #include "ops/strings/text.h"
 #include "ops/text/characters.h"
 #include "ops/text/double_array.h"
-#include "ops/text/flat_table.h"
+#include "ops/text/flatbuffer_table.h"
 
 namespace fuseline::ops {
 namespace {
@@ -39,7 +39,7 @@ class Replacements {
   static constexpr std::uint32_t kChangesBit = 1U << 30;
   static constexpr std::uint32_t kSizes = 64;
 
-  FlatTable model_;
+  FlatbufferTable model_;
   DoubleArray trie_;
   std::uint32_t entry_of_nul_;
   std::string_view pool_;

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "ops/text/double_array.h"
-#include "ops/text/flat_table.h"
+#include "ops/text/flatbuffer_table.h"
 #include "ops/text/token_rows.h"
 
 // WordPiece in linear time (Song et al., "Fast WordPiece Tokenization", 2021), over the automaton
@@ -22,7 +22,7 @@ struct WordpieceModel {
 
   explicit WordpieceModel(const Tensor& bytes);
 
-  FlatTable table;
+  FlatbufferTable table;
   DoubleArray trie;
   std::span<const Failure> failures;
   // A piece is a flag for a suffix, 22 bits of id, and 8 bits of size - 1.

@@ -143,8 +143,10 @@ class Server:
         return pages * os.sysconf("SC_PAGE_SIZE")
 
     def peak_bytes(self):
+        """The most memory that it has held, without the program's own code."""
         status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(status.partition("VmHWM:")[2].split()[0]) * 1024
+        peak, code = (int(status.partition(key)[2].split()[0]) for key in ("VmHWM:", "RssFile:"))
+        return (peak - code) * 1024
 
     def rest(self, path, body=None, headers=None):
         """The status and the reply, parsed if it is JSON. With a body, it is a POST."""

@@ -50,7 +50,7 @@ def limited(serve, base):
 
     yield start
     wait_until(lambda: ask(servers[0], "ramp", 1_000_000)[0] == 200)
-    assert servers[0].peak_bytes() < 1.25 * LIMIT  # The program's own code comes on top.
+    assert servers[0].peak_bytes() < 1.08 * LIMIT
 
 
 def ask(server, signature, n):

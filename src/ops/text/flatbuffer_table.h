@@ -13,9 +13,9 @@ namespace fuseline::ops {
 
 // The root table of a flatbuffer in a uint8 tensor. Fields go by their order in the schema, and
 // each is verified as it is read, so a call pays nothing for the size of the buffer.
-class FlatTable {
+class FlatbufferTable {
  public:
-  FlatTable(const Tensor& bytes, std::string_view role)
+  FlatbufferTable(const Tensor& bytes, std::string_view role)
       : role_(role), bytes_(aligned(bytes, role)), verifier_(start(), bytes_.byte_size()) {
     const flatbuffers::uoffset_t root = verifier_.VerifyOffset(0);
     expect(root != 0 && verifier_.VerifyTableStart(start() + root));

@@ -11,6 +11,7 @@
 #include <filesystem>
 #include <optional>
 #include <system_error>
+#include <tuple>
 #include <utility>
 
 #include "base/file.h"
@@ -61,6 +62,13 @@ int open_nameless(const std::string& folder) {
   return -1;
 }
 
+// Whoever could read the old file can read the new one, as far as this process may see to that.
+void copy_access(const struct stat& old, int descriptor) {
+  std::ignore = fchown(descriptor, static_cast<uid_t>(-1), old.st_gid);
+  std::ignore = fchown(descriptor, old.st_uid, old.st_gid);
+  fchmod(descriptor, old.st_mode);
+}
+
 // So that a new name outlasts a loss of power. Not every file system can, and the file is in place.
 void sync_folder(const std::string& folder) {
   const int descriptor = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -92,7 +100,7 @@ OutputFile::OutputFile(const std::string& path) : name_(path) {
       part_ = part_of(target);
       descriptor_ = open(part_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, kNewFileMode);
     }
-    if (descriptor_ >= 0 && exists) fchmod(descriptor_, old.st_mode);
+    if (descriptor_ >= 0 && exists) copy_access(old, descriptor_);
   }
   expect(descriptor_ >= 0);
 }

@@ -71,6 +71,13 @@ stored::StoredProgram* Compiler::compiled_file() const {
   return dynamic_cast<stored::StoredProgram*>(program_.get());
 }
 
+MappedFiles Compiler::mapped_files() const {
+  if (const auto* composed = dynamic_cast<const ComposedProgram*>(program_.get()))
+    return composed->mapped_files();
+  const auto file = std::dynamic_pointer_cast<stored::StoredProgram>(program_);
+  return file != nullptr && file->is_mapped() ? MappedFiles{file} : MappedFiles();
+}
+
 SelectedGraph Compiler::graph_for(const Selection& selection) {
   // To narrow a compiled file's tables again would only read those that have stayed wide.
   stored::StoredProgram* file = compiled_file();

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "compiler/checked_limits.h"
+#include "compiler/composed_program.h"
 #include "fuseline/model.h"
 #include "graph/extensions.h"
 #include "graph/program.h"
@@ -27,6 +28,8 @@ class Compiler : public std::enable_shared_from_this<Compiler> {
   bool traces_extensions() const { return traces_extensions_; }
   // Null unless the program is one.
   stored::StoredProgram* compiled_file() const;
+  // Those in which the program's constants may lie.
+  MappedFiles mapped_files() const;
   // Of the graphs that these options give.
   std::string cache_key() const {
     return stored::cache_key(disabled_passes_, precisions_, extensions_);

@@ -74,6 +74,14 @@ bool has_kernels(const ir::Graph& graph) {
                              [](const ir::Node* node) { return node->is("Kernel"_op); });
 }
 
+// A slip such as save("model.h5") would destroy a model that no compiled file can give back.
+void expect_replaceable(const std::string& path) {
+  if (!is_file(path) || stored::is_model_file(path) || File(path).size() == 0) return;
+  fail(ErrorCode::kFailedPrecondition,
+       "{}: it is not a compiled file, so it is not replaced; choose a name that ends in {}", path,
+       stored::kFileEnding);
+}
+
 class Saver {
  public:
   explicit Saver(const Model::Compiled::Parts& own)
@@ -145,11 +153,11 @@ class Saver {
 
 void Model::save(const std::string& path) const {
   const Compiled::Parts& own = compiled().parts();
+  expect_replaceable(path);
   OutputFile file(path);
   stored::FileWriter writer = within_load_memory(own.compiler->limits(), [&] {
     const ForkBarrier barrier;
-    // Damage in a mapped file must not get new checksums.
-    if (stored::StoredProgram* source = own.compiler->compiled_file()) source->check_all();
+    for (const auto& mapped : own.compiler->mapped_files()) mapped->check_all();
     return Saver(own).collect();
   });
   std::move(writer).write(file);

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/tensor_proto.h"
+#include "core/block_cache.h"
+#include "core/blocks.h"
 #include "graph/evaluator.h"
 #include "import/emitter.h"
 #include "import/files/assets.h"
@@ -33,6 +35,11 @@ class Nesting {
  private:
   int& depth_;
 };
+
+bool is_worth_forgetting(const SavedNode& node) {
+  constexpr std::size_t kLeastBytes = 64 << 10;
+  return node.role == Role::kConstant && node.message.size() >= kLeastBytes;
+}
 
 bool initializes_table(const SavedNode& node) {
   return node.op.starts_with("InitializeTable") || node.op.starts_with("LookupTableImport");
@@ -102,12 +109,14 @@ ops::Attrs Resources::attrs(const SavedNode& node) const {
 }
 
 Tensor Resources::constant(const SavedNode& node) {
+  if (is_worth_forgetting(node) && depth_ == 0) constants_in_graphs_.insert(&node);
   if (const auto found = large_constants_.find(&node); found != large_constants_.end()) {
     return found->second->get();
   }
+  if (has_forgotten_constants_ && is_worth_forgetting(node)) expect_open_files();
   try {
     Tensor value = take_tensor(node.value_message(), file_);
-    if (value.byte_size() < kSmallestSharedConstant) return value;
+    if (value.byte_size() < kSmallestSharedConstant && !is_worth_forgetting(node)) return value;
     return (large_constants_[&node] = weights_.keep(std::move(value)))->get();
   } catch (const Error& error) {
     rethrow_at(error, fmt::format("{} ({})", node.name, node.op));
@@ -190,6 +199,18 @@ bool Resources::needs_files(const Step& step) const {
 void Resources::close_files() {
   files_closed_ = true;
   checkpoint_.reset();
+}
+
+void Resources::forget_unused_constants() {
+  has_forgotten_constants_ = true;
+  std::erase_if(large_constants_, [&](const auto& known) {
+    return is_worth_forgetting(*known.first) && !constants_in_graphs_.contains(known.first);
+  });
+  for (const SavedNode& node : saved_graph_.main().nodes) {
+    if (is_worth_forgetting(node)) file_.discard(node.value_message());
+  }
+  BlockCache::clear();
+  trim_heap();
 }
 
 void Resources::expect_open_files() const {

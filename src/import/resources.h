@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "import/files/checkpoint.h"
@@ -52,6 +53,9 @@ class Resources {
   bool needs_files(const Step& step) const;
   // From now on, only what has been read is there.
   void close_files();
+  // For when only the same graphs will be imported again. Frees the large constants that they
+  // lack, such as the keys of a table, and the file's own copy of the others.
+  void forget_unused_constants();
 
  private:
   using Stored = std::shared_ptr<ops::StoredConstant>;
@@ -87,12 +91,14 @@ class Resources {
   std::unique_ptr<Setup> setup_;
   std::optional<Checkpoint> checkpoint_;
   std::unordered_map<const SavedNode*, Stored> large_constants_;
+  std::unordered_set<const SavedNode*> constants_in_graphs_;  // And not only in their set-up.
   std::unordered_map<std::string, Stored> variables_;
   std::unordered_map<std::string, Tensor> tables_;
   // What signatures read from files by themselves, and not through a variable or table.
   std::unordered_map<std::string, Tensor> read_directly_;
   int depth_ = 0;
   bool files_closed_ = false;
+  bool has_forgotten_constants_ = false;
 };
 
 }  // namespace fuseline::importer

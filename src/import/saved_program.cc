@@ -238,6 +238,7 @@ void SavedProgram::close_files() {
   }
   has_traced_all_ = true;
   resources_.close_files();
+  if (signatures().empty()) resources_.forget_unused_constants();
 }
 
 }  // namespace

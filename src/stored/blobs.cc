@@ -1,10 +1,13 @@
 #include "stored/blobs.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <array>
 
 #include "base/crc32c.h"
 #include "core/interruption.h"
+#include "core/machine_limits.h"
 #include "core/tensor_values.h"
 #include "stored/header.h"
 #include "stored/message.h"
@@ -183,7 +186,16 @@ void Blobs::read(const File& file, std::int64_t kept, ops::WeightStore& store) {
   blobs_.resize(std::min(kept, count()));
 }
 
-void Blobs::map(const File& file) { mapping_ = file.map(); }
+void Blobs::map(const File& file) {
+  mapping_ = file.map();
+  mapped_bytes_ = file.size();
+  // The system reads megabytes around each row, which pays only if they can stay in memory.
+  if (mapped_bytes_ > usable_memory()) advise(MADV_RANDOM);
+}
+
+void Blobs::advise(int advice) const {
+  madvise(std::const_pointer_cast<std::byte>(mapping_).get(), mapped_bytes_, advice);
+}
 
 void Blobs::check_mapped(Blob& blob) const {
   if (blob.is_checked) return;
@@ -194,6 +206,7 @@ void Blobs::check_mapped(Blob& blob) const {
 }
 
 void Blobs::check_all() {
+  if (is_mapped()) advise(MADV_NORMAL);
   for (Blob& blob : blobs_) check_mapped(blob);
 }
 

@@ -69,6 +69,7 @@ class Blobs {
   Tensor elements(std::int64_t number);
   // Checked, however large. They last as long as this does.
   std::string_view bytes(std::int64_t number);
+  // For a save, which goes on to read them all in order.
   void check_all();
 
  private:
@@ -89,9 +90,11 @@ class Blobs {
 
   static void read_and_check(const File& file, Blob& blob, std::byte* destination);
   void check_mapped(Blob& blob) const;
+  void advise(int advice) const;
 
   std::vector<Blob> blobs_;
   std::shared_ptr<const std::byte> mapping_;
+  std::uint64_t mapped_bytes_ = 0;
 };
 
 }  // namespace fuseline::stored

@@ -196,9 +196,11 @@ class BodyReader {
                  "it has a node of {} with {} regions", op_name, bodies.size());
     ir::Regions regions;
     for (const std::string_view body : bodies) regions.push_back(decode_region(body, depth + 1));
-    ir::Node& node = graph_.insert(region.yield(), op, operands_in(message, NodeField::kOperands),
-                                   attrs_in(message), field_bytes(message, NodeField::kName),
-                                   std::move(regions));
+    const ir::Attrs attrs = attrs_in(message);
+    ir::Node& node =
+        graph_.insert(region.yield(), op, operands_in(message, NodeField::kOperands), attrs,
+                      field_bytes(message, NodeField::kName), std::move(regions));
+    if (part_ == Part::kPortable) expect_stored_attributes(node, attrs);
 
     count(std::max(node.output_count(), 1));
     const std::vector<std::string_view> names = repeated_bytes(message, NodeField::kOutputs);

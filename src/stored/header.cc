@@ -17,18 +17,22 @@ namespace {
 constexpr std::array<char, 8> kMagic{'\x89', 'F', 'U', 'S', 'E', '\r', '\n', '\x1A'};
 constexpr std::uint32_t kFormat = 1;
 
+// The same in every format, so that any release can tell a later file from a damaged one.
 struct Header {
   std::array<char, 8> magic{};
   std::uint32_t format = 0;
-  std::uint32_t checksum = 0;  // Of all from here to the first blob.
+  std::uint32_t checksum = 0;  // Of all before the first blob, with zeros here.
   std::uint64_t directory_bytes = 0;
 };
 static_assert(sizeof(Header) == 24);
 
-std::uint32_t checksum_of(const Header& header, std::string_view padded_directory) {
-  const std::string_view size(reinterpret_cast<const char*>(&header.directory_bytes),
-                              sizeof header.directory_bytes);
-  return crc32c(padded_directory, crc32c(size));
+std::string_view bytes_of(const Header& header) {
+  return {reinterpret_cast<const char*>(&header), sizeof header};
+}
+
+std::uint32_t checksum_of(Header header, std::string_view padded_directory) {
+  header.checksum = 0;
+  return crc32c(padded_directory, crc32c(bytes_of(header)));
 }
 
 // Zeros where the file ends before it does.
@@ -67,7 +71,7 @@ std::string with_header(std::string_view directory) {
   std::string padded(directory);
   padded.append(padding_after(sizeof header + directory.size()), '\0');
   header.checksum = checksum_of(header, padded);
-  return std::string(reinterpret_cast<const char*>(&header), sizeof header) + padded;
+  return std::string(bytes_of(header)) + padded;
 }
 
 Directory read_directory(const File& file) {
@@ -76,13 +80,6 @@ Directory read_directory(const File& file) {
     fail(ErrorCode::kDataLoss, "damaged, or not a compiled model: it does not start like one");
   }
   file.expect_range(0, sizeof header);
-  if (header.format == 0) fail(ErrorCode::kDataLoss, "damaged: there is no format 0");
-  if (header.format > kFormat) {
-    fail(ErrorCode::kUnimplemented,
-         "it is in format {}, and this release of Fuseline reads up to format {}; upgrade "
-         "Fuseline, or compile the model with this release",
-         header.format, kFormat);
-  }
   const std::uint64_t size = header.directory_bytes;
   file.expect_range(sizeof header, size);
   const std::uint64_t padded_size = size + padding_after(sizeof header + size);
@@ -91,7 +88,14 @@ Directory read_directory(const File& file) {
   std::string padded(padded_size, '\0');
   file.read(sizeof header, padded.size(), padded.data());
   if (checksum_of(header, padded) != header.checksum) {
-    fail(ErrorCode::kDataLoss, "damaged: its directory does not match its checksum");
+    fail(ErrorCode::kDataLoss, "damaged: its header and directory do not match their checksum");
+  }
+  if (header.format == 0) fail(ErrorCode::kDataLoss, "damaged: there is no format 0");
+  if (header.format > kFormat) {
+    fail(ErrorCode::kUnimplemented,
+         "it is in format {}, and this release of Fuseline reads up to format {}; upgrade "
+         "Fuseline, or compile the model with this release",
+         header.format, kFormat);
   }
   padded.resize(size);
   return {std::move(padded), sizeof header + padded_size};

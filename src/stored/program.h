@@ -48,6 +48,7 @@ class StoredProgram final : public Program {
   std::optional<FusedGraph> cached_graph(const Selection& selection, std::string_view key);
   // Those of the selection's signature, if the cache has them under this key. Likewise safe.
   std::vector<ops::ReadyWeights> cached_weights(const Selection& selection, std::string_view key);
+  bool is_mapped() const { return blobs_.is_mapped(); }
   // Checks what a mapped load has left unchecked.
   void check_all();
 

@@ -54,6 +54,16 @@ const OwnOp* find_own_op(std::string_view name) {
   return found != std::end(kOwnOps) ? found : nullptr;
 }
 
+bool may_store(const OwnOp* own, std::string_view attribute) {
+  return own != nullptr ? lists(own->attributes, attribute)
+                        : !lists(kAttributesOfPasses, attribute);
+}
+
+[[noreturn]] void refuse_unknown(std::string_view what) {
+  fail(ErrorCode::kUnimplemented,
+       "{} is not supported; a later release of Fuseline may have written this file", what);
+}
+
 }  // namespace
 
 ir::Attrs attributes_to_store(const ir::Node& node) {
@@ -63,8 +73,7 @@ ir::Attrs attributes_to_store(const ir::Node& node) {
   }
   ir::Attrs stored;
   for (const ir::Attrs::Entry& attribute : node.attrs().entries()) {
-    if (own != nullptr ? lists(own->attributes, attribute.name)
-                       : !lists(kAttributesOfPasses, attribute.name)) {
+    if (may_store(own, attribute.name)) {
       stored.set(attribute.name, attribute.value);
     } else if (!attribute.is_default) {
       fail(ErrorCode::kUnimplemented, "{}: a compiled file cannot hold the attribute '{}'",
@@ -77,11 +86,17 @@ ir::Attrs attributes_to_store(const ir::Node& node) {
 ops::OpId stored_op(std::string_view name) {
   const ops::OpSpec* spec = ops::find_op(name);
   if (spec == nullptr || (spec->traits.internal && find_own_op(name) == nullptr)) {
-    fail(ErrorCode::kUnimplemented,
-         "the op {} is not supported; a later release of Fuseline may have written this file",
-         name);
+    refuse_unknown(fmt::format("the op {}", name));
   }
   return spec->id;
+}
+
+void expect_stored_attributes(const ir::Node& node, const ir::Attrs& given) {
+  const OwnOp* own = find_own_op(node.op_name());
+  for (const ir::Attrs::Entry& attribute : given.entries()) {
+    if (node.attrs().find(attribute.name) == nullptr || !may_store(own, attribute.name))
+      refuse_unknown(fmt::format("the attribute '{}' of {}", attribute.name, node.op_name()));
+  }
 }
 
 }  // namespace fuseline::stored

@@ -12,5 +12,8 @@ namespace fuseline::stored {
 ir::Attrs attributes_to_store(const ir::Node& node);
 // For a name in a file. Throws kUnimplemented.
 ops::OpId stored_op(std::string_view name);
+// Throws kUnimplemented if a file gave the node an attribute that would not have been stored. To
+// ignore one could give a wrong answer.
+void expect_stored_attributes(const ir::Node& node, const ir::Attrs& given);
 
 }  // namespace fuseline::stored

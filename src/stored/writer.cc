@@ -27,7 +27,8 @@ std::string_view without_path(std::string_view message) {
 
 }  // namespace
 
-FileWriter::FileWriter(ops::Precisions precisions, std::span<const StateVariable> variables) {
+FileWriter::FileWriter(ops::Precisions precisions, std::span<const StateVariable> variables)
+    : narrows_tables_(precisions.tables != Precision::kExact) {
   for (const StateVariable& variable : variables) {
     directory_.item(DirectoryField::kVariables, encode_variable(variable, tensors_));
   }
@@ -43,9 +44,11 @@ void FileWriter::add_signature(const Signature& signature, bool has_tensors, boo
 }
 
 void FileWriter::add_graph(const Selection& selection, const SelectedGraph& selected) {
-  has_narrow_tables_ |=
-      std::ranges::any_of(selected.graph->root().all_nodes(),
-                          [](const ir::Node* node) { return node->is("Widen"_op); });
+  // In an exact file, such a table is that of an inlined model, and stays as it is at any load.
+  has_narrow_tables_ |= narrows_tables_ && std::ranges::any_of(selected.graph->root().all_nodes(),
+                                                               [](const ir::Node* node) {
+                                                                 return node->is("Widen"_op);
+                                                               });
   Message record = graph_record(selection);
   record.item(GraphField::kSignature, encode_signature(selected.signature, tensors_));
   record.bytes(GraphField::kState, encode_state(selected.state, tensors_));

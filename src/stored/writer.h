@@ -37,6 +37,7 @@ class FileWriter {
   Message directory_;
   std::vector<Message> entries_;
   std::int64_t default_entry_ = 0;
+  bool narrows_tables_;
   bool has_narrow_tables_ = false;
   Message cache_;
 };

@@ -12,7 +12,8 @@ if(NOT TARGET fuseline_serving)
   list(FILTER targets EXCLUDE REGEX "/rest.cc$")
 endif()
 
-add_executable(fuzz_replay replay.cc seeded_ops.cc ${helpers} ${ops_helpers} ${targets})
+add_executable(fuzz_replay replay.cc seeded_ops.cc stored_ops.cc ${helpers} ${ops_helpers}
+                           ${targets})
 set_target_properties(fuzz_replay PROPERTIES UNITY_BUILD ${FUSELINE_UNITY_BUILD}
                                              UNITY_BUILD_BATCH_SIZE 0)
 target_compile_options(fuzz_replay PRIVATE -O0)

@@ -3,20 +3,22 @@
 #include <algorithm>
 #include <set>
 
+#include "compiler/composed_program.h"
 #include "core/default_signature.h"
 #include "core/traced_value.h"
 #include "eager/trace/sizes.h"
 #include "eager/trace/trace.h"
 #include "graph/copy.h"
-#include "graph/program.h"
 
 namespace fuseline::eager {
 namespace {
 
-class TracedProgram final : public Program {
+class TracedProgram final : public ComposedProgram {
  public:
-  TracedProgram(std::unique_ptr<const ir::Graph> graph, Signature signature)
-      : graph_(std::move(graph)), signatures_{std::move(signature)} {}
+  TracedProgram(std::unique_ptr<const ir::Graph> graph, Signature signature, MappedFiles files)
+      : ComposedProgram(std::move(files)),
+        graph_(std::move(graph)),
+        signatures_{std::move(signature)} {}
 
   const std::vector<Signature>& signatures() const override { return signatures_; }
   bool has_tensors_of(const Signature& /*signature*/) const override { return true; }
@@ -79,12 +81,14 @@ std::shared_ptr<Program> trace_program(const std::vector<Port>& inputs,
     }
     types.push_back(ir::Type::declared(input.dtype, input.shape));
   }
+  MappedFiles files;
   std::unique_ptr<ir::Graph> graph = trace_graph(types, [&](const Tensors& arguments) {
     for (std::size_t i = 0; i < arguments.size(); ++i) {
       Trace::current().value_of(arguments[i])->set_name(signature.inputs[i].tensor_name);
     }
     PortValues results = body(arguments);
     add_ports(results.ports, signature.outputs, signature.composite_outputs);
+    files = Trace::current().mapped_files();
     return std::move(results.tensors);
   });
   for (std::size_t i = 0; i < signature.outputs.size(); ++i) {
@@ -92,7 +96,7 @@ std::shared_ptr<Program> trace_program(const std::vector<Port>& inputs,
     signature.outputs[i].dtype = type.dtype;
     signature.outputs[i].shape = type.partial_shape();
   }
-  return std::make_shared<TracedProgram>(std::move(graph), std::move(signature));
+  return std::make_shared<TracedProgram>(std::move(graph), std::move(signature), std::move(files));
 }
 
 Tensors call_in_order(const Model& model, Tensors arguments) {

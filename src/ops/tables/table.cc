@@ -27,7 +27,8 @@ using TableKeyTypes = TypeList<std::string_view, std::int64_t, std::int32_t>;
 constexpr std::int64_t kKeysAtOnce = 64;
 // The keys of a smaller table are likely in cache, and fetching them ahead would be wasted.
 constexpr std::int64_t kMostCachedKeys = 1 << 13;
-// Room behind a table's vectors for the defaults that it is read with. Most have one.
+// Room behind a table's vectors for the defaults that it is read with. Most have one. Compiled
+// files hold up to 4, so it cannot be less.
 constexpr std::int64_t kSpareRows = 4;
 
 std::size_t text_bytes(const Tensor& tensor) {

@@ -96,14 +96,15 @@ class Layout:
             layout.offsets.append(start)
         return layout
 
-    def write(self, path):
+    def write(self, path, version=1):
         """With the right sizes and checksums, whatever else has been changed."""
         for record, blob in zip(self.directory.blobs, self.blobs, strict=False):
             record.count = len(blob) // _width(record)
             record.checksum = crc32c(_padded(blob))
         directory = self.directory.SerializeToString()
-        checked = struct.pack("<Q", len(directory)) + _padded(directory, HEADER.size)
-        start = MAGIC + struct.pack("<II", 1, crc32c(checked)) + checked
+        padded = _padded(directory, HEADER.size)
+        checksum = crc32c(HEADER.pack(MAGIC, version, 0, len(directory)) + padded)
+        start = HEADER.pack(MAGIC, version, checksum, len(directory)) + padded
         Path(path).write_bytes(start + b"".join(map(_padded, self.blobs)))
         return path
 

@@ -7,7 +7,7 @@ import fuseline
 import numpy as np
 import pytest
 import tensorflow as tf
-from compiled.golden import FILES, build_extension, calls_and_answers
+from compiled.golden import FILES, FOLDER, build_extension, calls_and_answers
 from compiled.layout import ROOT, SPECIFICATION, Layout, nodes_of
 from compiled.models import answers
 from compiled.test_round_trip import assert_same_answers
@@ -81,14 +81,19 @@ def test_the_files_have_each_field_and_each_op_of_ours():
 
 
 def test_what_tensorflows_ops_have_of_ours_is_specified(compiled):
+    lines = (FOLDER / "ops.txt").read_text().splitlines()
+    listed = {op: set(names) for op, *names in map(str.split, lines) if op != "#"}
+    added = set()
+    for op, names in listed.items():
+        if definition := op_def_registry.get(op):
+            added |= names - {attribute.name for attribute in definition.attr}
+    assert added and all(f"`{name}`" in SPECIFICATION.read_text() for name in added), added
+
     layout = Layout.read(compiled)
     fresh = [layout.body(graph) for graph in layout.graphs() if not graph.error_code]
-    added = set()
     for node in (node for body in [*fresh, *bodies()] for node in nodes_of(body.root)):
-        if definition := op_def_registry.get(node.op.decode()):
-            own = {attribute.name.decode() for attribute in node.attributes}
-            added |= own - {attribute.name for attribute in definition.attr}
-    assert added and all(f"`{name}`" in SPECIFICATION.read_text() for name in added), added
+        held = {attribute.name.decode() for attribute in node.attributes}
+        assert held <= listed.get(node.op.decode(), held), node.op
 
 
 def search(layout, table, key):

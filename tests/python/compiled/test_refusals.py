@@ -12,7 +12,7 @@ def test_every_byte_is_checked(compiled, tmp_path):
     whole, path = compiled.read_bytes(), tmp_path / "model.fuseline"
     layout = Layout.read(compiled)
     paddings = [offset - 1 for offset in [*layout.offsets, len(whole)]]
-    for position in [*range(8), *range(12, 24), *paddings, *range(24, len(whole), 401)]:
+    for position in [*range(24), *paddings, *range(24, len(whole), 401)]:
         damaged = bytearray(whole)
         damaged[position] ^= 1 << position % 8
         path.write_bytes(damaged)
@@ -27,13 +27,13 @@ def test_files_of_the_wrong_size_kind_or_format(compiled, tmp_path, mmap):
     cases += [
         (whole + b"\0", f"expected {len(whole)} bytes, but the file has {len(whole) + 1}"),
         (whole.replace(b"\r\n", b"\n"), "not a compiled model"),
-        (whole[:8] + b"\0" + whole[9:], "no format 0"),
+        (Layout.read(compiled).write(path, version=0).read_bytes(), "no format 0"),
     ]
     for contents, cause in cases:
         path.write_bytes(contents)
         with pytest.raises(errors.DataLossError, match=rf"model\.fuseline: .*{cause}"):
             fuseline.load(path, mmap=mmap)
-    path.write_bytes(whole[:8] + b"\2" + whole[9:])
+    Layout.read(compiled).write(path, version=2)
     with pytest.raises(errors.UnimplementedError, match=r"format 2, .* up to format 1; upgrade"):
         fuseline.load(path, mmap=mmap)
 
@@ -44,8 +44,15 @@ def test_damage_that_a_mapped_load_has_not_seen_is_never_saved(compiled, tmp_pat
     layout.blobs.append(bytes(1 << 17))
     path = layout.write(tmp_path / "model.fuseline")
     path.write_bytes(path.read_bytes()[:-1] + b"\1")
-    with pytest.raises(errors.DataLossError, match="do not match their checksum"):
-        fuseline.load(path, mmap=True).save(tmp_path / "again.fuseline")
+    mapped = fuseline.load(path, mmap=True, signature="names")
+
+    def around(model):
+        specs = [fuseline.TensorSpec([None], mapped.inputs["ids"].dtype)]
+        return fuseline.function(lambda ids: model.run({"ids": ids}), specs).model
+
+    for model in mapped, around(mapped), around(around(mapped)):
+        with pytest.raises(errors.DataLossError, match="do not match their checksum"):
+            model.save(tmp_path / "again.fuseline")
 
 
 def nest_deeply(body):
@@ -57,6 +64,10 @@ def nest_deeply(body):
 
 def set_op(name):
     return lambda body: setattr(body.root.nodes[0], "op", name)
+
+
+def add_attribute(body):
+    body.root.nodes[0].attributes.add(name=b"~tomorrow", b=True)
 
 
 def read_from_inside_a_loop(body):
@@ -71,6 +82,7 @@ def read_from_inside_a_loop(body):
         (set_op(b"Dense"), errors.UnimplementedError, "Dense is not supported"),
         (set_op(b"ReadFile"), errors.UnimplementedError, "ReadFile is not supported"),
         (set_op(b"Yield"), errors.UnimplementedError, "Yield is not supported"),
+        (add_attribute, errors.UnimplementedError, "'~tomorrow' of .* a later release"),
         (read_from_inside_a_loop, errors.DataLossError, "it names value"),
         (lambda body: body.root.results.add(), errors.DataLossError, "not those of its signature"),
         (lambda body: body.root.arguments.pop(), errors.DataLossError, "2 arguments, but found 1"),

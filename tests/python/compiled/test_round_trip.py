@@ -1,5 +1,6 @@
 """A compiled file gives what the model that it was saved from gives."""
 
+import os
 import pickle
 import shutil
 import threading
@@ -167,6 +168,21 @@ def test_a_file_is_replaced_whole_or_not_at_all(compiled, tmp_path):
     assert path.read_bytes() == before and list(tmp_path.iterdir()) == [path]
 
 
+def test_only_a_compiled_file_is_replaced_and_its_access_stays(tmp_path):
+    write_dense(tmp_path / "model.h5", scale=2)
+    model, before = fuseline.load(tmp_path / "model.h5"), (tmp_path / "model.h5").read_bytes()
+    with pytest.raises(errors.FailedPreconditionError, match=r"model\.h5: it is not a compiled"):
+        model.save(tmp_path / "model.h5")
+    assert (tmp_path / "model.h5").read_bytes() == before
+
+    path, owner = tmp_path / "empty", os.getuid() or 1
+    path.touch(0o600)
+    os.chown(path, owner, -1)
+    for _ in range(2):
+        model.save(path)
+        assert (path.stat().st_mode & 0o777, path.stat().st_uid) == (0o600, owner)
+
+
 def test_writing_into_the_file_cannot_touch_a_model_that_was_read(compiled, tmp_path):
     path = shutil.copyfile(compiled, tmp_path / "model.fuseline")
     model = fuseline.load(path)
@@ -207,3 +223,9 @@ def test_the_file_remembers_its_precision(tmp_path):
     for options in {"precision": "exact"}, {"table_precision": "float16"}:
         with pytest.raises(errors.FailedPreconditionError, match="holds its tables in int8"):
             fuseline.load(narrow, **options)
+
+    inlined = fuseline.load(narrow)
+    fuseline.function(lambda ids: inlined.run({"ids": ids}), specs).model.save(exact)
+    for precision in "int8", "float16":
+        got = fuseline.load(exact, precision=precision).run(inputs)["output_0"]
+        assert_same(got, inlined.run(inputs)["output_0"], atol=0.5)

@@ -118,3 +118,19 @@ def test_later_signatures_get_packed_weights_back_without_the_files(dtype, fuse,
     assert_same(rows.run({"x": x})["y"], signatures["rows"](x)["y"].numpy(), rtol=0, atol=0)
     again = rows.with_signature("serving_default")
     assert_same(again.run({"x": x})["y"], model.run({"x": x})["y"], rtol=0, atol=0)
+
+
+def test_a_frozen_graph_keeps_no_constant_that_it_does_not_need(tmp_path):
+    words = np.array([b"%0200d" % i for i in range(50_000)], object)
+    with tf.Graph().as_default() as graph:
+        tf.constant(np.arange(4e6, dtype="f"), name="unused")
+        pairs = tf.lookup.KeyValueTensorInitializer(words, np.arange(len(words)))
+        word = tf.compat.v1.placeholder(tf.string, [None], "word")
+        ids = tf.lookup.StaticHashTable(pairs, -1).lookup(word)
+        tf.gather(words[:1000][::-1], ids, name="y")
+    (tmp_path / "model.pb").write_bytes(graph.as_graph_def().SerializeToString())
+    assert memory_held(tmp_path / "model.pb")[0] < 1.8 * 200 * len(words)
+
+    fuseline.load(tmp_path / "model.pb").save(tmp_path / "model.fuseline")
+    found = fuseline.load(tmp_path / "model.fuseline").run({"word:0": words[:1]})
+    assert found["y:0"].tolist() == [words[999]]

@@ -73,6 +73,14 @@ def test_taxi_trips_get_tensorflows_answers(taxi, spark):
     taxi.check(scored.toArrow().sort_by("id").to_pydict())
 
 
+def test_workers_map_a_compiled_file(spark, tmp_path):
+    path, specs = tmp_path / "model.fuseline", [fuseline.TensorSpec([None], fuseline.int64, "id")]
+    table = list(range(0, 3000, 3))
+    fuseline.function(lambda id: {"y": fuseline.gather(table, id)}, specs).model.save(path)
+    scored = fuseline.spark.predict(spark.range(4, numPartitions=2), path, ["y"], mmap=True)
+    assert dict(scored.collect()) == {i: 3 * i for i in range(4)}
+
+
 def test_each_of_two_workers_loads_a_model_once_until_it_changes(spark, save, tmp_path):
     def scale_by(factor):
         def build():

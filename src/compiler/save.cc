@@ -155,9 +155,9 @@ void Model::save(const std::string& path) const {
   const Compiled::Parts& own = compiled().parts();
   expect_replaceable(path);
   OutputFile file(path);
+  for (const auto& mapped : own.compiler->mapped_files()) mapped->check_all();
   stored::FileWriter writer = within_load_memory(own.compiler->limits(), [&] {
     const ForkBarrier barrier;
-    for (const auto& mapped : own.compiler->mapped_files()) mapped->check_all();
     return Saver(own).collect();
   });
   std::move(writer).write(file);

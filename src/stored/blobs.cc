@@ -88,18 +88,22 @@ std::int64_t BlobWriter::add_bytes(std::string bytes) {
 }
 
 std::int64_t BlobWriter::blob_equal_to(const Tensor& flat) {
-  const std::uint32_t checksum = crc32c(
-      zeros_after(flat.byte_size()), checksum_in_pieces(as_chars(flat.bytes(), flat.byte_size())));
-  for (auto [at, end] = by_checksum_.equal_range(checksum); at != end; ++at) {
-    if (identical(blobs_[at->second].elements, flat)) return at->second;
+  // Nothing can interrupt a save while it collects, so only the start is read here.
+  const std::uint32_t start =
+      crc32c(as_chars(flat.bytes(), flat.byte_size()).substr(0, kPieceBytes));
+  for (auto [at, end] = by_start_.equal_range(start); at != end; ++at) {
+    if (identical(blobs_[at->second], flat)) return at->second;
   }
-  by_checksum_.emplace(checksum, count());
-  blobs_.push_back({flat, checksum});
+  by_start_.emplace(start, count());
+  blobs_.push_back(flat);
   return count() - 1;
 }
 
 std::string BlobWriter::record_of(std::int64_t blob) const {
-  const auto& [elements, checksum] = blobs_[blob];
+  const Tensor& elements = blobs_[blob];
+  const std::uint64_t size = elements.byte_size();
+  const std::uint32_t checksum =
+      crc32c(zeros_after(size), checksum_in_pieces(as_chars(elements.bytes(), size)));
   const ElementSummary summary = ElementSummary::measure(elements);
   return Message()
       .number(BlobField::kDType, encode_dtype(elements.dtype()))
@@ -112,9 +116,9 @@ std::string BlobWriter::record_of(std::int64_t blob) const {
 }
 
 void BlobWriter::write_all(OutputFile& file) const {
-  for (const Blob& blob : blobs_) {
-    const std::uint64_t size = blob.elements.byte_size();
-    for_each_piece(as_chars(blob.elements.bytes(), size), kWrittenAtOnce,
+  for (const Tensor& elements : blobs_) {
+    const std::uint64_t size = elements.byte_size();
+    for_each_piece(as_chars(elements.bytes(), size), kWrittenAtOnce,
                    [&](std::string_view piece) { file.write(piece); });
     file.write(zeros_after(size));
   }
@@ -197,17 +201,21 @@ void Blobs::advise(int advice) const {
   madvise(std::const_pointer_cast<std::byte>(mapping_).get(), mapped_bytes_, advice);
 }
 
-void Blobs::check_mapped(Blob& blob) const {
-  if (blob.is_checked) return;
+void Blobs::check_mapped(const Blob& blob) const {
   const std::uint64_t size = blob.byte_size();
   blob.expect_checksum(
       checksum_in_pieces(as_chars(mapping_.get() + blob.offset, size + padding_after(size))));
+}
+
+void Blobs::check_once(Blob& blob) const {
+  if (!blob.is_checked) check_mapped(blob);
   blob.is_checked = true;
 }
 
-void Blobs::check_all() {
-  if (is_mapped()) advise(MADV_NORMAL);
-  for (Blob& blob : blobs_) check_mapped(blob);
+void Blobs::check_all() const {
+  if (!is_mapped()) return;
+  advise(MADV_NORMAL);
+  for (const Blob& blob : blobs_) check_mapped(blob);
 }
 
 Tensor Blobs::elements(std::int64_t number) {
@@ -217,7 +225,7 @@ Tensor Blobs::elements(std::int64_t number) {
 
   // A bool that is neither 0 nor 1 is not safe to read, so those are copied.
   const bool is_bool = blob.dtype == DType::kBool;
-  if (is_bool || blob.byte_size() <= kMostAlwaysChecked) check_mapped(blob);
+  if (is_bool || blob.byte_size() <= kMostAlwaysChecked) check_once(blob);
   Tensor mapped = Tensor::borrow(blob.dtype, {blob.count}, mapping_.get() + blob.offset, mapping_);
   if (is_bool) {
     mapped = mapped.clone();
@@ -230,7 +238,7 @@ std::string_view Blobs::bytes(std::int64_t number) {
   Blob& blob = numbered(blobs_, number, "blob");
   expect_sound(blob.dtype == DType::kUInt8, "expected bytes in blob {}, but found {}", number,
                blob.dtype);
-  check_mapped(blob);
+  check_once(blob);
   return as_chars(elements(number).bytes(), blob.count);
 }
 

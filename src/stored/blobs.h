@@ -37,10 +37,6 @@ class BlobWriter {
   void write_all(OutputFile& file) const;
 
  private:
-  struct Blob {
-    Tensor elements;
-    std::uint32_t checksum;
-  };
   struct Seen {
     Tensor elements;
     std::int64_t blob;
@@ -48,8 +44,8 @@ class BlobWriter {
 
   std::int64_t blob_equal_to(const Tensor& flat);
 
-  std::vector<Blob> blobs_;
-  std::multimap<std::uint32_t, std::int64_t> by_checksum_;
+  std::vector<Tensor> blobs_;
+  std::multimap<std::uint32_t, std::int64_t> by_start_;  // By the checksum of their first bytes.
   std::map<const std::byte*, Seen> by_address_;
 };
 
@@ -69,8 +65,8 @@ class Blobs {
   Tensor elements(std::int64_t number);
   // Checked, however large. They last as long as this does.
   std::string_view bytes(std::int64_t number);
-  // For a save, which goes on to read them all in order.
-  void check_all();
+  // For a save, which goes on to read them all in order. Any thread may call it at any time.
+  void check_all() const;
 
  private:
   struct Blob {
@@ -89,7 +85,8 @@ class Blobs {
   };
 
   static void read_and_check(const File& file, Blob& blob, std::byte* destination);
-  void check_mapped(Blob& blob) const;
+  void check_mapped(const Blob& blob) const;
+  void check_once(Blob& blob) const;
   void advise(int advice) const;
 
   std::vector<Blob> blobs_;

@@ -223,8 +223,7 @@ std::vector<StateVariable> StoredProgram::state_of_signatures() {
   });
 }
 
-void StoredProgram::check_all() {
-  const std::lock_guard lock(mutex_);
+void StoredProgram::check_all() const {
   naming_file(path_, [&] { blobs_.check_all(); });
 }
 

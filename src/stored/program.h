@@ -49,8 +49,8 @@ class StoredProgram final : public Program {
   // Those of the selection's signature, if the cache has them under this key. Likewise safe.
   std::vector<ops::ReadyWeights> cached_weights(const Selection& selection, std::string_view key);
   bool is_mapped() const { return blobs_.is_mapped(); }
-  // Checks what a mapped load has left unchecked.
-  void check_all();
+  // Checks what a mapped load has left unchecked. It takes no lock.
+  void check_all() const;
 
  private:
   StoredProgram(std::string path, const File& file, const OpenOptions& options);

@@ -1,12 +1,16 @@
 """A mapped load leaves tables, vocabularies and indexes in the file."""
 
+import os
 import re
+import signal
+import threading
 from pathlib import Path
 
 import fuseline
 import numpy as np
 import pytest
 import tensorflow as tf
+from compiled.layout import Layout
 from fuseline import errors
 from oracle import assert_same
 
@@ -75,3 +79,16 @@ def test_packed_weights_come_from_the_cache(tmp_path):
         assert_same(model.run({"x": x})["output_0"], x @ kernel, atol=1e-3)
     with pytest.raises(errors.ResourceExhaustedError, match="load_memory"):
         fuseline.load(path, mmap=True, limits=frugal, disable_passes=["RowBlocksPass"])
+
+
+def test_ctrl_c_ends_the_save_of_a_file_that_is_larger_than_memory(compiled, tmp_path):
+    layout = Layout.read(compiled)
+    layout.directory.blobs.add(dtype=4, count=1 << 40)
+    path = layout.write(tmp_path / "model.fuseline")
+    os.truncate(path, path.stat().st_size + (1 << 40))  # A hole, which takes no room.
+    model = fuseline.load(path, mmap=True)
+    threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        model.save(tmp_path / "again.fuseline")
+    assert list(tmp_path.iterdir()) == [path]
+    path.unlink()

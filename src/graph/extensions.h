@@ -19,7 +19,7 @@ class Call;
 struct Masked;
 }  // namespace keras
 
-// The graph of a function, for arguments of these types. Their ranks must be known.
+// The graph of a function, for arguments of these types.
 using TraceFunction = std::function<std::unique_ptr<ir::Graph>(const ir::Types& arguments)>;
 
 struct OpEntry {

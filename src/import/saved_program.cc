@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <map>
 #include <mutex>
-#include <new>
 #include <set>
 
+#include "base/naming_file.h"
 #include "core/default_signature.h"
 #include "core/messages.h"
 #include "import/emitter.h"
@@ -19,20 +19,6 @@
 
 namespace fuseline::importer {
 namespace {
-
-// Every error names a file: the one at fault if it says so itself, and else the graph's.
-template <typename Body>
-auto naming_file(const std::string& path, const Body& body) {
-  try {
-    return body();
-  } catch (const FileError&) {
-    throw;
-  } catch (const Error& error) {
-    rethrow_at(error, path);
-  } catch (const std::bad_alloc&) {
-    fail(ErrorCode::kResourceExhausted, "{}: there is not enough memory to load it", path);
-  }
-}
 
 std::vector<TensorSpec> ports_named(const std::vector<std::string>& names) {
   std::vector<TensorSpec> ports;

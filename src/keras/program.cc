@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "base/naming_file.h"
 #include "core/messages.h"
 #include "keras/inputs.h"
 #include "keras/tracer.h"
@@ -12,15 +13,6 @@ namespace fuseline::keras {
 namespace {
 
 constexpr std::string_view kOnlySignature = "serving_default";
-
-template <typename Body>
-auto naming_keras_file(const std::string& file, const Body& body) {
-  try {
-    return body();
-  } catch (const Error& error) {
-    rethrow_at(error, file);
-  }
-}
 
 // "dense/MatMul", so that reports find each node's scope as they do in a saved graph.
 std::int64_t name_nodes(const ir::Graph& graph) {
@@ -57,7 +49,7 @@ class KerasProgram final : public Program {
 
   SelectedGraph graph_for(const Selection& selection) override {
     const std::lock_guard lock(mutex_);
-    return naming_keras_file(file_, [&] {
+    return naming_file(file_, [&] {
       SelectedGraph ready = std::move(first_graph_);
       expect_selectable(selection);
       const bool is_first = ready.graph && !selection.outputs && !selection.any_shapes;
@@ -158,14 +150,14 @@ class KerasProgram final : public Program {
 
 std::shared_ptr<Program> program_of(const Container& container, const std::string& file,
                                     const Limits& limits, const Extensions& extensions) {
-  return naming_keras_file(
+  return naming_file(
       file, [&] { return std::make_shared<KerasProgram>(container, file, limits, extensions); });
 }
 
 std::shared_ptr<Program> open_program(const std::string& file,
                                       const std::vector<std::string>& asset_dirs,
                                       const Limits& limits, const Extensions& extensions) {
-  return program_of(naming_keras_file(file, [&] { return read_container(file, asset_dirs); }), file,
+  return program_of(naming_file(file, [&] { return read_container(file, asset_dirs); }), file,
                     limits, extensions);
 }
 

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/file_listener.h"
+#include "base/naming_file.h"
 #include "core/messages.h"
 #include "stored/directory.h"
 #include "stored/graphs.h"
@@ -16,17 +17,6 @@
 
 namespace fuseline::stored {
 namespace {
-
-template <typename Body>
-auto naming_file(const std::string& path, const Body& body) {
-  try {
-    return body();
-  } catch (const FileError&) {
-    throw;
-  } catch (const Error& error) {
-    rethrow_in_file(error, path);
-  }
-}
 
 Precision precision_in(std::string_view directory, std::uint32_t field) {
   const std::string_view name = field_bytes(directory, field);

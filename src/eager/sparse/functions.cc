@@ -71,11 +71,10 @@ SparseTensor transpose(const SparseTensor& input, const Value& perm) {
 }
 
 Tensor to_dense(const SparseTensor& input, const Value& default_value, bool validate_indices) {
-  const Tensor dense =
-      apply(instantiate("SparseToDense"_op, {{"validate_indices", validate_indices}}),
-            input.indices(), input.dense_shape(), input.values(),
-            default_value.is_none() ? Tensor::zeros(input.dtype(), {})
-                                    : to_operand(default_value, input.dtype()));
+  Tensor dense = apply(instantiate("SparseToDense"_op, {{"validate_indices", validate_indices}}),
+                       input.indices(), input.dense_shape(), input.values(),
+                       default_value.is_none() ? Tensor::zeros(input.dtype(), {})
+                                               : to_operand(default_value, input.dtype()));
   // Only a spec may know a size that inference does not.
   if (!dense.is_traced() || dense.shape() == input.shape()) return dense;
   return apply(instantiate("EnsureShape"_op, {{"shape", input.known_shape()}}), dense);

@@ -73,13 +73,7 @@ class Dense final : public Op {
         at_(options_.positions()),
         parts_(attrs.get<Ints>("parts", {})) {}
 
-  Types infer(const OperandTypes& in) const override {
-    if (in[0].dtype != DType::kFloat32) refuse_unsupported(in[0].dtype);
-    if (in[0].rank() < 2) return {Type(DType::kFloat32)};
-    Dims shape = *in[0].shape;
-    shape.back() = in[1].dim(1);
-    return {Type(DType::kFloat32, shape)};
-  }
+  Types infer(const OperandTypes& in) const override { return {type_of_product(in[0], in[1])}; }
 
   void map_axes(const OperandTypes& in, AxisMap& map) const override {
     map.keep_leading(In(0), Out(), in[0].rank() - 1);

@@ -4,6 +4,14 @@
 
 namespace fuseline::ops {
 
+Type type_of_product(const Type& x, const Type& matrix) {
+  if (x.dtype != DType::kFloat32) refuse_unsupported(x.dtype);
+  if (x.rank() < 2) return Type(DType::kFloat32);
+  Dims shape = *x.shape;
+  shape.back() = matrix.dim(1);
+  return Type(DType::kFloat32, shape);
+}
+
 void ProductOperand::lower(const OperandTypes& in, int index, const MatrixStack& stack,
                            WeightPacker& packer) {
   if (!PackedConstant::can_pack(in[index].constant, stack)) return;

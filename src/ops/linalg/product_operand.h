@@ -9,6 +9,9 @@
 
 namespace fuseline::ops {
 
+// Of a float32 x, of any rank, times a matrix.
+Type type_of_product(const Type& x, const Type& matrix);
+
 // The matrices that a product multiplies by: packed, narrowed, or none. It owns nothing.
 struct ProductWeights {
   const kernels::PackedWeights* packed = nullptr;

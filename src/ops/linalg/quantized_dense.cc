@@ -6,6 +6,7 @@
 #include "kernels/matmul.h"
 #include "ops/axis_map.h"
 #include "ops/linalg/integer_operand.h"
+#include "ops/linalg/product_operand.h"
 #include "ops/operand_checks.h"
 #include "ops/registry.h"
 
@@ -43,13 +44,7 @@ class QuantizedDense final : public Op {
     FL_CHECK(!options_.has_addend && !options_.has_mask, "it takes no addend and no mask");
   }
 
-  Types infer(const OperandTypes& in) const override {
-    if (in[0].dtype != DType::kFloat32) refuse_unsupported(in[0].dtype);
-    if (in[0].rank() < 2) return {Type(DType::kFloat32)};
-    Dims shape = *in[0].shape;
-    shape.back() = in[1].dim(1);
-    return {Type(DType::kFloat32, shape)};
-  }
+  Types infer(const OperandTypes& in) const override { return {type_of_product(in[0], in[1])}; }
 
   void map_axes(const OperandTypes& in, AxisMap& map) const override {
     map.keep_leading(In(0), Out(), in[0].rank() - 1);

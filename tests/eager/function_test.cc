@@ -86,7 +86,7 @@ Value running_sums(const Tensor& x) {
         return Value::List{v[0] + 1, sum, v[2].as<TensorArray>().write(v[0], sum)};
       },
       {0, 0.0, TensorArray(DType::kFloat32, 0, {.dynamic_size = true})}, {.maximum_iterations = 4});
-  const Value sums = last[2].as<TensorArray>().stack();
+  Value sums = last[2].as<TensorArray>().stack();
   return cond(greater(last[0], 2), [&] { return -sums; }, [&] { return sums; });
 }
 

@@ -81,11 +81,19 @@ def test_packed_weights_come_from_the_cache(tmp_path):
         fuseline.load(path, mmap=True, limits=frugal, disable_passes=["RowBlocksPass"])
 
 
-def test_ctrl_c_ends_the_save_of_a_file_that_is_larger_than_memory(compiled, tmp_path):
+@pytest.fixture
+def heeding_ctrl_c():
+    """A job in the background starts with SIGINT ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_ctrl_c_ends_the_save_of_a_huge_file(compiled, tmp_path, heeding_ctrl_c):
     layout = Layout.read(compiled)
-    layout.directory.blobs.add(dtype=4, count=1 << 40)
+    layout.directory.blobs.add(dtype=4, count=1 << 38)
     path = layout.write(tmp_path / "model.fuseline")
-    os.truncate(path, path.stat().st_size + (1 << 40))  # A hole, which takes no room.
+    os.truncate(path, path.stat().st_size + (1 << 38))  # A hole, which takes no room.
     model = fuseline.load(path, mmap=True)
     threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):

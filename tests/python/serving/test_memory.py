@@ -22,6 +22,7 @@ from serving.harness import (
 
 PREDICT = "/v1/models/default:predict"
 LIMIT = 120_000_000
+FREED_BUT_HELD = 16_000_000  # Two replies, until the server next measures its heap.
 
 
 def signatures():
@@ -50,7 +51,7 @@ def limited(serve, base):
 
     yield start
     wait_until(lambda: ask(servers[0], "ramp", 1_000_000)[0] == 200)
-    assert servers[0].peak_bytes() < 1.08 * LIMIT
+    assert servers[0].peak_bytes() < LIMIT + FREED_BUT_HELD
 
 
 def ask(server, signature, n):

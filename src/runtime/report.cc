@@ -13,10 +13,6 @@ std::string_view reported_op(const ir::Node& node) {
   return node.is("Scan"_op) ? "While" : node.op_name();
 }
 
-}  // namespace
-
-namespace {
-
 // The ops that each stand for several of a saved graph.
 bool is_fused(const ir::Node& node) {
   // Over one narrow table, it is only a gather.
@@ -28,9 +24,9 @@ bool is_fused(const ir::Node& node) {
                       "EmbeddingLookup"_op,  "HashIds"_op,       "IdentityIds"_op,
                       "LayerNorm"_op,        "MultiHot"_op,      "NumericValues"_op,
                       "PaddedRows"_op,       "PairwiseDots"_op,  "PresentValues"_op,
-                      "RaggedConcat"_op,     "RepeatedDense"_op, "RowLengths"_op,
-                      "RowSlices"_op,        "SumOfProducts"_op, "TopKProduct"_op,
-                      "VocabularyIds"_op});
+                      "QuantizedDense"_op,   "RaggedConcat"_op,  "RepeatedDense"_op,
+                      "RowLengths"_op,       "RowSlices"_op,     "SumOfProducts"_op,
+                      "TopKProduct"_op,      "VocabularyIds"_op});
 }
 
 // One op may have several records, as a group has for its lookups.

@@ -83,6 +83,7 @@ def test_shared_rows_and_large_batches(tmp_path):
         for threads in (1, 2):
             loaded = fuseline.load(tmp_path / "model.keras", threads=threads)
             assert loaded.op_counts()["QuantizedDense"] == 7
+            assert loaded.fusion_counts()["QuantizedDense"] == 7
             assert_same(loaded.run(rows)["y"], wanted, 0, 0)
             assert_same(loaded.run({"item": items}, context={"user": shared})["y"], wanted, 0, 0)
 

@@ -2,10 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <limits>
 #include <numbers>
-#include <utility>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/attention_block.cc"
@@ -405,19 +403,6 @@ bool attend_block_impl(const QueryBlock& block, const KeyPlan& plan) {
   return Block<Full, 2>(block, plan).run();
 }
 
-// Magnitudes are in the order of their bits, with NaN last. The compiler vectorises this too.
-float largest_magnitude_impl(ConstRows rows, std::int64_t count, std::int64_t width) {
-  if (rows.stride == width) width *= std::exchange(count, 1);
-  std::int32_t largest = 0;
-  for (std::int64_t r = 0; r < count; ++r) {
-    for (std::int64_t c = 0; c < width; ++c) {
-      const std::int32_t bits = std::bit_cast<std::int32_t>(rows[r][c]) & 0x7FFFFFFF;
-      largest = bits > largest ? bits : largest;
-    }
-  }
-  return std::bit_cast<float>(largest);
-}
-
 }  // namespace
 }  // namespace fuseline::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -427,7 +412,6 @@ namespace fuseline::kernels {
 
 HWY_EXPORT(lanes_for_queries_impl);
 HWY_EXPORT(attend_block_impl);
-HWY_EXPORT(largest_magnitude_impl);
 
 std::int64_t lanes_for_queries(std::int64_t count) {
   return HWY_DYNAMIC_DISPATCH(lanes_for_queries_impl)(count);
@@ -437,10 +421,6 @@ bool attend_block(const QueryBlock& block, const KeyPlan& plan) {
   if (plan.count > 0) return HWY_DYNAMIC_DISPATCH(attend_block_impl)(block, plan);
   for (std::int64_t i = 0; i < block.count; ++i) std::fill_n(block.result[i], block.width, 0.0F);
   return true;
-}
-
-float largest_magnitude(ConstRows rows, std::int64_t count, std::int64_t width) {
-  return HWY_DYNAMIC_DISPATCH(largest_magnitude_impl)(rows, count, width);
 }
 
 }  // namespace fuseline::kernels

@@ -27,7 +27,4 @@ std::int64_t lanes_for_queries(std::int64_t count);
 // Returns false, with nothing written, if the keys that the plan leaves out may matter after all.
 bool attend_block(const QueryBlock& block, const KeyPlan& plan);
 
-// NaN if any element is.
-float largest_magnitude(ConstRows rows, std::int64_t count, std::int64_t width);
-
 }  // namespace fuseline::kernels

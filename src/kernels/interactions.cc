@@ -78,19 +78,6 @@ void sum_products_impl(const ProductSums& sums) {
   }
 }
 
-#if FL_HAS_LANES
-// Adds up a vector's blocks of four lanes.
-template <class D>
-HWY_INLINE void store_folded(D d, hn::Vec<D> v, float* to) {
-  if constexpr (hn::MaxLanes(D()) == kDotsAtOnce) {
-    hn::StoreU(v, d, to);
-  } else {
-    const hn::Half<D> half;
-    store_folded(half, hn::Add(hn::LowerHalf(half, v), hn::UpperHalf(half, v)), to);
-  }
-}
-#endif
-
 // The sum of the lanes of each vector.
 HWY_INLINE void store_totals(const hn::Vec<Tag> (&sums)[kDotsAtOnce], float* to) {
   const Tag d;
@@ -99,8 +86,8 @@ HWY_INLINE void store_totals(const hn::Vec<Tag> (&sums)[kDotsAtOnce], float* to)
       hn::Add(hn::InterleaveLower(d, sums[0], sums[2]), hn::InterleaveUpper(d, sums[0], sums[2]));
   const auto odd =
       hn::Add(hn::InterleaveLower(d, sums[1], sums[3]), hn::InterleaveUpper(d, sums[1], sums[3]));
-  store_folded(d, hn::Add(hn::InterleaveLower(d, even, odd), hn::InterleaveUpper(d, even, odd)),
-               to);
+  store_sum_of_blocks(
+      d, hn::Add(hn::InterleaveLower(d, even, odd), hn::InterleaveUpper(d, even, odd)), to);
 #else
   for (int i = 0; i < kDotsAtOnce; ++i) hn::StoreU(sums[i], d, to + i);
 #endif

@@ -1,7 +1,9 @@
 #include "kernels/matrix.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <utility>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/matrix.cc"
@@ -76,6 +78,19 @@ void copy_matrix_impl(const MatrixView& from, MutableRows to) {
   }
 }
 
+// Magnitudes are in the order of their bits, with NaN last. The compiler vectorises this.
+float largest_magnitude_impl(ConstRows rows, std::int64_t count, std::int64_t width) {
+  if (rows.stride == width) width *= std::exchange(count, 1);
+  std::int32_t largest = 0;
+  for (std::int64_t r = 0; r < count; ++r) {
+    for (std::int64_t c = 0; c < width; ++c) {
+      const std::int32_t bits = std::bit_cast<std::int32_t>(rows[r][c]) & 0x7FFFFFFF;
+      largest = bits > largest ? bits : largest;
+    }
+  }
+  return std::bit_cast<float>(largest);
+}
+
 // The compiler vectorises this for each target.
 void add_products_impl(const float* HWY_RESTRICT a, const float* HWY_RESTRICT b, std::int64_t count,
                        float* HWY_RESTRICT sums) {
@@ -90,15 +105,16 @@ HWY_AFTER_NAMESPACE();
 namespace fuseline::kernels {
 
 HWY_EXPORT(copy_matrix_impl);
+HWY_EXPORT(largest_magnitude_impl);
 HWY_EXPORT(add_products_impl);
 
+float largest_magnitude(ConstRows rows, std::int64_t count, std::int64_t width) {
+  return HWY_DYNAMIC_DISPATCH(largest_magnitude_impl)(rows, count, width);
+}
+
 bool is_finite(const MatrixView& matrix) {
-  std::int64_t others = 0;
-  for (std::int64_t r = 0; r < matrix.rows; ++r) {
-    const float* row = matrix.data + r * matrix.row_stride;
-    others += std::count_if(row, row + matrix.columns, [](float x) { return !std::isfinite(x); });
-  }
-  return others == 0;
+  return std::isfinite(
+      largest_magnitude({matrix.data, matrix.row_stride}, matrix.rows, matrix.columns));
 }
 
 void copy_matrix(const MatrixView& from, MutableRows to) {

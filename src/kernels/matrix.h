@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <span>
 
 namespace fuseline::kernels {
 
@@ -43,6 +44,12 @@ struct Rows {
 
 using ConstRows = Rows<const float>;
 using MutableRows = Rows<float>;
+
+// NaN if any element is.
+float largest_magnitude(ConstRows rows, std::int64_t count, std::int64_t width);
+inline float largest_magnitude(std::span<const float> values) {
+  return largest_magnitude({values.data(), 0}, 1, std::ssize(values));
+}
 
 // For a matrix whose rows are adjacent floats.
 bool is_finite(const MatrixView& matrix);

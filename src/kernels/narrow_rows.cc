@@ -113,16 +113,6 @@ class RowRounder {
 
 }  // namespace
 
-// The compiler vectorises it. As integers, magnitudes keep their order and NaN is above them all.
-float largest_of(const float* values, std::size_t count) {
-  std::int32_t largest = 0;
-  for (std::size_t i = 0; i < count; ++i) {
-    const auto bits = std::bit_cast<std::uint32_t>(values[i]) & 0x7FFFFFFFU;
-    largest = std::max(largest, static_cast<std::int32_t>(bits));
-  }
-  return std::bit_cast<float>(largest);
-}
-
 void round_rows(const float* rows, std::int64_t count, std::int64_t width, std::int8_t* codes,
                 RowScale* scales) {
   RowRounder rounder(width);
@@ -136,12 +126,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace fuseline::kernels {
 
-HWY_EXPORT(largest_of);
 HWY_EXPORT(round_rows);
-
-float largest_magnitude(std::span<const float> values) {
-  return HWY_DYNAMIC_DISPATCH(largest_of)(values.data(), values.size());
-}
 
 void round_to_bytes(std::span<const float> rows, std::int64_t width, std::int8_t* codes,
                     RowScale* scales) {

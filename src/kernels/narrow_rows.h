@@ -33,9 +33,6 @@ struct NarrowRows {
   void widen(std::span<const std::int64_t> ids, float* out) const;
 };
 
-// NaN if there is one.
-float largest_magnitude(std::span<const float> values);
-
 // Gives the same codes on every target, and zeros for zeros when a row has nothing else. The
 // elements are at most kLargestInByteRows in size, and `width` is not 0.
 void round_to_bytes(std::span<const float> rows, std::int64_t width, std::int8_t* codes,

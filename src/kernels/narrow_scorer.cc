@@ -11,15 +11,11 @@
 #define HWY_TARGET_INCLUDE "kernels/narrow_scorer.cc"
 #include <hwy/foreach_target.h>
 // foreach_target.h must come first.
-#include <hwy/highway.h>
-
-#include "kernels/capabilities.h"
+#include "kernels/vector_math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace fuseline::kernels::HWY_NAMESPACE {
 namespace {
-
-namespace hn = hwy::HWY_NAMESPACE;
 
 using Floats = hn::ScalableTag<float>;
 using Integers = hn::RebindToSigned<Floats>;
@@ -134,17 +130,6 @@ HWY_INLINE const std::int32_t* row_scales_from(const NarrowRows& index, std::int
 }
 
 #if FL_HAS_LANES
-
-template <typename D>
-HWY_INLINE void store_sum_of_blocks(D d, hn::Vec<D> blocks, hn::TFromD<D>* out) {
-  if constexpr (hn::MaxLanes(D()) == kItemsAtOnce) {
-    hn::StoreU(blocks, d, out);
-  } else {
-    const hn::Half<D> half;
-    store_sum_of_blocks(half, hn::Add(hn::LowerHalf(half, blocks), hn::UpperHalf(half, blocks)),
-                        out);
-  }
-}
 
 // Adds each block's halves, with the runs of `Run` from `a` and `b` in turn.
 template <typename Run, typename D>

@@ -65,6 +65,19 @@ HWY_INLINE void store_first(hn::Vec<D> v, D d, hn::TFromD<D>* to, std::size_t co
 #endif
 }
 
+#if FL_HAS_LANES
+// Adds up a vector's blocks of four lanes, and stores those four. Any lane type.
+template <class D>
+HWY_INLINE void store_sum_of_blocks(D d, hn::Vec<D> v, hn::TFromD<D>* to) {
+  if constexpr (hn::MaxLanes(D()) == 4) {
+    hn::StoreU(v, d, to);
+  } else {
+    const hn::Half<D> half;
+    store_sum_of_blocks(half, hn::Add(hn::LowerHalf(half, v), hn::UpperHalf(half, v)), to);
+  }
+}
+#endif
+
 // These two keep a NaN in `x`. The bound must not be NaN.
 template <class V>
 HWY_INLINE V at_least(V x, V low) {

@@ -8,6 +8,7 @@
 #include "core/element_summary.h"
 #include "core/interruption.h"
 #include "kernels/half_conversion.h"
+#include "kernels/matrix.h"
 #include "ops/axis_map.h"
 #include "ops/operand_checks.h"
 #include "ops/registry.h"

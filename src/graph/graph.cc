@@ -327,14 +327,6 @@ Value* Region::add_argument(Type type, std::string_view name) {
   return argument;
 }
 
-void Region::erase_argument(int index) {
-  if (!arguments_[index]->uses_.empty()) {
-    fail(ErrorCode::kInternal, "argument {} of a region was erased while in use", index);
-  }
-  arguments_.erase(arguments_.begin() + index);
-  for (int i = index; i < arguments_.size(); ++i) arguments_[i]->index_ = i;
-}
-
 std::vector<Node*> Region::nodes() const {
   std::vector<Node*> nodes;
   for (Node* node = front_; node != yield_; node = node->next_) nodes.push_back(node);

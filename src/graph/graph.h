@@ -226,8 +226,6 @@ class Region {
   const std::vector<Value*>& arguments() const { return arguments_; }
   Value* argument(int index) const { return arguments_[index]; }
   Value* add_argument(Type type, std::string_view name = {});
-  // It must have no uses.
-  void erase_argument(int index);
 
   Node& yield() const { return *yield_; }
   const Operands& results() const { return yield_->operands(); }

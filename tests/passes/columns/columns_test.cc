@@ -86,7 +86,6 @@ std::unique_ptr<ir::Graph> with_table(const std::string& text) {
   table.initialize(tensor(R"(string[3]{"a", "b", "c"})"), tensor("int64[3]{0, 1, -1}"));
   table.seal();
   graph->root().argument(0)->replace_uses_with(graph->constant(handle));
-  graph->root().erase_argument(0);
   return graph;
 }
 
@@ -100,7 +99,7 @@ TEST(FeatureColumns, AbsorbsTheBucketsOfUnknownWords) {
     yield %out
   })";
   const auto selects_left = [](const std::string& text) {
-    const std::vector<Tensor> inputs{tensor(R"(string[4]{"b", "c", "d", ""})"),
+    const std::vector<Tensor> inputs{Tensor(), tensor(R"(string[4]{"b", "c", "d", ""})"),
                                      tensor(R"(string[4]{"z"})")};
     const auto fused = with_table(text);
     fuse_feature_columns(*fused);

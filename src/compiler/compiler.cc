@@ -114,6 +114,14 @@ stored::FusedGraph Compiler::graph_to_cache(const Selection& selection) {
   return fused;
 }
 
+std::vector<StateVariable> Compiler::all_state(const GraphState& own) const {
+  std::vector<StateVariable> all = program_->state_of_signatures();
+  for (const StateVariable& written : own.written) {
+    if (std::ranges::count(all, written.name, &StateVariable::name) == 0) all.push_back(written);
+  }
+  return all;
+}
+
 Model Compiler::compile(const Selection& selection) {
   std::optional<stored::FusedGraph> cached = fuse_ ? cached_graph(selection) : std::nullopt;
   const bool is_cached = cached.has_value();

@@ -40,6 +40,8 @@ class Compiler : public std::enable_shared_from_this<Compiler> {
   // The program's graph with its tables narrowed, on which no pass has run.
   SelectedGraph graph_for(const Selection& selection);
   Model compile(const Selection& selection);
+  // What any signature writes, and what `own` does, as a selection of tensors is no signature.
+  std::vector<StateVariable> all_state(const GraphState& own) const;
   // Even if this compiler does not fuse.
   stored::FusedGraph graph_to_cache(const Selection& selection);
 

@@ -49,14 +49,6 @@ std::vector<SavedSignature> signatures_to_save(const Model::Compiled::Parts& own
   return all;
 }
 
-std::vector<StateVariable> variables_to_save(const Model::Compiled::Parts& own) {
-  std::vector<StateVariable> all = own.compiler->program().state_of_signatures();
-  for (const StateVariable& written : own.state.written) {
-    if (std::ranges::count(all, written.name, &StateVariable::name) == 0) all.push_back(written);
-  }
-  return all;
-}
-
 // What `step` throws, if that is the graph's own fault, which a load would meet as well.
 template <typename Step>
 std::optional<Error> fault_in(const Step& step) {
@@ -64,7 +56,7 @@ std::optional<Error> fault_in(const Step& step) {
     step();
     return std::nullopt;
   } catch (const Error& error) {
-    if (stored::is_passing(error)) throw;
+    if (stored::is_transient(error)) throw;
     return error;
   }
 }
@@ -87,7 +79,7 @@ class Saver {
   explicit Saver(const Model::Compiled::Parts& own)
       : compiler_(*own.compiler),
         signatures_(signatures_to_save(own)),
-        variables_(variables_to_save(own)),
+        variables_(compiler_.all_state(own.state)),
         writer_(compiler_.precisions(), variables_) {}
 
   stored::FileWriter collect() && {

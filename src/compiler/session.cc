@@ -83,11 +83,9 @@ struct Session::Stream {
   }
 
   std::vector<StateVariable> variables() const {
-    std::vector<StateVariable> all = state_of_signatures(model);
-    for (const StateVariable& own : model.compiled().parts().state.written) {
-      if (std::ranges::count(all, own.name, &StateVariable::name) == 0) all.push_back(own);
-    }
-    return all;
+    const ForkBarrier barrier;
+    const Model::Compiled::Parts& parts = model.compiled().parts();
+    return parts.compiler->all_state(parts.state);
   }
 
   void replace(TensorMap next) {

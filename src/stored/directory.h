@@ -59,7 +59,7 @@ inline constexpr std::array<std::pair<ErrorCode, std::int64_t>, 5> kStoredErrors
      {ErrorCode::kDataLoss, 15}}};
 
 // Whether it tells of the machine or the moment, and not of the model.
-inline bool is_passing(const Error& error) {
+inline bool is_transient(const Error& error) {
   return error.code() == ErrorCode::kResourceExhausted ||
          error.code() == ErrorCode::kDeadlineExceeded;
 }

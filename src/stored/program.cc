@@ -170,7 +170,7 @@ void StoredProgram::read_cache(const Selection& selection, std::string_view key,
     }
   } catch (const Error& error) {
     // The portable part gives the same, or will say what is wrong.
-    if (is_passing(error)) rethrow_in_file(error, path_);
+    if (is_transient(error)) rethrow_in_file(error, path_);
   }
 }
 

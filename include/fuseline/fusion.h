@@ -12,7 +12,7 @@ struct FusionPort {
   std::string tensor_name;
 };
 
-// One recurrent layer and direction, or one lookup, that runs as a fused op.
+// A scope that runs as a fused op, such as a lookup, or a recurrent layer in one direction.
 struct Fusion {
   std::string pass_name;
   std::string op;

@@ -5,7 +5,7 @@
 
 #include "core/check.h"
 
-#if defined(__aarch64__) && defined(__linux__)
+#ifdef __aarch64__
 #include <sys/auxv.h>
 #endif
 
@@ -37,18 +37,16 @@ std::uint64_t load_word(const char* bytes) {
   return word;
 }
 
-#if defined(__x86_64__)
+#ifdef __x86_64__
 
-#define FL_HARDWARE_CRC
 bool has_crc_instruction() { return __builtin_cpu_supports("sse4.2"); }
 std::uint64_t add_word(std::uint64_t state, std::uint64_t word) {
   asm("crc32q %1, %0" : "+r"(state) : "rm"(word));
   return state;
 }
 
-#elif defined(__aarch64__) && defined(__linux__)
+#else
 
-#define FL_HARDWARE_CRC
 bool has_crc_instruction() { return (getauxval(AT_HWCAP) & HWCAP_CRC32) != 0; }
 std::uint64_t add_word(std::uint64_t state, std::uint64_t word) {
   asm(".arch_extension crc\n\tcrc32cx %w0, %w0, %x1" : "+r"(state) : "r"(word));
@@ -56,8 +54,6 @@ std::uint64_t add_word(std::uint64_t state, std::uint64_t word) {
 }
 
 #endif
-
-#ifdef FL_HARDWARE_CRC
 
 // The instruction takes three cycles and can start on each, so three lanes run side by side.
 constexpr std::size_t kLaneBytes = 4096;
@@ -94,8 +90,6 @@ std::uint32_t hardware_crc32c(std::string_view bytes, std::uint32_t crc) {
   return portable_crc32c(bytes, ~static_cast<std::uint32_t>(state));
 }
 
-#endif
-
 }  // namespace
 
 std::uint32_t portable_crc32c(std::string_view bytes, std::uint32_t crc) {
@@ -110,10 +104,7 @@ std::uint32_t portable_crc32c(std::string_view bytes, std::uint32_t crc) {
 }
 
 std::uint32_t crc32c(std::string_view bytes, std::uint32_t crc) {
-#ifdef FL_HARDWARE_CRC
-  if (has_crc_instruction()) return hardware_crc32c(bytes, crc);
-#endif
-  return portable_crc32c(bytes, crc);
+  return has_crc_instruction() ? hardware_crc32c(bytes, crc) : portable_crc32c(bytes, crc);
 }
 
 void expect_checksum(std::uint32_t crc, std::uint32_t stored) {

@@ -9,6 +9,9 @@ namespace fuseline {
 // The process's freed tensor blocks, kept so that a model in steady state neither calls malloc()
 // nor faults pages in. It has a shard for each core, however many threads there are, and a thread
 // of its own frees the blocks that have lain unused for a second or two.
+//
+// One arena for a whole call would not do: sizes in sparse models are known only as each op runs,
+// and outputs could not leave the call without a copy.
 class BlockCache {
  public:
   static constexpr std::size_t kLargestBlock = std::size_t{32} << 20U;

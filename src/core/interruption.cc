@@ -11,11 +11,7 @@ thread_local Interruption* innermost_interruption = nullptr;
 // It is read before every op, and this clock costs a fifth of the precise one.
 std::int64_t coarse_nanoseconds() {
   timespec now{};
-#ifdef CLOCK_MONOTONIC_COARSE
   clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-#else
-  clock_gettime(CLOCK_MONOTONIC, &now);
-#endif
   return std::int64_t{now.tv_sec} * 1'000'000'000 + now.tv_nsec;
 }
 

@@ -13,10 +13,8 @@ namespace fuseline {
 
 int usable_cores() {
   auto cores = static_cast<int>(std::thread::hardware_concurrency());
-#ifdef __linux__
   cpu_set_t mask;
   if (sched_getaffinity(0, sizeof(mask), &mask) == 0) cores = CPU_COUNT(&mask);
-#endif
   return std::max(static_cast<int>(std::min<double>(cores, std::ceil(group_cpu_quota()))), 1);
 }
 

@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <cstring>
 #include <limits>
+#include <utility>
 
 #include "core/check.h"
-#include "core/object.h"
 #include "core/storage.h"
-#include "core/traced_value.h"
 
 namespace fuseline {
 namespace {
@@ -161,46 +160,6 @@ void Tensor::refuse_data(DType wanted) const {
 void Tensor::refuse_item() const {
   if (is_traced_) refuse_traced();
   fail(ErrorCode::kInvalidArgument, "expected one element, found the shape {}", shape_);
-}
-
-Tensor TracedValue::wrap(DType dtype, const Shape& shape, std::unique_ptr<TracedValue> value) {
-  const bool is_known = std::ranges::none_of(shape, [](std::int64_t size) { return size < 0; });
-  const std::int64_t count = is_known ? shape.element_count() : -1;
-  TracedValue* held = value.get();
-  std::shared_ptr<const void> owner = std::move(value);
-  detail::Storage* storage = detail::allocate_storage(0);
-  storage->writable = false;
-  storage->owner = std::move(owner);
-  Tensor traced(dtype, shape, count, held, storage);
-  traced.is_traced_ = true;
-  return traced;
-}
-
-const TracedValue* TracedValue::of(const Tensor& tensor) {
-  return tensor.is_traced_ ? static_cast<const TracedValue*>(tensor.data_) : nullptr;
-}
-
-bool TracedValue::needs_snapshot(const Tensor& tensor) {
-  return size_of(tensor.dtype_) != 0 && (tensor.storage_ == nullptr || !tensor.storage_->writable);
-}
-
-Tensor Object::wrap(DType dtype, std::unique_ptr<Object> object, const Shape& shape) {
-  Object* held = object.get();
-  std::shared_ptr<const void> owner = std::move(object);
-  detail::Storage* storage = detail::allocate_storage(0);
-  storage->owner = std::move(owner);
-  return {dtype, shape, shape.element_count(), held, storage};
-}
-
-Object* Object::held_by(const Tensor& handle) {
-  if (handle.is_traced()) handle.refuse_traced();
-  const bool holds_one = handle.dtype() == DType::kVariant || handle.dtype() == DType::kResource;
-  return holds_one ? static_cast<Object*>(handle.data_) : nullptr;
-}
-
-void Object::refuse(const Tensor& handle, std::string_view wanted) {
-  fail(ErrorCode::kInvalidArgument, "expected {}, found {}{}", wanted, handle.dtype(),
-       handle.shape());
 }
 
 }  // namespace fuseline

@@ -20,7 +20,14 @@ struct Framing {
 };
 
 // A SentencePiece model, held by a kResource tensor. Any number of threads may use it.
-// docs/architecture.md says why SentencePiece's own library does not serve.
+//
+// SentencePiece's own library does not serve:
+// - Debian ships it only as a shared library that exports its own protobuf 3.14, and a process that
+//   also has the system's protobuf dies. Hiding ours would not save a program that embeds Fuseline
+//   and uses protobuf itself, and renaming the symbols takes a patched copy of the binary.
+// - It trusts the model. Version 0.1.97 crashes on damaged normalisation rules, on a very long
+//   piece, and on many user-defined symbols that start with one another.
+// - It takes a whole text in one step, which neither a timeout nor a limit on memory could end.
 class Model final : public Object {
  public:
   static constexpr std::string_view kName = "a SentencePiece model";

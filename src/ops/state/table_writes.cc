@@ -10,17 +10,8 @@
 namespace fuseline::ops {
 namespace {
 
-// The axes of `keys` that count entries.
-Shape entries_in(const Table& table, const Tensor& keys) {
-  expect_dtype(keys, table.key_dtype(), "keys");
-  const int rank = keys.rank() - table.key_shape().rank();
-  FL_CHECK(rank >= 0 && keys.shape().slice(rank, keys.rank()) == table.key_shape(),
-           "expected keys whose shape ends with {}, found {}", table.key_shape(), keys.shape());
-  return keys.shape().slice(0, rank);
-}
-
 void expect_entries(const Table& table, const Tensor& keys, const Tensor& values) {
-  Shape shape = entries_in(table, keys);
+  Shape shape = table.entry_axes(keys);
   shape.append(table.value_shape());
   expect_dtype(values, table.value_dtype(), "values");
   expect_shape(values, shape, "values");
@@ -63,7 +54,7 @@ class TableWithoutKeys final : public TableWrite {
  public:
   void run(Call& call) const override {
     const Table& table = Object::unwrap<Table>(call[0]);
-    BudgetedVector<std::int64_t> removed(entries_in(table, call[1]).element_count());
+    BudgetedVector<std::int64_t> removed(table.entry_axes(call[1]).element_count());
     DeadlineChecker deadline(call.context());
     table.find(call[1], removed, deadline);
     std::erase(removed, Table::kAbsent);

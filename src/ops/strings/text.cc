@@ -31,6 +31,14 @@ std::string_view join_text(std::span<const std::string_view> parts, std::string_
   return {text, size};
 }
 
+Tensor stored_strings(Context& context, const Tensor& strings) {
+  Tensor stored = context.allocate(DType::kString, strings.shape());
+  std::ranges::transform(strings.data<std::string_view>(),
+                         stored.mutable_data<std::string_view>().begin(),
+                         [&](std::string_view text) { return context.store_text(text); });
+  return stored;
+}
+
 std::string quoted(std::string_view text) { return fmt::format("'{}'", escaped_start(text)); }
 
 std::string excerpt(const Tensor& tensor, std::int64_t most) {

@@ -58,6 +58,9 @@ void map_strings(Call& call, const Convert& convert) {
 std::string_view join_text(std::span<const std::string_view> parts, std::string_view separator,
                            Context& context, DeadlineChecker& deadline);
 
+// The same strings, as text that lives until the call ends.
+Tensor stored_strings(Context& context, const Tensor& strings);
+
 // Users' text for a message: in quotes, escaped, and cut short if it is long.
 std::string quoted(std::string_view text);
 // A tensor for a message: as to_string(), but with long strings cut short.

@@ -15,11 +15,11 @@ namespace fuseline::ops {
 // text.
 class Elements {
  public:
-  DType dtype = DType::kInvalid;
+  explicit Elements(DType dtype) : dtype_(dtype) {}
 
   // Comes before put(): makes room for `count` elements in all, and for so many more bytes of text.
   void reserve(std::int64_t count, std::int64_t text_bytes) {
-    const auto needed = static_cast<std::int64_t>(count * size_of(dtype));
+    const auto needed = static_cast<std::int64_t>(count * size_of(dtype_));
     if (needed > 0 && (!bytes_ || needed > bytes_->size() || bytes_.use_count() > 1)) {
       auto larger = std::make_shared<Tensor>(allocate_lasting(std::max(needed, 2 * used_)));
       if (bytes_) std::copy_n(bytes_->bytes(), used_, larger->mutable_bytes());
@@ -33,10 +33,10 @@ class Elements {
   // Copies `count` elements of `source`, from `first` on, to `position`, which may be the end.
   void put(std::int64_t position, const Tensor& source, std::int64_t first, std::int64_t count) {
     if (count == 0) return;
-    const auto width = static_cast<std::int64_t>(size_of(dtype));
+    const auto width = static_cast<std::int64_t>(size_of(dtype_));
     used_ = std::max(used_, (position + count) * width);
     std::byte* target = bytes_->mutable_bytes() + position * width;
-    if (dtype != DType::kString) {
+    if (dtype_ != DType::kString) {
       std::copy_n(source.bytes() + first * width, count * width, target);
       return;
     }
@@ -53,8 +53,8 @@ class Elements {
   }
 
   Tensor as_tensor(Shape shape) const {
-    if (used_ == 0) return Tensor::zeros(dtype, std::move(shape));
-    return Tensor::borrow(dtype, std::move(shape), bytes_->bytes(), bytes_);
+    if (used_ == 0) return Tensor::zeros(dtype_, std::move(shape));
+    return Tensor::borrow(dtype_, std::move(shape), bytes_->bytes(), bytes_);
   }
 
   std::int64_t memory_bytes() const {
@@ -69,6 +69,7 @@ class Elements {
   }
 
  private:
+  DType dtype_;
   std::shared_ptr<Tensor> bytes_;
   std::int64_t used_ = 0;
   std::vector<Tensor> text_;

@@ -16,6 +16,7 @@
 namespace fuseline::ops {
 
 struct FlatTable;
+class TableStore;
 
 // The contents of the file that a graph names. Whoever loads the model decides which files those
 // may be, and throws for any other.
@@ -58,9 +59,13 @@ class Table final : public Object {
   // The shapes of one entry's key and value. Only a dense table's key may be a vector.
   const Shape& key_shape() const;
   const Shape& value_shape() const;
+  // The axes of `keys` that count entries. Refuses keys of another dtype or shape.
+  Shape entry_axes(const Tensor& keys) const;
 
   // Whether TensorFlow would let it be searched. A mutable table may be, even while empty.
   bool is_filled() const;
+  // Throws kFailedPrecondition if not.
+  void expect_filled() const;
   void seal();
   bool is_sealed() const;
 
@@ -101,7 +106,7 @@ class Table final : public Object {
 
  private:
   struct State;
-  explicit Table(std::unique_ptr<State> state);
+  explicit Table(std::unique_ptr<TableStore> store);
 
   std::unique_ptr<State> state_;
 };

@@ -15,20 +15,14 @@ namespace {
 
 const Table& filled_table(const Tensor& handle) {
   const Table& table = Object::unwrap<Table>(handle);
-  if (!table.is_filled()) {
-    fail(ErrorCode::kFailedPrecondition, "table '{}' was never initialized", table.name());
-  }
+  table.expect_filled();
   return table;
 }
 
 // A table that a call has made may be freed before the call ends, and its text with it.
 Tensor outliving(const Table& table, Context& context, Tensor entries) {
   if (table.is_sealed() || entries.dtype() != DType::kString) return entries;
-  Tensor copy = context.allocate(DType::kString, entries.shape());
-  std::ranges::transform(entries.data<std::string_view>(),
-                         copy.mutable_data<std::string_view>().begin(),
-                         [&](std::string_view text) { return context.store_text(text); });
-  return copy;
+  return stored_strings(context, entries);
 }
 
 class FillTable final : public Op {
@@ -158,12 +152,9 @@ class Find final : public Op {
     const Table& table = filled_table(call[0]);
     const Tensor& keys = call[1];
     const Tensor& fallback = call[2];
-    expect_dtype(keys, table.key_dtype(), "keys");
+    Shape shape = table.entry_axes(keys);
     expect_dtype(fallback, table.value_dtype(), "default_value");
-    const int rank = keys.rank() - table.key_shape().rank();
-    FL_CHECK(rank >= 0 && keys.shape().slice(rank, keys.rank()) == table.key_shape(),
-             "expected keys whose shape ends with {}, found {}", table.key_shape(), keys.shape());
-    Shape shape = keys.shape().slice(0, rank);
+
     const std::int64_t count = shape.element_count();
     shape.append(table.value_shape());
     const bool default_per_key = fallback.shape() == shape;

@@ -159,9 +159,7 @@ class WordpieceTokenize final : public Op {
     FL_CHECK(table.key_dtype() == DType::kString && table.value_dtype() == DType::kInt64 &&
                  table.key_shape().rank() == 0 && table.value_shape().rank() == 0,
              "expected the table '{}' to have one int64 for each string", table.name());
-    if (!table.is_filled()) {
-      fail(ErrorCode::kFailedPrecondition, "table '{}' was never initialized", table.name());
-    }
+    table.expect_filled();
 
     TokenRows tokens(call.context());
     PieceSearch whole_words(table, tokens.deadline());

@@ -1,4 +1,4 @@
-#include "kernels/ranking.h"
+// Ops that find the largest elements of each row.
 
 #include <algorithm>
 #include <bit>
@@ -6,32 +6,16 @@
 #include <cstring>
 
 #include "core/tensor_values.h"
-#include "core/visit.h"
+#include "kernels/ranking.h"
 #include "kernels/shortlist.h"
 #include "ops/axis_map.h"
-#include "ops/index_operands.h"
 #include "ops/inference.h"
-#include "ops/math/axis_split.h"
-#include "ops/math/cast.h"
+#include "ops/math/ordered.h"
 #include "ops/operand_checks.h"
 #include "ops/registry.h"
-#include "ops/supported_dtypes.h"
 
-// Ops that order the elements along an axis, or search among them.
 namespace fuseline::ops {
 namespace {
-
-using OrderedTypes = TypeList<float, double, std::int64_t, std::uint64_t>;
-
-// Each is compared as one of the OrderedTypes.
-using OrderableTypes = JoinTypes<NumberTypes, TypeList<bool>>;
-
-// The same numbers in one of the OrderedTypes.
-Tensor as_ordered(const Context& context, const Tensor& x) {
-  expect_supported(OrderableTypes{}, x.dtype());
-  const bool is_wide = is_floating(x.dtype()) || x.dtype() == DType::kUInt64;
-  return cast(context, x, is_wide ? widened(x.dtype()) : DType::kInt64);
-}
 
 // An integer that sorts as the number does, with NaN below all. So one sort serves every dtype.
 template <typename T>
@@ -105,87 +89,6 @@ void copy_element(const Tensor& from, std::int64_t position, Tensor& to, std::in
   const std::size_t bytes = size_of(from.dtype());
   std::memcpy(to.mutable_bytes() + place * bytes, from.bytes() + position * bytes, bytes);
 }
-
-// The first position of the largest or smallest element. NaN is passed over.
-class ArgReduction final : public Op {
- public:
-  ArgReduction(AttrReader& attrs, bool largest)
-      : largest_(largest), output_type_(attrs.get<DType>("output_type", DType::kInt64)) {
-    FL_CHECK(is_integer(output_type_), "expected an integer output_type, found {}", output_type_);
-  }
-
-  Types infer(const OperandTypes& in) const override {
-    expect_supported(OrderableTypes{}, in[0].dtype);
-    Type out(output_type_);
-    if (in[0].rank() > 0) out.shape = Dims(in[0].rank() - 1);
-    if (size_of(output_type_) >= 4) out.range.min = 0;
-    if (const std::optional<int> axis = known_axis(in[1].single_int(), in[0].rank())) {
-      out.shape = in[0].shape;
-      out.shape->erase(out.shape->begin() + *axis);
-      const Dim length = in[0].dim(*axis);
-      if (length.is_known() && length.value() > 0) out.range.max = length.value() - 1;
-    }
-    return {out};
-  }
-
-  void map_axes(const OperandTypes& in, AxisMap& map) const override {
-    map.drop(In(0), Out(), in[1].ints());
-    map.use(1, AxisMap::Use::kAxes);
-  }
-
-  void run(Call& call) const override {
-    expect_rank(call[1], 0, "the axis");
-    const Tensor x = as_ordered(call.context(), call[0]);
-    const int axis = checked_axis(to_int(call[1]), x.rank());
-    FL_CHECK(x.dim(axis) > 0, "reduction axis {} is empty in shape {}", axis, x.shape());
-    Shape shape = x.shape();
-    shape.erase(axis);
-    Tensor out = call.context().allocate(DType::kInt64, shape);
-    const AxisSplit split = AxisSplit::of(x.shape(), axis);
-    if (out.size() > 0) {
-      call.threads().parallel_for(
-          split.outer, 0.5 * static_cast<double>(split.length * split.inner),
-          [&](std::int64_t begin, std::int64_t end) { locate(x, split, begin, end, out); });
-    }
-    call.output() = cast(call.context(), out, output_type_);
-  }
-
- private:
-  // For [begin, end) of the outer axis.
-  void locate(const Tensor& x, const AxisSplit& split, std::int64_t begin, std::int64_t end,
-              Tensor& out) const {
-    const std::span<std::int64_t> positions = out.mutable_data<std::int64_t>();
-    const std::int64_t each = split.length * split.inner;
-    if (x.dtype() == DType::kFloat32 && split.length <= kernels::kMostRanked) {
-      return kernels::locate_extremes(
-          largest_ ? kernels::Extreme::kLargest : kernels::Extreme::kSmallest,
-          &x.data<float>()[begin * each], end - begin, split.length, split.inner,
-          &positions[begin * split.inner]);
-    }
-    visit(OrderedTypes{}, x.dtype(), [&]<typename T>() {
-      for (std::int64_t i = begin * split.inner; i < end * split.inner; ++i) {
-        positions[i] = position(&x.data<T>()[i / split.inner * each + i % split.inner], split);
-      }
-    });
-  }
-
-  template <typename T>
-  std::int64_t position(const T* x, const AxisSplit& split) const {
-    T best = largest_ ? std::numeric_limits<T>::lowest() : std::numeric_limits<T>::max();
-    std::int64_t found = 0;
-    for (std::int64_t k = 0; k < split.length; ++k) {
-      const T value = x[k * split.inner];
-      if (largest_ ? value > best : value < best) {
-        best = value;
-        found = k;
-      }
-    }
-    return found;
-  }
-
-  bool largest_;
-  DType output_type_;
-};
 
 // The k largest of each row, largest first and ties by position, whether or not "sorted" asks for
 // it.
@@ -332,64 +235,15 @@ class InTopK final : public Op {
   std::optional<std::int64_t> k_;
 };
 
-// Where each value would go in the sorted row beside it: before its equals, or after them.
-class SearchSorted final : public Op {
- public:
-  SearchSorted(AttrReader& attrs, bool after)
-      : after_(after), out_type_(index_dtype(attrs, "out_type")) {}
-
-  Types infer(const OperandTypes& in) const override {
-    expect_supported(OrderableTypes{}, in[0].dtype);
-    Type out(out_type_, Dims{merge(in[1].dim(0), in[0].dim(0)), in[1].dim(1)});
-    out.range.min = 0;
-    if (in[0].dim(1).is_known()) out.range.max = in[0].dim(1).value();
-    return {out};
-  }
-
-  void map_axes(const OperandTypes& /*in*/, AxisMap& map) const override {
-    map.keep_leading(In(1), Out(), 2);
-    map.keep(In(0), 0, Out(), 0);
-  }
-
-  void run(Call& call) const override {
-    expect_rank(call[0], 2, "the sorted inputs");
-    expect_rank(call[1], 2, "the values");
-    expect_shape(call[1], {call[0].dim(0), call[1].dim(1)}, "the values");
-    expect_dtype(call[1], call[0].dtype(), "the values");
-    const Tensor sorted = as_ordered(call.context(), call[0]);
-    const Tensor values = as_ordered(call.context(), call[1]);
-    Tensor out = call.context().allocate(DType::kInt64, values.shape());
-    const std::int64_t length = sorted.dim(1);
-    visit(OrderedTypes{}, sorted.dtype(), [&]<typename T>() {
-      for (std::int64_t i = 0; i < values.size(); ++i) {
-        const T* row = sorted.data<T>().data() + i / values.dim(1) * length;
-        const T value = values.data<T>()[i];
-        const T* found = after_ ? std::upper_bound(row, row + length, value)
-                                : std::lower_bound(row, row + length, value);
-        out.mutable_data<std::int64_t>()[i] = found - row;
-      }
-    });
-    call.output() = cast(call.context(), out, out_type_);
-  }
-
- private:
-  bool after_;
-  DType out_type_;
-};
-
-const OpFamily kRankingFamily{
+const OpFamily kTopKFamily{
     "math",
     {
         define<ApproxTopK>("ApproxTopK"_op, {.operands = {"input"}}),
-        define<ArgReduction, true>("ArgMax"_op, {.operands = {"input", "dimension"}}),
-        define<ArgReduction, false>("ArgMin"_op, {.operands = {"input", "dimension"}}),
         define<InTopK, false>("InTopK"_op, {.operands = {"predictions", "targets"}}),
         define<InTopK, true>("InTopKV2"_op, {.operands = {"predictions", "targets", "k"}}),
-        define<SearchSorted, false>("LowerBound"_op, {.operands = {"sorted_inputs", "values"}}),
         define<NthElement>("NthElement"_op, {.operands = {"input", "n"}}),
         define<TopK, false>("TopK"_op, {.operands = {"input"}}),
         define<TopK, true>("TopKV2"_op, {.operands = {"input", "k"}}),
-        define<SearchSorted, true>("UpperBound"_op, {.operands = {"sorted_inputs", "values"}}),
     }};
 
 }  // namespace

@@ -29,6 +29,7 @@ struct OpTraits {
   bool commutative = false;  // Its two operands may swap.
   bool elementwise = false;  // One output, each element from the broadcast operands' elements.
   bool internal = false;     // Made by Fuseline. A saved graph cannot name it.
+  bool fused = false;        // Stands for several ops of a saved graph, so reports count it.
   int regions = 0;
 };
 
@@ -52,7 +53,7 @@ constexpr OpSpec define(OpId id, const OpTraits& traits = {}) {
 }
 
 // Each file of ops ends with one of these:
-//   const OpFamily kFamily{"nn", {define<Softmax>("Softmax"_op, {.operands = {"logits"}}), ...}};
+//   const OpFamily kFamily{"math", {define<Cast>("Cast"_op, {.operands = {"x"}}), ...}};
 // The family is the heading that the docs list them under.
 class OpFamily {
  public:

@@ -13,20 +13,10 @@ std::string_view reported_op(const ir::Node& node) {
   return node.is("Scan"_op) ? "While" : node.op_name();
 }
 
-// The ops that each stand for several of a saved graph.
 bool is_fused(const ir::Node& node) {
   // Over one narrow table, it is only a gather.
   if (node.is("EmbeddingLookup"_op) && node.attrs().get<std::int64_t>("shards") == 1) return false;
-  return node.is_any({"Attention"_op,        "BilinearPairs"_op, "BucketIds"_op,
-                      "CrossIds"_op,         "Dense"_op,         "Dice"_op,
-                      "DynamicGRU"_op,       "DynamicLSTM"_op,   "DynamicRNN"_op,
-                      "ElementwiseChain"_op, "EmbeddingBag"_op,  "EmbeddingBagGroup"_op,
-                      "EmbeddingLookup"_op,  "HashIds"_op,       "IdentityIds"_op,
-                      "LayerNorm"_op,        "MultiHot"_op,      "NumericValues"_op,
-                      "PaddedRows"_op,       "PairwiseDots"_op,  "PresentValues"_op,
-                      "QuantizedDense"_op,   "RaggedConcat"_op,  "RepeatedDense"_op,
-                      "RowLengths"_op,       "RowSlices"_op,     "SumOfProducts"_op,
-                      "TopKProduct"_op,      "VocabularyIds"_op});
+  return node.traits().fused;
 }
 
 // One op may have several records, as a group has for its lookups.

@@ -216,8 +216,9 @@ class EmbeddingBagGroup final : public Op {
 
 const OpFamily kBagGroupFamily{
     "embedding",
-    {define<EmbeddingBagGroup>("EmbeddingBagGroup"_op,
-                               {.operands = {variadic("parts")}, .internal = true})}};
+    {define<EmbeddingBagGroup>(
+        "EmbeddingBagGroup"_op,
+        {.operands = {variadic("parts")}, .internal = true, .fused = true})}};
 
 }  // namespace
 }  // namespace fuseline::ops

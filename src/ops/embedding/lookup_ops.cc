@@ -66,11 +66,13 @@ class EmbeddingLookup final : public Op {
 const OpFamily kLookupFamily{
     "embedding",
     {
-        define<EmbeddingBag>(
-            "EmbeddingBag"_op,
-            {.operands = {"ids", variadic("optional"), variadic("shards")}, .internal = true}),
-        define<EmbeddingLookup>("EmbeddingLookup"_op,
-                                {.operands = {"ids", variadic("shards")}, .internal = true}),
+        define<EmbeddingBag>("EmbeddingBag"_op,
+                             {.operands = {"ids", variadic("optional"), variadic("shards")},
+                              .internal = true,
+                              .fused = true}),
+        define<EmbeddingLookup>(
+            "EmbeddingLookup"_op,
+            {.operands = {"ids", variadic("shards")}, .internal = true, .fused = true}),
     }};
 
 }  // namespace

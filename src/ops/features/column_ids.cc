@@ -212,13 +212,16 @@ const OpFamily kColumnIdsFamily{
     {define<ExpectBounds>("ExpectBounds"_op, {.operands = {"values", variadic("other_columns")},
                                               .purity = Purity::kEffect,
                                               .internal = true}),
-     define<HashIds>("HashIds"_op,
-                     {.operands = {"values", variadic("other_columns")}, .internal = true}),
-     define<VocabularyIds>(
-         "VocabularyIds"_op,
-         {.operands = {"table", "keys", variadic("other_columns")}, .internal = true}),
-     define<IdentityIds>("IdentityIds"_op,
-                         {.operands = {"values", variadic("other_columns")}, .internal = true})}};
+     define<HashIds>(
+         "HashIds"_op,
+         {.operands = {"values", variadic("other_columns")}, .internal = true, .fused = true}),
+     define<VocabularyIds>("VocabularyIds"_op,
+                           {.operands = {"table", "keys", variadic("other_columns")},
+                            .internal = true,
+                            .fused = true}),
+     define<IdentityIds>(
+         "IdentityIds"_op,
+         {.operands = {"values", variadic("other_columns")}, .internal = true, .fused = true})}};
 
 }  // namespace
 }  // namespace fuseline::ops

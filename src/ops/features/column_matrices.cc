@@ -160,10 +160,13 @@ const OpFamily kColumnMatricesFamily{
     "features",
     {define<PaddedRows>("PaddedRows"_op,
                         {.operands = {"values", "limits", "padding", variadic("other_columns")},
-                         .internal = true}),
-     define<MultiHot>("MultiHot"_op, {.operands = {variadic("columns")}, .internal = true}),
-     define<NumericValues>("NumericValues"_op,
-                           {.operands = {"x", variadic("other_columns")}, .internal = true})}};
+                         .internal = true,
+                         .fused = true}),
+     define<MultiHot>("MultiHot"_op,
+                      {.operands = {variadic("columns")}, .internal = true, .fused = true}),
+     define<NumericValues>(
+         "NumericValues"_op,
+         {.operands = {"x", variadic("other_columns")}, .internal = true, .fused = true})}};
 
 }  // namespace
 }  // namespace fuseline::ops

@@ -258,12 +258,14 @@ const OpFamily kColumnRowsFamily{
     {define<SequenceLengths>(
          "SequenceLengths"_op,
          {.operands = {"indices", "dense_shape", variadic("other_columns")}, .internal = true}),
-     define<BucketIds>("BucketIds"_op,
-                       {.operands = {"x", variadic("other_columns")}, .internal = true}),
+     define<BucketIds>(
+         "BucketIds"_op,
+         {.operands = {"x", variadic("other_columns")}, .internal = true, .fused = true}),
      define<PresentValues>(
          "PresentValues"_op,
-         {.operands = {"x", "blank", variadic("other_columns")}, .internal = true}),
-     define<CrossIds>("CrossIds"_op, {.operands = {variadic("columns")}, .internal = true})}};
+         {.operands = {"x", "blank", variadic("other_columns")}, .internal = true, .fused = true}),
+     define<CrossIds>("CrossIds"_op,
+                      {.operands = {variadic("columns")}, .internal = true, .fused = true})}};
 
 }  // namespace
 }  // namespace fuseline::ops

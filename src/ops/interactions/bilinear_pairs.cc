@@ -133,8 +133,9 @@ class BilinearPairs final : public Op {
 
 const OpFamily kBilinearPairsFamily{
     "linear algebra",
-    {define<BilinearPairs>("BilinearPairs"_op,
-                           {.operands = {"w", variadic("fields")}, .internal = true})}};
+    {define<BilinearPairs>(
+        "BilinearPairs"_op,
+        {.operands = {"w", variadic("fields")}, .internal = true, .fused = true})}};
 
 }  // namespace
 }  // namespace fuseline::ops

@@ -72,7 +72,8 @@ class PairwiseDots final : public Op {
 
 const OpFamily kPairwiseDotsFamily{
     "linear algebra",
-    {define<PairwiseDots>("PairwiseDots"_op, {.operands = {"x"}, .internal = true})}};
+    {define<PairwiseDots>("PairwiseDots"_op,
+                          {.operands = {"x"}, .internal = true, .fused = true})}};
 
 }  // namespace
 }  // namespace fuseline::ops

@@ -83,7 +83,8 @@ class SumOfProducts final : public Op {
 
 const OpFamily kSumOfProductsFamily{
     "linear algebra",
-    {define<SumOfProducts>("SumOfProducts"_op, {.operands = {"a", "b"}, .internal = true})}};
+    {define<SumOfProducts>("SumOfProducts"_op,
+                           {.operands = {"a", "b"}, .internal = true, .fused = true})}};
 
 }  // namespace
 }  // namespace fuseline::ops

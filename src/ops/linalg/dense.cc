@@ -189,7 +189,8 @@ class Dense final : public Op {
 
 const OpFamily kDenseFamily{
     "linear algebra",
-    {define<Dense>("Dense"_op, {.operands = {"x", "w", variadic("terms")}, .internal = true})}};
+    {define<Dense>("Dense"_op,
+                   {.operands = {"x", "w", variadic("terms")}, .internal = true, .fused = true})}};
 
 }  // namespace
 }  // namespace fuseline::ops

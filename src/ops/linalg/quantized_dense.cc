@@ -142,7 +142,7 @@ const OpFamily kQuantizedDenseFamily{
     "linear algebra",
     {define<QuantizedDense>(
         "QuantizedDense"_op,
-        {.operands = {"x", "w", "w_scales", variadic("terms")}, .internal = true})}};
+        {.operands = {"x", "w", "w_scales", variadic("terms")}, .internal = true, .fused = true})}};
 
 }  // namespace
 }  // namespace fuseline::ops

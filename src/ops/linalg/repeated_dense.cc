@@ -260,7 +260,8 @@ const OpFamily kRepeatedDenseFamily{
     "linear algebra",
     {define<RepeatedDense>("RepeatedDense"_op,
                            {.operands = {variadic("parts"), "query_w", "key_w", variadic("terms")},
-                            .internal = true})}};
+                            .internal = true,
+                            .fused = true})}};
 
 }  // namespace
 }  // namespace fuseline::ops

@@ -115,9 +115,10 @@ class TopKProduct final : public Op {
 
 const OpFamily kTopKProductFamily{
     "linear algebra",
-    {define<TopKProduct>(
-        "TopKProduct"_op,
-        {.operands = {"queries", "candidates", "k", variadic("optional")}, .internal = true})}};
+    {define<TopKProduct>("TopKProduct"_op,
+                         {.operands = {"queries", "candidates", "k", variadic("optional")},
+                          .internal = true,
+                          .fused = true})}};
 
 }  // namespace
 }  // namespace fuseline::ops

@@ -212,8 +212,9 @@ class ElementwiseChain final : public Op {
 
 const OpFamily kChainFamily{
     "math",
-    {define<ElementwiseChain>("ElementwiseChain"_op,
-                              {.operands = {variadic("inputs")}, .internal = true, .regions = 1})}};
+    {define<ElementwiseChain>(
+        "ElementwiseChain"_op,
+        {.operands = {variadic("inputs")}, .internal = true, .fused = true, .regions = 1})}};
 
 }  // namespace
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/visit.h"
 #include "ops/axis_map.h"
 #include "ops/nn/attention_options.h"
 #include "ops/operand_checks.h"
@@ -213,7 +214,8 @@ class Attention final : public Op {
 const OpFamily kAttentionFamily{
     "neural networks",
     {define<Attention>("Attention"_op, {.operands = {"query", "key", "value", variadic("terms")},
-                                        .internal = true})}};
+                                        .internal = true,
+                                        .fused = true})}};
 
 }  // namespace
 }  // namespace fuseline::ops

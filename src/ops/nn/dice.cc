@@ -65,7 +65,8 @@ class Dice final : public Op {
 const OpFamily kDiceFamily{
     "neural networks",
     {define<Dice>("Dice"_op, {.operands = {"x", "scale", "shift", "alpha", variadic("mask")},
-                              .internal = true})}};
+                              .internal = true,
+                              .fused = true})}};
 
 }  // namespace
 }  // namespace fuseline::ops

@@ -218,7 +218,8 @@ const OpFamily kNormalizationFamily{
                                {.operands = {"x", "scale", "offset", "mean", "variance"},
                                 .aliases = {"FusedBatchNorm", "FusedBatchNormV2"}}),
         define<L2Loss>("L2Loss"_op, {.operands = {"t"}}),
-        define<LayerNorm>("LayerNorm"_op, {.operands = {"x", "scale", "offset"}, .internal = true}),
+        define<LayerNorm>("LayerNorm"_op,
+                          {.operands = {"x", "scale", "offset"}, .internal = true, .fused = true}),
     }};
 
 }  // namespace

@@ -170,9 +170,12 @@ class RaggedConcat final : public Op {
 
 const OpFamily kRowOpsFamily{
     "ragged",
-    {define<RowLengths>("RowLengths"_op, {.operands = {"row_splits"}, .internal = true}),
-     define<RowSlices>("RowSlices"_op, {.operands = {"row_splits"}, .internal = true}),
-     define<RaggedConcat>("RaggedConcat"_op, {.operands = {variadic("parts")}, .internal = true})}};
+    {define<RowLengths>("RowLengths"_op,
+                        {.operands = {"row_splits"}, .internal = true, .fused = true}),
+     define<RowSlices>("RowSlices"_op,
+                       {.operands = {"row_splits"}, .internal = true, .fused = true}),
+     define<RaggedConcat>("RaggedConcat"_op,
+                          {.operands = {variadic("parts")}, .internal = true, .fused = true})}};
 
 }  // namespace
 }  // namespace fuseline::ops

@@ -93,12 +93,15 @@ class DynamicRnn final : public RecurrentLayer {
 
 const OpFamily kDynamicRnnFamily{
     "recurrent",
-    {define<DynamicLstm>("DynamicLSTM"_op,
-                         {.operands = {"x", "w", "b", variadic("optional")}, .internal = true}),
-     define<DynamicGru>("DynamicGRU"_op,
-                        {.operands = {"x", "w", "b", variadic("optional")}, .internal = true}),
-     define<DynamicRnn>("DynamicRNN"_op,
-                        {.operands = {"x", "w", "b", variadic("optional")}, .internal = true})}};
+    {define<DynamicLstm>(
+         "DynamicLSTM"_op,
+         {.operands = {"x", "w", "b", variadic("optional")}, .internal = true, .fused = true}),
+     define<DynamicGru>(
+         "DynamicGRU"_op,
+         {.operands = {"x", "w", "b", variadic("optional")}, .internal = true, .fused = true}),
+     define<DynamicRnn>(
+         "DynamicRNN"_op,
+         {.operands = {"x", "w", "b", variadic("optional")}, .internal = true, .fused = true})}};
 
 }  // namespace
 }  // namespace fuseline::ops

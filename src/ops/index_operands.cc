@@ -11,17 +11,17 @@ namespace {
 // Each costs some hundred bytes at load, for an attribute of a few.
 constexpr std::int64_t kMostOutputs = 1 << 16;
 
-void expect_index_dtype(const Tensor& tensor, std::string_view role) {
-  FL_CHECK(tensor.dtype() == DType::kInt32 || tensor.dtype() == DType::kInt64,
-           "{} must be int32 or int64, but is {}", role, tensor.dtype());
-}
-
 }  // namespace
+
+void expect_index_dtype(DType dtype, std::string_view role) {
+  FL_CHECK(dtype == DType::kInt32 || dtype == DType::kInt64, "{} must be int32 or int64, but is {}",
+           role, dtype);
+}
 
 Shape per_axis_ints(const Tensor& tensor, std::string_view role) {
   // StridedSlice takes these too.
   if (tensor.dtype() == DType::kInt16) return per_axis_ints(as_int64(tensor), role);
-  expect_index_dtype(tensor, role);
+  expect_index_dtype(tensor.dtype(), role);
   // Paddings have two numbers for each axis.
   const std::int64_t most = tensor.rank() == 2 ? 2 * kMostAxes : kMostAxes;
   FL_CHECK(tensor.size() <= most, "{} has {} elements, but a tensor has at most {} axes", role,
@@ -45,7 +45,7 @@ std::int64_t scalar_int(const Tensor& tensor, std::string_view role) {
 }
 
 std::int64_t single_int(const Tensor& tensor, std::string_view role) {
-  expect_index_dtype(tensor, role);
+  expect_index_dtype(tensor.dtype(), role);
   FL_CHECK(tensor.size() == 1, "{} must be a single integer, but has shape {}", role,
            tensor.shape());
   return tensor.dtype() == DType::kInt32 ? tensor.item<std::int32_t>()

@@ -9,6 +9,9 @@
 // Reading and making the small integer tensors that steer ops.
 namespace fuseline::ops {
 
+// Refuses all but int32 and int64.
+void expect_index_dtype(DType dtype, std::string_view role);
+
 // The elements of an int32 or int64 tensor with about one for each axis. They come as a Shape,
 // which holds a few without allocating, but may be negative.
 Shape per_axis_ints(const Tensor& tensor, std::string_view role);

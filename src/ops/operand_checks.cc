@@ -1,5 +1,7 @@
 #include "ops/operand_checks.h"
 
+#include <algorithm>
+
 #include "core/check.h"
 #include "core/most_axes.h"
 #include "core/tensor_values.h"
@@ -35,6 +37,10 @@ int checked_axis(std::int64_t axis, int rank) {
 std::optional<int> known_axis(std::optional<std::int64_t> axis, int rank) {
   if (!axis || rank < 0 || *axis < -rank || *axis >= rank) return std::nullopt;
   return static_cast<int>(*axis < 0 ? *axis + rank : *axis);
+}
+
+bool names_axis(std::span<const std::int64_t> axes, int axis, int rank) {
+  return std::ranges::any_of(axes, [&](auto named) { return known_axis(named, rank) == axis; });
 }
 
 Shape spelled_shape(const Tensor& sizes, std::string_view role) {

@@ -192,8 +192,7 @@ class MatrixSetDiag : public BandOp {
     expect_min_rank(input, 2, "input");
     const Band band = Band::read(call, 2);
     band.expect_within(input.shape());
-    Tensor& result = call.allocate(0, input.dtype(), input.shape());
-    std::copy_n(input.bytes(), input.byte_size(), result.mutable_bytes());
+    Tensor& result = call.output() = copied(call.context(), input);
     unpack(call.context(), band, call[1], result);
   }
 };

@@ -143,18 +143,13 @@ class Squeeze : public Op {
     }
     Shape shape;
     for (int axis = 0; axis < input.rank(); ++axis) {
-      const bool goes = axes_.empty() ? input[axis] == 1 : names(axis, input.rank());
+      const bool goes = axes_.empty() ? input[axis] == 1 : names_axis(axes_, axis, input.rank());
       if (!goes) shape.push_back(input[axis]);
     }
     call.output() = call.take(0).reshaped(std::move(shape));
   }
 
  private:
-  bool names(int axis, int rank) const {
-    return std::any_of(axes_.begin(), axes_.end(),
-                       [&](std::int64_t named) { return named == axis || named == axis - rank; });
-  }
-
   std::optional<Dims> squeezed(const Type& input) const {
     if (!input.shape) return std::nullopt;
     for (const std::int64_t axis : axes_) {
@@ -164,7 +159,7 @@ class Squeeze : public Op {
     for (int axis = 0; axis < input.rank(); ++axis) {
       const Dim size = input.dim(axis);
       if (axes_.empty() && !size.is_known()) return std::nullopt;
-      const bool goes = axes_.empty() ? size.is(1) : names(axis, input.rank());
+      const bool goes = axes_.empty() ? size.is(1) : names_axis(axes_, axis, input.rank());
       if (!goes) dims.push_back(size);
     }
     return dims;

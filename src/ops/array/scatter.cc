@@ -134,11 +134,7 @@ class TensorScatter : public ScatterOp {
     const Tensor indices = call[1];
     const Tensor updates = call[2];
     Tensor target = call.take(0);
-    if (!target.is_exclusive()) {
-      Tensor copy = call.context().allocate(target.dtype(), target.shape());
-      std::copy_n(target.bytes(), target.byte_size(), copy.mutable_bytes());
-      target = std::move(copy);
-    }
+    if (!target.is_exclusive()) target = copied(call.context(), target);
     scatter(call.context(), indices, updates, target);
     call.output() = std::move(target);
   }

@@ -5,6 +5,7 @@
 #include "ops/axis_map.h"
 #include "ops/index_operands.h"
 #include "ops/inference.h"
+#include "ops/math/broadcast.h"
 #include "ops/operand_checks.h"
 #include "ops/registry.h"
 
@@ -142,15 +143,9 @@ class BroadcastArgs : public Op {
     expect_rank(call[1], 1, "s1");
     const Shape a = per_axis_ints(call[0], "s0");
     const Shape b = per_axis_ints(call[1], "s1");
-    Shape result = a.rank() >= b.rank() ? a : b;
-    const Shape& shorter = a.rank() >= b.rank() ? b : a;
-    for (int axis = 0; axis < shorter.rank(); ++axis) {
-      std::int64_t& size = result[result.rank() - shorter.rank() + axis];
-      FL_CHECK(size == shorter[axis] || size == 1 || shorter[axis] == 1,
-               "shapes {} and {} do not broadcast", a, b);
-      if (size == 1) size = shorter[axis];
-    }
-    call.output() = index_vector(call.context(), call[0].dtype(), result.dims());
+    const std::optional<Shape> both = broadcast_shape(a, b);
+    FL_CHECK(both, "shapes {} and {} do not broadcast", a, b);
+    call.output() = index_vector(call.context(), call[0].dtype(), both->dims());
   }
 };
 

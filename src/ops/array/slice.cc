@@ -250,8 +250,7 @@ class StridedSliceUpdate : public Op {
     const Tensor& input = call[0];
     expect_dtype(call[4], input.dtype(), "value");
     const auto [view, shape] = locate(masks_, call);
-    Tensor& result = call.allocate(0, input.dtype(), input.shape());
-    std::copy_n(input.bytes(), input.size() * element_bytes(input), result.mutable_bytes());
+    Tensor& result = call.output() = copied(call.context(), input);
     if (shape.element_count() == 0) return;
     write_view(call.context(), broadcast_to(call.context(), call[4], shape), view, result);
   }

@@ -161,6 +161,13 @@ void copy_runs(const std::byte* from, std::int64_t from_stride, std::byte* to,
   }
 }
 
+Tensor copied(const Context& context, const Tensor& source) {
+  const std::int64_t bytes = source.size() * element_bytes(source);
+  Tensor copy = context.allocate(source.dtype(), source.shape());
+  std::copy_n(source.bytes(), bytes, copy.mutable_bytes());
+  return copy;
+}
+
 Tensor filled(const Context& context, Shape shape, const Tensor& value) {
   const std::int64_t item_bytes = element_bytes(value);
   Tensor result = context.allocate(value.dtype(), std::move(shape));

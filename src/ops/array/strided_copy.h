@@ -37,6 +37,8 @@ void write_view(const Context& context, const Tensor& source, const StridedView&
 void copy_runs(const std::byte* from, std::int64_t from_stride, std::byte* to,
                std::int64_t to_stride, std::int64_t count, std::int64_t bytes);
 
+// A copy that may be written to. Its strings are still views of the same text.
+Tensor copied(const Context& context, const Tensor& source);
 // A tensor whose every element is the first of `value`.
 Tensor filled(const Context& context, Shape shape, const Tensor& value);
 

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "core/check.h"
+#include "ops/choices.h"
 #include "ops/embedding/narrow_table.h"
 
 namespace fuseline::ops {
@@ -17,29 +18,19 @@ constexpr std::array kRowFormats{"sorted_row_ids", "row_ids",        "sparse", "
                                  "padded",         "masked"};
 constexpr std::array kEmptyRows{"zeros", "default_id", "nan"};
 
-// An enumeration is spelled by its word in `words`, and defaults to the first.
-template <typename Enum>
-Enum read_word(AttrReader& attrs, const std::string& name, std::span<const char* const> words) {
-  const auto word = attrs.get<std::string>(name, words[0]);
-  for (std::size_t i = 0; i < words.size(); ++i) {
-    if (word == words[i]) return static_cast<Enum>(i);
-  }
-  fail(ErrorCode::kInvalidArgument, "\"{}\" is not a valid {}", word, name);
-}
-
 }  // namespace
 
 BagOptions BagOptions::read(AttrReader& attrs, std::string_view prefix) {
   const auto named = [&](const char* name) { return std::string(prefix) + name; };
   BagOptions options;
-  options.combiner = read_word<Combiner>(attrs, named("combiner"), kCombiners);
-  options.rows = read_word<RowFormat>(attrs, named("rows"), kRowFormats);
+  options.combiner = read_choice_or_first<Combiner>(attrs, named("combiner"), kCombiners);
+  options.rows = read_choice_or_first<RowFormat>(attrs, named("rows"), kRowFormats);
   options.weighted = attrs.get<bool>(named("weighted"), false);
   const auto shards = attrs.get<std::int64_t>(named("shards"), 1);
   FL_CHECK(shards >= 1 && shards < std::numeric_limits<int>::max() / 4,
            "expected at least one shard, found {}", shards);
   options.shards = static_cast<int>(shards);
-  options.partition = read_word<Partition>(attrs, named("partition"), kPartitions);
+  options.partition = read_choice_or_first<Partition>(attrs, named("partition"), kPartitions);
   // A tensor, since a float attribute would round the limit of a float64 table.
   if (attrs.has(named("max_norm"))) {
     options.max_norm = attrs.get<Tensor>(named("max_norm")).item<double>();
@@ -49,7 +40,7 @@ BagOptions BagOptions::read(AttrReader& attrs, std::string_view prefix) {
   options.prune_large_ids = attrs.get<bool>(named("prune_large_ids"), false);
   options.prune_repeats = attrs.get<bool>(named("prune_repeats"), false);
   options.prune_weights = attrs.get<bool>(named("prune_weights"), false);
-  options.empty_row = read_word<EmptyRow>(attrs, named("empty_row"), kEmptyRows);
+  options.empty_row = read_choice_or_first<EmptyRow>(attrs, named("empty_row"), kEmptyRows);
   options.default_id = attrs.get<std::int64_t>(named("default_id"), 0);
   options.divide_no_nan = attrs.get<bool>(named("divide_no_nan"), true);
   options.widen = attrs.get<bool>(named("widen"), false);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "ops/inference.h"
 #include "ops/operand_checks.h"
 
 namespace fuseline::ops {
@@ -214,7 +215,6 @@ BagRows equal_rows(std::int64_t count, std::int64_t size, const bool* kept, Scra
 }
 
 std::optional<Dims> infer_rows(RowFormat format, const Type& rows, const Type* extent) {
-  const auto as_size = [](Dim dim) { return dim.is_known() && dim.value() < 0 ? Dim() : dim; };
   switch (format) {
     case RowFormat::kRowIds:
       if (!extent->elements || extent->elements->empty()) break;

@@ -6,14 +6,10 @@
 #include "ops/embedding/bag_rows.h"
 #include "ops/embedding/narrow_table.h"
 #include "ops/embedding/table.h"
+#include "ops/index_operands.h"
 
 namespace fuseline::ops {
 namespace {
-
-void expect_index_dtype(DType dtype, std::string_view role) {
-  FL_CHECK(dtype == DType::kInt32 || dtype == DType::kInt64,
-           "expected {} to be int32 or int64, found {}", role, dtype);
-}
 
 // The operands of a dense format that have an element for each entry.
 std::vector<int> entry_operands(const BagOptions& options, const BagOperands& at) {

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "core/check.h"
+#include "ops/choices.h"
 
 // Hundreds of columns have a few kinds of options between them, so each kind is written once, as
 // "kind0_combiner" and so on, and `parts` holds each part's kind.
@@ -11,21 +12,19 @@ namespace fuseline::ops {
 namespace {
 
 constexpr std::int64_t kOrdinaryTensor = -1;
-constexpr std::array<std::string_view, 3> kJoins{"concat", "add_n", "add"};
+constexpr std::array kJoins{"concat", "add_n", "add"};
 
 std::string prefix_of(std::size_t kind) { return fmt::format("kind{}_", kind); }
 
 }  // namespace
 
 GroupOptions GroupOptions::read(AttrReader& attrs) {
-  const auto join = attrs.get<std::string>("join");
-  const auto* found = std::find(kJoins.begin(), kJoins.end(), join);
-  FL_CHECK(found != kJoins.end(), "\"{}\" is not a valid join", join);
+  const auto join = read_choice<Join>(attrs, "join", kJoins);
   const auto part_kinds = attrs.get<Ints>("parts");
   const auto names = attrs.get<Strings>("names");
   FL_CHECK(!names.empty() && names.size() == part_kinds.size(), "expected parts, each with a name");
 
-  GroupOptions options{.join = static_cast<Join>(found - kJoins.begin())};
+  GroupOptions options{.join = join};
   std::vector<BagOptions> kinds;
   for (std::size_t i = 0; i < part_kinds.size(); ++i) {
     GroupPart& part = options.parts.emplace_back(GroupPart{.name = names[i]});

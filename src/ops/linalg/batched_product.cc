@@ -6,15 +6,11 @@
 #include <numeric>
 
 #include "kernels/embedding_bag.h"
+#include "ops/math/broadcast.h"
 #include "ops/math/cast.h"
 
 namespace fuseline::ops {
 namespace {
-
-// The size of the axis that lies `back` before the end: 1 if there is no such axis.
-std::int64_t size_from_end(const Shape& batch, int back) {
-  return back < batch.rank() ? batch[batch.rank() - 1 - back] : 1;
-}
 
 // Which of an operand's matrices is broadcast to each position in a product's batch.
 class Pairing {
@@ -179,15 +175,10 @@ void multiply_and_move(const Context& context, const Matrices& a, const Matrices
 }  // namespace
 
 Shape broadcast_batch(const Matrices& a, const Matrices& b) {
-  Shape batch;
-  for (int back = std::max(a.stack.batch.rank(), b.stack.batch.rank()) - 1; back >= 0; --back) {
-    const std::int64_t in_a = size_from_end(a.stack.batch, back);
-    const std::int64_t in_b = size_from_end(b.stack.batch, back);
-    FL_CHECK(in_a == in_b || in_a == 1 || in_b == 1,
-             "the batch sizes of {} and {} do not broadcast", a.tensor.shape(), b.tensor.shape());
-    batch.push_back(in_a == 1 ? in_b : in_a);
-  }
-  return batch;
+  std::optional<Shape> batch = broadcast_shape(a.stack.batch, b.stack.batch);
+  FL_CHECK(batch, "the batch sizes of {} and {} do not broadcast", a.tensor.shape(),
+           b.tensor.shape());
+  return *std::move(batch);
 }
 
 void multiply_stacks(const Context& context, const Matrices& a, const Matrices& b,

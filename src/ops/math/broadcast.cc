@@ -7,11 +7,6 @@
 namespace fuseline::ops {
 namespace {
 
-// Counting from the last axis, with ones past the first.
-std::int64_t size_from_end(const Shape& shape, int axis) {
-  return axis < shape.rank() ? shape[shape.rank() - 1 - axis] : 1;
-}
-
 void advance(kernels::Plane& plane, DType dtype, std::int64_t elements) {
   plane.data = static_cast<const std::byte*>(plane.data) + elements * size_of(dtype);
 }

@@ -11,6 +11,11 @@
 
 namespace fuseline::ops {
 
+// The size of the axis that lies `back` before the last, or 1 if there is no such axis.
+inline std::int64_t size_from_end(const Shape& shape, int back) {
+  return back < shape.rank() ? shape[shape.rank() - 1 - back] : 1;
+}
+
 // NumPy's rule. Absent if the shapes do not fit.
 std::optional<Shape> broadcast_shape(const Shape& a, const Shape& b);
 

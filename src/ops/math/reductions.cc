@@ -128,9 +128,7 @@ class Reduction final : public Op {
       out.shape.emplace();
       terms = 1;
       for (int axis = 0; axis < x.rank(); ++axis) {
-        const bool is_reduced = std::any_of(axes->begin(), axes->end(), [&](std::int64_t named) {
-          return named == axis || named == axis - x.rank();
-        });
+        const bool is_reduced = names_axis(*axes, axis, x.rank());
         if (is_reduced) terms = terms * x.dim(axis);
         if (!is_reduced || keep_dims_) out.shape->push_back(is_reduced ? Dim(1) : x.dim(axis));
       }

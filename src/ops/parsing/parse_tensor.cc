@@ -42,11 +42,7 @@ class ParseTensor final : public Op {
     Tensor parsed = read_tensor(message);
     if (dtype_ != DType::kString) return parsed;
     // Later ops keep views of the text, which must outlive `parsed`.
-    Tensor texts = context.allocate(dtype_, parsed.shape());
-    std::ranges::transform(parsed.data<std::string_view>(),
-                           texts.mutable_data<std::string_view>().begin(),
-                           [&](std::string_view text) { return context.store_text(text); });
-    return texts;
+    return stored_strings(context, parsed);
   }
 
   DType dtype_;

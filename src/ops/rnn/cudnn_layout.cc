@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "core/messages.h"
 #include "kernels/matrix.h"
+#include "ops/choices.h"
 #include "ops/index_operands.h"
 
 namespace fuseline::ops {
@@ -12,15 +12,9 @@ namespace {
 
 using CudnnMode = CudnnOptions::Mode;
 
-// The position of an attribute's value among `choices`, of which the first is the default.
-int read_choice(AttrReader& attrs, std::string_view name,
-                std::initializer_list<std::string_view> choices) {
-  const auto value = attrs.get<std::string>(name, std::string(*choices.begin()));
-  const auto* found = std::ranges::find(choices, value);
-  FL_CHECK(found != choices.end(), "attribute {} must be one of {}, but is {}", name,
-           listing(choices), value);
-  return static_cast<int>(found - choices.begin());
-}
+constexpr std::array kCudnnModes{"lstm", "gru", "rnn_tanh", "rnn_relu"};
+constexpr std::array kCudnnInputs{"linear_input", "skip_input", "auto_select"};
+constexpr std::array kCudnnDirections{"unidirectional", "bidirectional"};
 
 int gates_of(CudnnMode mode) {
   if (mode == CudnnMode::kLstm) return 4;
@@ -43,11 +37,9 @@ CudnnCell cell_without_weights(const CudnnOptions& options) {
 
 CudnnOptions CudnnOptions::read(AttrReader& attrs) {
   const CudnnOptions options{
-      .mode = static_cast<Mode>(
-          read_choice(attrs, "rnn_mode", {"lstm", "gru", "rnn_tanh", "rnn_relu"})),
-      .input = static_cast<Input>(
-          read_choice(attrs, "input_mode", {"linear_input", "skip_input", "auto_select"})),
-      .directions = 1 + read_choice(attrs, "direction", {"unidirectional", "bidirectional"}),
+      .mode = read_choice_or_first<Mode>(attrs, "rnn_mode", kCudnnModes),
+      .input = read_choice_or_first<Input>(attrs, "input_mode", kCudnnInputs),
+      .directions = 1 + read_choice_or_first<int>(attrs, "direction", kCudnnDirections),
       .projection = attrs.get<std::int64_t>("num_proj", 0)};
   FL_CHECK(options.projection == 0 || (options.projection > 0 && options.mode == Mode::kLstm),
            "attribute num_proj must be 0, or positive for an LSTM, but is {}", options.projection);

@@ -180,8 +180,7 @@ kernels::CellFormats RecurrentLayer::choose_formats(std::span<const Tensor> weig
       reasons += fmt::format("{}{}: {}", reasons.empty() ? "" : "; ", role, *reason);
       return kernels::WeightFormat::kFloat32;
     }
-    return precision == Precision::kInt8 ? kernels::WeightFormat::kInt8
-                                         : kernels::WeightFormat::kFloat16;
+    return narrow_format(precision);
   };
   const kernels::MatrixView w = matrix_of(weights[0]);
   kernels::CellFormats formats{

@@ -124,8 +124,7 @@ class SparseTensorDenseAdd : public Op {
     const Tensor& b = call[3];
     expect_shape(b, a.shape, "b");
     expect_dtype(b, a.values.dtype(), "b");
-    Tensor& result = call.allocate(0, b.dtype(), b.shape());
-    std::copy_n(b.bytes(), b.byte_size(), result.mutable_bytes());
+    Tensor& result = call.output() = copied(call.context(), b);
     const Tensor places = flat_positions(call.context(), a.indices, a.shape);
     scatter_rows(Combine::kAdd, a.values, places.data<std::int64_t>(), result);
   }

@@ -40,8 +40,7 @@ class SparseReduce : public Op {
     if (!axes || !sizes) return map.mix_all();
     const auto rank = static_cast<int>(sizes->size());
     for (int axis = 0; axis < rank; ++axis) {
-      const bool is_reduced =
-          std::ranges::count(*axes, axis) + std::ranges::count(*axes, axis - rank) > 0;
+      const bool is_reduced = names_axis(*axes, axis, rank);
       if (axis == 0 && is_reduced) map.mix_all();
       if (axis > 0 && !is_reduced) map.read_size(2, axis);
     }
@@ -101,12 +100,10 @@ class SparseReduce : public Op {
   std::optional<Dims> reduced_dims(const std::optional<Dims>& input,
                                    const std::optional<Ints>& axes) const {
     if (!input || !axes) return std::nullopt;
-    const std::int64_t rank = std::ssize(*input);
+    const auto rank = static_cast<int>(input->size());
     Dims dims;
-    for (std::int64_t axis = 0; axis < rank; ++axis) {
-      const bool is_reduced = std::any_of(axes->begin(), axes->end(), [&](std::int64_t named) {
-        return named == axis || named == axis - rank;
-      });
+    for (int axis = 0; axis < rank; ++axis) {
+      const bool is_reduced = names_axis(*axes, axis, rank);
       if (!is_reduced || keeps_dims_) dims.push_back(is_reduced ? Dim(1) : (*input)[axis]);
     }
     return dims;

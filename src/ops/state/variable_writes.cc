@@ -5,6 +5,7 @@
 #include "ops/array/gather.h"
 #include "ops/array/scatter.h"
 #include "ops/array/strided_copy.h"
+#include "ops/choices.h"
 #include "ops/operand_checks.h"
 #include "ops/registry.h"
 #include "ops/supported_dtypes.h"
@@ -12,19 +13,13 @@
 namespace fuseline::ops {
 namespace {
 
-Combine read_combine(AttrReader& attrs) {
-  constexpr std::array<std::string_view, 7> kNames{"replace", "add", "subtract", "multiply",
-                                                   "divide",  "min", "max"};
-  static_assert(static_cast<std::size_t>(Combine::kMax) + 1 == kNames.size());
-  const auto name = attrs.get<std::string>("combine");
-  const auto* const found = std::find(kNames.begin(), kNames.end(), name);
-  FL_CHECK(found != kNames.end(), "expected a way to combine values, found '{}'", name);
-  return static_cast<Combine>(found - kNames.begin());
-}
+constexpr std::array kCombines{"replace", "add", "subtract", "multiply", "divide", "min", "max"};
+static_assert(static_cast<std::size_t>(Combine::kMax) + 1 == kCombines.size());
 
 class Update : public Op {
  public:
-  explicit Update(AttrReader& attrs) : combine_(read_combine(attrs)) {}
+  explicit Update(AttrReader& attrs)
+      : combine_(read_choice<Combine>(attrs, "combine", kCombines)) {}
 
   Types infer(const OperandTypes& in) const override {
     if (combine_ == Combine::kReplace) {
@@ -47,12 +42,7 @@ class Update : public Op {
       });
     }
     Tensor value = call.take(0);
-    if (!value.is_exclusive()) {
-      const std::int64_t bytes = value.size() * element_bytes(value);
-      Tensor copy = call.context().allocate(value.dtype(), value.shape());
-      std::copy_n(value.bytes(), bytes, copy.mutable_bytes());
-      value = std::move(copy);
-    }
+    if (!value.is_exclusive()) value = copied(call.context(), value);
     scatter_rows(combine_, updates, rows, value);
     call.output() = std::move(value);
   }

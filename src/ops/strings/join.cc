@@ -75,9 +75,7 @@ class ReduceJoin final : public Op {
     if (!axes || !in[0].shape) return {Type(DType::kString)};
     Dims shape;
     for (int axis = 0; axis < in[0].rank(); ++axis) {
-      const bool is_joined = std::any_of(axes->begin(), axes->end(), [&](std::int64_t given) {
-        return known_axis(given, in[0].rank()) == axis;
-      });
+      const bool is_joined = names_axis(*axes, axis, in[0].rank());
       if (!is_joined || keep_dims_) shape.push_back(is_joined ? Dim(1) : in[0].dim(axis));
     }
     return {Type(DType::kString, shape)};

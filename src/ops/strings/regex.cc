@@ -1,4 +1,4 @@
-#include <re2/re2.h>
+#include "ops/strings/regex.h"
 
 #include <array>
 
@@ -12,25 +12,17 @@ namespace {
 
 enum class Source : std::uint8_t { kAttributes, kOperands };
 
-re2::StringPiece piece(std::string_view text) { return {text.data(), text.size()}; }
-
-std::shared_ptr<const RE2> compile(std::string_view pattern) {
-  auto regex = std::make_shared<const RE2>(piece(pattern), RE2::Quiet);
-  FL_CHECK(regex->ok(), "the pattern {} is invalid: {}", quoted(pattern), regex->error());
-  return regex;
-}
-
 // An op whose pattern is an attribute, or its second operand.
 class RegexOp : public Op {
  public:
   RegexOp(AttrReader& attrs, Source source) {
-    if (source == Source::kAttributes) regex_ = compile(attrs.get<std::string>("pattern"));
+    if (source == Source::kAttributes) regex_ = compile_regex(attrs.get<std::string>("pattern"));
   }
 
   void lower(const OperandTypes& in, WeightPacker& /*packer*/) override {
     if (regex_ || !in[1].constant.defined()) return;
     try {
-      regex_ = compile(scalar_string(in[1].constant, "pattern"));
+      regex_ = compile_regex(scalar_string(in[1].constant, "pattern"));
     } catch (const Error&) {
       regex_ = nullptr;  // The node may never run. If it does, it refuses then.
     }
@@ -38,7 +30,7 @@ class RegexOp : public Op {
 
  protected:
   std::shared_ptr<const RE2> regex_for(const Call& call) const {
-    return regex_ ? regex_ : compile(scalar_string(call[1], "pattern"));
+    return regex_ ? regex_ : compile_regex(scalar_string(call[1], "pattern"));
   }
 
  private:
@@ -57,7 +49,8 @@ class FullMatch final : public RegexOp {
 
   void run(Call& call) const override {
     const auto regex = regex_for(call);
-    map_strings(call, [&](std::string_view text) { return RE2::FullMatch(piece(text), *regex); });
+    map_strings(call,
+                [&](std::string_view text) { return RE2::FullMatch(as_piece(text), *regex); });
   }
 };
 
@@ -76,7 +69,7 @@ class Rewriter {
  public:
   Rewriter(const RE2& regex, std::string_view rewrite, bool replaces_all, Context& context)
       : regex_(regex),
-        rewrite_(piece(rewrite)),
+        rewrite_(as_piece(rewrite)),
         replaces_all_(replaces_all),
         context_(context),
         deadline_(context),
@@ -106,7 +99,7 @@ class Rewriter {
  private:
   bool finds(std::string_view text, std::size_t from) {
     deadline_.step(text.size() - from + rewrite_.size());
-    return regex_.Match(piece(text), from, text.size(), RE2::UNANCHORED, groups_.data(),
+    return regex_.Match(as_piece(text), from, text.size(), RE2::UNANCHORED, groups_.data(),
                         group_count_);
   }
 
@@ -161,4 +154,11 @@ const OpFamily kRegexFamily{
                                         {.operands = {"input", "pattern", "rewrite"}})}};
 
 }  // namespace
+
+std::shared_ptr<const RE2> compile_regex(std::string_view pattern) {
+  auto regex = std::make_shared<const RE2>(as_piece(pattern), RE2::Quiet);
+  FL_CHECK(regex->ok(), "the pattern {} is invalid: {}", quoted(pattern), regex->error());
+  return regex;
+}
+
 }  // namespace fuseline::ops

@@ -1,8 +1,7 @@
-#include <re2/re2.h>
-
 #include <array>
 
 #include "ops/registry.h"
+#include "ops/strings/regex.h"
 #include "ops/strings/text.h"
 #include "ops/text/token_rows.h"
 
@@ -14,35 +13,30 @@ namespace {
 class Delimiters {
  public:
   Delimiters(const Tensor& pattern, const Tensor& kept)
-      : pattern_(as_piece(scalar_string(pattern, "delim_regex_pattern")), RE2::Quiet),
-        kept_(as_piece(scalar_string(kept, "keep_delim_regex_pattern")), RE2::Quiet) {
-    for (const RE2* regex : {&pattern_, &kept_}) {
-      FL_CHECK(regex->ok(), "the pattern {} is invalid: {}", ops::quoted(regex->pattern()),
-               regex->error());
-    }
-    group_ = is_one_group(pattern_.pattern()) ? 0 : 1;
-  }
+      : pattern_(compile_regex(scalar_string(pattern, "delim_regex_pattern"))),
+        kept_(compile_regex(scalar_string(kept, "keep_delim_regex_pattern"))),
+        group_(is_one_group(pattern_->pattern()) ? 0 : 1) {}
 
   void split(std::string_view text, TokenRows& tokens) const {
     text = text.substr(0, text.find('\0'));  // TensorFlow reads a C string here.
     if (text.empty()) return;
     std::array<re2::StringPiece, 2> groups;
     std::size_t done = 0;
-    while (pattern_.NumberOfCapturingGroups() > 0) {
+    while (pattern_->NumberOfCapturingGroups() > 0) {
       const std::string_view rest = text.substr(done);
       tokens.deadline().step(rest.size());
-      if (!pattern_.Match(as_piece(rest), 0, rest.size(), RE2::UNANCHORED, groups.data(),
-                          group_ + 1)) {
+      if (!pattern_->Match(as_piece(rest), 0, rest.size(), RE2::UNANCHORED, groups.data(),
+                           group_ + 1)) {
         break;
       }
       const std::size_t end = groups[0].end() - text.data();
       const re2::StringPiece delimiter = groups[group_];
       FL_CHECK(end > done && delimiter.data() != nullptr,
                "the pattern {} matches no text at byte {} of {}, so the split would never end",
-               ops::quoted(pattern_.pattern()), done, quoted(text));
+               ops::quoted(pattern_->pattern()), done, quoted(text));
       const std::size_t start = delimiter.data() - text.data();
       if (start > done) tokens.add_part(text, done, start);
-      if (!kept_.pattern().empty() && RE2::FullMatch(delimiter, kept_))
+      if (!kept_->pattern().empty() && RE2::FullMatch(delimiter, *kept_))
         tokens.add_part(text, start, start + delimiter.size());
       done = end;
     }
@@ -50,16 +44,14 @@ class Delimiters {
   }
 
  private:
-  static re2::StringPiece as_piece(std::string_view text) { return {text.data(), text.size()}; }
-
   // As the library writes them. The whole match then serves, which RE2 finds several times faster.
   static bool is_one_group(std::string_view pattern) {
     return pattern.starts_with('(') && !pattern.starts_with("(?") && pattern.ends_with(')') &&
            RE2(as_piece(pattern.substr(1, pattern.size() - 2)), RE2::Quiet).ok();
   }
 
-  RE2 pattern_;
-  RE2 kept_;
+  std::shared_ptr<const RE2> pattern_;
+  std::shared_ptr<const RE2> kept_;
   int group_;
 };
 

@@ -1,17 +1,15 @@
 """Made inputs are accepted, and reach the parts of a model that real ones would."""
 
-import json
 import os
-from pathlib import Path
 
 import fuseline
 import numpy as np
 import pytest
 import tensorflow as tf
 from fuseline import _core
+from whole_models.cases import case_named, case_names
 
 tf1 = tf.compat.v1
-CASES = sorted((Path(__file__).parents[4] / "shared/conformance/cases").glob("*/case.json"))
 WORDS = [b"red", b"green", b"blue"]
 
 
@@ -221,10 +219,9 @@ def test_a_declared_size_cannot_exhaust_memory(make, build, spec):
         make(lambda x: build(x), x=spec)
 
 
-@pytest.mark.skipif(not CASES, reason="needs ../shared")
-def test_every_conformance_model_gets_inputs():
-    for file in CASES:
-        case = json.loads(file.read_text())
-        description, _ = made(file.parent / case["model"], 3, 4, **case.get("load", {}))
-        assert "3 rows" in description or "fixes the batch size" in description, file
-        assert "no integer but" not in description, file
+def test_each_kind_of_model_gets_inputs():
+    for name in case_names("cases/*"):
+        case = case_named(name)
+        description, _ = made(case.model, 3, 4, signature=case.signature)
+        assert "3 rows" in description or "fixes the batch size" in description, name
+        assert "no integer but" not in description, name

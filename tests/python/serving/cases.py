@@ -1,32 +1,16 @@
-"""The shared conformance cases that are SavedModels; none if they are not beside the checkout."""
-
-import json
-import runpy
+"""A server with each kind of model."""
 
 import pytest
-from serving.harness import ROOT, Server, model_config, write
+from serving.harness import Server, model_config, write
+from whole_models.cases import case_named, case_names
 
-CONFORMANCE = ROOT.parent / "shared/conformance"
-
-
-def saved_model_of(folder):
-    return folder / json.loads((folder / "case.json").read_text())["model"]
-
-
-CASES = sorted(path.parent for path in CONFORMANCE.glob("cases/*/case.json"))
-CASES = [folder for folder in CASES if saved_model_of(folder).is_dir()]
-every_case = pytest.mark.parametrize("folder", CASES, ids=lambda folder: folder.name)
-
-
-def read_case(folder):
-    """Its case.json, and its runs: "inputs", with TensorFlow's "outputs" or "error"."""
-    return runpy.run_path(str(CONFORMANCE / "casefile.py"))["read"](folder)
+NAMES = case_names("cases/*")
+every_case = pytest.mark.parametrize("name", NAMES)
 
 
 def serve_cases(bases, **flags):
-    """A server that has each case under its folder's name."""
-    for folder in CASES:
-        (bases / folder.name).mkdir()
-        (bases / folder.name / "1").symlink_to(saved_model_of(folder))
-    config = model_config(**{folder.name: bases / folder.name for folder in CASES})
+    for name in NAMES:
+        (bases / name).mkdir()
+        (bases / name / "1").symlink_to(case_named(name).model)
+    config = model_config(**{name: bases / name for name in NAMES})
     return Server(model_config_file=write(bases / "models", config), **flags)

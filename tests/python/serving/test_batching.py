@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from oracle import assert_same
-from serving.cases import every_case, read_case, serve_cases
+from serving.cases import every_case, serve_cases
 from serving.harness import (
     PATIENCE,
     Server,
@@ -19,6 +19,7 @@ from serving.harness import (
     wait_until,
     write,
 )
+from whole_models.cases import case_named
 
 tf1 = tf.compat.v1
 ROWS = 6  # Of a full batch, which the tests fill, so that none depends on timing.
@@ -204,12 +205,12 @@ def case_server(tmp_path_factory):
 
 
 @every_case
-def test_each_row_of_a_conformance_case_gets_its_own_answer(folder, case_server):
-    case, runs = read_case(folder)
-    spec = {"name": folder.name, "signature": case["load"]["signature"]}
+def test_each_row_of_a_model_gets_its_own_answer(name, case_server):
+    case = case_named(name)
+    spec = {"name": name, "signature": case.signature}
     requests = [
         {key: value[row : row + 1] for key, value in run["inputs"].items()}
-        for run in runs[:3]
+        for run in case.runs[:3]
         if all(value.ndim for value in run["inputs"].values())
         for row in range(min(3, *map(len, run["inputs"].values())))
     ]

@@ -1,4 +1,4 @@
-"""Every SavedModel among the conformance cases gives TensorFlow's answers, over both protocols."""
+"""Each kind of model gives TensorFlow's answers, over both protocols."""
 
 import base64
 import json
@@ -6,8 +6,9 @@ import json
 import grpc
 import numpy as np
 import pytest
-from oracle import ATOL, RTOL, assert_same
-from serving.cases import every_case, read_case, serve_cases
+from oracle import assert_same
+from serving.cases import every_case, serve_cases
+from whole_models.cases import case_named
 
 
 @pytest.fixture(scope="module")
@@ -87,14 +88,14 @@ def has_rows(tensors):
 
 
 @every_case
-def test_a_case_gets_tensorflows_answers(server, folder):
-    case, runs = read_case(folder)
-    for run in runs:
+def test_a_case_gets_tensorflows_answers(server, name):
+    case = case_named(name)
+    for run in case.runs:
         # That is Python's check of the declared shapes, which TensorFlow Serving does not make.
         if run.get("error") == "ValueError":
             continue
         wanted = run.get("outputs", {})
-        question = server, folder.name, case["load"]["signature"], run["inputs"], wanted
+        question = server, name, case.signature, run["inputs"], wanted
         fits_rows = has_rows(run["inputs"]) and (not wanted or has_rows(wanted))
         for ask in [ask_over_grpc, ask_in_columns] + [ask_in_rows] * fits_rows:
             if "error" in run:
@@ -104,4 +105,4 @@ def test_a_case_gets_tensorflows_answers(server, folder):
             answer = ask(*question)
             assert answer.keys() >= wanted.keys()
             for key, array in wanted.items():
-                assert_same(answer[key], array, case.get("rtol", RTOL), case.get("atol", ATOL))
+                assert_same(answer[key], array, case.rtol, case.atol)

@@ -1,12 +1,28 @@
 """Small models from SentencePiece's own trainer, for tests/text."""
 
 import io
-from pathlib import Path
+import random
 
 import sentencepiece
 from sentencepiece import sentencepiece_model_pb2
 
-PROSE = (Path(__file__).parents[2] / "docs/architecture.md").read_text().splitlines()[:250]
+
+def prose(lines):
+    """Made-up words, of which a few are common and most are rare, as in a language."""
+    rng = random.Random(0)
+    syllables = [a + b for a in ["", "th", "st", *"bcdfghlmnprstvw"] for b in [*"aeiou", "er"]]
+    words = ["".join(rng.choices(syllables, k=rng.randint(1, 4))) for _ in range(900)]
+    weights = [1 / rank for rank in range(1, len(words) + 1)]
+    endings = [" "] * 12 + [", ", ". ", "  ", "-", " 1", " (#"]
+
+    def line():
+        chosen = rng.choices(words, weights, k=rng.randrange(18))
+        return "".join(word + rng.choice(endings) for word in chosen).capitalize()
+
+    return [line() for _ in range(lines)]
+
+
+PROSE = prose(250)
 
 
 def trained(**settings):

@@ -4,6 +4,7 @@
 #include "base/output_file.h"
 #include "compiler/compiler.h"
 #include "compiler/fork_barrier.h"
+#include "compiler/mapped_file_collector.h"
 #include "runtime/compiled_model.h"
 #include "stored/directory.h"
 #include "stored/writer.h"
@@ -147,11 +148,16 @@ void Model::save(const std::string& path) const {
   const Compiled::Parts& own = compiled().parts();
   expect_replaceable(path);
   OutputFile file(path);
-  for (const auto& mapped : own.compiler->mapped_files()) mapped->check_all();
+  const MappedFiles checked = own.compiler->mapped_files();
+  for (const auto& mapped : checked) mapped->check_all();
+  const MappedFileCollector called_by_extensions;
   stored::FileWriter writer = within_load_memory(own.compiler->limits(), [&] {
     const ForkBarrier barrier;
     return Saver(own).collect();
   });
+  for (const auto& mapped : called_by_extensions.files()) {
+    if (!checked.contains(mapped)) mapped->check_all();
+  }
   std::move(writer).write(file);
   file.commit();
 }

@@ -6,6 +6,7 @@
 
 #include "compiler/compiler.h"
 #include "compiler/fork_barrier.h"
+#include "compiler/mapped_file_collector.h"
 #include "eager/run_op.h"
 #include "eager/trace/sizes.h"
 #include "eager/trace/trace.h"
@@ -154,7 +155,7 @@ TensorMap record_model_call(const Model& model, const TensorMap& inputs,
     operands.emplace_back(argument.defined() ? trace.value_of(argument) : nullptr);
   }
   results = ir::inline_graph(*graph, operands, trace.position(), trace.unique_name("model"));
-  trace.mapped_files().merge(compiled.parts().compiler->mapped_files());
+  MappedFileCollector::report(compiled.parts().compiler->mapped_files());
   TensorMap outputs;
   for (std::size_t i = 0; i < wanted.size(); ++i) {
     const TensorSpec& output = signature.outputs[wanted[i]];

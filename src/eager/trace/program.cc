@@ -4,6 +4,7 @@
 #include <set>
 
 #include "compiler/composed_program.h"
+#include "compiler/mapped_file_collector.h"
 #include "core/default_signature.h"
 #include "core/traced_value.h"
 #include "eager/trace/sizes.h"
@@ -81,14 +82,13 @@ std::shared_ptr<Program> trace_program(const std::vector<Port>& inputs,
     }
     types.push_back(ir::Type::declared(input.dtype, input.shape));
   }
-  MappedFiles files;
+  const MappedFileCollector called;
   std::unique_ptr<ir::Graph> graph = trace_graph(types, [&](const Tensors& arguments) {
     for (std::size_t i = 0; i < arguments.size(); ++i) {
       Trace::current().value_of(arguments[i])->set_name(signature.inputs[i].tensor_name);
     }
     PortValues results = body(arguments);
     add_ports(results.ports, signature.outputs, signature.composite_outputs);
-    files = Trace::current().mapped_files();
     return std::move(results.tensors);
   });
   for (std::size_t i = 0; i < signature.outputs.size(); ++i) {
@@ -96,7 +96,7 @@ std::shared_ptr<Program> trace_program(const std::vector<Port>& inputs,
     signature.outputs[i].dtype = type.dtype;
     signature.outputs[i].shape = type.partial_shape();
   }
-  return std::make_shared<TracedProgram>(std::move(graph), std::move(signature), std::move(files));
+  return std::make_shared<TracedProgram>(std::move(graph), std::move(signature), called.files());
 }
 
 Tensors call_in_order(const Model& model, Tensors arguments) {

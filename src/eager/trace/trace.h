@@ -8,7 +8,6 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler/composed_program.h"
 #include "eager/trace/tracing.h"
 #include "graph/graph.h"
 
@@ -55,9 +54,6 @@ class Trace {
   // Gives an empty region the arguments, the nodes and the results of a call of `body`.
   void fill(ir::Region& region, const ir::Types& arguments, const TensorFunction& body);
 
-  // Those of the models that have been called.
-  MappedFiles& mapped_files() { return mapped_files_; }
-
  private:
   struct OpenRegion {
     ir::Region* region;
@@ -68,7 +64,6 @@ class Trace {
   Trace* outer_;
   std::vector<OpenRegion> open_;
   std::map<std::string, int, std::less<>> name_counts_;
-  MappedFiles mapped_files_;
 };
 
 }  // namespace fuseline::eager

@@ -1,5 +1,7 @@
 """Damaged, later and hostile files are refused with the cause, or answer safely."""
 
+from pathlib import Path
+
 import fuseline
 import numpy as np
 import pytest
@@ -50,7 +52,20 @@ def test_damage_that_a_mapped_load_has_not_seen_is_never_saved(compiled, tmp_pat
         specs = [fuseline.TensorSpec([None], mapped.inputs["ids"].dtype)]
         return fuseline.function(lambda ids: model.run({"ids": ids}), specs).model
 
-    for model in mapped, around(mapped), around(around(mapped)):
+    extension = fuseline.Extension("calling")
+
+    @extension.op("Addons>Mish")
+    def calling(x):
+        mapped.run({"ids": fuseline.cast(x[0], mapped.inputs["ids"].dtype)})
+        return x
+
+    mish = Path(__file__).parents[3] / "examples/extending/mish.pbtxt"
+    extended = fuseline.load(mish, extensions=[extension])
+    around_extended = fuseline.function(
+        lambda x: extended.run({"x:0": x}), [fuseline.TensorSpec([None, 3])]
+    ).model
+
+    for model in mapped, around(mapped), around(around(mapped)), extended, around_extended:
         with pytest.raises(errors.DataLossError, match="do not match their checksum"):
             model.save(tmp_path / "again.fuseline")
 

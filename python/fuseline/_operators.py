@@ -75,8 +75,12 @@ def _spell(part: Any) -> Any:
 
 def _index(value: Any) -> Any:
     """Past 63 bits, one integer is as far out of range as another."""
-    if type(value) is not int and _core.is_traced(value):
-        return value
+    if type(value) is not int:
+        # Read as 0 and 1, what was meant as a mask would pick the wrong elements.
+        if isinstance(value, bool) or getattr(value, "dtype", None) == "bool":
+            raise TypeError("a bool is not an index: give a mask alone, as a tensor or an array")
+        if _core.is_traced(value):
+            return value
     return max(-(2**62), min(operator.index(value), 2**62))
 
 

@@ -70,8 +70,6 @@ class Tensor(_core.Holder, Operators):
     __matmul__, __rmatmul__ = binary("linalg.matmul", "matmul")
 
     def __getitem__(self, key: Any) -> "Tensor":
-        if isinstance(key, bool):
-            raise TypeError("a bool is not an index")
         is_mask = isinstance(key, Tensor | np.ndarray) and key.dtype == bool
         picked: Tensor = _boolean_mask(self, key) if is_mask else subscript(self, key)
         return picked

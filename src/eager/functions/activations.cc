@@ -29,11 +29,18 @@ Value silu(const Tensor& x, const Value& beta) {
 
 Tensor bias_add(const Tensor& value, const Value& bias, const std::optional<std::string>& format) {
   const Tensor vector = to_operand(bias, value.dtype());
-  if (!format || !format->starts_with("NC")) return apply(kBiasAdd, value, vector);
-  return apply(instantiate("BiasAdd"_op, {{"data_format", "NCHW"}}), value, vector);
+  if (format && format->starts_with("NC")) {
+    return apply(instantiate("BiasAdd"_op, {{"data_format", "NCHW"}}), value, vector);
+  }
+  if (format && !(format->starts_with('N') && format->ends_with('C'))) {
+    fail(ErrorCode::kBadValue, "`data_format` must be 'N...C' or 'NC...', found '{:.40}'", *format);
+  }
+  return apply(kBiasAdd, value, vector);
 }
 
 Value l2_normalize(const Tensor& x, const Value& axis, const Value& epsilon, const Value& dim) {
+  if (!axis.is_none() && !dim.is_none())
+    fail(ErrorCode::kBadValue, "give `axis` or `dim`, not both");
   const Value squares = math::reduce_sum(math::square(x), axis.is_none() ? dim : axis, true);
   return x * math::rsqrt(math::maximum(squares, epsilon));
 }

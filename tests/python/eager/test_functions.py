@@ -160,11 +160,16 @@ tf.where([True], 1)
 tf.stack([1, 2], axis=2)
 tf.matmul(x, x, transpose_a=True, adjoint_a=True)
 tf.nn.softmax(x, axis=2)
+tf.nn.bias_add(x, X[0], "nchw")
+tf.math.l2_normalize(x, axis=1, dim=0)
 tf.boolean_mask(x, [True])
 tf.squeeze(x, 0)
 tf.split(x, 2, 1)
 x[0, 0, 0]
 x[1.0]
+x[np.True_]
+x[:, tf.constant(True)]
+x[True, 0]
 x[::0]
 len(x[0, 0])
 hash(x)
@@ -203,6 +208,12 @@ def test_answers(agree, expression):
 @pytest.mark.parametrize("expression", REFUSED.strip().splitlines())
 def test_refusals(agree, expression):
     assert not agree(program(expression))
+
+
+@pytest.mark.parametrize("expression", ["x[True]", "x[[True, False]]", "r[True]", "r[:, True:]"])
+def test_a_bool_is_not_read_as_a_position(expression):
+    with pytest.raises(TypeError, match="a bool is not an index"):
+        program(expression)(fuseline)
 
 
 ELEMENTWISE = {

@@ -125,7 +125,7 @@ for _record in TensorSpec, CompositeSpec, Signature, FeatureSpec, Fusion, NearMi
 
 
 def shape_of(sizes: list[int] | None) -> _Shape:
-    return None if sizes is None else tuple(None if size < 0 else size for size in sizes)
+    return TensorShape._of(sizes)._dims
 
 
 def signature_of(

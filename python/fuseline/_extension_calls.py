@@ -191,7 +191,7 @@ class ScopeFusion:
             _weakly(self._trace_pattern),
             _weakly(self._trace_replacement),
             None if self.condition is None else _weakly(self._accepts),
-            [(spec.dtype.name, _sizes(spec.shape)) for spec in self.examples],
+            [(spec.dtype.name, TensorShape(spec.shape)._sizes()) for spec in self.examples],
         )
 
     def _trace_pattern(self, operands: list[Tensor]) -> list[Tensor]:
@@ -204,16 +204,12 @@ class ScopeFusion:
         operands = [
             MatchedTensor(
                 dtype,
-                TensorShape(None if sizes is None else [None if n < 0 else n for n in sizes]),
+                TensorShape._of(sizes),
                 None if value is None else _core.to_numpy_view(value),
             )
             for dtype, sizes, value in fields
         ]
         return self.condition is None or bool(self.condition(*operands))
-
-
-def _sizes(shape: TensorShape) -> list[int] | None:
-    return None if shape.rank is None else [-1 if n is None else n for n in shape.as_list()]
 
 
 Entry = Op | Layer | Cell | Activation | ScopeFusion

@@ -289,16 +289,11 @@ def function(
             raise TypeError(f"`input_signature` must be a list of specs, found {input_signature!r}")
     origin = Origin(
         path="",
-        signature=None,
-        tags=None,
-        inputs=None,
-        outputs=None,
         threads=threads,
         precision=precision,
         table_precision=table_precision,
         fuse=bool(fuse),
         disable_passes=tuple(_names(disable_passes)),
-        asset_dirs=(),
         limits=() if limits is None else tuple(_assignments(limits)),
         extensions=snapshots_of(extensions),
     )

@@ -17,15 +17,15 @@ class Origin:
     """A call of `load`. Pickles hold these fields by name, so any new one needs a default."""
 
     path: str  # Empty for a traced function.
-    signature: str | None
-    tags: _Names | None
-    inputs: _Names | None
-    outputs: _Names | None
-    threads: int | None
-    fuse: bool
-    disable_passes: _Names
-    asset_dirs: _Names
-    limits: _Names
+    signature: str | None = None
+    tags: _Names | None = None
+    inputs: _Names | None = None
+    outputs: _Names | None = None
+    threads: int | None = None
+    fuse: bool = True
+    disable_passes: _Names = ()
+    asset_dirs: _Names = ()
+    limits: _Names = ()
     precision: str | None = None
     table_precision: str | None = None
     mmap: bool = False

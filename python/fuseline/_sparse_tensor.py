@@ -18,10 +18,6 @@ def _make(indices: Operand, values: Operand, dense_shape: Operand) -> "SparseTen
     """Converts the parts, and checks that they fit each other."""
 
 
-def _shape_of(sizes: list[int] | None) -> TensorShape:
-    return TensorShape(None) if sizes is None else TensorShape._of(sizes)
-
-
 class SparseTensor(_core.Holder, CompositeTensor):
     """A tensor given by its entries: `indices` [n, rank], `values` [n] and `dense_shape` [rank]."""
 
@@ -79,7 +75,7 @@ class SparseTensor(_core.Holder, CompositeTensor):
         """The size of each dimension, as int64."""
 
     @property
-    @native("SparseTensor.shape", returns=_shape_of)
+    @native("SparseTensor.shape", returns=TensorShape._of)
     def shape(self) -> TensorShape:
         """The dense shape, as far as it is known."""
 

@@ -55,8 +55,7 @@ class TensorArray:
     @property
     def element_shape(self) -> TensorShape:
         """What is known of the items' shape."""
-        sizes = self._core.element_shape()
-        return TensorShape(None) if sizes is None else TensorShape._of(sizes)
+        return TensorShape._of(self._core.element_shape())
 
     def write(self, index: Operand, value: Operand, name: str | None = None) -> "TensorArray":
         """An array with `value` as that item."""

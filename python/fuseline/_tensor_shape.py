@@ -24,10 +24,10 @@ class TensorShape:
             raise ValueError(f"a size must not be negative, found {self}")
 
     @classmethod
-    def _of(cls, sizes: list[int]) -> "TensorShape":
+    def _of(cls, sizes: list[int] | None) -> "TensorShape":
         """From the engine's form, in which a dynamic dimension is -1."""
         shape = cls.__new__(cls)
-        shape._dims = tuple([None if size < 0 else size for size in sizes])
+        shape._dims = None if sizes is None else tuple([None if n < 0 else n for n in sizes])
         return shape
 
     def _sizes(self) -> list[int] | None:

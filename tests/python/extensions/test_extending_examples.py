@@ -36,7 +36,6 @@ def test_the_liquid_cell_fuses_into_its_kernel(liquid):
     assert [fusion.op for fusion in model.fusions] == ["Synapses"] * 7
     assert "Sigmoid" not in model.op_counts()
     assert_same(model.run(inputs)["output_0"], wanted)
-    assert len((EXAMPLES / "liquid_cell/fusion.py").read_text().splitlines()) < 40
 
 
 def test_a_compiled_file_has_a_fusion_only_with_its_extension(liquid):

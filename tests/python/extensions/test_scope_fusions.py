@@ -98,6 +98,11 @@ def test_a_dense_layer_matches_as_each_keras_writes_it(saved):
     assert not own(loaded(saved, dense_swish, disable_passes=["ScopeMinePass"]).fusions)
 
 
+def test_a_models_own_spec_serves_as_an_example(saved):
+    examples = [fuseline.load(saved[0]).inputs["x"], *map(fuseline.TensorSpec, ([6, 4], [4]))]
+    assert len(own(loaded(saved, dense_swish, input_signature=examples).fusions)) == 2
+
+
 def test_a_condition_and_a_near_miss_show_in_declined(saved):
     def is_wide(x, w, b):
         assert x.value is None and x.shape.as_list() == [None, None, 6] and x.dtype == "float32"

@@ -223,6 +223,14 @@ std::vector<Tensor> to_matching_tensors(const Value::List& values) {
   return tensors;
 }
 
+std::vector<Tensor> to_tensors_of_own_dtypes(Value::List values) {
+  for (Value& value : values) {
+    const auto* literal = value.get_if<Literal>();
+    if (literal != nullptr && literal->is_array) value = to_tensor(value);
+  }
+  return to_matching_tensors(values);
+}
+
 Tensor to_indices(const Value& value) {
   const DType dtype = evidence_of(value).dtype;
   return convert(value, dtype == DType::kInvalid ? DType::kInt32 : dtype);

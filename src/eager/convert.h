@@ -33,6 +33,8 @@ Tensor to_tensor_like(const Value& value, DType hint);
 Tensor to_operand(const Value& value, DType dtype);
 // Each like the first tensor among them.
 std::vector<Tensor> to_matching_tensors(const Value::List& values);
+// The same, but an array keeps its dtype, for the op to refuse if it differs.
+std::vector<Tensor> to_tensors_of_own_dtypes(Value::List values);
 // Sizes, axes or indices. An empty list is int32.
 Tensor to_indices(const Value& value);
 // An integer, or a list or vector of them.

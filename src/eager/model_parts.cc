@@ -7,13 +7,11 @@
 #include "core/check.h"
 #include "eager/convert.h"
 #include "eager/trace/tracing.h"
-#include "fuseline/model_values.h"
 #include "fuseline/ragged_tensor.h"
 #include "fuseline/sparse_tensor.h"
 #include "fuseline/type_spec.h"
 
-namespace fuseline {
-namespace eager {
+namespace fuseline::eager {
 namespace {
 
 std::vector<Tensor> parts_of(const CompositeSpec& spec, const Value& value) {
@@ -42,17 +40,6 @@ Tensor in_full(const Value& value, DType wanted) {
   return to_tensor_like(value, natural == DType::kBool ? wanted : natural);
 }
 
-Tensor input_tensor(const Model& model, std::string_view key, const Value& value) {
-  const TensorSpec* spec = internal::find_input(model, key);
-  if (spec == nullptr) return {};  // Model::run() refuses the key.
-  try {
-    return fit_input(in_full(value, spec->dtype), spec->dtype);
-  } catch (const Error& error) {
-    if (error.code() == ErrorCode::kResourceExhausted) throw;
-    fail(ErrorCode::kInvalidArgument, "input '{}': {}", key, error.what());
-  }
-}
-
 }  // namespace
 
 const CompositeSpec* find_composite(const std::vector<CompositeSpec>& specs, std::string_view key) {
@@ -69,6 +56,17 @@ Tensor fit_input(const Tensor& tensor, DType dtype) {
                       (dtype == DType::kFloat64 && is_numeric(found));
   FL_CHECK(widens, "expected the dtype {}, found {}; convert it with fuseline.cast", dtype, found);
   return cast_tensor(tensor, dtype);
+}
+
+Tensor input_tensor(const Model& model, std::string_view key, const Value& value) {
+  const TensorSpec* spec = internal::find_input(model, key);
+  if (spec == nullptr) return {};  // Model::run() refuses the key.
+  try {
+    return fit_input(in_full(value, spec->dtype), spec->dtype);
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::kResourceExhausted) throw;
+    fail(ErrorCode::kInvalidArgument, "input '{}': {}", key, error.what());
+  }
 }
 
 void add_input_parts(const Model& model, const CompositeSpec& spec, const Value& value,
@@ -120,51 +118,4 @@ Value composite_output(const CompositeSpec& spec, const TensorMap& outputs) {
   }
 }
 
-}  // namespace eager
-
-namespace {
-
-// Without a session, the model runs by itself.
-ValueMap run_values(Session* session, const Model& model, const ValueMap& inputs,
-                    const RunOptions& options) {
-  const Signature& signature = model.signature();
-  TensorMap flat;
-  for (const auto& [key, value] : inputs) {
-    if (eager::find_composite(signature.composite_inputs, key) == nullptr) {
-      flat.emplace(key, eager::input_tensor(model, key, value));
-    }
-  }
-  for (const CompositeSpec& spec : signature.composite_inputs) {
-    const auto given = inputs.find(spec.key);
-    if (given != inputs.end()) eager::add_input_parts(model, spec, given->second, flat);
-  }
-  RunOptions flat_options = options;
-  if (options.outputs) flat_options.outputs = eager::flat_output_keys(signature, *options.outputs);
-
-  const TensorMap parts =
-      session != nullptr ? session->run(model, flat, flat_options) : model.run(flat, flat_options);
-  ValueMap outputs;
-  for (const CompositeSpec& spec : signature.composite_outputs) {
-    Value whole = eager::composite_output(spec, parts);
-    if (!whole.is_none()) outputs.emplace(spec.key, std::move(whole));
-  }
-  outputs.insert(parts.begin(), parts.end());
-  return outputs;
-}
-
-}  // namespace
-
-ValueMap run(const Model& model, const ValueMap& inputs, const RunOptions& options) {
-  return run_values(nullptr, model, inputs, options);
-}
-
-ValueMap run(Session& session, const ValueMap& inputs, const RunOptions& options) {
-  return run_values(&session, session.model(), inputs, options);
-}
-
-ValueMap run(Session& session, const Model& signature, const ValueMap& inputs,
-             const RunOptions& options) {
-  return run_values(&session, signature, inputs, options);
-}
-
-}  // namespace fuseline
+}  // namespace fuseline::eager

@@ -15,6 +15,8 @@ const CompositeSpec* find_composite(const std::vector<CompositeSpec>& specs, std
 
 // As fit_tensor(). A traced tensor is cast only where no value could be refused.
 Tensor fit_input(const Tensor& tensor, DType dtype);
+// `value` in the dtype of the dense input `key`. Undefined if the model has no such input.
+Tensor input_tensor(const Model& model, std::string_view key, const Value& value);
 
 // Adds the parts of `value`. Throws kInvalidArgument if it is not what `spec` describes, or if a
 // part has been given already.

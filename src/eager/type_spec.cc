@@ -1,10 +1,10 @@
 #include "fuseline/type_spec.h"
 
 #include <algorithm>
-#include <bit>
 #include <typeinfo>
 
 #include "core/check.h"
+#include "eager/constants.h"
 #include "eager/convert.h"
 #include "eager/ragged/parts.h"
 #include "fuseline/extension_type.h"
@@ -81,23 +81,12 @@ Value emptied(const Value& value) {
   return as_extension(value).with_field_values(fields);
 }
 
-template <typename T>
-bool hold_equal(const Value& a, const Value& b) {
-  return a.is<T>() && b.is<T>() && *a.get_if<T>() == *b.get_if<T>();
-}
-
 // Whether two fields differ only in their tensors.
 bool have_same_constants(const Value& a, const Value& b) {
   if (a.is<Value::List>() && b.is<Value::List>()) {
     return std::ranges::equal(a.items(), b.items(), have_same_constants);
   }
-  if (a.is<double>() && b.is<double>()) {
-    return std::bit_cast<std::uint64_t>(a.as<double>()) ==
-           std::bit_cast<std::uint64_t>(b.as<double>());
-  }
-  return (is_any_tensor(a) && is_any_tensor(b)) || (a.is_none() && b.is_none()) ||
-         hold_equal<bool>(a, b) || hold_equal<std::int64_t>(a, b) ||
-         hold_equal<std::string>(a, b) || hold_equal<DType>(a, b);
+  return (is_any_tensor(a) && is_any_tensor(b)) || eager::are_same_constant(a, b);
 }
 
 bool are_alike(const HasFields& a, const HasFields& b) {

@@ -1,6 +1,5 @@
 #include "eager/convert.h"
 #include "eager/function.h"
-#include "eager/own_dtypes.h"
 #include "eager/run_op.h"
 #include "eager/trace/sizes.h"
 #include "fuseline/bitwise.h"

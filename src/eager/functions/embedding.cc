@@ -3,7 +3,6 @@
 #include "eager/convert.h"
 #include "eager/function.h"
 #include "eager/functions/selection.h"
-#include "eager/own_dtypes.h"
 #include "eager/ragged/parts.h"
 #include "eager/run_op.h"
 #include "fuseline/compat.h"

@@ -2,7 +2,6 @@
 
 #include "eager/convert.h"
 #include "eager/function.h"
-#include "eager/own_dtypes.h"
 #include "eager/run_op.h"
 #include "fuseline/array.h"
 

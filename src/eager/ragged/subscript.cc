@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/check.h"
-#include "eager/functions/selection.h"
+#include "eager/functions/dense_subscript.h"
 #include "eager/ragged/parts.h"
 #include "fuseline/array.h"
 #include "fuseline/math.h"

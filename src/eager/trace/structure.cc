@@ -1,31 +1,17 @@
 #include "eager/trace/structure.h"
 
 #include <algorithm>
-#include <bit>
 #include <functional>
 #include <iterator>
 #include <utility>
 
 #include "core/check.h"
+#include "eager/constants.h"
 #include "eager/convert.h"
 #include "fuseline/tensor_array.h"
 
 namespace fuseline::eager {
 namespace {
-
-template <typename T>
-bool hold_equal(const Value& a, const Value& b) {
-  return a.is<T>() && b.is<T>() && *a.get_if<T>() == *b.get_if<T>();
-}
-
-bool are_same(const Value& a, const Value& b) {
-  if (a.is<double>() && b.is<double>()) {
-    return std::bit_cast<std::uint64_t>(a.as<double>()) ==
-           std::bit_cast<std::uint64_t>(b.as<double>());
-  }
-  return (a.is_none() && b.is_none()) || hold_equal<bool>(a, b) || hold_equal<std::int64_t>(a, b) ||
-         hold_equal<std::string>(a, b) || hold_equal<DType>(a, b);
-}
 
 std::string describe(const Structure& structure) {
   if (structure.items) return fmt::format("a list of {}", structure.items->size());
@@ -79,7 +65,7 @@ void Structure::split(const Value& value, Tensors& tensors) const {
     for (std::size_t i = 0; i < list->size(); ++i) (*items)[i].split((*list)[i], tensors);
   } else if (other.is<TensorArray>()) {
     tensors.push_back(value.as<TensorArray>().flow());
-  } else if (!are_same(other, value)) {
+  } else if (!are_same_constant(other, value)) {
     refuse_structure(*this, of(value));
   }
 }
@@ -114,7 +100,7 @@ void Structure::append_shapes(std::vector<PartialShape>& shapes) const {
 
 bool Structure::is_covered_by(const Structure& wider) const {
   if (spec || wider.spec) return spec && wider.spec && spec->is_subtype_of(*wider.spec);
-  if (!items && !wider.items) return are_same(other, wider.other);
+  if (!items && !wider.items) return are_same_constant(other, wider.other);
   return items && wider.items &&
          std::ranges::equal(*items, *wider.items, std::mem_fn(&Structure::is_covered_by));
 }

@@ -152,7 +152,7 @@ nb::object exported(Tensor tensor, DType as) {
 }
 
 void refuse_masked_within(PyObject* value, int depth) {
-  if (PyList_Check(value) || PyTuple_Check(value)) {
+  if (is_sequence(value)) {
     if (depth > kMostNesting)
       fail(ErrorCode::kBadValue, "lists are nested more than {} deep", kMostNesting);
     // Looking at an item can run Python code that changes a list.
@@ -250,6 +250,11 @@ std::string_view text_of(PyObject* item) {
     fail(ErrorCode::kBadValue, "a str holds a lone surrogate, which has no UTF-8 form");
   }
   return {text, static_cast<std::size_t>(size)};
+}
+
+nb::str to_str(std::string_view bytes) {
+  return nb::steal<nb::str>(
+      PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "backslashreplace"));
 }
 
 Tensor from_python(nb::handle value, std::optional<DType> wanted) {

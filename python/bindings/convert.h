@@ -31,5 +31,9 @@ Tensor from_dlpack(nanobind::handle source);
 
 // The UTF-8 form of a str, or the contents of a bytes, for as long as the object lives.
 std::string_view text_of(PyObject* item);
+// For names and messages, which may hold any bytes of a file. What is not UTF-8 is escaped.
+nanobind::str to_str(std::string_view bytes);
+
+inline bool is_sequence(PyObject* object) { return PyList_Check(object) || PyTuple_Check(object); }
 
 }  // namespace fuseline::python

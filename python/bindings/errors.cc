@@ -2,9 +2,9 @@
 
 #include <nanobind/nanobind.h>
 
-#include <cstring>
 #include <string>
 
+#include "bindings/convert.h"
 #include "fuseline/error.h"
 
 namespace nb = nanobind;
@@ -27,10 +27,7 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
-    // A message may quote bytes that are not UTF-8.
-    const nb::object message = nb::steal(PyUnicode_DecodeUTF8(
-        error.what(), static_cast<Py_ssize_t>(std::strlen(error.what())), "backslashreplace"));
-    PyErr_SetObject(class_for(error.code()).ptr(), message.ptr());
+    PyErr_SetObject(class_for(error.code()).ptr(), to_str(error.what()).ptr());
   }
 }
 

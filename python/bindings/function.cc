@@ -9,6 +9,7 @@
 #include <memory>
 #include <vector>
 
+#include "bindings/convert.h"
 #include "bindings/errors.h"
 #include "bindings/gil.h"
 #include "bindings/methods.h"
@@ -23,8 +24,6 @@ namespace {
 
 using eager::Api;
 
-bool is_list(PyObject* object) { return PyList_Check(object) || PyTuple_Check(object); }
-
 struct PythonLanguage {
   using Argument = PyObject*;
   using Class = nb::object;
@@ -38,7 +37,7 @@ struct PythonLanguage {
   static bool is_composite(Argument argument) { return python::is_composite(argument); }
   template <typename Test>
   static bool is_list_of(Argument argument, const Test& test) {
-    if (!is_list(argument)) return false;
+    if (!is_sequence(argument)) return false;
     // A metaclass's instance check could change the list.
     for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(argument); ++i) {
       if (!test(nb::borrow(PySequence_Fast_GET_ITEM(argument, i)).ptr())) return false;
@@ -105,7 +104,7 @@ class Function {
   using Bound = std::array<PyObject*, Api::kMostParameters>;
 
   static bool may_hold_composite(PyObject* object) {
-    return is_list(object) || is_composite(object);
+    return is_sequence(object) || is_composite(object);
   }
 
   static bool has_items_at_hand(PyObject* object) {

@@ -6,12 +6,9 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include <tuple>
 #include <vector>
 
 #include "base/conversion.h"
-#include "base/crc32c.h"
-#include "base/file_listener.h"
 #include "base/list_formats.h"
 #include "bindings/convert.h"
 #include "bindings/gil.h"
@@ -25,49 +22,42 @@
 
 namespace nb = nanobind;
 
-// Records cross as plain tuples, which fuseline/model.py turns into its classes.
+// Records cross as plain tuples, which fuseline/model.py turns into classes.
 namespace fuseline::python {
 namespace {
 
-using Names = std::vector<std::string>;
-
-// Names come from the model's file, where they need not be UTF-8.
-nb::str text(std::string_view bytes) {
-  return nb::steal<nb::str>(PyUnicode_DecodeUTF8(
-      bytes.data(), static_cast<Py_ssize_t>(bytes.size()), "backslashreplace"));
-}
-
 nb::tuple fields(const TensorSpec& spec) {
-  return nb::make_tuple(text(spec.key), text(spec.tensor_name), to_string(spec.dtype), spec.shape);
+  return nb::make_tuple(to_str(spec.key), to_str(spec.tensor_name), to_string(spec.dtype),
+                        spec.shape);
 }
 
 nb::tuple fields(const FusionPort& port) {
-  return nb::make_tuple(port.role, text(port.tensor_name));
+  return nb::make_tuple(port.role, to_str(port.tensor_name));
 }
 
 nb::tuple fields(const NearMiss& miss) {
-  return nb::make_tuple(miss.pass_name, text(miss.scope), text(miss.reason));
+  return nb::make_tuple(miss.pass_name, to_str(miss.scope), to_str(miss.reason));
 }
 
 nb::tuple fields(const StoredWeights& weights) {
-  return nb::make_tuple(text(weights.name), text(weights.op), weights.is_table,
+  return nb::make_tuple(to_str(weights.name), to_str(weights.op), weights.is_table,
                         to_string(weights.format), weights.count, weights.bytes,
-                        text(weights.reason));
+                        to_str(weights.reason));
 }
 
 nb::tuple fields(const FeatureSpec& feature) {
   constexpr const char* kKinds[] = {"dense", "sparse", "ragged"};
   return nb::make_tuple(
-      text(feature.name), kKinds[static_cast<int>(feature.kind)], feature.in_sequence,
+      to_str(feature.name), kKinds[static_cast<int>(feature.kind)], feature.in_sequence,
       to_string(feature.dtype), feature.shape,
       feature.default_value.defined() ? to_numpy(feature.default_value) : nb::none(),
-      text(name_of(feature.record)));
+      to_str(name_of(feature.record)));
 }
 
 nb::tuple fields(const CompositeSpec& spec) {
   nb::list parts;
-  for (const std::string& part : spec.parts) parts.append(text(part));
-  return nb::make_tuple(text(spec.key),
+  for (const std::string& part : spec.parts) parts.append(to_str(part));
+  return nb::make_tuple(to_str(spec.key),
                         spec.kind == CompositeSpec::Kind::kSparse ? "sparse" : "ragged", parts);
 }
 
@@ -82,61 +72,15 @@ nb::list all_fields(const std::vector<Record>& records) {
 }
 
 nb::tuple fields(const Signature& signature) {
-  return nb::make_tuple(text(signature.name), text(signature.method), all_fields(signature.inputs),
-                        all_fields(signature.outputs), all_fields(signature.composite_inputs),
+  return nb::make_tuple(to_str(signature.name), to_str(signature.method),
+                        all_fields(signature.inputs), all_fields(signature.outputs),
+                        all_fields(signature.composite_inputs),
                         all_fields(signature.composite_outputs));
 }
 
 nb::tuple fields(const Fusion& fusion) {
-  return nb::make_tuple(fusion.pass_name, fusion.op, text(fusion.scope), fusion.replaced,
+  return nb::make_tuple(fusion.pass_name, fusion.op, to_str(fusion.scope), fusion.replaced,
                         all_fields(fusion.inputs), all_fields(fusion.outputs));
-}
-
-void make_load_options(LoadOptions* made, std::optional<std::string> signature,
-                       std::optional<Names> tags, std::optional<Names> inputs,
-                       std::optional<Names> outputs, std::optional<int> threads, bool fuse,
-                       Names disable_passes, const std::vector<nb::bytes>& asset_dirs,
-                       const Names& limits, bool mmap) {
-  LoadOptions options{std::move(signature),     std::move(tags), std::move(inputs),
-                      std::move(outputs),       threads,         fuse,
-                      std::move(disable_passes)};
-  for (const nb::bytes& folder : asset_dirs)
-    options.asset_dirs.emplace_back(folder.c_str(), folder.size());
-  for (const std::string& limit : limits) internal::set_limit(options.limits, limit);
-  options.mmap = mmap;
-  new (made) LoadOptions(std::move(options));
-}
-
-std::optional<Precision> precision_named(std::string_view option,
-                                         const std::optional<std::string>& name) {
-  if (!name) return std::nullopt;
-  const std::optional<Precision> precision = parse_precision(*name);
-  FL_CHECK(precision.has_value(), "{}: expected 'exact', 'float16' or 'int8', but found '{}'",
-           option, *name);
-  return precision;
-}
-
-void set_precisions(LoadOptions& options, const std::optional<std::string>& products,
-                    const std::optional<std::string>& tables) {
-  options.precision = precision_named("precision", products);
-  options.table_precision = precision_named("table_precision", tables);
-}
-
-// The model, and the path, size and checksum of the files that tell it from others.
-nb::tuple load(const nb::bytes& path, const LoadOptions& options) {
-  const std::string file(path.c_str(), path.size());
-  std::vector<std::tuple<std::string, std::size_t, std::uint32_t>> read;
-  const FileListener listener({.has_read = [&](const std::string& name, std::string_view contents) {
-    read.emplace_back(name, contents.size(), crc32c(contents));
-  }});
-  Model model = [&] {
-    const ReleasedGil released;
-    return Model::load(file, options);
-  }();
-  nb::list files;
-  for (const auto& [name, size, checksum] : read)
-    files.append(nb::make_tuple(nb::bytes(name.data(), name.size()), size, checksum));
-  return nb::make_tuple(std::move(model), files);
 }
 
 void save(const Model& model, const nb::bytes& path) {
@@ -205,9 +149,9 @@ TensorMap tensors_of(const Model& model, const nb::dict& inputs) {
   return given;
 }
 
-nb::dict run(const Model& model, const nb::dict& inputs, std::optional<Names> outputs,
-             std::optional<double> timeout, const std::optional<nb::dict>& context,
-             Session* session) {
+nb::dict run(const Model& model, const nb::dict& inputs,
+             std::optional<std::vector<std::string>> outputs, std::optional<double> timeout,
+             const std::optional<nb::dict>& context, Session* session) {
   const Signature& signature = model.signature();
   const TensorMap given = tensors_of(model, inputs);
   RunOptions options;
@@ -223,11 +167,11 @@ nb::dict run(const Model& model, const nb::dict& inputs, std::optional<Names> ou
   nb::dict arrays;
   for (const CompositeSpec& spec : signature.composite_outputs) {
     Value whole = eager::composite_output(spec, results);
-    if (!whole.is_none()) arrays[text(spec.key)] = to_python(std::move(whole));
+    if (!whole.is_none()) arrays[to_str(spec.key)] = to_python(std::move(whole));
   }
   const bool is_tracing = eager::is_tracing();
   for (auto& [key, tensor] : results) {
-    arrays[text(key)] = is_tracing ? to_python(tensor.clone()) : to_numpy(std::move(tensor));
+    arrays[to_str(key)] = is_tracing ? to_python(tensor.clone()) : to_numpy(std::move(tensor));
   }
   return arrays;
 }
@@ -240,7 +184,7 @@ TensorMap state_of(const Session& session) {
 
 nb::dict state_as_arrays(const Session& session) {
   nb::dict arrays;
-  for (auto& [name, tensor] : state_of(session)) arrays[text(name)] = to_numpy(std::move(tensor));
+  for (auto& [name, tensor] : state_of(session)) arrays[to_str(name)] = to_numpy(std::move(tensor));
   return arrays;
 }
 
@@ -301,16 +245,6 @@ void bind_model(nb::module_& module) {
       .def("fusion_counts", &Model::fusion_counts)
       .def("op_counts", &Model::op_counts)
       .def("saved_node_count", &Model::saved_node_count);
-  nb::class_<LoadOptions>(module, "LoadOptions")
-      .def("set_precisions", set_precisions, arg("products").none(), arg("tables").none())
-      .def("set_extensions",
-           [](LoadOptions& options, std::vector<Extension> extensions) {
-             options.extensions = std::move(extensions);
-           })
-      .def("__init__", make_load_options, arg("signature").none(), arg("tags").none(),
-           arg("inputs").none(), arg("outputs").none(), arg("threads").none(), arg("fuse"),
-           arg("disable_passes"), arg("asset_dirs"), arg("limits"), arg("mmap"));
-  module.def("load", load, arg("path"), arg("options"));
   module.def("registered_ops", registered_ops);
   module.def("keras_layers", keras_layers);
 }

@@ -4,6 +4,7 @@
 #include "bindings/errors.h"
 #include "bindings/extension.h"
 #include "bindings/function.h"
+#include "bindings/load.h"
 #include "bindings/model.h"
 #include "bindings/settings.h"
 #include "bindings/tables.h"
@@ -21,6 +22,7 @@ NB_MODULE(_core, module) {
   fuseline::python::bind_settings(module);
   fuseline::python::bind_extension(module);
   fuseline::python::bind_model(module);
+  fuseline::python::bind_load(module);
   fuseline::python::bind_tracing(module);
   fuseline::python::bind_tables(module);
   fuseline::python::bind_diagnostics(module);

@@ -9,8 +9,6 @@
 namespace fuseline::python {
 namespace {
 
-bool is_sequence(PyObject* object) { return PyList_Check(object) || PyTuple_Check(object); }
-
 std::span<PyObject* const> items_of(PyObject* sequence) {
   return {PySequence_Fast_ITEMS(sequence),
           static_cast<std::size_t>(PySequence_Fast_GET_SIZE(sequence))};

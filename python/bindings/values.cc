@@ -115,7 +115,7 @@ Value convert(nb::handle object, Loans& loans, int depth) {
     };
     return SparseTensor(part("indices"), part("values"), part("dense_shape"));
   }
-  if (PyList_Check(raw) || PyTuple_Check(raw)) return from_sequence(object, loans, depth);
+  if (is_sequence(raw)) return from_sequence(object, loans, depth);
   const auto* dtype = std::find(classes.dtypes.begin(), classes.dtypes.end(), raw);
   if (dtype != classes.dtypes.end()) return static_cast<DType>(dtype - classes.dtypes.begin());
   if (is_composite(object)) return Opaque(object);

@@ -1,4 +1,4 @@
-"""Small models from SentencePiece's own trainer, for tests/text."""
+"""Small models from SentencePiece's own trainer."""
 
 import io
 import random

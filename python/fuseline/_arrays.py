@@ -25,6 +25,8 @@ def plain_array(value: Any, wanted: str | None) -> tuple[NDArray[Any], str] | No
         raise
     if type(array) is not np.ndarray:
         refuse_masked(array)
+    elif wanted == "string" and array is not value and _holds_rows(array):
+        raise ValueError("expected rows of one length, found several lengths; pad them")
     if array.dtype.kind in "SU":
         array = np.asarray(value, dtype=object)
     refused = "Mm" if wanted in ("complex64", "complex128") else "Mmc"  # State may be complex.
@@ -50,6 +52,11 @@ def refuse_masked(array: Any) -> None:
 def from_bfloat16_bits(bits: NDArray[np.uint16]) -> NDArray[np.float32]:
     """NumPy has no bfloat16, and float32 holds every such value exactly."""
     return np.asarray(bits.astype(np.uint32) << np.uint32(16)).view(np.float32)
+
+
+def _holds_rows(array: NDArray[Any]) -> bool:
+    """Where lists differ in length, NumPy stops and makes each an element."""
+    return array.size > 0 and isinstance(array.flat[0], list | tuple | np.ndarray)
 
 
 def _numbers(array: NDArray[Any], wanted: str | None) -> NDArray[Any]:

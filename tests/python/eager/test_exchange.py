@@ -177,3 +177,9 @@ def test_pickle_and_copy(value):
         assert repr(clone) == repr(value)
         if isinstance(value, tf.RaggedTensor):
             assert (clone.shape, clone.row_splits.dtype) == (value.shape, tf.int32)
+
+
+def test_rows_of_strings_must_have_one_length():
+    model = tf.function(lambda x: x, [tf.TensorSpec([None, None], "string")]).model
+    with pytest.raises(tf.errors.InvalidArgumentError, match="'x': expected rows of one len"):
+        model.run({"x": [["a"], ["a", "b"]]})

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <cerrno>
 #include <cstdlib>
@@ -26,20 +27,42 @@ namespace fuseline::serving {
 namespace {
 
 // Code does not expect a small allocation to fail, and whatever grows large makes large ones.
-constexpr std::size_t kSmallestRefused = 32 << 10;
+constexpr std::int64_t kSmallestLarge = 32 << 10;
 constexpr std::int64_t kWorthTrimming = 8 << 20;
+constexpr std::int64_t kNegligibleHoles = 1 << 20;
+constexpr int kHolesShareOfRoom = 8;
+
+// Before the limit is set, asking for it would allocate.
+constinit std::atomic<bool> is_watching_holes = false;
+// The large blocks that were freed since the last trim. Some have been used again.
+constinit std::atomic<std::int64_t> most_in_holes = 0;
 
 std::int64_t size_of_block(void* block) {
   return static_cast<std::int64_t>(malloc_usable_size(block));
 }
 
+// A freed block leaves the count at once, but its pages stay in its thread's arena, where other
+// threads cannot use them. A burst of requests could pass the limit that way before settle() looks.
+void keep_holes_within_room(std::int64_t freed) {
+  if (!is_watching_holes) return;
+  const std::int64_t holes = most_in_holes += freed;
+  if (holes <= kNegligibleHoles) return;
+  if (holes * kHolesShareOfRoom <= ProcessMemory::limit() - ProcessMemory::used()) return;
+  if (most_in_holes.exchange(0) > kNegligibleHoles) trim_heap();
+}
+
+void count_change(std::int64_t bytes) {
+  ProcessMemory::count(bytes);
+  if (std::abs(bytes) >= kSmallestLarge) keep_holes_within_room(std::max<std::int64_t>(-bytes, 0));
+}
+
 void* counted(void* block) {
-  ProcessMemory::count(size_of_block(block));
+  count_change(size_of_block(block));
   return block;
 }
 
 void* new_or_refuse(std::size_t bytes) {
-  const bool is_limited = bytes >= kSmallestRefused && MemoryShare::current() != nullptr;
+  const bool is_limited = bytes >= kSmallestLarge && MemoryShare::current() != nullptr;
   if (is_limited && !ProcessMemory::try_take(bytes)) throw std::bad_alloc();
   void* block = counted(__libc_malloc(bytes));
   if (is_limited) ProcessMemory::count(-static_cast<std::int64_t>(bytes));
@@ -63,6 +86,7 @@ Heap::Heap() {
   // memory of unloaded models. Lower ones would fault in fresh pages for each large request.
   mallopt(M_MMAP_THRESHOLD, 8 << 20);
   mallopt(M_TRIM_THRESHOLD, 2 << 20);
+  is_watching_holes = true;
 }
 
 void Heap::settle() {
@@ -91,6 +115,7 @@ std::int64_t Heap::unreported_bytes() const {
 #pragma GCC visibility push(default)
 extern "C" {
 
+using fuseline::serving::count_change;
 using fuseline::serving::counted;
 using fuseline::serving::size_of_block;
 
@@ -103,7 +128,7 @@ void* calloc(std::size_t count, std::size_t bytes_each) noexcept {
 void* realloc(void* block, std::size_t bytes) noexcept {
   const std::int64_t before = size_of_block(block);
   void* moved = __libc_realloc(block, bytes);
-  if (moved != nullptr || bytes == 0) fuseline::ProcessMemory::count(size_of_block(moved) - before);
+  if (moved != nullptr || bytes == 0) count_change(size_of_block(moved) - before);
   return moved;
 }
 
@@ -125,8 +150,9 @@ int posix_memalign(void** block, std::size_t alignment, std::size_t bytes) noexc
 
 void free(void* block) noexcept {
   if (block == nullptr) return;
-  fuseline::ProcessMemory::count(-size_of_block(block));
+  const std::int64_t bytes = size_of_block(block);
   __libc_free(block);
+  count_change(-bytes);
 }
 
 }  // extern "C"

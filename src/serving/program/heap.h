@@ -11,6 +11,7 @@ namespace fuseline::serving {
 // The allocator cannot report what it holds besides: freed pages, and the threads' stacks.
 class Heap {
  public:
+  // Only once ProcessMemory has its limit.
   Heap();
 
   // Hands freed pages back to the system if they have piled up, and counts what is left of them.

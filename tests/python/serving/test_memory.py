@@ -22,7 +22,6 @@ from serving.harness import (
 
 PREDICT = "/v1/models/default:predict"
 LIMIT = 120_000_000
-FREED_BUT_HELD = 16_000_000  # Two replies, until the server next measures its heap.
 
 
 def signatures():
@@ -51,7 +50,7 @@ def limited(serve, base):
 
     yield start
     wait_until(lambda: ask(servers[0], "ramp", 1_000_000)[0] == 200)
-    assert servers[0].peak_bytes() < LIMIT + FREED_BUT_HELD
+    assert servers[0].peak_bytes() < LIMIT
 
 
 def ask(server, signature, n):

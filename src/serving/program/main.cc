@@ -15,6 +15,7 @@ namespace fuseline::serving {
 namespace {
 
 constexpr int kFailure = 1;
+constexpr int kKilledBySignal = 128;  // Plus the signal's number, as a shell reports it.
 constexpr std::chrono::milliseconds kStartupCheckInterval{10};
 constexpr std::chrono::seconds kUpkeepInterval{1};
 
@@ -23,8 +24,11 @@ class StopSignals {
  public:
   StopSignals() {
     sigemptyset(&signals_);
-    sigaddset(&signals_, SIGTERM);
-    sigaddset(&signals_, SIGINT);
+    for (const int number : {SIGTERM, SIGINT}) {
+      sigaddset(&signals_, number);
+      // A signal's default action would not end a container's first process.
+      std::signal(number, [](int received) { std::_Exit(kKilledBySignal + received); });
+    }
     pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
   }
 

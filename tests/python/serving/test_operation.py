@@ -202,17 +202,23 @@ def test_a_drain_finishes_the_requests_under_way(base, serve, tmp_path):
     assert server.log.endswith("info: stopped\n")
 
 
-def test_a_drain_has_a_limit(serve, tmp_path):
+@pytest.mark.parametrize("is_signalled_again", [False, True])
+def test_a_drain_ends_at_its_limit_or_a_second_signal(serve, tmp_path, is_signalled_again):
     def build():
         n = tf.compat.v1.placeholder("int64", [])
         endless = tf.while_loop(lambda i: tf.not_equal(i, n), lambda i: [i * 3 % 7 + 1], [n * 0])
         return {"serving_default": ({"n": n}, {"y": endless[0]})}
 
     save_model(tmp_path / "1", build)
-    server = serve(model_base_path=tmp_path, drain_timeout_seconds=0.2)
+    server = serve(
+        model_base_path=tmp_path, drain_timeout_seconds=600 if is_signalled_again else 0.2
+    )
     call = server.prediction.Predict.future(predict_request({"n": np.int64(-1)}))
     server.states()
-    assert server.stop() == 0
+    if is_signalled_again:
+        server.process.send_signal(signal.SIGINT)
+        server.wait_for_log("draining")
+    assert server.stop() == (128 + signal.SIGTERM if is_signalled_again else 0)
     assert call.code().name in ("UNAVAILABLE", "CANCELLED")
 
 

@@ -42,7 +42,7 @@ std::string predict(const Service& service, const GrpcApiOptions& options,
     filtered.output_filter = std::move(request.output_filter);
     TensorMap inputs = read_inputs(request, options.most_tensor_bytes);
     TensorMap context = take_context(*endpoint.model, inputs);
-    serialize_features(endpoint, inputs, context);
+    serialize_features(*endpoint.runnable, inputs, context);
     const TensorMap outputs = service.predict(endpoint, inputs, filtered, context);
     return predict_reply(endpoint, outputs, options.reply_with_tensor_content);
   });

@@ -23,9 +23,9 @@ Tensor without_row_axis(const Tensor& tensor, std::string_view name,
 
 }  // namespace
 
-void serialize_features(const Endpoint& endpoint, TensorMap& inputs, TensorMap& context) {
-  const Model& model = *endpoint.model;
-  if (endpoint.features->record_format() == RecordFormat::kExample) return;
+void serialize_features(const Runnable& runnable, TensorMap& inputs, TensorMap& context) {
+  const Model& model = runnable.model;
+  if (runnable.features.record_format() == RecordFormat::kExample) return;
   const TensorSpec* records = records::examples_input(model);
   const auto is_records = [&](const auto& entry) {
     return records::find_input(model.inputs(), entry.first) == records;
@@ -45,7 +45,7 @@ void serialize_features(const Endpoint& endpoint, TensorMap& inputs, TensorMap& 
   for (const auto& entry : context) {
     if (!is_feature(entry)) continue;
     const auto& [name, tensor] = entry;
-    FL_CHECK(cells.emplace(name, without_row_axis(tensor, name, *endpoint.features)).second,
+    FL_CHECK(cells.emplace(name, without_row_axis(tensor, name, runnable.features)).second,
              "feature '{}' is both in the context and beside it", name);
   }
   if (cells.empty()) return;
@@ -53,7 +53,7 @@ void serialize_features(const Endpoint& endpoint, TensorMap& inputs, TensorMap& 
   std::erase_if(inputs, is_feature);
   std::erase_if(context, is_feature);
   inputs.emplace(records->key,
-                 records::record_input(model, records::record_of(*endpoint.features, cells)));
+                 records::record_input(model, records::record_of(runnable.features, cells)));
 }
 
 }  // namespace fuseline::serving

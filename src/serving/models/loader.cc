@@ -6,8 +6,10 @@
 #include "compiler/internal.h"
 #include "core/check.h"
 #include "records/files/tfrecord.h"
+#include "serving/grpc/query_features.h"
 #include "serving/grpc/requests.h"
 #include "serving/log.h"
+#include "serving/models/version_folders.h"
 #include "serving/signatures.h"
 
 namespace fuseline::serving {
@@ -29,7 +31,8 @@ void replay_prediction(const Servable& servable, Session& session, std::string_v
   const Runnable* runnable = warmup_signature(servable, request.spec.signature, Api::kPredict);
   if (runnable == nullptr) return;
   TensorMap inputs = read_inputs(request, kMostWarmupBytes);
-  const TensorMap context = take_context(runnable->model, inputs);
+  TensorMap context = take_context(runnable->model, inputs);
+  serialize_features(*runnable, inputs, context);
   if (!context.empty()) inputs = internal::with_context(runnable->model, inputs, context);
   check_prediction(runnable->model, inputs, request.output_filter);
   run_signature(
@@ -131,6 +134,9 @@ void report_unbatched(const Servable& servable) {
 std::shared_ptr<const Servable> load_version(const std::string& name, std::int64_t version,
                                              const std::string& folder,
                                              const LoaderOptions& options, Metrics& metrics) {
+  if (const std::optional<std::string> denial = why_forbidden(folder)) {
+    refuse(Code::kPermissionDenied, "{} {}", folder, *denial);
+  }
   auto servable = std::make_shared<const Servable>(name, version, folder, options.model);
   if (options.is_batched) report_unbatched(*servable);
   if (!options.warm_up) return servable;

@@ -279,9 +279,10 @@ VersionFolders ModelManager::candidates(Entry& entry) {
   });
 
   if (std::exchange(entry.has_folders, !folders.empty()) && folders.empty()) {
-    std::string_view problem = has_others ? "has none of the versions that the policy names"
-                                          : "has no folder named by a version, such as 1/";
+    std::string problem = has_others ? "has none of the versions that the policy names"
+                                     : "has no folder named by a version, such as 1/";
     if (!is_folder(config.base_path)) problem = "is not a folder";
+    problem = why_forbidden(config.base_path).value_or(problem);
     if (is_file(join_path(config.base_path, "saved_model.pb"))) {
       problem = "is itself a SavedModel, which belongs in a folder such as 1/ inside it";
     } else if (is_file(config.base_path)) {

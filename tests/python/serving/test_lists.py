@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import rankers
 from rankers import DOCUMENTS, FORMATS, LIST_FORMATS, QUERY, by_feature, expected, serialized
-from serving.harness import Server, refused, save_model
+from serving.harness import Server, predict_request, refused, save_model, write_warmup
 
 PREDICT = "/v1/models/default:predict"
 
@@ -60,11 +60,18 @@ def test_rest_refuses(server, body, cause):
     assert "takes ExampleListWithContext" in reply["error"]
 
 
+def even_documents():
+    return [each | {"title": ["a", "bc"]} for each in DOCUMENTS]
+
+
+def as_tensors():
+    inputs = {key: [each[key] for each in even_documents()] for key in rankers.DOCUMENT}
+    return inputs | {"context/boost": [[2.0]], "context/words": QUERY["words"]}
+
+
 @pytest.mark.parametrize("format", FORMATS)
 def test_grpc(server, format):
-    documents = [each | {"title": ["a", "bc"]} for each in DOCUMENTS]
-    inputs = {key: [each[key] for each in documents] for key in rankers.DOCUMENT}
-    inputs |= {"context/boost": [[2.0]], "context/words": QUERY["words"]}
+    documents, inputs = even_documents(), as_tensors()
     for given in (inputs, {"lists": np.array([serialized(format, QUERY, documents)], object)}):
         scores = server.predict(given, signature=format)["scores"]
         assert scores.tolist() == [expected(QUERY, documents)]
@@ -74,3 +81,11 @@ def test_grpc(server, format):
         server.predict(inputs | {"boost": 1.0}, signature=format)
     with refused("INVALID_ARGUMENT", "feature 'place'"):
         server.predict(inputs | {"place": [[1, 2, 3]]}, signature=format)
+
+
+def test_a_warm_up_record_may_give_features_too(serve, tmp_path):
+    log = {"predict_log": {"request": predict_request(as_tensors(), signature=FORMATS[0])}}
+    write_warmup(save_model(tmp_path / "1", rankers.signatures), [log])
+    assert (
+        "replayed 1 warm-up records" in serve(model_base_path=tmp_path, max_num_load_retries=0).log
+    )

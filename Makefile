@@ -30,7 +30,7 @@ preload_asan = ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc \
 compile := cmake --build $(BUILD) --parallel $(shell nproc)
 
 .PHONY: bench build build-all clean demo deps docs format fuzz lint sanitize sanitize-quick serve \
-	test test-arm wheel
+	test test-arm test-container wheel
 .NOTPARALLEL:
 
 demo: build
@@ -98,6 +98,12 @@ test-arm: deps
 	cmake -S . -B $(BUILD)-arm -G Ninja --log-level=WARNING --toolchain cmake/EmulatedArm.cmake \
 		-DFUSELINE_KERNELS_ONLY=ON $(CMAKE_OPTIONS)
 	$(call run_tests,arm,test_programs,_test$$)
+
+# The Dockerfile's steps and its entry point, in a bare Debian root. It needs root, and no engine.
+test-container: build-all
+	@tools/install-packages container
+	$(python) tools/chroot_image.py $(BUILD)/image build --build-arg CMAKE_OPTIONS="$(CMAKE_OPTIONS)"
+	unshare --net env IMAGE=$(BUILD)/image $(run) -m pytest -q tests/container
 
 wheel: deps $(VENV)/build.installed $(VENV)/wheel.installed
 	CMAKE_ARGS="$(CMAKE_OPTIONS)" $(python) tools/build_wheel.py dist

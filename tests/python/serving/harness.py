@@ -72,7 +72,7 @@ def wait_until(condition):
 class Server:
     """A server process with both ports open. Each keyword is a flag; True stands for a bare one."""
 
-    def __init__(self, *arguments, wait=True, launcher=(), **flags):
+    def __init__(self, *arguments, wait=True, launcher=(), program=PROGRAM, **flags):
         port, rest_port = free_ports(2)
         flags = {"port": port, "rest_api_port": rest_port} | flags
         self.port, self.rest_port = flags["port"], flags["rest_api_port"]
@@ -80,7 +80,8 @@ class Server:
         self._folder = tempfile.TemporaryDirectory()
         self._log = Path(self._folder.name) / "log"
         with self._log.open("wb") as log:
-            self.process = subprocess.Popen([*launcher, PROGRAM, *spelled, *arguments], stderr=log)
+            command = self.command(*launcher, program, *spelled, *arguments)
+            self.process = subprocess.Popen(command, stderr=log)
         self.channel = self.connect()
         self.prediction = prediction_service_pb2_grpc.PredictionServiceStub(self.channel)
         self.models = model_service_pb2_grpc.ModelServiceStub(self.channel)
@@ -90,6 +91,9 @@ class Server:
         except BaseException:
             self.process.kill()
             raise
+
+    def command(self, *words):
+        return words
 
     def __enter__(self):
         return self

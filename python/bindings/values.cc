@@ -122,7 +122,8 @@ Value convert(nb::handle object, Loans& loans, int depth) {
   if (PyObject_CheckBuffer(raw) != 0 && !PyByteArray_Check(raw)) return from_array(object, loans);
   const nb::object plain = nb::module_::import_("fuseline._coercion").attr("plain_form")(object);
   if (plain.is(object)) return from_array(object, loans);
-  return plain.is_none() ? Value(Opaque(object)) : convert(plain, loans, depth + 1);
+  return plain.ptr() == Py_NotImplemented ? Value(Opaque(object))
+                                          : convert(plain, loans, depth + 1);
 }
 
 PyTypeObject* kept_class(const nb::type_object& type) {

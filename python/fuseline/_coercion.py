@@ -10,15 +10,15 @@ from fuseline.dtypes import as_dtype
 
 
 def plain_form(value: Any) -> Any:
-    """A number, list or DType that means the same as `value`; an array itself; or else None."""
+    """The number, list, DType or None that means the same, an array itself, or NotImplemented."""
     if isinstance(value, np.dtype | type):
         return as_dtype(value)
     if isinstance(value, TensorShape):
-        return value.as_list()
+        return None if value.rank is None else value.as_list()
     if isinstance(value, float):
         return float(value)
     if isinstance(value, bytearray):
         return bytes(value)
     if hasattr(value, "__array__") or hasattr(value, "__dlpack__"):
         return value
-    return list(value) if isinstance(value, Sequence) else None
+    return list(value) if isinstance(value, Sequence) else NotImplemented

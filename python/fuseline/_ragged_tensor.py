@@ -211,8 +211,7 @@ class RaggedTensor(_core.Holder, CompositeTensor, Operators):
         self, default_value: Operand | None = None, name: str | None = None, shape: Any = None
     ) -> Tensor:
         """Padded with `default_value`, or zeros, and cut or padded to `shape`."""
-        sizes = shape._dims if isinstance(shape, TensorShape) else shape
-        return _padded(self, default_value, name, sizes)
+        return _padded(self, default_value, name, shape)
 
     @native("RaggedTensor.to_sparse")
     def to_sparse(self, name: str | None = None) -> SparseTensor:

@@ -131,8 +131,25 @@ void expect_within_float32(const Value& value) {
   }
 }
 
+// Python's integers wrap to the narrower dtypes, as in TensorFlow, but not to uint64.
+void expect_within_uint64(const Value& value) {
+  std::span<const std::int64_t> numbers;
+  if (const auto* number = value.get_if<std::int64_t>()) numbers = {number, 1};
+  const auto* block = value.get_if<Literal>();
+  if (block != nullptr && !block->is_array && block->elements.dtype() == DType::kInt64)
+    numbers = block->elements.data<std::int64_t>();
+  for (const std::int64_t number : numbers) {
+    if (number < 0) fail(ErrorCode::kBadValue, "{} does not fit uint64", number);
+  }
+}
+
 Tensor convert_literal(const Literal& literal, DType dtype) {
   const Tensor& elements = literal.elements;
+  // A Python integer is held as uint64 only if it is past int64.
+  if (!literal.is_array && elements.dtype() == DType::kUInt64 && is_integer(dtype) &&
+      dtype != DType::kUInt64) {
+    fail(ErrorCode::kBadValue, "an integer of 2**63 or more does not fit {}", dtype);
+  }
   // The Cast op would flush the denormals that someone has spelled out.
   if (!literal.is_array && elements.dtype() == DType::kFloat64 && dtype != DType::kFloat64) {
     return from_doubles(dtype, elements.shape(), elements.data<double>());
@@ -201,6 +218,7 @@ Tensor to_tensor(const Value& value, DType dtype) {
     fail(evidence.is_tensor ? ErrorCode::kBadValue : ErrorCode::kBadType,
          "expected dtype {}, found {}", dtype, value.describe());
   }
+  if (dtype == DType::kUInt64) expect_within_uint64(value);
   return convert(value, dtype);
 }
 

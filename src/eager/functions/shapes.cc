@@ -51,7 +51,8 @@ Tensor ensure_shape(const Tensor& x, const Value& shape) {
   PartialShape wanted;
   if (!shape.is_none()) {
     wanted.emplace();
-    for (const Value& size : shape.items()) {
+    const bool is_one_size = shape.is<std::int64_t>();
+    for (const Value& size : is_one_size ? Value::List(1, shape) : shape.items()) {
       wanted->push_back(size.is_none() ? -1 : size.as<std::int64_t>());
     }
   }

@@ -1,5 +1,8 @@
 #include "fuseline/tensor_array.h"
 
+#include <algorithm>
+
+#include "core/tensor_values.h"
 #include "eager/convert.h"
 #include "eager/run_op.h"
 #include "eager/trace/sizes.h"
@@ -40,6 +43,10 @@ PartialShape common_shape(const PartialShape& a, const PartialShape& b) {
     if ((*a)[axis] != (*b)[axis]) (*common)[axis] = -1;
   }
   return common;
+}
+
+bool has_every_size(const PartialShape& shape) {
+  return shape && std::ranges::none_of(*shape, [](std::int64_t size) { return size < 0; });
 }
 
 void expect_item_rank(const PartialShape& shape) {
@@ -94,6 +101,9 @@ Tensor TensorArray::read(const Value& index) const {
 }
 
 Tensor TensorArray::stack() const {
+  // The op refuses this, and so does a traced function in TensorFlow.
+  if (!eager::is_tracing() && !has_every_size(element_shape_) && to_int(size()) == 0)
+    return Tensor::zeros(dtype_, {0});
   expect_item_rank(element_shape_);
   return list_op("TensorListStack"_op, {{"element_dtype", dtype_}},
                  {flow_, spelled(element_shape_)});

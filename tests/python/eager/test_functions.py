@@ -97,6 +97,10 @@ tf.errors.InvalidArgumentError(None, None, "why").message
 tf.pad(x, [[1, 0], [0, 2]]), tf.pad(x, [[1, 1], [0, 2]], "reflect"), tf.pad(["a"], [[1, 0]])
 tf.pad(x, [[0, 0], [3, 1]], "SYMMETRIC"), tf.pad(x, [[1, 0], [0, 0]], constant_values=-1)
 tf.slice(x, [1, 1], [1, -1]), tf.reverse(x, [-1]), tf.ensure_shape(x, [None, 3])
+tf.ensure_shape(x, tf.TensorShape(None)), tf.ensure_shape(x, x.shape), tf.ensure_shape(x[0], 3)
+tf.TensorArray(tf.float32, 0).stack(), tf.TensorArray(tf.string, 0, dynamic_size=True).stack()
+[tf.TensorArray(tf.int32, 0, element_shape=shape).stack() for shape in ([None, 2], [2])]
+tf.constant([2**63, -1], tf.float32), tf.constant(-1, tf.uint32), tf.constant(1, tf.uint64) + -1
 tf.sequence_mask([2, 0, -1]), tf.sequence_mask([[1], [5]], 3, tf.float32), tf.sequence_mask(2)
 tf.searchsorted(x[0], x[1]), tf.searchsorted([[0, 1, 1]], [[1, 2]], "right", tf.int64)
 tf.math.top_k(x, 2), tf.nn.top_k(x).indices, tf.math.top_k(x[0], 0, index_type=tf.int64)
@@ -124,6 +128,11 @@ tf.add_n([X, np.float64(X)])
 tf.nn.embedding_lookup([X, np.float64(X)], [0, 3])
 tf.nn.embedding_lookup([tf.constant(X), np.float64(X)], [0, 3])
 tf.constant(1e39)
+tf.constant([2**63, -1])
+tf.constant([[-1, 0], [2**63, 0]])
+tf.constant([-(2**40), 2**63])
+tf.constant([2**63], tf.int64)
+tf.reshape(x, tf.TensorShape(None))
 tf.add([[1, -1e39]], 1.0)
 tf.constant(1) + 1.5
 tf.constant(1) * 1.5
@@ -214,6 +223,13 @@ def test_refusals(agree, expression):
 def test_a_bool_is_not_read_as_a_position(expression):
     with pytest.raises(TypeError, match="a bool is not an index"):
         program(expression)(fuseline)
+
+
+@pytest.mark.parametrize("value", [-1, [[0, -1]], [2**63, -1]])
+def test_a_negative_integer_does_not_wrap_to_uint64(value):
+    """TensorFlow refuses these with a SystemError."""
+    with pytest.raises(ValueError, match="-1 does not fit uint64"):
+        fuseline.constant(value, fuseline.uint64)
 
 
 ELEMENTWISE = {

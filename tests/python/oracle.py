@@ -3,7 +3,7 @@
 compare(lambda x, y: tf.raw_ops.AddV2(x=x, y=y), np.float32([1, 2]), np.float32(3))
 
 with Twin(build, x=("float32", [None, None, 7])) as twin:
-    twin.check(x=batch)
+    assert twin.check(x=batch)  # None if both refuse.
     assert twin.fused.op_counts()["DynamicLSTM"] == 1
 """
 
@@ -52,6 +52,12 @@ def dialect(version):
         yield
     finally:
         tf1.enable_control_flow_v2()
+
+
+def weights(*shape):
+    """A random constant, seeded by its place in the graph."""
+    seed = len(tf1.get_default_graph().get_operations())
+    return tf.constant(np.random.default_rng(seed).normal(0, 0.5, shape), tf.float32)
 
 
 def scrambled(graph_def, seed=0):

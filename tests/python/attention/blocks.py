@@ -4,7 +4,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 import tf_keras
-from oracle import tf1
+from oracle import tf1, weights
 
 HEADS, WIDTH = 2, 6
 SIZE = WIDTH // HEADS
@@ -19,11 +19,6 @@ def draw_feeds(rng, batch, steps):
     lengths = rng.integers(1, steps + 1, batch, np.int32)
     lengths[-1:], lengths[:1] = 0, steps
     return {"x": rng.normal(size=(batch, steps, WIDTH)).astype(np.float32), "lengths": lengths}
-
-
-def weights(*shape):
-    seed = len(tf1.get_default_graph().get_operations())
-    return tf.constant(np.random.default_rng(seed).normal(0, 0.5, shape), tf.float32)
 
 
 def steps_of(x):

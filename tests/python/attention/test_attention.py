@@ -100,7 +100,7 @@ def test_weights_that_are_returned_are_a_near_miss():
         (miss,) = twin.fused.declined
         assert miss.pass_name == "ScopeAttentionPass"
         assert miss.reason == "the weights are also an output"
-        twin.check(**blocks.draw_feeds(np.random.default_rng(0), 2, 3))
+        assert twin.check(**blocks.draw_feeds(np.random.default_rng(0), 2, 3))
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import fuseline as tf
 import numpy as np
 import pytest
 import scipy.sparse
+from only_dlpack import OnlyDLPack
 
 dlpack = tf.experimental.dlpack
 NUMERIC = [
@@ -46,11 +47,6 @@ def test_capsules_cross_to_tensorflow_and_back():
     back = dlpack.from_dlpack(tensorflow.experimental.dlpack.to_dlpack(theirs * 2))
     assert back.dtype == tf.bfloat16 and back.numpy().tolist() == [3, -4]
     assert tf.add(back, theirs).numpy().tolist() == [4.5, -6]
-
-
-class OnlyDLPack:
-    def __init__(self, source):
-        self.__dlpack__, self.__dlpack_device__ = source.__dlpack__, source.__dlpack_device__
 
 
 class WithoutNumPyForm(OnlyDLPack):

@@ -10,11 +10,16 @@ from oracle import Twin, tf1
 TF114_GRAPH = Path(__file__).parents[2] / "data" / "embedding" / "tf114_lookups.pb"
 
 
+def check_batches(twin, batches, **tolerances):
+    """The first must be answered. The others may have faults, which both may refuse."""
+    answers = [twin.check(**batch, **tolerances) for batch in batches]
+    assert answers[0] is not None
+
+
 def expect_one_bag(lookup, seed=0, tolerance=None, **options):
     with Twin(lookup.build, **options, **lookup.specs()) as twin:
         tolerances = {"rtol": tolerance, "atol": tolerance} if tolerance else {}
-        answers = [twin.check(**batch, **tolerances) for batch in lookup.batches(seed)]
-        assert answers[0] is not None
+        check_batches(twin, lookup.batches(seed), **tolerances)
         assert twin.fused.op_counts() == {"EmbeddingBag": 1}, lookup
         assert not twin.fused.declined
         return twin.fused.fusions
@@ -43,8 +48,7 @@ def test_a_float16_table_stays_narrow(weighted):
 def test_a_bfloat16_table_stays_narrow(combiner):
     lookup = Lookup(safe=True, combiner=combiner, dtype="bfloat16")
     with Twin(lookup.build, **Lookup().specs()) as twin:
-        answers = [twin.check(**batch, rtol=2e-2, atol=2e-2) for batch in Lookup().batches()]
-        assert answers[0] is not None
+        check_batches(twin, Lookup().batches(), rtol=2e-2, atol=2e-2)
         assert twin.fused.op_counts()["EmbeddingBag"] == 1
         assert twin.fused.op_counts().keys() <= {"EmbeddingBag", "Cast"}
 
@@ -54,9 +58,9 @@ def test_placeholders_that_were_saved_with_no_shape(safe):
     lookup = Lookup(safe=safe, weighted=True)
     specs = {key: (dtype, None) for key, (dtype, _) in lookup.specs().items()}
     with Twin(lookup.build, **specs) as twin:
-        for batch in lookup.batches():
-            twin.check(**batch)
-        assert twin.check(**batch | {"ids": batch["ids"][:, None]}) is None
+        batches = list(lookup.batches())
+        check_batches(twin, batches)
+        assert twin.check(**batches[0] | {"ids": batches[0]["ids"][:, None]}) is None
         assert twin.fused.op_counts().keys() <= {"EmbeddingBag", "EnsureShape", "StridedSlice"}
 
 
@@ -69,8 +73,7 @@ def test_ragged_ids_and_weights_that_were_made_sparse():
         return tf.nn.safe_embedding_lookup_sparse(tf.eye(VOCABULARY), rows.to_sparse(), scales)
 
     with Twin(build, **lookup.specs()) as twin:
-        for batch in lookup.batches():
-            twin.check(**batch)
+        check_batches(twin, lookup.batches())
         assert twin.fused.op_counts() == {"EmbeddingBag": 1}
 
 
@@ -82,8 +85,13 @@ def test_pooling_the_rows_of_a_ragged_gather(reduce, splits_dtype):
         return reduce(tf.gather(tf.random.stateless_normal([VOCABULARY, 3], [1, 2]), rows), axis=1)
 
     with Twin(build, splits=(splits_dtype, [None]), ids=("int64", [None])) as twin:
-        for batch in Lookup().batches():
-            twin.check(splits=batch["splits"].astype(splits_dtype), ids=batch["ids"])
+        check_batches(
+            twin,
+            (
+                {"splits": batch["splits"].astype(splits_dtype), "ids": batch["ids"]}
+                for batch in Lookup().batches()
+            ),
+        )
         assert twin.fused.op_counts() == {"EmbeddingBag": 1}
 
 
@@ -137,8 +145,8 @@ def test_sparse_ids_of_unknown_rank():
     lookup = Lookup(safe=True, weighted=True)
     specs = lookup.specs() | {"indices": ("int64", [None, None]), "shape": ("int64", [None])}
     with Twin(lookup.build, **specs) as twin:
-        for batch in [*lookup.batches(), *Lookup(form="rank3").batches()]:
-            twin.check(**batch)
+        check_batches(twin, lookup.batches())
+        check_batches(twin, Lookup(form="rank3").batches())
         assert twin.fused.op_counts() == {"EmbeddingBag": 1}
 
 
@@ -178,9 +186,9 @@ def test_bags_of_one_concatenation_or_sum_run_as_one_op():
         )
 
     with Twin(build, dense=("float32", [None, 2]), **Lookup().specs()) as twin:
-        for batch in Lookup().batches():
-            twin.check(dense=np.ones((6, 2), np.float32), **batch)
-        assert twin.check(dense=np.ones((5, 2), np.float32), **batch) is None
+        batches = [batch | {"dense": np.ones((6, 2), np.float32)} for batch in Lookup().batches()]
+        check_batches(twin, batches)
+        assert twin.check(**batches[0] | {"dense": np.ones((5, 2), np.float32)}) is None
         assert twin.fused.op_counts()["EmbeddingBagGroup"] == 2
         assert [fusion.op for fusion in twin.fused.fusions] == ["EmbeddingBag"] * 4
 

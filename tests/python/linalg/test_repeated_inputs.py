@@ -46,7 +46,7 @@ def test_an_attention_unit(spread, flattened):
     with Twin(build, query=("float32", [None, 5]), keys=("float32", [None, None, 5])) as twin:
         assert ("RepeatedDense" in twin.fused.op_counts()) == (spread is not alternating)
         for batch, steps in [(0, 3), (1, 1), (3, 7), (5, 61)]:
-            twin.check(query=normal(batch, 5), keys=normal(batch, steps, 5))
+            assert twin.check(query=normal(batch, 5), keys=normal(batch, steps, 5))
 
 
 def split_and_joined(query, steps):
@@ -101,4 +101,4 @@ def test_one_user_beside_many_items():
     with Twin(build, user=("float32", [1, 5]), items=("float32", [None, 4])) as twin:
         assert "RepeatedDense" in twin.fused.op_counts()
         for count in (0, 1, 200):
-            twin.check(user=normal(1, 5), items=normal(count, 4))
+            assert twin.check(user=normal(1, 5), items=normal(count, 4))

@@ -37,7 +37,8 @@ def frozen(model, shape):
 def fused_ops(build, shape):
     with Twin(build, x=("float32", shape)) as twin:
         for open_size in (0, 1, 5):
-            twin.check(x=normal(*[size or open_size for size in shape]), atol=1e-4)
+            answer = twin.check(x=normal(*[size or open_size for size in shape]), atol=1e-4)
+            assert answer or open_size == 0
         return twin.fused.op_counts()
 
 
@@ -156,7 +157,7 @@ def test_spellings_of_the_first_version():
 def test_a_large_mean_is_subtracted_before_the_product():
     w = normal(3, 2)
     with Twin(lambda x: ((x - 1.6e9) / 1000.0) @ w, x=("float32", [None, 3])) as twin:
-        twin.check(x=np.float32(1.6e9 + 1000 * normal(4, 3)))
+        assert twin.check(x=np.float32(1.6e9 + 1000 * normal(4, 3)))
 
 
 def test_chains_follow_every_broadcast():

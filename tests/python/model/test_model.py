@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from fuseline import errors
+from only_dlpack import OnlyDLPack
 from oracle import Twin, assert_same, tf1
 
 DEMO = Path(__file__).parents[3] / "examples/demo"
@@ -56,11 +57,6 @@ def test_describes_its_signatures(model):
     }
     assert set(model.outputs) == {"sum", "twice", "same"}
     assert set(model.signatures) == {"serving_default", "weights"}
-
-
-class OnlyDLPack:
-    def __init__(self, array):
-        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
 
 
 @pytest.mark.parametrize(

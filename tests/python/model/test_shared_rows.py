@@ -134,7 +134,8 @@ def test_a_user_that_the_graph_repeats():
     rng = np.random.default_rng(2)
     with Twin(build, user=("float32", [None, 3]), items=("float32", [None, 3])) as twin:
         for users, items in [(1, 4), (1, 1), (1, 0), (2, 2)]:
-            twin.check(user=rng.normal(size=(users, 3)), items=rng.normal(size=(items, 3)))
+            got = twin.check(user=rng.normal(size=(users, 3)), items=rng.normal(size=(items, 3)))
+            assert (got is not None) == (users == 1)
 
 
 @pytest.mark.parametrize("join", [tf.add_n, lambda bags: tf.concat(bags, 1)])
@@ -183,8 +184,10 @@ def test_features_that_all_examples_share():
     overriding = [*items, {"tags": [b"a"], "age": [7, 7]}, {"seen": [9]}, *items]
     with Twin(build, records=("string", [None])) as twin:
         for candidates in (items, [{}] * 3, overriding[:5] + items, overriding):
-            twin.check(records=[serialized(**user | item) for item in candidates])
-            twin.check(records=[serialized(**user) + serialized(**item) for item in candidates])
+            assert twin.check(records=[serialized(**user | item) for item in candidates])
+            assert twin.check(
+                records=[serialized(**user) + serialized(**item) for item in candidates]
+            )
 
 
 @pytest.mark.parametrize("rows", [0, 1, 5])

@@ -5,20 +5,14 @@ import numpy as np
 import pytest
 import tensorflow as tf
 import tf_keras
-from oracle import Twin
+from oracle import Twin, tf1, weights
 
-tf1 = tf.compat.v1
 cells = tf1.nn.rnn_cell
 UNITS = 3
 SEQUENCES = (tf.float32, [None, None, UNITS])
 LENGTHS = (tf.int32, [None])
 X = np.random.default_rng(0).normal(size=(4, 5, UNITS)).astype(np.float32)
 N = np.int32([3, 0, 4, 1])
-
-
-def weights(*shape):
-    seed = len(tf1.get_default_graph().get_operations())
-    return tf.constant(np.random.default_rng(seed).normal(0, 0.5, shape), tf.float32)
 
 
 def fused_ops(twin):

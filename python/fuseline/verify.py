@@ -276,7 +276,8 @@ def _verify(flags: argparse.Namespace) -> bool:
         reports.append(comparison.text(peer.name, "Fuseline"))
     print(b"\n".join(reports).decode(errors="backslashreplace"), end="")
     if is_random:
-        print(f"The model is random: even in {peer.name}, two calls differ.")
+        repeated_in = "Fuseline" if model.stateful else peer.name
+        print(f"The model is random: even in {repeated_in}, two calls differ.")
     if flags.seconds > 0:
         theirs, ours = _median_seconds([peer.run, stream.run], timed, flags.seconds)
         print(

@@ -2,42 +2,37 @@
 #include <absl/strings/str_split.h>
 
 #include <algorithm>
-#include <deque>
 #include <numeric>
 #include <set>
 
+#include "keras/h5_order.h"
 #include "keras/layers/convolution.h"
 #include "keras/weights.h"
 
 namespace fuseline::keras {
 namespace {
 
-struct WeightSlot {
-  Layer* layer;
-  std::string name;
-  bool is_trainable;
-  std::string_view scope;  // The layer whose name Keras puts in the weight's.
-};
-
-struct ListedWeight {
-  std::string name;
-  Tensor value;
-};
-
 std::string_view scope_of(const Layer& inner, const Layer& outer, std::string_view outer_scope) {
   return outer.is_model() || outer.class_name == "Bidirectional" ? std::string_view(inner.name)
                                                                  : outer_scope;
 }
 
-void add_slots(Layer& layer, bool is_trainable, std::string_view scope, const Release& release,
-               std::vector<WeightSlot>& slots) {
+// `place` has what all the weights of its layer have in common.
+void add_slots(const WeightSlot& place, const Release& release, std::vector<WeightSlot>& slots) {
+  Layer& layer = *place.layer;
   for (WeightSpec& spec : weight_specs_of(layer, release)) {
     if (!spec.is_in_h5) continue;
-    slots.push_back({&layer, std::move(spec.name), is_trainable && spec.is_trainable, scope});
+    WeightSlot& slot = slots.emplace_back(place);
+    slot.name = std::move(spec.name);
+    slot.is_trainable = place.is_trainable && spec.is_trainable;
   }
   for (Layer& inner : layer.inner) {
-    add_slots(inner, is_trainable && inner.is_trainable, scope_of(inner, layer, scope), release,
-              slots);
+    add_slots({.layer = &inner,
+               .is_trainable = place.is_trainable && inner.is_trainable,
+               .scope = release.major == 1 ? std::string_view(inner.name)
+                                           : scope_of(inner, layer, place.scope),
+               .inner_model = inner.is_model() ? &inner : place.inner_model},
+              release, slots);
   }
 }
 
@@ -82,49 +77,6 @@ std::vector<WeightSlot> take_repeats(std::vector<WeightSlot>& slots) {
   }
   slots = std::move(firsts);
   return repeats;
-}
-
-std::size_t names_that_fit(const std::vector<WeightSlot>& slots,
-                           const std::vector<ListedWeight>& weights) {
-  std::size_t count = 0;
-  for (std::size_t i = 0; i < weights.size(); ++i) {
-    const std::string_view own =
-        std::string_view(slots[i].name).substr(slots[i].name.rfind('/') + 1);
-    count += weights[i].name.find(own) != std::string::npos ? 1 : 0;
-    count += weights[i].name.find(slots[i].layer->name + "/") != std::string::npos ? 1 : 0;
-  }
-  return count;
-}
-
-// The trainable weights come first. But some releases wrote layer after layer under the same
-// number, and a model that was frozen as a whole may not say so; then the names tell.
-void sort_as_listed(std::vector<WeightSlot>& slots, const std::vector<ListedWeight>& weights) {
-  std::vector<WeightSlot> trainable_first = slots;
-  std::ranges::stable_partition(trainable_first, &WeightSlot::is_trainable);
-  if (names_that_fit(trainable_first, weights) >= names_that_fit(slots, weights)) {
-    slots = std::move(trainable_first);
-  }
-}
-
-// Keras 2's config need not say that an inner model or one direction is frozen, though its weights
-// then come last. A layer may have been renamed, so the names count only if all of them fit.
-void sort_by_scopes(std::vector<WeightSlot>& slots, const std::vector<ListedWeight>& weights) {
-  if (slots.size() != weights.size()) return;
-  std::map<std::string_view, std::deque<WeightSlot>> waiting;
-  for (const WeightSlot& slot : slots) waiting[slot.scope].push_back(slot);
-  std::vector<WeightSlot> sorted;
-  for (const ListedWeight& weight : weights) {
-    const std::vector<std::string> parts = absl::StrSplit(weight.name, '/');
-    const auto scope = std::find_if(parts.rbegin() + 1, parts.rend(), [&](const std::string& part) {
-      return waiting.contains(part);
-    });
-    if (scope == parts.rend()) return;
-    std::deque<WeightSlot>& own = waiting.at(*scope);
-    if (own.empty()) return;
-    sorted.push_back(std::move(own.front()));
-    own.pop_front();
-  }
-  slots = std::move(sorted);
 }
 
 // Theano's convolutions mirror their kernels, and TensorFlow's do not.
@@ -178,7 +130,9 @@ void bind_supplied(Layer& layer, const std::vector<WeightSlot>& slots,
 void bind_listed(Layer& layer, const Container& container, ops::WeightStore& store) {
   std::vector<ListedWeight> weights = listed_weights(container.weights, layer.name);
   std::vector<WeightSlot> slots;
-  add_slots(layer, layer.is_trainable || !container.release.at_least(3), layer.name,
+  add_slots({.layer = &layer,
+             .is_trainable = layer.is_trainable || !container.release.at_least(3),
+             .scope = layer.name},
             container.release, slots);
   bind_supplied(layer, slots, weights, store);
   std::vector<WeightSlot> repeats;
@@ -188,13 +142,12 @@ void bind_listed(Layer& layer, const Container& container, ops::WeightStore& sto
          "expected {} weights, but found {}; it may be a custom layer under a standard name",
          slots.size() + repeats.size(), weights.size());
   }
-  sort_as_listed(slots, weights);
-  sort_by_scopes(slots, weights);
+  sort_as_listed(slots, weights, container.release);
   for (std::size_t i = 0; i < weights.size(); ++i) {
-    const auto& [owner, name, is_trainable, scope] = slots[i];
-    owner->weights[name] = store.keep(container.release.is_theano
-                                          ? mirrored(weights[i].value, *owner, container.release)
-                                          : weights[i].value);
+    Layer* owner = slots[i].layer;
+    owner->weights[slots[i].name] = store.keep(
+        container.release.is_theano ? mirrored(weights[i].value, *owner, container.release)
+                                    : weights[i].value);
   }
   for (const WeightSlot& repeat : repeats) {
     const auto first = std::ranges::find_if(slots, [&](const WeightSlot& slot) {

@@ -98,24 +98,51 @@ def test_an_old_sequential_in_a_sequential_has_no_name(release, tmp_path):
     assert_answers(path, [[6, 7, 8]], [[1, 1]])
 
 
-@pytest.mark.parametrize(
-    ("scopes", "answer"),
-    [(["dense_1", "dense"], 2 * 3 + 1), (["dense_1", "dense_1_1"], (2 + 1) * 3)],
-    ids=["frozen", "built twice"],
-)
-def test_names_show_a_frozen_model_that_its_config_does_not(scopes, answer, tmp_path):
-    def dense(name):
-        return layer("Dense", name, units=1, batch_input_shape=[None, 1])
+def write_tower(path, release, names, first="dense", width=1):
+    """Lists x + 1 and then 3 * x, for a tower of an inner model and the layer dense_1."""
 
-    base = layer("Sequential", "base", layers=[dense("dense")])
-    tower = layer("Sequential", "tower", layers=[base, dense("dense_1")])
-    weights = {"tower": [np.float32(values) for values in ([[1]], [1], [[3]], [0])]}
-    with h5py.File(path := write_h5(tmp_path / "m.h5", [tower], weights, "2.2.4"), "r+") as file:
-        names = [f"{scope}/{name}:0" for scope in scopes for name in ("kernel", "bias")]
+    def dense(name, units):
+        return layer("Dense", name, units=units, batch_input_shape=[None, 1])
+
+    base = layer("Sequential", "base", layers=[dense(first, 1)])
+    tower = layer("Sequential", "tower", layers=[base, dense("dense_1", width)])
+    weights = [np.float32(values) for values in ([[1]], [1], [[3] * width], [0] * width)]
+    with h5py.File(write_h5(path, [tower], {"tower": weights}, release), "r+") as file:
         file["model_weights/tower"].attrs["weight_names"] = names
         for i, name in enumerate(names):
             file["model_weights/tower"].move(f"w{i}:0", name)
-    assert_answers(path, [[answer]], [[2]])
+    return path
+
+
+def scoped(*scopes):
+    return [f"{scope}/{name}:0" for scope in scopes for name in ("kernel", "bias")]
+
+
+@pytest.mark.parametrize(
+    ("release", "first", "names", "is_frozen"),
+    [
+        ("2.2.4", "dense", scoped("dense_1", "dense"), True),
+        ("2.2.4", "dense", scoped("dense_1", "dense_1_1"), False),
+        ("2.0.8", "dense", scoped("dense_1_1", "dense_1"), True),
+        ("2.1.6", "block/dense", scoped("dense_1_2", "block/dense_2"), True),
+        ("1.2.2", "dense", ["dense_1_W:0", "dense_1_b:0", "dense_W_1:0", "dense_b_1:0"], True),
+        ("1.0.8", "dense", ["dense_1_W", "dense_1_b", "dense_W", "dense_b"], True),
+        ("1.2.2", "dense", ["dense_W", "dense_b", "dense_1_W", "dense_1_b"], False),
+    ],
+)
+def test_names_show_a_frozen_model_that_its_config_does_not(
+    release, first, names, is_frozen, tmp_path
+):
+    path = write_tower(tmp_path / "m.h5", release, names, first)
+    assert_answers(path, [[2 * 3 + 1 if is_frozen else (2 + 1) * 3]], [[2]])
+
+
+def test_renamed_layers_are_refused_only_if_two_orders_fit(tmp_path):
+    names = scoped("one", "other")
+    with pytest.raises(errors.UnimplementedError, match=r"'tower'.*'base' in it was frozen"):
+        fuseline.load(write_tower(tmp_path / "m.h5", "2.2.4", names))
+    assert_answers(write_tower(tmp_path / "m.h5", "2.2.4", names, width=2), [[9, 9]], [[2]])
+    assert_answers(write_tower(tmp_path / "m.h5", "2.15.0", names), [[9]], [[2]])
 
 
 def test_merged_models_share_inputs_and_lose_their_masks(tmp_path):

@@ -55,7 +55,7 @@ Outputs functional_model(const Call& call) {
     const Outputs& outputs = made.at(source.made_by);
     FL_CHECK(source.output < outputs.size(), "output {} of layer '{}' is read, but it has only {}",
              source.output, model.inner[source.made_by.layer].name, outputs.size());
-    return call.tracer().with_current_mask(outputs[source.output]);
+    return call.tracer().mask_removals().current(call, outputs[source.output]);
   };
   const std::vector<Masked> fed = fed_inputs(call);
   for (std::size_t i = 0; i < fed.size(); ++i) {

@@ -4,6 +4,7 @@
 
 #include "core/interruption.h"
 #include "core/messages.h"
+#include "keras/quantization.h"
 
 namespace fuseline::keras {
 namespace {
@@ -43,6 +44,13 @@ std::optional<DType> narrow_output_dtype(const Layer& layer) {
   return narrow_dtype(layer);
 }
 
+// A quantised Embedding with a mixed policy gives float32 inside a model that has such a policy
+// too, and otherwise 16 bits. A Functional model takes the global policy, and does not save it.
+bool hides_output_dtype(const Layer& layer) {
+  return layer.class_name == "Embedding" && is_quantized(layer.config) &&
+         layer.policy().find("mixed_") != std::string::npos;
+}
+
 }  // namespace
 
 Datum as_argument(const Outputs& outputs) {
@@ -61,6 +69,7 @@ Outputs Tracer::trace(Layer& model, const Datum& inputs) {
          "these settings may change the answer, and are not understood: {}. To run the model, {}",
          printable(listing(unread_)), kExportAdvice);
   }
+  mask_removals_.expect_settled(outputs);
   return outputs;
 }
 
@@ -97,7 +106,7 @@ Outputs Tracer::run(Call& call) {
   });
 }
 
-void Tracer::prepare_arguments(Call& call) const {
+void Tracer::prepare_arguments(Call& call) {
   if (call.layer().is_operation) return;
   if (call.keywords().has("mask") && !call.arguments_.empty()) {
     std::vector<Value*> masks;
@@ -116,12 +125,19 @@ void Tracer::prepare_arguments(Call& call) const {
   }
 }
 
-Value* Tracer::autocast(const Call& call, Value* x) const {
+Value* Tracer::autocast(const Call& call, Value* x) {
   if (!is_floating(dtype_of(x))) return x;
   if (dtype_of(x) != call.dtype()) return call.cast(x, call.dtype());
+  const std::optional<DType> narrow = narrow_dtype(call.layer());
+  if (of_unknown_dtype_.contains(x)) {
+    Value* copy = call.op("Identity"_op, {x});
+    if (narrow) narrow_dtypes_.emplace(copy, *narrow);
+    mask_removals_.note_possible_copy(copy, x);
+    return copy;
+  }
   const auto found = narrow_dtypes_.find(x);
   const auto own = found != narrow_dtypes_.end() ? std::optional(found->second) : std::nullopt;
-  return own == narrow_dtype(call.layer()) ? x : call.op("Identity"_op, {x});
+  return own == narrow ? x : call.op("Identity"_op, {x});
 }
 
 void Tracer::note_outputs(const Call& call, const Outputs& outputs) {
@@ -135,6 +151,7 @@ void Tracer::note_outputs(const Call& call, const Outputs& outputs) {
     Value* mask = outputs[i].mask;
     if (mask != nullptr && mask->name().empty()) mask->set_name(call.scope() + "/mask:0");
     if (call.layer().is_model()) continue;
+    if (hides_output_dtype(call.layer())) of_unknown_dtype_.insert(value);
     narrow_dtypes_.erase(value);
     if (narrow && is_floating(dtype_of(value))) narrow_dtypes_.emplace(value, *narrow);
   }

@@ -7,6 +7,7 @@
 
 #include "graph/program.h"
 #include "keras/layer.h"
+#include "keras/mask_removals.h"
 
 namespace fuseline::keras {
 
@@ -29,10 +30,8 @@ class Tracer {
 
   // An input as the layer sees it. That is another value wherever Keras casts it, even if both are
   // computed in float32 here, so that what the layer does to its mask leaves other readers alone.
-  Value* autocast(const Call& call, Value* x) const;
-  // For all the layers that are called later and read this value.
-  void remove_mask(const Value* value) { unmasked_.insert(value); }
-  Masked with_current_mask(Masked x) const { return unmasked_.contains(x.value) ? x.value : x; }
+  Value* autocast(const Call& call, Value* x);
+  MaskRemovals& mask_removals() { return mask_removals_; }
 
   // The value that a stateful layer's state has at this point, which that layer then replaces. It
   // starts as zeros, and is an argument of the graph.
@@ -47,7 +46,7 @@ class Tracer {
 
  private:
   Outputs run(Call& call);
-  void prepare_arguments(Call& call) const;
+  void prepare_arguments(Call& call);
   void note_outputs(const Call& call, const Outputs& outputs);
   void note_unread(const Call& call, const Config& settings);
 
@@ -58,9 +57,10 @@ class Tracer {
   std::int64_t call_count_ = 0;
   std::vector<Call> cells_;
   std::set<std::string> unread_;
-  std::set<const Value*> unmasked_;
+  MaskRemovals mask_removals_;
   std::map<std::string, Value*, std::less<>> outputs_;
   std::map<const Value*, DType> narrow_dtypes_;
+  std::set<const Value*> of_unknown_dtype_;
   std::vector<StateVariable> variables_;
   std::map<std::string, Value*, std::less<>> states_;
 };

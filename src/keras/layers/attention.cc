@@ -259,7 +259,7 @@ Outputs multi_head_attention(const Call& call) {
     for (const Datum* input :
          {&call.argument(0, "query"), &call.argument(1, "value"), &call.argument(2, "key")}) {
       if (input->is_tensor())
-        call.tracer().remove_mask(call.tracer().autocast(call, input->tensor().value));
+        call.tracer().mask_removals().remove(call.tracer().autocast(call, input->tensor().value));
     }
   }
   return outputs;

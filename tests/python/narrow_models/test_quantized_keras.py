@@ -101,6 +101,35 @@ def test_a_quantized_model_with_a_mixed_policy(tmp_path):
         assert_same(found, model(x).numpy(), 4e-2, 4e-2)
 
 
+@pytest.fixture(params=["float32", "mixed_bfloat16"])
+def global_policy(request):
+    keras.config.set_dtype_policy(request.param)
+    yield
+    keras.config.set_dtype_policy("float32")
+
+
+@pytest.mark.usefixtures("global_policy")
+def test_a_mask_that_depends_on_the_global_policy(tmp_path):
+    mixed = {"dtype": "mixed_bfloat16"}
+
+    def saved(pool, has_dropout=False):
+        ids = keras.Input((5,), dtype="int32", name="ids")
+        x = layers.Embedding(20, 8, mask_zero=True, **mixed)(ids)
+        x = layers.Dropout(0.1, **mixed)(x) if has_dropout else x
+        x = layers.Add(**mixed)([x, layers.MultiHeadAttention(2, 4, **mixed)(x, x)])
+        model = quantized(keras.Model(ids, pool(**mixed)(x)), "int8")
+        model.save(tmp_path / "model.keras")
+        return model
+
+    saved(layers.GlobalAveragePooling1D)
+    with pytest.raises(fuseline.errors.UnimplementedError, match=r"Embedding 'embedding.*global"):
+        fuseline.load(tmp_path / "model.keras")
+    for pool, has_dropout in (layers.Flatten, False), (layers.GlobalAveragePooling1D, True):
+        wanted = saved(pool, has_dropout)(IDS).numpy()
+        found = fuseline.load(tmp_path / "model.keras").run({"ids": IDS})["output_0"]
+        assert_same(found, wanted, 4e-2, 4e-2)
+
+
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [

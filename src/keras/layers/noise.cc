@@ -1,5 +1,5 @@
-// Dropout and noise, which are off unless the model itself calls them with training=True, as for
-// Monte Carlo dropout.
+// Dropout, noise and image augmentation, which are off unless the model itself calls them with
+// training=True, as for Monte Carlo dropout.
 #include "core/check.h"
 #include "keras/layers/axes.h"
 #include "keras/table.h"
@@ -61,13 +61,25 @@ Outputs gaussian_noise(const Call& call) {
 }
 
 // For the layers whose training is not written here.
-Outputs always_off(const Call& call) {
+void expect_inference(const Call& call) {
   if (call.training()) {
     fail(ErrorCode::kUnimplemented,
          "it is called with training=True, which is supported only for Dropout, SpatialDropout and "
          "GaussianNoise. Export the model as a SavedModel");
   }
+}
+
+Outputs always_off(const Call& call) {
+  expect_inference(call);
   return switched_off(call);
+}
+
+Outputs augmentation(const Call& call) {
+  // Keras 3 writes their default, training=True, into every call, and `predict` overrides it.
+  if (!call.release().at_least(3)) expect_inference(call);
+  call.config().ignore({"mode", "factor", "height_factor", "width_factor", "fill_mode",
+                        "fill_value", "interpolation", "value_range", "data_format"});
+  return {call.float_input().value};
 }
 
 }  // namespace
@@ -79,6 +91,12 @@ Family noise_layers() {
            {"Dropout", dropout},
            {"GaussianDropout", always_off},
            {"GaussianNoise", gaussian_noise},
+           {"RandomBrightness", augmentation},
+           {"RandomContrast", augmentation},
+           {"RandomFlip", augmentation},
+           {"RandomRotation", augmentation},
+           {"RandomTranslation", augmentation},
+           {"RandomZoom", augmentation},
            {"SpatialDropout1D", spatial_dropout<1>},
            {"SpatialDropout2D", spatial_dropout<2>},
            {"SpatialDropout3D", spatial_dropout<3>}}};

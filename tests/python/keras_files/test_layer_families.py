@@ -5,7 +5,8 @@ import keras
 import numpy as np
 import pytest
 import tf_keras
-from keras_files.against_keras import check, each_keras, padded_steps, randomize, saved
+from keras_files.against_keras import CONTAINERS, check, each_keras, padded_steps, randomize, saved
+from oracle import assert_same
 
 
 def check_cases(lib, folder, shapes, build, **options):
@@ -214,3 +215,16 @@ def test_what_would_change_the_answer_is_refused(tmp_path, apply, words):
     path = saved(keras.Model(x, apply(keras.layers, x)), tmp_path)
     with pytest.raises(fuseline.errors.UnimplementedError, match=words):
         fuseline.load(path)
+
+
+@each_keras
+def test_image_augmentation_is_off(lib, tmp_path):
+    L = lib.layers
+    images = lib.Input((4, 4, 3), dtype="uint8", name="images")
+    nested = lib.Sequential([L.RandomFlip(), L.RandomRotation(0.1), L.RandomZoom(0.1, 0.2)])
+    x = L.RandomTranslation(0.1, 0.1)(nested(L.RandomFlip("horizontal")(images)))
+    model = lib.Model(images, L.Dense(2)(L.RandomBrightness(0.2)(L.RandomContrast(0.2)(x))))
+    batch = np.arange(96, dtype="uint8").reshape(2, 4, 4, 3)
+    for container in CONTAINERS if lib is tf_keras else ["keras"]:  # Keras 3 fails to write .h5.
+        found = fuseline.load(saved(model, tmp_path, container)).run({"images": batch})
+        assert_same(found["output_0"], model.predict_on_batch(batch))

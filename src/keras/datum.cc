@@ -74,12 +74,6 @@ Datum Datum::of_list(std::vector<Datum> items) {
   return datum;
 }
 
-Datum Datum::of_tuple(std::vector<Datum> items) {
-  Datum datum = of_list(std::move(items));
-  datum.is_tuple_ = true;
-  return datum;
-}
-
 Datum Datum::of_dict(std::vector<std::string> keys, std::vector<Datum> items) {
   Datum datum = of_list(std::move(items));
   datum.kind_ = Kind::kDict;
@@ -90,7 +84,6 @@ Datum Datum::of_dict(std::vector<std::string> keys, std::vector<Datum> items) {
 Datum Datum::with_items(std::vector<Datum> items) const {
   Datum datum = of_dict(keys_, std::move(items));
   datum.kind_ = kind_;
-  datum.is_tuple_ = is_tuple_;
   datum.declared_dtype_ = declared_dtype_;
   return datum;
 }

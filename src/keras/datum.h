@@ -40,7 +40,6 @@ class Datum {
   static Datum of_text(std::string value);
   static Datum of_tensor(Masked value);
   static Datum of_list(std::vector<Datum> items);
-  static Datum of_tuple(std::vector<Datum> items);
   static Datum of_dict(std::vector<std::string> keys, std::vector<Datum> items);
   // Python's JSON, in which NaN and Infinity are numbers.
   static Datum parse(std::string_view json);
@@ -52,8 +51,6 @@ class Datum {
   bool is_number() const { return kind_ == Kind::kInt || kind_ == Kind::kFloat; }
   bool is_text() const { return kind_ == Kind::kText; }
   bool is_list() const { return kind_ == Kind::kList; }
-  // A list that the file marks as a tuple. Not every release does.
-  bool is_tuple() const { return is_tuple_; }
   bool is_dict() const { return kind_ == Kind::kDict; }
   bool is_tensor() const { return kind_ == Kind::kTensor; }
 
@@ -91,7 +88,6 @@ class Datum {
   [[noreturn]] void refuse(std::string_view expected) const;
 
   Kind kind_ = Kind::kNone;
-  bool is_tuple_ = false;
   std::optional<DType> declared_dtype_;
   std::int64_t integer_ = 0;
   double number_ = 0;

@@ -53,7 +53,7 @@ Datum unwrapped(Datum dict) {
   const std::string_view wrapper = dict.class_name();
   const Datum& config = dict.has("config") ? dict["config"] : dict;
   const Datum& value = config.is_dict() ? config[config.has("items") ? "items" : "value"] : config;
-  if (wrapper == "__tuple__" && value.is_list()) return Datum::of_tuple(value.items());
+  if (wrapper == "__tuple__" && value.is_list()) return value;
   if (wrapper == "TensorShape" || wrapper == "__bytes__") return value;
   if (wrapper != "__numpy__" && wrapper != "__tensor__") return dict;
   Datum array = value;

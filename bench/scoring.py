@@ -2,8 +2,9 @@
 
     python bench/scoring.py MODEL [--signature NAME] [--rows 1000000]
 
-The model takes Examples. Rows are made from its features, with one value for each. They are
-piped in, so that the long file needs no disk, and the answers are written to /dev/null.
+The model takes Examples. Rows are made from its features, with one value for each. Text is piped
+in, so that the long file needs no disk. Parquet is a file in TMPDIR, in row groups of a million
+rows. The answers are written to /dev/null, in the same format.
 """
 
 import argparse
@@ -12,13 +13,20 @@ import io
 import json
 import os
 import random
-import resource
 import subprocess
+import sys
+import tempfile
 import time
 from pathlib import Path
 
 SAMPLE_ROWS = 10_000
+FORMATS = ["csv", "jsonl", "parquet"]
 Row = dict[str, object]
+# A child starts with its parent's peak memory, so a small parent measures it.
+MEASURE = """import os, sys
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
+sys.exit(status != 0)"""
 
 
 def made_rows(command: str, model: list[str]) -> list[Row]:
@@ -47,31 +55,37 @@ def as_json_lines(rows: list[Row]) -> tuple[bytes, bytes]:
     return b"", "".join(json.dumps(row) + "\n" for row in rows).encode()
 
 
-def peak_megabytes(pid: int) -> float:
-    """Unlike getrusage's figure, this leaves out what the process had before its exec."""
-    status = Path(f"/proc/{pid}/status").read_text()
-    return int(status.split("VmHWM:")[1].split()[0]) / 1024
+def save_parquet(rows: list[Row], repeats: int, path: Path) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    pq.write_table(pa.concat_tables([pa.Table.from_pylist(rows)] * repeats), path, 1_000_000)
 
 
-def cpu_seconds_of_children() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
-def measure(run: list[str], header: bytes, body: bytes, repeats: int) -> list[str]:
-    """Times include loading. The peak is taken once all but the last rows are read."""
-    start, cpu_start = time.perf_counter(), cpu_seconds_of_children()
-    with subprocess.Popen(run, stdin=subprocess.PIPE) as process:
+def measure(run: list[str], rows: int, piped: list[bytes]) -> list[str]:
+    """Times include loading."""
+    start = time.perf_counter()
+    command = [sys.executable, "-S", "-c", MEASURE, *run]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         assert process.stdin is not None
-        process.stdin.write(header)
-        for _ in range(repeats):
-            process.stdin.write(body)
-        peak = peak_megabytes(process.pid)
+        process.stdin.writelines(piped)
+        usage, _ = process.communicate()
+    seconds = time.perf_counter() - start
     if process.returncode != 0:
         raise SystemExit(process.returncode)
-    rows = repeats * SAMPLE_ROWS
-    times = time.perf_counter() - start, cpu_seconds_of_children() - cpu_start
-    return [f"{rows:,}", *(f"{rows / seconds:,.0f}" for seconds in times), f"{peak:.1f} MB"]
+    cpu_seconds, kilobytes = map(float, usage.split())
+    rates = [f"{rows / each:,.0f}" for each in (seconds, cpu_seconds)]
+    return [f"{rows:,}", *rates, f"{kilobytes / 1024:.1f} MB"]
+
+
+def measure_format(run: list[str], name: str, rows: list[Row], repeats: int) -> list[str]:
+    run = [*run, "--input-format", name, "--output", os.devnull, "--output-format", name]
+    if name != "parquet":
+        header, body = {"csv": as_csv, "jsonl": as_json_lines}[name](rows)
+        return measure([*run, "--input", "-"], repeats * len(rows), [header, *[body] * repeats])
+    with tempfile.TemporaryDirectory() as folder:
+        save_parquet(rows, repeats, path := Path(folder, "rows.parquet"))
+        return measure([*run, "--input", str(path)], repeats * len(rows), [])
 
 
 def main() -> None:
@@ -79,7 +93,7 @@ def main() -> None:
     parser.add_argument("model")
     parser.add_argument("--signature")
     parser.add_argument("--rows", type=int, default=1_000_000, help="in the short file")
-    parser.add_argument("--formats", nargs="+", choices=["csv", "jsonl"], default=["csv", "jsonl"])
+    parser.add_argument("--formats", nargs="+", choices=FORMATS, default=FORMATS)
     parser.add_argument("--command", default=str(Path(__file__).parents[1] / "build/bin/fuseline"))
     arguments = parser.parse_args()
 
@@ -89,12 +103,10 @@ def main() -> None:
     ]
     rows = made_rows(arguments.command, model)
     print("| format | rows | rows a second | rows a CPU second | peak memory |\n|" + " --- |" * 5)
+    run = [arguments.command, "run", *model]
     for name in arguments.formats:
-        header, body = {"csv": as_csv, "jsonl": as_json_lines}[name](rows)
-        run = [arguments.command, "run", *model, "--input", "-", "--input-format", name]
-        run += ["--output", os.devnull, "--output-format", name]
         for count in (arguments.rows, 10 * arguments.rows):
-            figures = measure(run, header, body, max(count // SAMPLE_ROWS, 1))
+            figures = measure_format(run, name, rows, max(count // SAMPLE_ROWS, 1))
             print("|", " | ".join([name, *figures]), "|", flush=True)
 
 

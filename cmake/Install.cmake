@@ -32,6 +32,8 @@ install(FILES ${PROJECT_BINARY_DIR}/fuseline.pc DESTINATION ${CMAKE_INSTALL_LIBD
 if(SKBUILD)
   set_target_properties(_core PROPERTIES INSTALL_RPATH $ORIGIN/lib)
   install(TARGETS _core LIBRARY DESTINATION fuseline)
+  set_target_properties(fuseline_command PROPERTIES INSTALL_RPATH $ORIGIN)
+  install(TARGETS fuseline_command LIBRARY DESTINATION fuseline/lib)
   foreach(program ${programs})
     get_target_property(name ${program} OUTPUT_NAME)
     configure_file(cmake/launcher.py.in launchers/${name} @ONLY)

@@ -20,3 +20,10 @@ foreach(entry ${entries})
 endforeach()
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include ${package}/include SYMBOLIC)
 file(CREATE_LINK ${PROJECT_BINARY_DIR}/lib ${package}/lib SYMBOLIC)
+
+# The Python in which build/bin/fuseline reads and writes Parquet.
+file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/bin/fuseline-python
+     CONTENT "#!/bin/sh
+PYTHONPATH='${CMAKE_CURRENT_BINARY_DIR}'\${PYTHONPATH:+:$PYTHONPATH} exec '${Python_EXECUTABLE}' \"$@\"
+"
+     FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)

@@ -6,6 +6,7 @@
 #include "bindings/function.h"
 #include "bindings/load.h"
 #include "bindings/model.h"
+#include "bindings/parquet.h"
 #include "bindings/settings.h"
 #include "bindings/tables.h"
 #include "bindings/tracing.h"
@@ -26,4 +27,5 @@ NB_MODULE(_core, module) {
   fuseline::python::bind_tracing(module);
   fuseline::python::bind_tables(module);
   fuseline::python::bind_diagnostics(module);
+  fuseline::python::lend_pyarrow();
 }

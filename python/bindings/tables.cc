@@ -4,6 +4,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "bindings/arrow_capsules.h"
 #include "bindings/gil.h"
 #include "core/thread_pool.h"
 #include "eager/model_parts.h"
@@ -11,7 +12,7 @@
 
 namespace nb = nanobind;
 
-// Tables cross as the capsules of Arrow's PyCapsule interface. See fuseline/_tables.py.
+// See fuseline/_tables.py.
 namespace fuseline::python {
 namespace {
 
@@ -43,31 +44,22 @@ nb::list sources(const TableScorer& scorer) {
   return list;
 }
 
-template <typename Structure>
-nb::capsule capsule_of(records::Owned<Structure> structure, const char* name) {
-  // The consumer sees the structure, which is all that an Owned holds.
-  static_assert(std::is_standard_layout_v<records::Owned<Structure>>);
-  return {new records::Owned<Structure>(std::move(structure)), name,
-          [](void* held) noexcept { delete static_cast<records::Owned<Structure>*>(held); }};
-}
-
-nb::tuple score(const TableScorer& scorer, nb::handle table, std::optional<int> threads,
-                std::optional<double> timeout) {
-  void* stream = PyCapsule_GetPointer(table.ptr(), "arrow_array_stream");
-  if (stream == nullptr) throw nb::python_error();
+nb::tuple score(const TableScorer& scorer, nb::handle table, records::TableProgress& progress,
+                std::optional<int> threads, std::optional<double> timeout) {
+  records::ArrowArrayStream& stream = stream_in(table);
   records::ExportedArray batch = [&] {
     const ReleasedGil released;
-    return scorer.score(*static_cast<records::ArrowArrayStream*>(stream),
-                        threads ? *threads : ThreadPool::available_threads(), timeout);
+    return scorer.score(stream, progress, threads ? *threads : ThreadPool::available_threads(),
+                        timeout);
   }();
-  return nb::make_tuple(capsule_of(std::move(batch.type), "arrow_schema"),
-                        capsule_of(std::move(batch.data), "arrow_array"));
+  return capsules_of(std::move(batch));
 }
 
 }  // namespace
 
 void bind_tables(nb::module_& module) {
   using nb::arg;
+  nb::class_<records::TableProgress>(module, "TableProgress").def(nb::init<>());
   nb::class_<TableScorer>(module, "TableScorer")
       .def("__init__", construct, arg("model"), arg("columns"), arg("deliberate"),
            arg("outputs").none(), arg("has_streams"), arg("stream_column").none(),
@@ -75,7 +67,8 @@ void bind_tables(nb::module_& module) {
       .def("sources", sources)
       .def("note", &TableScorer::note)
       .def("result_columns", &TableScorer::result_columns)
-      .def("score", score, arg("table"), arg("threads").none(), arg("timeout").none());
+      .def("score", score, arg("table"), arg("progress"), arg("threads").none(),
+           arg("timeout").none());
 }
 
 }  // namespace fuseline::python

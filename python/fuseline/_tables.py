@@ -4,11 +4,13 @@ None of these libraries is imported unless the caller's table needs it.
 """
 
 import base64
+import itertools
 import json
 import sys
+import time
 import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from fuseline import _core
@@ -17,7 +19,7 @@ from fuseline.errors import InvalidArgumentError
 
 
 @dataclass(frozen=True)
-class _Batch:
+class Answers:
     """The engine's answers, for one library to take over."""
 
     capsules: tuple[object, object]
@@ -46,6 +48,8 @@ class Prediction:
             return self._of_polars(table)
         if _is_instance(table, "pyarrow", "Table") or _is_instance(table, "pyarrow", "RecordBatch"):
             return self._of_arrow(table)
+        if _is_instance(table, "pyarrow", "RecordBatchReader"):
+            return self._of_reader(table)
         if _is_other_table(table):
             return self._of_arrow(_pyarrow().table(table))
         kind = type(table)
@@ -86,17 +90,68 @@ class Prediction:
         check_distinct(self.keep, scorer.result_columns())
         return scorer
 
-    def score_arrow(self, scorer: _core.TableScorer, table: Any) -> Any:
+    def score_arrow(
+        self, scorer: _core.TableScorer, table: Any, progress: "_core.TableProgress | None" = None
+    ) -> Any:
         """A record batch of the answers alone."""
         sources = table.select([position for position, *_ in scorer.sources()])
-        return _pyarrow().record_batch(self._score(scorer, sources))
+        return _pyarrow().record_batch(self._score(scorer, sources, progress))
 
     def _of_arrow(self, table: Any) -> Any:
         answers = self.score_arrow(self._announced_scorer(table.column_names), table)
+        return self._with_kept(table, answers)
+
+    def _with_kept(self, table: Any, answers: Any) -> Any:
         return type(table).from_arrays(
             [*map(table.column, self.keep), *answers.columns],
             schema=_pyarrow().schema([*map(table.field, self.keep), *answers.schema]),
         )
+
+    def _of_reader(self, reader: Any) -> Any:
+        """The first rows are scored at once, as only answers show the type of some outputs."""
+        pyarrow = _pyarrow()
+        parts = self._scored_parts(self._announced_scorer(reader.schema.names), reader)
+        first = next(parts)
+        batches = (batch for part in itertools.chain([first], parts) for batch in part.to_batches())
+        return pyarrow.RecordBatchReader.from_batches(first.schema, batches)
+
+    def _scored_parts(self, scorer: _core.TableScorer, reader: Any) -> Iterator[Any]:
+        """At least one table. All have the same types."""
+        pyarrow = _pyarrow()
+        progress, prediction, schema = _core.TableProgress(), self, None
+        for batches in self._parts_of(filter(len, reader)):
+            part = pyarrow.Table.from_batches(batches, reader.schema)
+            start = time.monotonic()
+            answers = prediction.score_arrow(scorer, part, progress)
+            if prediction.timeout is not None:
+                left = prediction.timeout - (time.monotonic() - start)
+                prediction = replace(self, timeout=max(left, sys.float_info.min))
+            schema = schema or answers.schema
+            columns = list(map(as_first_rows, answers.columns, schema))
+            yield self._with_kept(part, pyarrow.record_batch(columns, schema=schema))
+        if schema is None:
+            empty = pyarrow.Table.from_batches([], reader.schema)
+            yield self._with_kept(empty, self.score_arrow(scorer, empty))
+
+    def _parts_of(self, batches: Iterable[Any]) -> Iterator[list[Any]]:
+        """The rows of a query wait for its last, as they are scored together."""
+        if self.group_by is None and self.context is None:
+            yield from ([batch] for batch in batches)
+            return
+        waiting: list[Any] = []
+        last_key = None
+        for batch in batches:
+            keys = [None] if self.group_by is None else batch.column(self.group_by).to_pylist()
+            start = len(keys) - 1  # Of its last query.
+            while start > 0 and keys[start - 1] == keys[-1]:
+                start -= 1
+            if start > 0 or (waiting and keys[-1] != last_key):
+                yield [*waiting, batch.slice(0, start)]
+                waiting = []
+            waiting.append(batch.slice(start))
+            last_key = keys[-1]
+        if waiting:
+            yield waiting
 
     def _of_polars(self, frame: Any) -> Any:
         scorer = self._announced_scorer(frame.columns)
@@ -130,8 +185,11 @@ class Prediction:
             warnings.warn(note, stacklevel=5)
         return scorer
 
-    def _score(self, scorer: _core.TableScorer, sources: Any) -> _Batch:
-        return _Batch(scorer.score(sources.__arrow_c_stream__(), self.threads, self.timeout))
+    def _score(
+        self, scorer: _core.TableScorer, sources: Any, progress: "_core.TableProgress | None" = None
+    ) -> Answers:
+        stream, progress = sources.__arrow_c_stream__(), progress or _core.TableProgress()
+        return Answers(scorer.score(stream, progress, self.threads, self.timeout))
 
 
 _HINTS = {
@@ -149,6 +207,17 @@ def check_distinct(kept: Sequence[Any], outputs: Sequence[str]) -> None:
             )
 
 
+def as_first_rows(answers: Any, field: Any) -> Any:
+    """Gives an output the type that it had before. Strings may be text in one part, or binary."""
+    try:
+        return answers if answers.type == field.type else answers.cast(field.type)
+    except _pyarrow().ArrowInvalid:
+        raise InvalidArgumentError(
+            f"output '{field.name}': its first rows made it a column of text, but a later one is "
+            "not UTF-8"
+        ) from None
+
+
 def _as_json(value: Any) -> Any:
     """Of a context's feature, as the server takes it."""
     if isinstance(value, bytes):
@@ -163,7 +232,7 @@ def _is_instance(value: object, library: str, kind: str) -> bool:
 
 
 def _is_other_table(value: object) -> bool:
-    """Such as a stream of record batches, or the result of a query."""
+    """Such as the result of a query."""
     is_spark = type(value).__module__.startswith("pyspark")  # It would be collected whole.
     is_column = type(value).__name__ in ("Series", "ChunkedArray")
     return hasattr(value, "__arrow_c_stream__") and not is_spark and not is_column

@@ -149,7 +149,8 @@ class Model:
         that it would get alone. The result has a column for each output, and the rows in order.
 
         Args:
-            table: a DataFrame of pandas or Polars, or a pyarrow Table or RecordBatch. Any other
+            table: a DataFrame of pandas or Polars, or a pyarrow Table or RecordBatch. A pyarrow
+                RecordBatchReader gives a reader, which scores each batch as it is read. Any other
                 table with `__arrow_c_stream__` gives a pyarrow Table.
             outputs: the keys to compute; by default, all.
             keep: columns of `table` to carry into the result, before the outputs.

@@ -83,7 +83,8 @@ def _parser() -> argparse.ArgumentParser:
 
     names: dict[str, Any] = {"action": "extend", "type": lambda text: text.split(",")}
     add = parser.add_argument_group("reading --input, as fuseline run does").add_argument
-    add("--input-format", choices=["csv", "tsv", "jsonl", "json", "tfrecord", "npz"], default="")
+    formats = ["csv", "tsv", "jsonl", "json", "tfrecord", "npz", "parquet"]
+    add("--input-format", choices=formats, default="")
     add("--encoding", metavar="NAME", default="", help="default: UTF-8, or by byte-order mark")
     add("--decimal-mark", metavar="MARK", choices=[".", ","], default="", help="a point or a comma")
     add("--list-separator", metavar="TEXT", default="", help="separator of the values in a cell")

@@ -3,6 +3,10 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <cstdio>
+
+#include "core/messages.h"
+
 namespace fuseline::cli {
 
 OutputFile open_output(const std::string& path) {
@@ -15,6 +19,8 @@ void write_all(const std::string& path, std::string_view contents) {
   file.write(contents);
   file.commit();
 }
+
+void say(std::string_view text) { std::fprintf(stderr, "fuseline: %s\n", printable(text).c_str()); }
 
 void reserve_standard_streams() {
   // Each is opened in the opposite direction, so that using it still fails.

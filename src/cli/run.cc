@@ -20,11 +20,6 @@ namespace {
 
 using records::Format;
 
-Format format_of(const RunRequest& request) {
-  return request.output_format.value_or(
-      records::format_of_path(request.output).value_or(Format::kJsonLines));
-}
-
 // Says what is wrong with a name that promises a format that is not written.
 std::string fault_of_name(const RunRequest& request) {
   constexpr std::string_view kCompressed[] = {"gz",  "gzip", "zst", "zstd", "bz2", "xz",
@@ -45,8 +40,9 @@ std::string fault_of_name(const RunRequest& request) {
       ending.size() == kRandomEndingSize || std::ranges::any_of(kNeutral, is_ending);
   if (request.output_format || (named ? named != Format::kTfRecord : is_neutral)) return "";
   return fmt::format(
-      "expected .csv, .tsv, .jsonl, .json or .npz, but found {}; --output-format can name one of "
-      "those",
+      "expected .csv, .tsv, .jsonl, .json, .npz or .parquet, but found {}; --output-format can "
+      "name "
+      "one of those",
       extension);
 }
 
@@ -76,6 +72,11 @@ void score_file(records::RowFile& file, const records::Scorer& scorer, records::
 
 }  // namespace
 
+Format format_written(const RunRequest& request) {
+  return request.output_format.value_or(
+      records::format_of_path(request.output).value_or(Format::kJsonLines));
+}
+
 std::string fault_of_output(const std::string& model_path, const RunRequest& request) {
   const std::string output = request.output == kStandardStream ? "/dev/stdout" : request.output;
   for (const std::string& input : request.input.paths) {
@@ -93,11 +94,12 @@ std::string fault_of_output(const std::string& model_path, const RunRequest& req
 
 void run(const std::string& model_path, LoadOptions load, const RunRequest& request) {
   OutputFile output = open_output(request.output);
-  records::Destination destination{format_of(request),
+  records::Destination destination{format_written(request),
                                    [&](std::string_view bytes) { output.write(bytes); },
                                    request.guards_formulas};
   RunStatus status(/*shows_progress=*/!output.is_terminal());
   records::ReadOptions read = request.input;
+  read.keeps_types = destination.format == Format::kParquet && !read.keep.empty();
   read.on_note = [&](std::string_view note) { status.say(note); };
   records::InputFile input = records::InputFile::open(read.paths[0], read);
 

@@ -18,6 +18,8 @@ struct RunRequest {
   std::optional<double> timeout_seconds;
 };
 
+records::Format format_written(const RunRequest& request);
+
 // What is wrong with the request's output, as a matter of usage. Empty if nothing is.
 std::string fault_of_output(const std::string& model_path, const RunRequest& request);
 

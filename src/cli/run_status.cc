@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <utility>
 
-#include "core/messages.h"
+#include "cli/output_file.h"
 #include "diagnostics/text.h"
 
 namespace fuseline::cli {
@@ -23,7 +23,7 @@ RunStatus::RunStatus(bool shows_progress)
 void RunStatus::say(std::string_view text) {
   const std::lock_guard lock(mutex_);
   erase_progress();
-  std::fprintf(stderr, "fuseline: %s\n", printable(text).c_str());
+  cli::say(text);
 }
 
 void RunStatus::show_progress(std::int64_t rows, std::optional<double> share_read) {

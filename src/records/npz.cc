@@ -14,7 +14,7 @@
 #include "records/empty_shapes.h"
 #include "records/inputs.h"
 #include "records/npy.h"
-#include "records/output/spool.h"
+#include "records/spool.h"
 
 namespace fuseline::records {
 namespace {

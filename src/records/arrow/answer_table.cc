@@ -12,9 +12,9 @@ namespace {
 using Runs = std::span<const AnsweredRows>;
 
 template <typename Body>
-void for_each_row(Runs runs, const Body& body) {
+void for_each_answer(Runs runs, int output, const Body& body) {
   for (const AnsweredRows& run : runs) {
-    for (std::int64_t row = 0; row < run.count; ++row) body(run.answers, row);
+    for (std::int64_t row = 0; row < run.count; ++row) body(run[row][output]);
   }
 }
 
@@ -26,8 +26,7 @@ bool has_no_rows(const RowOutput& spec, const Answer& answer) {
 // How deep the lists of a column go: as the answers show, or else as the signature declares.
 int depth_of(const RowOutput& spec, int output, Runs runs) {
   int depth = -1;
-  for_each_row(runs, [&](const Answers& answers, std::int64_t row) {
-    const Answer answer = answers.at(row, output);
+  for_each_answer(runs, output, [&](const Answer& answer) {
     depth = std::max(depth, answer.rank() - (has_no_rows(spec, answer) ? 1 : 0));
   });
   if (depth >= 0) return depth;
@@ -52,11 +51,9 @@ void add_ragged(ArrayBuilder& builder, int level, const Answer& answer) {
   builder.add_dense(level, values.dim(0), values.shape().dims().subspan(1), values, 0);
 }
 
-ExportedArray column_of(const RowOutput& spec, int output, Runs runs) {
-  const int depth = depth_of(spec, output, runs);
+ExportedArray column_of(const RowOutput& spec, int output, int depth, Runs runs) {
   ArrayBuilder builder(spec.dtype, depth);
-  for_each_row(runs, [&](const Answers& answers, std::int64_t row) {
-    const Answer answer = answers.at(row, output);
+  for_each_answer(runs, output, [&](const Answer& answer) {
     if (has_no_rows(spec, answer) && answer.rank() > depth) return builder.add_null();
     // Other rows show that the first axis is not for rows, though here its size happens to be 1.
     const int wrapped = answer.row && answer.rank() < depth ? 1 : 0;
@@ -69,17 +66,20 @@ ExportedArray column_of(const RowOutput& spec, int output, Runs runs) {
 
 }  // namespace
 
-ExportedArray answer_table(std::span<const RowOutput> outputs, Runs runs) {
+ExportedArray answer_table(std::span<const RowOutput> outputs, Runs runs, ListDepths& depths) {
+  std::int64_t rows = 0;
+  for (const AnsweredRows& run : runs) rows += run.count;
+  const bool is_settled = !depths.empty();
   std::vector<ExportedArray> columns;
   for (int output = 0; output < outputs.size(); ++output) {
     try {
-      columns.push_back(column_of(outputs[output], output, runs));
+      const int depth = is_settled ? depths[output] : depth_of(outputs[output], output, runs);
+      if (!is_settled && rows > 0) depths.push_back(depth);
+      columns.push_back(column_of(outputs[output], output, depth, runs));
     } catch (const Error& error) {
       rethrow_at(error, fmt::format("output '{}'", outputs[output].key));
     }
   }
-  std::int64_t rows = 0;
-  for (const AnsweredRows& run : runs) rows += run.count;
   return record_batch(std::move(columns), rows);
 }
 

@@ -1,20 +1,19 @@
 #pragma once
 
-#include <cstdint>
 #include <span>
+#include <vector>
 
 #include "records/arrow/array_builder.h"
-#include "records/rows/scorer.h"
+#include "records/rows/answered_rows.h"
 
 namespace fuseline::records {
 
-// The answers for a run of rows, none of which was refused.
-struct AnsweredRows {
-  std::int64_t count = 0;
-  Answers answers;
-};
+// How deep the lists of each output go. Empty until some rows have shown that.
+using ListDepths = std::vector<int>;
 
-// A record batch with a column for each of `outputs`, which are the scorer's.
-ExportedArray answer_table(std::span<const RowOutput> outputs, std::span<const AnsweredRows> runs);
+// A record batch with a column for each of `outputs`, which are the scorer's. The batches of one
+// table share their `depths`, so that their types agree.
+ExportedArray answer_table(std::span<const RowOutput> outputs, std::span<const AnsweredRows> runs,
+                           ListDepths& depths);
 
 }  // namespace fuseline::records

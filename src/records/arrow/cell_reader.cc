@@ -64,6 +64,10 @@ int take_parameter(std::string_view& parameters, int otherwise = 0) {
   return otherwise;
 }
 
+const CellReader::IsMissing kIsMissingItem = [](std::string_view text, const Field& field) {
+  return field.dtype != DType::kString && stands_for_no_number(trimmed(text), field.dtype);
+};
+
 [[noreturn]] void refuse_format(std::string_view format) {
   std::string found = fmt::format("the Arrow type '{}'", format);
   if (format.starts_with('t')) found = "dates or times; convert them as for training";
@@ -126,21 +130,19 @@ void CellReader::parse_format(std::string_view format) {
   refuse_format(format);
 }
 
-std::string_view CellReader::read_cell(const ArrowArray& array, std::int64_t index,
-                                       Column& column) const {
-  std::string_view word;
-  read(array, index, column, word);
+void CellReader::read_cell(const ArrowArray& array, std::int64_t index, const IsMissing& is_missing,
+                           Column& column) const {
+  read(array, index, is_missing, column);
   column.end_cell();
-  return word;
 }
 
-bool CellReader::read(const ArrowArray& array, std::int64_t index, Column& column,
-                      std::string_view& word) const {
+bool CellReader::read(const ArrowArray& array, std::int64_t index, const IsMissing& is_missing,
+                      Column& column) const {
   const std::int64_t at = array.offset + index;
   // These two have no buffers, not even one for validity.
   if (layout_ == Layout::kNull) return false;
   if (layout_ == Layout::kRuns)
-    return parts_[1].read(*array.children[1], run_of(array, at), column, word);
+    return parts_[1].read(*array.children[1], run_of(array, at), is_missing, column);
   if (array.buffers[0] != nullptr && !bit(array.buffers[0], at)) return false;
 
   const void* data =
@@ -156,11 +158,11 @@ bool CellReader::read(const ArrowArray& array, std::int64_t index, Column& colum
       break;
     case Layout::kText: {
       const std::int64_t begin = integer(data, at);
-      return read_text(bytes_at(array.buffers[2], begin, integer(data, at + 1) - begin), column,
-                       word);
+      return read_text(bytes_at(array.buffers[2], begin, integer(data, at + 1) - begin), is_missing,
+                       column);
     }
     case Layout::kFixedText: column.add_text(bytes_at(data, at * width_, width_)); break;
-    case Layout::kTextView: return read_text(viewed_text(array, at), column, word);
+    case Layout::kTextView: return read_text(viewed_text(array, at), is_missing, column);
     case Layout::kList: read_list(array, integer(data, at), integer(data, at + 1), column); break;
     case Layout::kFixedList: read_list(array, at * width_, (at + 1) * width_, column); break;
     case Layout::kTensor: read_tensor(array, at * width_, column); break;
@@ -174,7 +176,7 @@ bool CellReader::read(const ArrowArray& array, std::int64_t index, Column& colum
       FL_CHECK(entry >= 0 && entry < array.dictionary->length,
                "expected an index into a dictionary of {}, found {}", array.dictionary->length,
                entry);
-      return parts_[0].read(*array.dictionary, entry, column, word);
+      return parts_[0].read(*array.dictionary, entry, is_missing, column);
     }
     case Layout::kNull:
     case Layout::kRuns: break;
@@ -193,8 +195,7 @@ void CellReader::read_item(const ArrowArray& array, std::int64_t at, std::int64_
                            Column& column) const {
   constexpr std::int64_t kItemsBetweenPolls = 1 << 14;
   if (at % kItemsBetweenPolls == 0) Interruption::poll_current();
-  std::string_view word;
-  const bool has_value = parts_[0].read(*array.children[0], at, column, word);
+  const bool has_value = parts_[0].read(*array.children[0], at, kIsMissingItem, column);
   FL_CHECK(has_value, "expected a value at position {} of a list, found a null", position);
 }
 
@@ -217,13 +218,9 @@ void CellReader::read_axes(const ArrowArray& array, std::int64_t first, std::siz
 }
 
 // A table that was read from CSV has that file's text for its lists, and for missing numbers.
-bool CellReader::read_text(std::string_view text, Column& column, std::string_view& word) const {
-  const Field& field = column.field();
-  const std::string_view bare = trimmed(text);
-  if (stands_for_no_number(bare, DType::kInt64)) {
-    word = bare;
-    if (field.dtype != DType::kString && stands_for_no_number(bare, field.dtype)) return false;
-  }
+bool CellReader::read_text(std::string_view text, const IsMissing& is_missing,
+                           Column& column) const {
+  if (is_missing(text, column.field())) return false;
   is_binary_ ? column.add_text(text) : add_text_or_list(text, column);
   return true;
 }

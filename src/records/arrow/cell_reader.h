@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string_view>
 #include <vector>
 
@@ -16,9 +17,12 @@ class CellReader {
   // Throws kInvalidArgument for a type that no model takes, such as a timestamp or a struct.
   explicit CellReader(const ArrowSchema& type);
 
-  // Adds one cell to `column`, which is missing if the item is null. If the cell is a word such as
-  // NA, which is missing only where a number belongs, it returns that word.
-  std::string_view read_cell(const ArrowArray& array, std::int64_t index, Column& column) const;
+  // Whether a cell's text, such as NA, stands for no value.
+  using IsMissing = std::function<bool(std::string_view text, const Field& field)>;
+
+  // Adds one cell to `column`, which is missing if the item is null.
+  void read_cell(const ArrowArray& array, std::int64_t index, const IsMissing& is_missing,
+                 Column& column) const;
 
  private:
   enum class Layout : std::uint8_t {
@@ -40,9 +44,9 @@ class CellReader {
   };
 
   void parse_format(std::string_view format);
-  // False for a null. `word` is for what read_cell() returns.
-  bool read(const ArrowArray& array, std::int64_t index, Column& column,
-            std::string_view& word) const;
+  // False for a null.
+  bool read(const ArrowArray& array, std::int64_t index, const IsMissing& is_missing,
+            Column& column) const;
   void read_list(const ArrowArray& array, std::int64_t begin, std::int64_t end,
                  Column& column) const;
   void read_item(const ArrowArray& array, std::int64_t at, std::int64_t position,
@@ -50,7 +54,7 @@ class CellReader {
   void read_tensor(const ArrowArray& array, std::int64_t first, Column& column) const;
   void read_axes(const ArrowArray& array, std::int64_t first, std::size_t axis, bool is_nested,
                  Column& column) const;
-  bool read_text(std::string_view text, Column& column, std::string_view& word) const;
+  bool read_text(std::string_view text, const IsMissing& is_missing, Column& column) const;
   std::int64_t integer(const void* buffer, std::int64_t at) const;
   std::int64_t run_of(const ArrowArray& array, std::int64_t at) const;
 

@@ -2,14 +2,12 @@
 
 #include <algorithm>
 #include <cstring>
-#include <map>
-#include <unordered_set>
+#include <functional>
 #include <utility>
 
 #include "core/check.h"
 #include "core/interruptible_tasks.h"
 #include "core/interruption.h"
-#include "records/arrow/answer_table.h"
 #include "records/arrow/cell_reader.h"
 #include "records/examples/from_json.h"
 #include "records/rows/documents.h"
@@ -36,40 +34,13 @@ void check_stream(ArrowArrayStream& stream, int error_number) {
        cause != nullptr ? cause : std::strerror(error_number));
 }
 
-// Words such as NA are missing where a number belongs, and are text elsewhere. A table that has one
-// in both roles has two readings.
-class MissingWords {
- public:
-  void add(std::string_view word, const Field& field) {
-    (field.dtype == DType::kString ? as_text_ : as_numbers_).try_emplace(word, &field);
-  }
-  void add(MissingWords later) {
-    as_text_.merge(later.as_text_);
-    as_numbers_.merge(later.as_numbers_);
-  }
-
-  void expect_one_reading() const {
-    for (const auto& [word, field] : as_text_) {
-      const auto number = as_numbers_.find(word);
-      FL_CHECK(number == as_numbers_.end(),
-               "column '{}': {} may be a word, or may be missing as it is in the column '{}'; use "
-               "nulls for what is missing",
-               field->name, excerpt(word), number->second->name);
-    }
-  }
-
- private:
-  // The words lie in the table.
-  std::map<std::string_view, const Field*> as_text_;
-  std::map<std::string_view, const Field*> as_numbers_;
-};
-
 }  // namespace
 
 // One table, cut into runs of rows without regard to its own batches.
 class TableScorer::Job {
  public:
-  Job(const TableScorer& owner, ArrowArrayStream& table) : owner_(owner) {
+  Job(const TableScorer& owner, ArrowArrayStream& table, TableProgress& progress)
+      : owner_(owner), rows_before_(progress.rows) {
     Owned<ArrowSchema> type;
     check_stream(table, table.get_schema(&table, type.get()));
     FL_CHECK(std::string_view(type->format) == "+s" && type->n_children == owner.sources_.size(),
@@ -90,7 +61,7 @@ class TableScorer::Job {
       batches_.push_back(std::move(batch));
     }
     const std::int64_t row_count = first_rows_.back();
-    if (owner.query_context_) query_starts_ = find_query_starts();
+    if (owner.query_context_) query_starts_ = find_query_starts(progress.queries);
     while (run_starts_.back() < row_count) {
       const std::int64_t end = std::min(run_starts_.back() + kRowsInRun, row_count);
       run_starts_.push_back(query_starts_.empty() ? end
@@ -119,27 +90,27 @@ class TableScorer::Job {
                                               : owner_.scorer_.score(rows);
     if (!answers.refusals().empty()) {
       const Answers::Refusal& first = answers.refusals().front();
-      rethrow_at(first.error, fmt::format("row {}", begin + first.row));
+      rethrow_at(first.error, fmt::format("row {}", rows_before_ + begin + first.row));
     }
-    return {end - begin, std::move(answers)};
+    return AnsweredRows::of(std::move(answers), end - begin, owner_.scorer_.outputs().size());
   }
 
  private:
   // The first row of each query, and then the count of all rows.
-  std::vector<std::int64_t> find_query_starts() const {
+  std::vector<std::int64_t> find_query_starts(std::unordered_set<std::string>& seen) const {
     std::vector<std::int64_t> starts{0};
     if (owner_.sources_.back().field == Schema::kNone) {
       std::vector<std::optional<std::string>> keys(first_rows_.back());
       read_keys(owner_.sources_.size() - 1, 0, keys);
-      std::unordered_set<std::string_view> seen;
       const std::string& name = owner_.sources_.back().name;
       for (std::int64_t row = 0; row < std::ssize(keys); ++row) {
-        FL_CHECK(keys[row], "row {}, column '{}': expected its query's key, found none", row, name);
+        FL_CHECK(keys[row], "row {}, column '{}': expected its query's key, found none",
+                 rows_before_ + row, name);
         if (row > 0 && keys[row] == keys[row - 1]) continue;
         FL_CHECK(seen.insert(*keys[row]).second,
                  "row {}, column '{}': the rows of the query {} must lie next to each other; sort "
                  "the table by that column",
-                 row, name, excerpt(*keys[row]));
+                 rows_before_ + row, name, excerpt(*keys[row]));
         if (row > 0) starts.push_back(row);
       }
     }
@@ -156,16 +127,17 @@ class TableScorer::Job {
 
   void read_column(std::size_t source, std::int64_t begin, std::int64_t end, Column& column,
                    MissingWords& words) const {
+    const CellReader::IsMissing is_missing = std::bind_front(&MissingWords::is_missing, &words);
     std::int64_t batch = std::ranges::upper_bound(first_rows_, begin) - first_rows_.begin() - 1;
     for (std::int64_t row = begin; row < end; ++row) {
       while (row == first_rows_[batch + 1]) ++batch;
       const ArrowArray& columns = *batches_[batch];
       try {
-        const std::string_view word = readers_[source].read_cell(
-            *columns.children[source], columns.offset + row - first_rows_[batch], column);
-        if (!word.empty()) words.add(word, column.field());
+        readers_[source].read_cell(*columns.children[source],
+                                   columns.offset + row - first_rows_[batch], is_missing, column);
       } catch (const Error& error) {
-        rethrow_at(error, fmt::format("row {}, column '{}'", row, owner_.sources_[source].name));
+        rethrow_at(error, fmt::format("row {}, column '{}'", rows_before_ + row,
+                                      owner_.sources_[source].name));
       }
     }
   }
@@ -188,6 +160,7 @@ class TableScorer::Job {
   }
 
   const TableScorer& owner_;
+  std::int64_t rows_before_;
   std::vector<CellReader> readers_;
   std::vector<Owned<ArrowArray>> batches_;
   std::vector<std::int64_t> first_rows_{0};  // Of each batch, and then the count of all rows.
@@ -242,12 +215,13 @@ std::vector<std::string> TableScorer::result_columns() const {
   return names;
 }
 
-ExportedArray TableScorer::score(ArrowArrayStream& table, int threads,
+ExportedArray TableScorer::score(ArrowArrayStream& table, TableProgress& progress, int threads,
                                  std::optional<double> timeout_seconds) const {
-  const Job job(*this, table);
+  const Job job(*this, table, progress);
   std::vector<AnsweredRows> runs(job.run_count());
   std::vector<MissingWords> words(job.run_count());
-  const auto streams = has_streams_ ? std::make_unique<Streams>(scorer_.model()) : nullptr;
+  std::shared_ptr<Streams>& streams = progress.streams;
+  if (has_streams_ && !streams) streams = std::make_shared<Streams>(scorer_.model());
   try {
     // Streams go on from run to run, so the threads share each run instead.
     run_interruptible_tasks(job.run_count(), streams ? 1 : threads, timeout_seconds,
@@ -260,10 +234,11 @@ ExportedArray TableScorer::score(ArrowArrayStream& table, int threads,
         "takes stream=True to score a table in order as one stream, or stream=COLUMN for a stream "
         "for each value of that column");
   }
-  MissingWords all;
-  for (MissingWords& of_run : words) all.add(std::move(of_run));
-  all.expect_one_reading();
-  return answer_table(scorer_.outputs(), runs);
+  for (MissingWords& of_run : words) progress.words.add(std::move(of_run));
+  progress.words.expect_one_reading();
+  ExportedArray answers = answer_table(scorer_.outputs(), runs, progress.depths);
+  progress.rows += answers.data->length;
+  return answers;
 }
 
 }  // namespace fuseline::records

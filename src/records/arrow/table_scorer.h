@@ -1,13 +1,15 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
 #include "fuseline/model.h"
-#include "records/arrow/array_builder.h"
-#include "records/arrow/c_interface.h"
+#include "records/arrow/answer_table.h"
+#include "records/arrow/missing_words.h"
 #include "records/rows/schema.h"
 #include "records/rows/scorer.h"
 
@@ -24,6 +26,15 @@ struct TableQueries {
   // The position of the column whose values tell the queries apart. Without one, all rows are one.
   std::optional<int> column{};
   std::string context{};  // A JSON object, of features that all the queries have.
+};
+
+// What the earlier parts of a table leave for the next.
+struct TableProgress {
+  std::int64_t rows = 0;
+  std::shared_ptr<Streams> streams{};
+  std::unordered_set<std::string> queries{};
+  MissingWords words{};
+  ListDepths depths{};
 };
 
 // Scores Arrow tables that have certain columns. Immutable, so any thread may use it.
@@ -50,10 +61,10 @@ class TableScorer {
   // The names of the result's columns.
   std::vector<std::string> result_columns() const;
 
-  // `table` has just the columns of sources(), in that order. The result is one record batch, with
-  // the answers in row order. An error names the row, counted from 0. The timeout is for all
-  // the rows together.
-  ExportedArray score(ArrowArrayStream& table, int threads,
+  // `table` has just the columns of sources(), in that order. It is the next part of a longer one,
+  // or all of it, and does not end within a query. The result is one record batch, with the answers
+  // in row order. An error names the row, counted from 0. The timeout is for all of this part.
+  ExportedArray score(ArrowArrayStream& table, TableProgress& progress, int threads,
                       std::optional<double> timeout_seconds) const;
 
  private:

@@ -37,6 +37,8 @@ class Input {
   void mark() { mark_ = start_; }
   void rewind() { start_ = *std::exchange(mark_, std::nullopt); }
 
+  // Of the file itself, before any filter.
+  int descriptor() const { return descriptor_; }
   // How much of the file has been read, from 0 to 1. Absent for a pipe.
   std::optional<double> share_read() const;
 

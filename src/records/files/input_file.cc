@@ -1,6 +1,13 @@
 #include "records/files/input_file.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "base/file.h"
 #include "base/utf8.h"
+#include "records/arrow/parquet_library.h"
 #include "records/files/encoding.h"
 #include "records/files/shards.h"
 #include "records/files/tfrecord.h"
@@ -10,13 +17,15 @@
 namespace fuseline::records {
 namespace {
 
+// The fifth byte tells it from a header that starts with a column PAR1.
+constexpr std::string_view kParquetStart = "PAR1\x15";
+
 void expect_readable_kind(std::string_view start) {
   constexpr std::string_view kWorkbook = "a spreadsheet's workbook; save the sheet as CSV";
   constexpr std::string_view kCompressed =
       "data that is compressed, but not by gzip; pipe it in through its own tool";
   constexpr std::pair<std::string_view, std::string_view> kOthers[] = {
       {"\xD0\xCF\x11\xE0", kWorkbook},
-      {"PAR1\x15", "Parquet; give it to model.predict in Python"},
       {{"ARROW1\0", 7}, "Arrow or Feather; give it to model.predict in Python"},
       {"\x93NUMPY", "one npy array; save named arrays with numpy.savez"},
       {"\x28\xB5\x2F\xFD", kCompressed},
@@ -29,7 +38,8 @@ void expect_readable_kind(std::string_view start) {
   // A zip file starts with the name of its first member.
   if (start.starts_with("PK\3\4") && start.substr(0, 512).find(".npy") == std::string_view::npos)
     found = start.find(".xml") != std::string_view::npos ? kWorkbook : "a zip file; unpack it";
-  FL_CHECK(found.empty(), "expected CSV, TSV, JSON Lines, JSON, TFRecord or npz, found {}", found);
+  FL_CHECK(found.empty(), "expected CSV, TSV, JSON Lines, JSON, TFRecord, npz or Parquet, found {}",
+           found);
 }
 
 Format format_of_text(std::string_view start) {
@@ -50,6 +60,7 @@ std::optional<Format> format_named(std::string_view name) {
       {"csv", kCsv},         {"tsv", kTsv},           {"tab", kTsv},
       {"jsonl", kJsonLines}, {"ndjson", kJsonLines},  {"json", kJson},
       {"npz", kNpz},         {"tfrecord", kTfRecord}, {"tfrecords", kTfRecord},
+      {"parquet", kParquet}, {"parq", kParquet},      {"pq", kParquet},
   };
   for (const auto& [known, format] : kNames) {
     if (equals_ignoring_case(name, known)) return format;
@@ -65,6 +76,21 @@ std::optional<Format> format_of_path(std::string_view path) {
                                                : format_named(extension);
 }
 
+bool starts_as_parquet(int descriptor) {
+  std::array<char, kParquetStart.size()> start{};
+  return pread(descriptor, start.data(), start.size(), 0) > 0 &&
+         std::string_view(start.data(), start.size()) == kParquetStart;
+}
+
+bool starts_as_parquet(const std::string& path) {
+  if (path == kStandardStream) return starts_as_parquet(STDIN_FILENO);
+  const int descriptor = is_file(path) ? ::open(path.c_str(), O_RDONLY | O_CLOEXEC) : -1;
+  if (descriptor < 0) return false;
+  const bool has_start = starts_as_parquet(descriptor);
+  close(descriptor);
+  return has_start;
+}
+
 InputFile InputFile::open(const std::string& path, const ReadOptions& options) {
   const std::string name = name_of_input({path});
   try {
@@ -74,11 +100,15 @@ InputFile InputFile::open(const std::string& path, const ReadOptions& options) {
     // The binary formats are sure of themselves, whatever the file is called.
     std::optional<Format> format = options.format;
     if (!format && is_tfrecord(start)) format = Format::kTfRecord;
+    if (format != Format::kTfRecord && start.starts_with(kParquetStart)) format = Format::kParquet;
     if (!format && is_npz(start)) format = Format::kNpz;
     if (!format) format = format_of_path(path);
     const bool is_shard = options.paths.size() > 1;
-    if ((format == Format::kNpz || format == Format::kTfRecord) && !(is_shard && start.empty()))
-      return {name, *format, std::move(input)};
+    const bool is_binary =
+        format == Format::kNpz || format == Format::kTfRecord || format == Format::kParquet;
+    FL_CHECK(format != Format::kParquet || ParquetLibrary::is_set(),
+             "found Parquet in a pipe or a compressed file; say --input-format parquet");
+    if (is_binary && !(is_shard && start.empty())) return {name, *format, std::move(input)};
 
     std::string encoding = options.encoding.empty() ? "UTF-8" : options.encoding;
     input = as_text(std::move(input), encoding);

@@ -6,10 +6,15 @@
 
 namespace fuseline::records {
 
-// "csv", "tsv", "jsonl", "json", "tfrecord" or "npz", in any case, or another name for one.
+// "csv", "tsv", "jsonl", "json", "tfrecord", "npz" or "parquet", in any case, or another name for
+// one.
 std::optional<Format> format_named(std::string_view name);
 // By the path's extension, or the one before ".gz".
 std::optional<Format> format_of_path(std::string_view path);
+
+// Whether a regular file has Parquet's first bytes. Neither moves a stream on, or waits for a pipe.
+bool starts_as_parquet(int descriptor);
+bool starts_as_parquet(const std::string& path);
 
 // A fault past which the file cannot be read. It is more than a bad row.
 struct LineError : Error {

@@ -9,7 +9,7 @@
 
 namespace fuseline::records {
 
-enum class Format : std::uint8_t { kCsv, kTsv, kJsonLines, kJson, kTfRecord, kNpz };
+enum class Format : std::uint8_t { kCsv, kTsv, kJsonLines, kJson, kTfRecord, kNpz, kParquet };
 
 // What becomes of a line that may or may not be a row.
 enum class Treatment : std::uint8_t { kStop, kSkip, kScore };
@@ -26,6 +26,7 @@ struct ReadOptions {
   Treatment empty_rows = Treatment::kStop;
   Treatment repeated_headers = Treatment::kStop;
   std::vector<std::string> keep{};  // Columns to carry through.
+  bool keeps_types = false;         // Those of Parquet go to Parquet, and not by way of text.
   // For a model that writes state, the column whose values tell its streams apart.
   std::optional<std::string> stream_column{};
   // Told of what is not read, such as a title.

@@ -14,6 +14,7 @@ RowsOrTensors contents_of(Opening& opening) {
     case Format::kJsonLines:
     case Format::kJson: return open_json(opening);
     case Format::kTfRecord: return open_tfrecord(opening);
+    case Format::kParquet: return open_parquet(opening);
     case Format::kNpz: break;
   }
   return open_npz(opening);
@@ -23,9 +24,15 @@ RowsOrTensors contents_of(Opening& opening) {
 bool fill(Chunk& chunk, const Shard& shard, std::int64_t most_rows) {
   constexpr std::size_t kMostBytes = 1 << 20;
   const InputFile& file = shard.opening.file;
+  const auto& source = std::get<RowSource>(shard.contents);
   try {
+    if (source.batch_ahead) {
+      chunk.batch = source.batch_ahead();
+      if (file.line == chunk.batch->end_line) return false;
+      most_rows = std::min(most_rows, chunk.batch->end_line - file.line);
+    }
     while (std::ssize(chunk.lines) < most_rows && chunk.bytes.size() < kMostBytes) {
-      const std::optional<Record> record = std::get<RowSource>(shard.contents).next();
+      const std::optional<Record> record = source.next();
       if (!record) return false;
       chunk.ends.push_back(chunk.bytes.append(record->bytes).size());
       chunk.lines.push_back(record->line);
@@ -75,8 +82,9 @@ std::optional<Chunk> RowFile::read(std::int64_t most_rows) {
   if (has_ended_) open(InputFile::open(paths[files_opened_++], options_));
   Chunk chunk{shard_};
   has_ended_ = !fill(chunk, *shard_, most_rows);
-  if (const std::optional<double> share = shard_->opening.file.input.share_read())
-    chunk.share_read = (files_opened_ - 1 + *share) / paths.size();
+  const std::optional<double> share =
+      chunk.batch ? chunk.batch->share_read : shard_->opening.file.input.share_read();
+  if (share) chunk.share_read = (files_opened_ - 1 + *share) / paths.size();
   return chunk;
 }
 
@@ -90,7 +98,8 @@ ParsedRows RowFile::parse(const Chunk& chunk) const {
     const std::int64_t line = parsed.clues.line = chunk.lines[i];
     parsed.kept.resize((before + 1) * kept_each);
     try {
-      parse_row({std::string_view(chunk.bytes).substr(begin, chunk.ends[i] - begin), line},
+      parse_row({std::string_view(chunk.bytes).substr(begin, chunk.ends[i] - begin), line,
+                 chunk.batch.get()},
                 parsed.rows, std::span(parsed.kept).last(kept_each));
     } catch (const LineError& error) {
       parsed.fault = std::make_exception_ptr(placed(error, parsed.clues.file, line));
@@ -106,7 +115,7 @@ ParsedRows RowFile::parse(const Chunk& chunk) const {
   return parsed;
 }
 
-std::span<const KeptCell> RowFile::kept_cells(const ParsedRows& parsed, std::int64_t row) const {
+std::span<KeptCell> RowFile::kept_cells(ParsedRows& parsed, std::int64_t row) const {
   return std::span(parsed.kept).subspan(row * options_.keep.size(), asked_to_keep_);
 }
 

@@ -16,6 +16,7 @@ struct Shard {
 // Records of one file that have been read, and not yet parsed.
 struct Chunk {
   std::shared_ptr<const Shard> shard{};
+  std::shared_ptr<const RowBatch> batch{};  // That they all lie in, if the format has batches.
   std::string bytes{};
   std::vector<std::size_t> ends{};
   std::vector<std::int64_t> lines{};
@@ -48,7 +49,7 @@ class RowFile {
   const TensorMap* tensors() const { return std::get_if<TensorMap>(&shard_->contents); }
 
   // Of each row that it holds, the cells of the options' `keep`, and the key of its stream.
-  std::span<const KeptCell> kept_cells(const ParsedRows& parsed, std::int64_t row) const;
+  std::span<KeptCell> kept_cells(ParsedRows& parsed, std::int64_t row) const;
   std::optional<std::string> stream_key(const ParsedRows& parsed, std::int64_t row) const;
 
   // The next records: at most so many, and fewer if they are long. Absent at the end.
@@ -63,8 +64,8 @@ class RowFile {
   void open(InputFile file);
 
   Model model_;
-  ReadOptions
-      options_;  // Its `keep` also has the stream's column, after those that were asked for.
+  // Its `keep` also has the stream's column, after those that were asked for.
+  ReadOptions options_;
   std::size_t asked_to_keep_;
   std::shared_ptr<Shard> shard_;
   std::size_t files_opened_ = 1;

@@ -4,6 +4,7 @@
 #include <span>
 #include <variant>
 
+#include "records/arrow/parquet_library.h"
 #include "records/files/clues.h"
 #include "records/files/input_file.h"
 #include "records/rows/json_cells.h"
@@ -14,10 +15,19 @@ namespace fuseline::records {
 
 inline constexpr std::size_t kMostRowBytes = std::size_t{64} << 20U;
 
+// Rows of a format that is read by columns.
+struct RowBatch {
+  ParquetBatch columns;
+  std::int64_t first_line;
+  std::int64_t end_line;
+  double share_read;  // Of the file, with these.
+};
+
 // The text or bytes of one row.
 struct Record {
   std::string_view bytes;
-  std::int64_t line;  // Its first. In a binary file, the record's number.
+  std::int64_t line;                // Its first. In a binary file, the record's number.
+  const RowBatch* batch = nullptr;  // In place of the bytes. Only parsers see it.
 };
 
 // Gives each record, valid until it is called again, and then nothing.
@@ -31,6 +41,8 @@ struct RowSource {
   std::shared_ptr<const Schema> schema;
   Splitter next;
   std::function<RowParser(Clues& clues)> make_parser;  // A parser is for one thread.
+  // For a format that has batches: the one that holds the next record, or else the last.
+  std::function<std::shared_ptr<const RowBatch>()> batch_ahead{};
 };
 
 // A JSON or npz file that is read alone may hold no rows, but the named tensors of one call.
@@ -49,6 +61,7 @@ RowSource open_csv(Opening& opening);
 RowsOrTensors open_json(Opening& opening);
 RowSource open_tfrecord(Opening& opening);
 RowsOrTensors open_npz(Opening& opening);
+RowSource open_parquet(Opening& opening);
 
 // For each name in the options' `keep`, its place among the file's columns. Throws if it has none.
 std::vector<std::size_t> kept_columns(const ReadOptions& options,

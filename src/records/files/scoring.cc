@@ -23,18 +23,33 @@ Answers score_streams(const RowFile& file, const ParsedRows& parsed, const Score
   return scorer.score(parsed.rows, keys, streams, threads);
 }
 
-// Appends the answers as the writer encodes them, and counts them. Refusals join the bad rows.
-std::int64_t encode_answers(const RowFile& file, ParsedRows& parsed, const Answers& answers,
-                            std::size_t outputs, const RowWriter& writer, std::string& encoded) {
+void add_to_slices(const RowBatch& batch, std::int64_t line, std::vector<KeptSlice>& slices) {
+  const std::int64_t row = line - batch.first_line;
+  if (slices.back().first + slices.back().count != row)
+    slices.push_back({batch.columns.kept, row, 0});
+  ++slices.back().count;
+}
+
+// The rows that have answers, which take their kept cells along. Refusals join the bad rows.
+OutputRows answered_rows(const RowFile& file, const Chunk& chunk, ParsedRows& parsed,
+                         Answers answers, std::size_t outputs) {
   for (const auto& [row, error] : answers.refusals())
     parsed.bad_rows.emplace(parsed.lines[row], error);
-  std::vector<Answer> of_row(outputs);
+  OutputRows rows;
+  rows.kept.reserve(parsed.kept.size());
+  const bool has_slices = chunk.batch && chunk.batch->columns.kept;
+  // Even a slice of no rows shows the columns' types.
+  if (has_slices) rows.slices.push_back({chunk.batch->columns.kept, 0, 0});
   for (std::int64_t row = 0; row < parsed.rows.size(); ++row) {
     if (!answers.has(row)) continue;
-    for (int i = 0; i < of_row.size(); ++i) of_row[i] = answers.at(row, i);
-    writer.encode({file.kept_cells(parsed, row), of_row}, encoded);
+    if (has_slices) {
+      add_to_slices(*chunk.batch, parsed.lines[row], rows.slices);
+    } else {
+      std::ranges::move(file.kept_cells(parsed, row), std::back_inserter(rows.kept));
+    }
   }
-  return parsed.rows.size() - std::ssize(answers.refusals());
+  rows.answered = AnsweredRows::of(std::move(answers), parsed.rows.size(), outputs);
+  return rows;
 }
 
 // The exception that is being handled, unless an earlier chunk fails too.
@@ -68,15 +83,14 @@ std::int64_t score_rows(RowFile& file, const Scorer& scorer, RowWriter& writer,
         if (!chunk) return written.set_value(before.get());
         ParsedRows parsed = file.parse(*chunk);
         if (streams) before.get();  // Its streams go on from there.
-        const Answers answers = streams
-                                    ? score_streams(file, parsed, scorer, *streams, options.threads)
-                                    : scorer.score(parsed.rows);
-        std::string encoded;
-        std::int64_t rows =
-            encode_answers(file, parsed, answers, scorer.outputs().size(), writer, encoded);
-        rows += before.get();
+        Answers answers = streams ? score_streams(file, parsed, scorer, *streams, options.threads)
+                                  : scorer.score(parsed.rows);
+        OutputRows output =
+            answered_rows(file, *chunk, parsed, std::move(answers), scorer.outputs().size());
+        writer.prepare(output);
+        const std::int64_t rows = before.get() + output.answered.count;
         file.report(parsed, options.skip_bad_row);
-        writer.write(encoded);
+        writer.write(output);
         if (options.on_progress) options.on_progress(rows, chunk->share_read);
         written.set_value(rows);
       } catch (...) {

@@ -38,7 +38,7 @@ bool has_one_value(const TensorSpec& output) {
                      [](std::int64_t size) { return size == 1; });
 }
 
-class CsvWriter final : public RowWriter {
+class CsvWriter final : public RowByRowWriter {
  public:
   CsvWriter(const OutputColumns& columns, Destination& destination)
       : delimiter_(destination.format == Format::kTsv ? '\t' : ','), destination_(destination) {
@@ -80,12 +80,12 @@ class CsvWriter final : public RowWriter {
     end_row(out, start);
   }
 
-  void write(std::string_view encoded) override {
+  void write_encoded(std::string_view encoded) override {
     if (!header_.empty()) destination_.sink(std::exchange(header_, {}));
     destination_.sink(encoded);
   }
 
-  void finish() override { write(""); }
+  void finish() override { write_encoded(""); }
 
  private:
   void append_text(std::string& out, std::string_view text) const {

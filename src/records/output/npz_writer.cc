@@ -5,8 +5,8 @@
 #include "ops/math/cast.h"
 #include "records/npy.h"
 #include "records/npz.h"
-#include "records/output/spool.h"
 #include "records/output/writer.h"
+#include "records/spool.h"
 #include "records/text.h"
 
 namespace fuseline::records {
@@ -114,7 +114,7 @@ class Array {
   std::string ahead_;  // Of the npy file, what is ready to be read.
 };
 
-class NpzWriter final : public RowWriter {
+class NpzWriter final : public RowByRowWriter {
  public:
   NpzWriter(const OutputColumns& columns, bool has_rows, Sink sink)
       : has_rows_(has_rows), sink_(std::move(sink)) {
@@ -143,7 +143,7 @@ class NpzWriter final : public RowWriter {
     }
   }
 
-  void write(std::string_view encoded) override {
+  void write_encoded(std::string_view encoded) override {
     while (!encoded.empty()) {
       for (Array& array : arrays_) {
         const std::string_view shape = take_piece(encoded);

@@ -6,13 +6,14 @@
 #include "core/check.h"
 #include "core/tensor_values.h"
 #include "fuseline/session.h"
+#include "records/empty_shapes.h"
 #include "records/json_tensor_writer.h"
 #include "records/text.h"
 
 namespace fuseline::records {
 namespace {
 
-class JsonRowWriter final : public RowWriter {
+class JsonRowWriter final : public RowByRowWriter {
  public:
   JsonRowWriter(const OutputColumns& columns, bool as_array, Sink sink)
       : as_array_(as_array), sink_(std::move(sink)) {
@@ -31,7 +32,7 @@ class JsonRowWriter final : public RowWriter {
     if (!as_array_) out += '\n';
   }
 
-  void write(std::string_view encoded) override {
+  void write_encoded(std::string_view encoded) override {
     if (as_array_ && !has_rows_ && !encoded.empty()) {
       sink_("[");
       encoded.remove_prefix(1);
@@ -80,6 +81,14 @@ std::optional<std::int64_t> shared_row_count(const Signature& signature, const T
 
 }  // namespace
 
+void RowByRowWriter::prepare(OutputRows& rows) const {
+  const std::int64_t count = rows.answered.count;
+  for (std::int64_t row = 0; row < count; ++row) {
+    const std::size_t width = rows.kept.size() / count;
+    encode({std::span(rows.kept).subspan(row * width, width), rows.answered[row]}, rows.encoded);
+  }
+}
+
 std::unique_ptr<RowWriter> writer_for(const OutputColumns& columns, Destination& destination) {
   for (const TensorSpec& output : columns.outputs) {
     FL_CHECK(std::ranges::count(columns.kept, output.key) == 0,
@@ -93,6 +102,7 @@ std::unique_ptr<RowWriter> writer_for(const OutputColumns& columns, Destination&
       return std::make_unique<JsonRowWriter>(columns, destination.format == Format::kJson,
                                              destination.sink);
     case Format::kNpz: return npz_writer(columns, /*has_rows=*/true, destination.sink);
+    case Format::kParquet: return parquet_writer(columns, destination.sink);
     case Format::kTfRecord: break;
   }
   fail(ErrorCode::kUnimplemented, "TFRecord files are read, but not written");
@@ -121,15 +131,16 @@ void score_tensors(const Model& model, const TensorMap& inputs, const RunOptions
   const std::optional<std::int64_t> rows =
       is_whole ? std::nullopt
                : shared_row_count(model.signature(), inputs, columns.outputs, values);
-  std::string encoded;
-  std::vector<Answer> answers;
-  for (std::int64_t row = 0; row < rows.value_or(1); ++row) {
-    answers.clear();
-    for (const OutputValue& value : values)
-      answers.push_back({&value, rows ? std::optional(row) : std::nullopt});
-    writer->encode({.answers = answers}, encoded);
+  if (rows) {
+    for (const OutputValue& value : values) expect_finite_text(value.values);
   }
-  writer->write(encoded);
+  OutputRows all{{.count = rows.value_or(1)}};
+  for (std::int64_t row = 0; row < all.answered.count; ++row) {
+    for (const OutputValue& value : values)
+      all.answered.answers.push_back({&value, rows ? std::optional(row) : std::nullopt});
+  }
+  writer->prepare(all);
+  writer->write(all);
   writer->finish();
 }
 

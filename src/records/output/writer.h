@@ -10,9 +10,10 @@
 #include <vector>
 
 #include "base/json_writer.h"
+#include "records/arrow/parquet_library.h"
 #include "records/files/read_options.h"
+#include "records/rows/answered_rows.h"
 #include "records/rows/kept_cell.h"
-#include "records/rows/scorer.h"
 
 namespace fuseline::records {
 
@@ -33,6 +34,14 @@ struct OutputColumns {
   std::vector<RowOutput> outputs;
 };
 
+// Consecutive rows, on their way through a writer.
+struct OutputRows {
+  AnsweredRows answered;
+  std::vector<KeptCell> kept{};     // Row by row.
+  std::vector<KeptSlice> slices{};  // In place of those, from Parquet to Parquet.
+  std::string encoded{};            // The writer's own.
+};
+
 struct OutputRow {
   std::span<const KeptCell> kept;
   std::span<const Answer> answers;
@@ -46,17 +55,29 @@ class RowWriter {
   RowWriter& operator=(const RowWriter&) = delete;
   virtual ~RowWriter() = default;
 
-  // Appends what write() needs for a row. This is most of the work, and any thread may do it.
-  virtual void encode(const OutputRow& row, std::string& out) const = 0;
-  // Takes the next rows, in order.
-  virtual void write(std::string_view encoded) = 0;
+  // Most of the work, which any thread may do.
+  virtual void prepare(OutputRows& rows) const = 0;
+  // Takes the next rows, in order, once they are prepared.
+  virtual void write(OutputRows& rows) = 0;
   virtual void finish() = 0;
+};
+
+// For a format in which each row becomes bytes by itself.
+class RowByRowWriter : public RowWriter {
+ public:
+  void prepare(OutputRows& rows) const final;
+  void write(OutputRows& rows) final { write_encoded(rows.encoded); }
+
+ private:
+  virtual void encode(const OutputRow& row, std::string& out) const = 0;
+  virtual void write_encoded(std::string_view encoded) = 0;
 };
 
 std::unique_ptr<RowWriter> csv_writer(const OutputColumns& columns, Destination& destination);
 // Rows wait in temporary files until the end, as each array must be written whole. Without
 // `has_rows`, it takes one row, whose cells are the arrays.
 std::unique_ptr<RowWriter> npz_writer(const OutputColumns& columns, bool has_rows, Sink sink);
+std::unique_ptr<RowWriter> parquet_writer(const OutputColumns& columns, Sink sink);
 
 // Throws if a kept column has the name of an output, or for a format that is only read.
 std::unique_ptr<RowWriter> writer_for(const OutputColumns& columns, Destination& destination);

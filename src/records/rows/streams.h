@@ -8,7 +8,7 @@
 #include <unordered_map>
 
 #include "fuseline/session.h"
-#include "records/output/spool.h"
+#include "records/spool.h"
 
 namespace fuseline::records {
 

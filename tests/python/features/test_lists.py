@@ -89,6 +89,18 @@ def test_a_row_is_a_document(path, format, table):
     assert np.array(scores).tolist() == [score for each in queries for score in expected(*each)]
 
 
+@pytest.mark.parametrize("rows_in_batch", [1, 2, 3])
+def test_a_query_may_lie_across_the_batches_of_a_reader(path, rows_in_batch):
+    model = fuseline.load(path, signature=FORMATS[0])
+    table = pa.Table.from_pylist([{"id": i} | QUERY | each for i in (1, 2) for each in DOCUMENTS])
+    for options in ({"group_by": "id"}, {"context": {}}):
+        answers = model.predict(table.to_reader(rows_in_batch), keep=["id"], **options)
+        assert answers.read_all().equals(model.predict(table, keep=["id"], **options))
+    twice = pa.concat_tables([table, table]).to_reader(rows_in_batch)
+    with pytest.raises(InvalidArgumentError, match=r"row 6.*next to each other"):
+        model.predict(twice, group_by="id").read_all()
+
+
 def test_a_name_that_the_query_shares_with_its_documents(path):
     model = fuseline.load(path, signature="flat_ids")
     rows = pd.DataFrame({"id": [1, 1, 2], "query": ["a", "a", "b"]})

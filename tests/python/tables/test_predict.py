@@ -100,7 +100,7 @@ def test_parquet_is_scored_from_a_stream_of_batches(shop, tmp_path):
     pq.write_table(pa.table(ORDERS), tmp_path / "orders.parquet")
     file = pq.ParquetFile(tmp_path / "orders.parquet")
     stream = pa.RecordBatchReader.from_batches(file.schema_arrow, file.iter_batches(2))
-    assert shop.predict(stream)["total"].to_pylist() == [3, -3, 2]
+    assert shop.predict(stream).read_all()["total"].to_pylist() == [3, -3, 2]
 
 
 @pytest.mark.parametrize("threads", [1, 3])

@@ -1,4 +1,4 @@
-#include "records/output/spool.h"
+#include "records/spool.h"
 
 #include <unistd.h>
 

@@ -21,6 +21,8 @@ class Spool {
   // Also needed between writing and reading.
   void seek(std::int64_t position);
   std::int64_t position() const;
+  // What was written is there after a seek.
+  int descriptor() const { return fileno(file_.get()); }
 
  private:
   struct Closer {

@@ -117,7 +117,9 @@ def onnx_session(model: bytes | str, threads: int, int8: bool):
 def convert_to_onnx(files: Workloads) -> None:
     command = ["timeout", str(CONVERSION_SECONDS), sys.executable, "-m", "tf2onnx.convert"]
     command += ["--opset", "18", "--saved-model", files.saved_model, "--output", files.onnx_model]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as converter:
+    # To catch errors it would copy every table before each step, which takes minutes.
+    environment = os.environ | {"TF2ONNX_CATCH_ERRORS": "FALSE"}
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as converter:
         for line in converter.stderr:
             # It would go on for minutes, to write a file that cannot run.
             if "Unsupported ops" in line:

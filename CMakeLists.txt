@@ -1,11 +1,12 @@
 cmake_minimum_required(VERSION 3.24)
-project(fuseline VERSION 0.1.0 LANGUAGES CXX)
+project(fuseline VERSION 0.2.0 LANGUAGES CXX)
 
 option(FUSELINE_BUILD_TESTS "Build the C++ tests, benchmarks and examples" ${PROJECT_IS_TOP_LEVEL})
 option(FUSELINE_BUILD_PYTHON "Build the Python extension module" OFF)
 option(FUSELINE_UNITY_BUILD "Compile each folder as one file: quick to build, slow to edit" ON)
 option(FUSELINE_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 option(FUSELINE_KERNELS_ONLY "Build only the core, the kernels and their tests: for a port" OFF)
+option(FUSELINE_DEMO_ONLY "Build only the demo, as quickly as it can be built" OFF)
 set(FUSELINE_SANITIZE "" CACHE STRING "Build with sanitizers: address or thread")
 
 include(cmake/Toolchain.cmake)
@@ -16,6 +17,10 @@ if(FUSELINE_KERNELS_ONLY)
   return()
 endif()
 include(cmake/Dependencies.cmake)
+if(FUSELINE_DEMO_ONLY)
+  include(cmake/DemoOnly.cmake)
+  return()
+endif()
 
 # Each layer depends only on those before it. src/c_api makes one library of these.
 set(fuseline_engine_layers core base kernels ops graph import keras stored passes runtime compiler

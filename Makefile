@@ -33,8 +33,13 @@ compile := cmake --build $(BUILD) --parallel $(shell nproc)
 	test test-arm test-container wheel
 .NOTPARALLEL:
 
-demo: build
-	$(run) examples/demo/demo.py
+# One program, in a build of its own that is quick to compile: see cmake/DemoOnly.cmake.
+demo:
+	@tools/install-packages demo
+	cmake -S . -B $(BUILD)-demo -G Ninja --log-level=WARNING -DFUSELINE_DEMO_ONLY=ON \
+		-DFUSELINE_BUILD_TESTS=OFF $(CMAKE_OPTIONS)
+	cmake --build $(BUILD)-demo --parallel $(shell nproc) --target demo
+	@$(BUILD)-demo/demo
 
 # The example model as "demo", on ports 8500 (gRPC) and 8501 (REST). SERVE_FLAGS adds flags.
 serve: build
@@ -47,13 +52,13 @@ test: build-all $(VENV)/text.installed
 	$(run) -m pytest -q
 	$(run_with_text) -m pytest -q tests/text
 
-# The library, the fuseline command and the Python package.
+# The library, the command, the server and the Python package.
 build: deps $(VENV)/build.installed
 	$(configure) -DFUSELINE_BUILD_TESTS=OFF
 	$(compile)
 
 # With the tests, benchmarks and C++ examples too.
-build-all: deps $(VENV)/build.installed $(VENV)/test.installed
+build-all: deps $(VENV)/build.installed $(VENV)/tensorflow-extras.installed
 	@tools/install-packages test
 	$(configure) -DFUSELINE_BUILD_TESTS=ON
 	$(compile)
@@ -77,9 +82,10 @@ sanitize: deps $(VENV)/build.installed
 	@tools/install-packages test sanitize
 	$(call configure_sanitized,address) -DPython_EXECUTABLE=$(python) -DFUSELINE_BUILD_PYTHON=ON
 	$(call run_tests,address,test_programs fuzz_replay _core,_test$$|fuzz_replay)
-ifneq ($(wildcard $(CONFORMANCE)),)
-	$(preload_asan) PYTHONPATH=$(BUILD)-address/python $(python) $(CONFORMANCE)
-endif
+	for cases in $(wildcard $(addprefix $(dir $(CONFORMANCE)),cases wider)); do \
+		$(preload_asan) PYTHONPATH=$(BUILD)-address/python \
+			$(python) $(CONFORMANCE) --cases $$cases || exit; \
+	done
 	$(call configure_sanitized,thread)
 	$(call run_tests,thread,$(threaded_tests),^($(subst $() ,|,$(threaded_tests)))$$)
 
@@ -127,7 +133,7 @@ docs: build
 	$(run) tests/python/eager/test_reference.py
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-address $(BUILD)-arm $(BUILD)-thread build-wheel dist $(VENV)
+	rm -rf $(BUILD) $(addprefix $(BUILD)-,address arm demo thread) build-wheel dist $(VENV)
 
 $(VENV)/pyvenv.cfg: | deps
 	$(PYTHON) -m venv $(VENV)
@@ -156,5 +162,3 @@ $(VENV)/peers.installed: $(VENV)/bench.installed
 	@echo "Installing into $(VENV): openvino tf2onnx"
 	@$(python) -m pip install --quiet --disable-pip-version-check --no-deps openvino tf2onnx
 	@touch $@
-
-build-all: $(VENV)/tensorflow-extras.installed

@@ -24,9 +24,11 @@ fuseline_find_plain(libdivide libdivide.h libdivide-dev HEADER_ONLY)
 fuseline_find_plain(protozero protozero/pbf_reader.hpp libprotozero-dev HEADER_ONLY)
 
 fuseline_expect(Protobuf_PROTOC_EXECUTABLE protoc protobuf-compiler)
-fuseline_find_package(CLI11 libcli11-dev)
 fuseline_find_package(ZLIB zlib1g-dev)
 
+if(NOT FUSELINE_DEMO_ONLY)
+  fuseline_find_package(CLI11 libcli11-dev)
+endif()
 if(FUSELINE_BUILD_PYTHON)
   fuseline_find_package(Python python3-dev 3.10 COMPONENTS Interpreter Development.Module)
 endif()

@@ -2,7 +2,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_library(fuseline SHARED ${sources})
 add_library(fuseline::fuseline ALIAS fuseline)
-add_library(fuseline::c_api ALIAS fuseline)
+add_library(fuseline::c_api ALIAS fuseline)  # tests/c_api finds it by its folder's name.
 fuseline_compile_by_folder(fuseline)
 fuseline_export_symbols(fuseline)
 target_compile_definitions(fuseline PRIVATE FUSELINE_VERSION="${PROJECT_VERSION}")

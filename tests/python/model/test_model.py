@@ -191,17 +191,15 @@ while not done.is_set(): model.with_signature("serving_default")
     subprocess.run([sys.executable, "-W", "ignore", "-c", script], timeout=300, check=True)
 
 
-def test_the_demo_runs_without_tensorflow():
+def test_the_example_runs_without_tensorflow():
     program = (
         "import runpy, sys; sys.modules['tensorflow'] = None; "
-        f"runpy.run_path({str(DEMO / 'demo.py')!r}, run_name='__main__')"
+        f"runpy.run_path({str(DEMO / 'tag.py')!r}, run_name='__main__')"
     )
     shown = subprocess.run(
         [sys.executable, "-c", program], capture_output=True, text=True, check=True
     )
-    assert shown.stdout.count("DynamicLSTM") == 2
-    assert "EmbeddingBag" in shown.stdout
-    assert "FROM: Lisbon, TO: New York, WHEN: on Friday" in shown.stdout
+    assert shown.stdout == "Oslo: FROM\nto: -\nRome: TO\n"
 
 
 @pytest.mark.parametrize("order", ["fuseline, tensorflow", "tensorflow, fuseline"])

@@ -2,7 +2,7 @@
 cmake_minimum_required(VERSION 3.24)
 project(fuseline_examples LANGUAGES CXX)
 
-find_package(fuseline 0.1 REQUIRED)
+find_package(fuseline 0.2 REQUIRED)
 
 add_executable(tag ../demo/tag.cc)
 target_link_libraries(tag PRIVATE fuseline::fuseline)

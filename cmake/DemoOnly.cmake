@@ -2,8 +2,8 @@
 # times is optimised as in a release, and the rest is compiled as quickly as it can be.
 set(timed core base kernels ops graph runtime compiler)
 set(untimed import keras stored passes)
-set(untimed_op_folders extension image interactions parsing protos ragged scan sentencepiece signal
-                       state tables text)
+set(untimed_op_folders extension image interactions parsing protos ragged random scan
+                       sentencepiece signal state tables text)
 
 foreach(layer ${timed} ${untimed})
   add_subdirectory(src/${layer})

@@ -30,8 +30,7 @@ constexpr Advice kAdvice[] = {
      "tf.while_loop in place of tf.data"},
     {"PyFunc",
      "a saved model does not hold the Python code of a py_function: write it with TensorFlow's "
-     "ops, "
-     "or name its results as inputs"},
+     "ops, or name its results as inputs"},
     {"TPU TRTEngine", "load the model as it was before it was converted for an accelerator"},
     {"Unbatch", "export the model with tf.nondifferentiable_batch_function, or without batching"},
 };

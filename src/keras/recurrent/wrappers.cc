@@ -1,7 +1,7 @@
 // Bidirectional and TimeDistributed.
 #include <array>
-#include <numeric>
 
+#include "keras/layers/axes.h"
 #include "keras/recurrent/sequences.h"
 #include "keras/tracer.h"
 
@@ -48,9 +48,7 @@ Value* distributed_mask(const Call& call, const Masked& input, Value* inner_mask
   if (release.at_least(3) || !release.at_least(2, 1, 6)) return mask_passed_on(call, input.mask);
   if (inner_mask != nullptr) return split_first_axis(call, inner_mask, input.value);
   if (input.mask == nullptr || rank_of(input.mask) <= 2) return input.mask;
-  Ints axes(rank_of(input.mask) - 2);
-  std::iota(axes.begin(), axes.end(), 2);
-  return call.reduce("Any"_op, input.mask, axes);
+  return call.reduce("Any"_op, input.mask, axis_range(2, rank_of(input.mask)));
 }
 
 Outputs time_distributed(const Call& call) {

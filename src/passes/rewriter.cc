@@ -129,6 +129,12 @@ std::int64_t Rewriter::replace(ir::Node& old, const ir::Operands& replacements) 
   return ir::erase_with_dead_operands(old);
 }
 
+void Rewriter::rebuild(ir::Node& old, const ir::Operands& operands, const ir::Attrs& attrs) {
+  ir::Node& node = ir::Builder(old).node(old.op(), operands, attrs);
+  if (old.notes_if_any() != nullptr) node.notes() = std::move(old.notes());
+  replace(old, ir::Operands(node.outputs().begin(), node.outputs().end()));
+}
+
 bool Rewriter::decline(ir::Node& node, NearMiss why) {
   node.notes().near_miss = std::move(why);
   return false;

@@ -21,6 +21,8 @@ class Rewriter : public ir::Builder {
   // The same for all outputs of a node, which goes even if it has effects. An unused output may
   // have a null replacement.
   static std::int64_t replace(ir::Node& old, const ir::Operands& replacements);
+  // Replaces `old` by a node of the same op, which takes its name and its notes.
+  static void rebuild(ir::Node& old, const ir::Operands& operands, const ir::Attrs& attrs);
 
   // Records why `node` is left as it is. The record is reported if the node outlives every pass.
   // Returns false, for a rule to return in turn.

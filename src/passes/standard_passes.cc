@@ -19,7 +19,7 @@ namespace fuseline::passes {
 std::span<const Pass> standard_passes() {
   static constexpr Pass kLstm{kLstmPassName, fuse_lstm_layers};
   static constexpr Pass kGru{.name = kGruPassName, .run = fuse_gru_layers, .feeds = &kLstm};
-  static constexpr Pass kDense{"DenseFusionPass", fuse_dense_layers};
+  static constexpr Pass kDense{kDenseFusionPass, fuse_dense_layers};
   static constexpr Pass kPasses[] = {
       {"CanonicalizePass", canonicalize},
 
@@ -37,7 +37,7 @@ std::span<const Pass> standard_passes() {
       {kUnrolledPassName, fuse_unrolled_layers},
 
       // Lookups and feature columns.
-      {"HashTableLookupPass", gather_from_hash_tables},
+      {kHashTableLookupPass, gather_from_hash_tables},
       {kEmbeddingLookupPass, fuse_embedding_lookups},
       {"FeatureColumnPass", fuse_feature_columns},
       {kOneHotProductPass, fuse_one_hot_products},
@@ -50,7 +50,7 @@ std::span<const Pass> standard_passes() {
       kDense,
       {.name = kAttentionPass, .run = fuse_attention, .feeds = &kDense},
       {kRetrievalPass, fuse_retrieval},
-      {"RepeatedInputPass", share_repeated_inputs},
+      {kRepeatedInputPass, share_repeated_inputs},
       {"FeatureInteractionPass", fuse_interactions},
       {"LateSimplificationPass", simplify_late},
       {"MaskedRowsPass", skip_masked_rows},

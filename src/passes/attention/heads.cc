@@ -4,6 +4,8 @@
 
 #include "ops/operand_checks.h"
 #include "passes/dense/affine.h"
+#include "passes/match/axes.h"
+#include "passes/match/readers.h"
 
 namespace fuseline::passes::attention {
 namespace {
@@ -12,10 +14,10 @@ bool has_columns_last(const View& view) {
   return view.layout.ends_with('d') || view.layout.ends_with('e');
 }
 
-// With its types up to date, which those of nodes after a rule's root may not be.
-ir::Node* sole_reader(const ir::Value& value) {
-  if (value.uses().size() != 1 || value.uses()[0].node->parent() != value.region()) return nullptr;
-  ir::Node* reader = value.uses()[0].node;
+// The sole reader, with its types up to date, which those of nodes after a rule's root may not be.
+ir::Node* inferred_reader(const ir::Value& value) {
+  ir::Node* reader = sole_reader(value);
+  if (reader == nullptr || reader->parent() != value.region()) return nullptr;
   if (reader->region_count() > 0 || reader->is("Yield"_op)) return nullptr;
   for (const ir::Operand& operand : reader->operands()) {
     if (ir::Node* sizes = operand->made_by("Sizes"_op)) sizes->infer();
@@ -24,18 +26,9 @@ ir::Node* sole_reader(const ir::Value& value) {
   return reader;
 }
 
-// Along which axis a Split, ConcatV2 or Pack works, or -1.
-int working_axis(const ir::Node& node) {
-  const std::optional<std::int64_t> axis =
-      node.is("Pack"_op)
-          ? node.attrs().get<std::int64_t>("axis")
-          : node.operand(node.is("Split"_op) ? "split_dim"_in : "axis"_in)->type().single_int();
-  return ops::known_axis(axis, node.output()->type().rank()).value_or(-1);
-}
-
 // The Split along `split_axis` whose parts, all and in order, the node joins along `join_axis`.
 const ir::Node* split_joined_by(const ir::Node* join, int split_axis, int join_axis) {
-  if (join == nullptr || join_axis < 0 || working_axis(*join) != join_axis) return nullptr;
+  if (join == nullptr || working_axis(*join) != join_axis) return nullptr;
   const std::span<const ir::Operand> parts = join->operands("values"_in);
   const ir::Node* split = parts.empty() ? nullptr : parts[0]->made_by("Split"_op);
   const bool is_whole = split != nullptr && working_axis(*split) == split_axis &&
@@ -45,9 +38,9 @@ const ir::Node* split_joined_by(const ir::Node* join, int split_axis, int join_a
 
 // What the parts of `result` along an axis become when they are joined along the columns.
 ir::Value* rejoined(const View& result, int axis, std::int64_t heads) {
-  const ir::Node* split = sole_reader(*result.value.value);
+  const ir::Node* split = inferred_reader(*result.value.value);
   if (split == nullptr || !split->is("Split"_op) || split->output_count() != heads) return nullptr;
-  const ir::Node* join = sole_reader(*split->output());
+  const ir::Node* join = inferred_reader(*split->output());
   const auto has_one_use = [](const ir::Value* part) { return part->uses().size() == 1; };
   const bool is_whole =
       join != nullptr && join->is("ConcatV2"_op) &&
@@ -111,7 +104,7 @@ Input trace_input(const View& view, bool may_scale) {
 }
 
 View trace_result(const View& view) {
-  const ir::Node* reader = sole_reader(*view.value.value);
+  const ir::Node* reader = inferred_reader(*view.value.value);
   const std::optional<View> moved =
       reader != nullptr ? after_transpose(view, *reader) : std::nullopt;
   return moved && has_columns_last(*moved) ? *moved : view;
@@ -133,7 +126,7 @@ std::optional<View> after_head_axis(const View& result, std::int64_t heads) {
   const int axis = result.axis('h');
   if (!has_columns_last(result) || !result.size('h').is(heads)) return std::nullopt;
   if (ir::Value* joined = rejoined(result, axis, heads)) {
-    const ir::Node* reader = sole_reader(*joined);
+    const ir::Node* reader = inferred_reader(*joined);
     if (reader != nullptr && reader->is("Squeeze"_op) &&
         reader->attrs().get<ops::Ints>("squeeze_dims") == ops::Ints{axis}) {
       return View{reader->output(), without_axis(result.layout, axis)};
@@ -142,7 +135,7 @@ std::optional<View> after_head_axis(const View& result, std::int64_t heads) {
     view.layout[axis] = '_';
     return view;
   }
-  const ir::Node* reader = sole_reader(*result.value.value);
+  const ir::Node* reader = inferred_reader(*result.value.value);
   if (reader == nullptr || axis != std::ssize(result.layout) - 2 || !is_free_reshape(*reader) ||
       !is_cut_into_heads(reader->output()->type(), result.value->type())) {
     return std::nullopt;

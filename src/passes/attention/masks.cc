@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/tensor_values.h"
+#include "passes/match/numbers.h"
 #include "passes/simplify/reshapes.h"
 #include "passes/simplify/uniform.h"
 
@@ -14,7 +15,7 @@ constexpr int kMostMaskNodes = 64;
 constexpr std::size_t kMostFactors = 4;
 
 bool is_complement(const ir::Node& node) {
-  return node.is("Sub"_op) && scalar_in(*node.operand(0).value) == 1.0;
+  return node.is("Sub"_op) && scalar_number(node.operand(0)) == 1.0;
 }
 
 bool is_binary_within(const ir::Value& value, int& nodes_left) {
@@ -42,7 +43,7 @@ bool is_binary_within(const ir::Value& value, int& nodes_left) {
 // What a comparison with a constant makes of x.
 std::optional<bool> compared(const ir::Node& node, double x) {
   if (node.operand_count() != 2) return std::nullopt;
-  const std::optional<double> bound = scalar_in(*node.operand(1).value);
+  const std::optional<double> bound = scalar_number(node.operand(1));
   if (!bound) return std::nullopt;
   if (node.is("Equal"_op)) return x == *bound;
   if (node.is("NotEqual"_op)) return x != *bound;

@@ -4,6 +4,8 @@
 
 #include "graph/pattern.h"
 #include "ops/operand_checks.h"
+#include "passes/match/axes.h"
+#include "passes/match/numbers.h"
 #include "passes/simplify/parts.h"
 
 namespace fuseline::passes::attention {
@@ -11,16 +13,10 @@ namespace {
 
 constexpr int kMostIndexLevels = 4;
 
-bool spells(const ir::Operand& sizes, const ir::Dims& expected) {
-  const std::optional<ir::Dims>& elements = sizes->type().elements;
-  return sizes->type().rank() == 1 && elements &&
-         std::ranges::equal(*elements, expected, ops::provably_equal);
-}
-
 // The positions [batch, count, 1] that elementwise ops with scalars have repeated into `value`.
 // It only builds them if given a rewriter.
-ir::Value* before_widening(ir::Value* value, const Rewriter* rewriter,
-                           int levels = kMostIndexLevels) {
+ir::Value* before_spreading(ir::Value* value, const Rewriter* rewriter,
+                            int levels = kMostIndexLevels) {
   const ir::Node* node = value->node();
   const ir::Type& type = value->type();
   if (type.rank() == 0) return value;
@@ -33,7 +29,7 @@ ir::Value* before_widening(ir::Value* value, const Rewriter* rewriter,
   ir::Operands operands;
   for (const ir::Operand& operand : node->operands()) {
     if (operand->type().rank() != 0 && !provably_same_shape(operand->type(), type)) return nullptr;
-    operands.emplace_back(before_widening(operand.value, rewriter, levels - 1));
+    operands.emplace_back(before_spreading(operand.value, rewriter, levels - 1));
     if (!operands.back()) return nullptr;
   }
   return rewriter != nullptr ? rewriter->op(node->op(), operands, node->attrs()) : value;
@@ -132,7 +128,7 @@ bool respell_numbered_rows(ir::Node& root, Rewriter& rewriter) {
           op("Pack"_op, {op("Range"_op, {0, any(), 1}).as("rows"), any("positions")}).as("pairs")});
   const ir::Match found = ir::match(root.output(), numbered);
   if (!found || found["x"]->type().rank() < 2 || found["positions"]->type().rank() != 1 ||
-      ops::known_axis(found.node("pairs")->attrs().get<std::int64_t>("axis"), 2) != 1 ||
+      working_axis(*found.node("pairs")) != 1 ||
       root.attrs().get<std::string>("bad_indices_policy") == "IGNORE" ||
       !provably_equal(found["rows"]->type().dim(0), found["x"]->type().dim(0))) {
     return false;
@@ -162,10 +158,10 @@ bool respell_take_along_axis(ir::Node& root, Rewriter& rewriter) {
                            ir::Type(positions.dtype, ir::Dims{x.dim(0), count, x.dim(2)})) ||
       !spells(found["flat_x"], {-1, x.dim(1)}) || !spells(found["flat_positions"], {-1, count}) ||
       !spells(found["sizes"], {x.dim(0), x.dim(2), count}) ||
-      before_widening(found["positions"].value, nullptr) == nullptr) {
+      before_spreading(found["positions"].value, nullptr) == nullptr) {
     return false;
   }
-  ir::Value* column = before_widening(found["positions"].value, &rewriter);
+  ir::Value* column = before_spreading(found["positions"].value, &rewriter);
   return replace_with_batched_gather(
       root, rewriter, found["x"],
       rewriter.op("Squeeze"_op, {column}, {{"squeeze_dims", ops::Ints{2}}}));

@@ -9,6 +9,8 @@
 #include "ops/operand_checks.h"
 #include "passes/attention/masks.h"
 #include "passes/attention/products.h"
+#include "passes/match/axes.h"
+#include "passes/match/numbers.h"
 #include "passes/simplify/parts.h"
 #include "passes/simplify/reshapes.h"
 #include "passes/simplify/uniform.h"
@@ -52,9 +54,7 @@ const ir::Node* subtracted_maximum(const ir::Node& node) {
       any("x") - op("Max"_op, {any("x"), constant("axis")}).with("keep_dims", true).as("top");
   const ir::Match found = ir::match(node.output(), shifted);
   if (!found || found["top"]->uses().size() != 1) return nullptr;
-  const int rank = found["x"]->type().rank();
-  const bool is_last = ops::known_axis(found["axis"]->type().single_int(), rank) == rank - 1;
-  return is_last ? found.node("top") : nullptr;
+  return is_last_axis(found["axis"], found["x"]->type().rank()) ? found.node("top") : nullptr;
 }
 
 // Also for ones_like(x) * c.
@@ -63,7 +63,7 @@ std::optional<double> fill_in(const ir::Value& value) {
   if (product == nullptr) return simplify::uniform_value(value);
   for (const int side : {0, 1}) {
     if (simplify::uniform_value(*product->operand(side).value) == 1.0) {
-      return scalar_in(*product->operand(1 - side).value);
+      return scalar_number(product->operand(1 - side));
     }
   }
   return std::nullopt;
@@ -158,7 +158,7 @@ class StepReader {
   }
 
   bool add_bias(ir::Operand bias, bool subtracts) {
-    const std::optional<double> shift = scalar_in(*bias.value);
+    const std::optional<double> shift = scalar_number(bias);
     if (shift && std::abs(*shift) <= kNegligibleShift) return true;
     std::optional<View> view = operand_view(scores_, bias);
     if (!view) return false;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/tensor_values.h"
+#include "passes/match/numbers.h"
 #include "passes/simplify/parts.h"
 #include "passes/simplify/reshapes.h"
 
@@ -21,13 +22,6 @@ View without_idle_letters(View view) {
     if (view.value->type().dim(axis).is(1) && !ops::is_exact(letter)) letter = '_';
   }
   return view;
-}
-
-bool only_adds_axes(const ir::Node& node) {
-  const std::optional<ops::ResolvedSlice> slice = simplify::resolved_slice(node);
-  return slice && std::ranges::all_of(slice->axes, [](const ops::AxisSlice& axis) {
-           return axis.is_whole && !axis.is_dropped;
-         });
 }
 
 // The other axes keep their order and their sizes.
@@ -141,25 +135,17 @@ std::optional<View> before_move(const View& term, const CoveredSizes& covered,
   std::optional<View> source = before_transpose(term);
   if (node->is_any({"Tile"_op, "BroadcastTo"_op})) {
     source = before_repetition(term, *node, covered, stacked_heads);
-  } else if (is_free_reshape(*node) || only_adds_axes(*node)) {
+  } else if (is_free_reshape(*node) || simplify::only_adds_axes(*node)) {
     source = before_unit_axes(term, node->input());
   }
   return source ? std::optional(without_idle_letters(*source)) : std::nullopt;
-}
-
-std::optional<double> scalar_in(const ir::Value& value) {
-  const Tensor* constant = value.constant();
-  if (constant == nullptr || constant->rank() != 0 || !is_numeric(constant->dtype())) {
-    return std::nullopt;
-  }
-  return to_doubles(*constant).front();
 }
 
 std::optional<Scaled> as_scaled(const ir::Value& value) {
   const ir::Node* node = value.node();
   if (node == nullptr || !node->is_any({"Mul"_op, "RealDiv"_op})) return std::nullopt;
   const int side = node->is("Mul"_op) && node->operand(0)->constant() != nullptr ? 0 : 1;
-  const std::optional<double> number = scalar_in(*node->operand(side).value);
+  const std::optional<double> number = scalar_number(node->operand(side));
   if (!number || !(std::abs(*number) >= kLeastFactor && std::abs(*number) <= kLargestFactor)) {
     return std::nullopt;
   }

@@ -50,9 +50,6 @@ bool is_free_reshape(const ir::Node& node);
 std::optional<View> before_move(const View& term, const CoveredSizes& covered,
                                 std::int64_t stacked_heads);
 
-// The value of a numeric constant of rank 0.
-std::optional<double> scalar_in(const ir::Value& value);
-
 // x for x * c or x / c, where c is such a constant and an ordinary number.
 struct Scaled {
   ir::Operand x;

@@ -4,6 +4,7 @@
 
 #include "ops/operand_checks.h"
 #include "passes/batching/rules.h"
+#include "passes/match/indices.h"
 #include "passes/simplify/parts.h"
 #include "passes/simplify/uniform.h"
 
@@ -175,7 +176,7 @@ Outcome follow_numbering(const Site& site) {
   const auto is_numbered = [](const Dependence* operand) { return operand->numbering.has_value(); };
   if (std::ranges::none_of(site.in, is_numbered) || site.out.empty()) return std::nullopt;
   const DType dtype = site.out[0].dtype;
-  if (dtype != DType::kInt32 && dtype != DType::kInt64) return std::nullopt;
+  if (!is_index(dtype)) return std::nullopt;
 
   if (node.is("Cast"_op)) {
     return site[0].padding ? std::nullopt : same_rows(site, site[0], site[0].numbering->form);

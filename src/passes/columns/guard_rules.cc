@@ -1,6 +1,8 @@
 #include "graph/pattern.h"
 #include "passes/assertions.h"
 #include "passes/columns/rules.h"
+#include "passes/match/indices.h"
+#include "passes/match/numbers.h"
 
 namespace fuseline::passes::columns {
 namespace {
@@ -38,8 +40,7 @@ bool fuse_id_guard(ir::Node& guard, Rewriter& rewriter) {
   const auto bounds = bounds_of(*found.node("test"));
   if (!bounds) return false;
   const ir::Operand ids = before_exact_casts(found.node("test")->operand(0));
-  if (ids->type().rank() != 1 || !is_index_type(ids->type().dtype) || !is_feature(ids))
-    return false;
+  if (ids->type().rank() != 1 || !is_index(ids->type().dtype) || !is_feature(ids)) return false;
 
   rewriter.node("ExpectBounds"_op, {ids},
                 {{"least", Ints{bounds->min}},

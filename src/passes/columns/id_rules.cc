@@ -6,6 +6,8 @@
 #include "ops/tables/table.h"
 #include "passes/columns/rules.h"
 #include "passes/columns/sparse_rows.h"
+#include "passes/match/indices.h"
+#include "passes/match/numbers.h"
 
 namespace fuseline::passes::columns {
 namespace {
@@ -15,7 +17,7 @@ using ops::Ints;
 
 // Whether an AsString gives an integer's digits and nothing else.
 bool prints_digits(const ir::Node& as_string) {
-  return is_index_type(as_string.input()->type().dtype) &&
+  return is_index(as_string.input()->type().dtype) &&
          as_string.attrs().get<std::int64_t>("width") <= 1 &&
          as_string.attrs().get<std::string>("fill").empty();
 }

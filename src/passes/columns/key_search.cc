@@ -3,6 +3,8 @@
 #include "graph/pattern.h"
 #include "ops/tables/table.h"
 #include "passes/columns/rules.h"
+#include "passes/match/indices.h"
+#include "passes/match/numbers.h"
 #include "passes/simplify/uniform.h"
 
 namespace fuseline::passes::columns {
@@ -28,7 +30,7 @@ bool fuse_key_search(ir::Node& max, Rewriter& rewriter) {
   const Shape column{keys.size(), 1};
   if (query.rank() != 1 || !spells(found["shape"], {keys.size(), query.dim(0)}) ||
       keys.size() == 0 || keys.shape() != column || positions.shape() != column ||
-      (keys.dtype() != DType::kString && !is_index_type(keys.dtype())) ||
+      (keys.dtype() != DType::kString && !is_index(keys.dtype())) ||
       positions.dtype() != DType::kInt64 || missing.range.min != missing.range.max ||
       !simplify::fits_within(missing, found["matches"]->type())) {
     return false;

@@ -3,6 +3,9 @@
 #include "graph/pattern.h"
 #include "passes/columns/rules.h"
 #include "passes/columns/sparse_rows.h"
+#include "passes/match/indices.h"
+#include "passes/match/matmul.h"
+#include "passes/match/numbers.h"
 #include "passes/simplify/parts.h"
 #include "passes/simplify/reshapes.h"
 
@@ -61,11 +64,8 @@ std::optional<float> peel_scalar(ir::Operand& value, ops::OpId arithmetic) {
 // The weights, if `term` is a few numbers times a constant matrix and nothing else reads it.
 const Tensor* numeric_weights(ir::Operand term) {
   constexpr std::int64_t kWidestColumn = 64;
-  const ir::Node* product = term->made_by("MatMul"_op);
-  if (product == nullptr || term->uses().size() != 1 || product->attrs().get<bool>("transpose_a") ||
-      product->attrs().get<bool>("transpose_b")) {
-    return nullptr;
-  }
+  const ir::Node* product = term->node();
+  if (!is_plain_matmul(product) || term->uses().size() != 1) return nullptr;
   const ir::Type& x = product->operand("a"_in)->type();
   const Tensor* weights = product->operand("b"_in)->constant();
   const bool fits = weights != nullptr && weights->rank() == 2 &&
@@ -171,8 +171,7 @@ bool fuse_numeric(ir::Node& last, Rewriter& rewriter) {
       cast != nullptr && !cast->attrs().get<bool>("Truncate"))
     x = cast->input();
   const DType from = x->type().dtype;
-  if (!is_feature(x) ||
-      !(is_index_type(from) || from == DType::kFloat32 || from == DType::kFloat64))
+  if (!is_feature(x) || !(is_index(from) || from == DType::kFloat32 || from == DType::kFloat64))
     return false;
   Rewriter::replace(last.output(),
                     rewriter.op("NumericValues"_op, {x},

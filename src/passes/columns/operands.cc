@@ -8,28 +8,6 @@
 
 namespace fuseline::passes::columns {
 
-std::optional<std::int64_t> scalar_int(ir::Operand operand) {
-  return operand->type().rank() == 0 ? operand->type().single_int() : std::nullopt;
-}
-
-bool spells(ir::Operand vector, const ir::Dims& sizes) {
-  const auto& elements = vector->type().elements;
-  return elements && std::equal(elements->begin(), elements->end(), sizes.begin(), sizes.end(),
-                                ops::provably_equal);
-}
-
-ir::Operand before_exact_casts(ir::Operand value) {
-  using Narrow = std::numeric_limits<std::int32_t>;
-  while (const ir::Node* cast = value->made_by("Cast"_op)) {
-    const ir::Type& from = cast->input()->type();
-    const bool fits = value->type().dtype == DType::kInt64 ||
-                      (from.range.min >= Narrow::min() && from.range.max <= Narrow::max());
-    if (!is_index_type(from.dtype) || !is_index_type(value->type().dtype) || !fits) break;
-    value = cast->input();
-  }
-  return value;
-}
-
 bool is_feature(ir::Operand value) {
   while (value->node() != nullptr && simplify::is_reshape(*value->node())) {
     value = value->node()->input();

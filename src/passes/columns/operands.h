@@ -1,26 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string_view>
 
 #include "graph/graph.h"
 
 // What the column rules ask about values.
 namespace fuseline::passes::columns {
-
-constexpr bool is_index_type(DType dtype) {
-  return dtype == DType::kInt32 || dtype == DType::kInt64;
-}
-
-// The value of an integer constant of rank 0.
-std::optional<std::int64_t> scalar_int(ir::Operand operand);
-
-// Whether an integer vector is known to hold these sizes.
-bool spells(ir::Operand vector, const ir::Dims& sizes);
-
-// `value` before any casts between int32 and int64 that changed none of its elements.
-ir::Operand before_exact_casts(ir::Operand value);
 
 // Whether `value` is a feature as it came in: fed or parsed, and at most reshaped, padded or rid of
 // its blanks.

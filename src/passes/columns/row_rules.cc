@@ -4,6 +4,8 @@
 #include "ops/parsing/record_parser.h"
 #include "passes/columns/rules.h"
 #include "passes/columns/sparse_rows.h"
+#include "passes/match/indices.h"
+#include "passes/rewriter.h"
 
 namespace fuseline::passes::columns {
 namespace {
@@ -159,9 +161,7 @@ bool move_bag_onto_limits(ir::Node& bag, Rewriter& rewriter) {
                   bag.operands().end());
   options.rows = ops::RowFormat::kLimits;
   if (ids->type().range.min >= 0) options.prune_ids = false;
-  ir::Node& moved = rewriter.node(bag.op(), operands, options.to_attrs());
-  moved.notes() = std::move(bag.notes());
-  Rewriter::replace(bag.output(), moved.output());
+  Rewriter::rebuild(bag, operands, options.to_attrs());
   return true;
 }
 

@@ -2,6 +2,8 @@
 #include "graph/pattern.h"
 #include "ops/parsing/record_parser.h"
 #include "passes/columns/rules.h"
+#include "passes/match/indices.h"
+#include "passes/match/numbers.h"
 #include "passes/simplify/parts.h"
 
 namespace fuseline::passes::columns {
@@ -36,7 +38,7 @@ ir::Operand source_of_entry(ir::Operand part, std::int64_t index) {
 // A record is under 2 GiB, so int32 holds the sizes of whatever is parsed from it.
 ir::Operand before_index_cast(ir::Operand value) {
   const ir::Node* cast = value ? value->made_by("Cast"_op) : nullptr;
-  return cast != nullptr && is_index_type(value->type().dtype) ? cast->input() : value;
+  return cast != nullptr && is_index(value->type().dtype) ? cast->input() : value;
 }
 
 bool is_bound_to(const ir::Value& value, std::int64_t element) {

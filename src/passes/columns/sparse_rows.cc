@@ -3,7 +3,8 @@
 #include "core/tensor_values.h"
 #include "graph/pattern.h"
 #include "ops/parsing/record_parser.h"
-#include "passes/columns/operands.h"
+#include "passes/match/indices.h"
+#include "passes/match/numbers.h"
 #include "passes/simplify/reshapes.h"
 
 namespace fuseline::passes::columns {
@@ -14,11 +15,9 @@ using namespace ir::patterns;
 // Whether the elements of `value` are 0 to `rows` - 1, in any shape.
 bool counts_rows(ir::Operand value, ir::Dim rows) {
   value = simplify::before_reshapes(value);
-  if (const Tensor* constant = value->constant())
-    return rows.is(constant->size()) && repeats_positions(value, 1, constant->size());
-  static const ir::Pattern range = op("Range"_op, {ints({0}), any("rows"), ints({1})});
-  const ir::Match found = match(value, range);
-  return found && spells(found["rows"], {rows});
+  if (const auto folded = constant_count(*value.value)) return rows.is(*folded);
+  const ir::Operand limit = range_limit(*value.value);
+  return limit && spells(limit, {rows});
 }
 
 // Whether `row_ids` has each of `rows` in turn, `width` times over.

@@ -135,11 +135,6 @@ std::optional<ChannelAffine> affine_ending_in(const ir::Value& value, int axes) 
   return affine;
 }
 
-ir::Node* sole_producer(const ir::Value& value, ops::OpId op, const ir::Node& reader) {
-  const bool is_sole = value.uses().size() == 1 && value.region() == reader.parent();
-  return is_sole ? value.made_by(op) : nullptr;
-}
-
 Tensor scaled_channels(const Tensor& values, const std::vector<double>& scale) {
   return mapped_channels(values, {{}, scale, std::vector(scale.size(), 0.0)});
 }

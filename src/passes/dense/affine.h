@@ -35,10 +35,6 @@ std::optional<ChannelAffine> affine_ending_in(const ir::Value& value, int axes =
 // cheap, for rules to look at first.
 ir::Value* affine_source(const ir::Value& value);
 
-// The node that makes `value`, if that is an `op` that `reader` may swallow: it lies in the
-// same region, and has no other use.
-ir::Node* sole_producer(const ir::Value& value, ops::OpId op, const ir::Node& reader);
-
 // A copy of float32 `values` whose channels, which vary fastest, are multiplied by `scale`.
 Tensor scaled_channels(const Tensor& values, const std::vector<double>& scale);
 // The same, with the shift added too.

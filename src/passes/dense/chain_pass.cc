@@ -5,6 +5,7 @@
 #include "ops/math/chain.h"
 #include "ops/math/elementwise.h"
 #include "passes/dense/dense_passes.h"
+#include "passes/match/axes.h"
 #include "passes/rewriter.h"
 #include "passes/simplify/parts.h"
 
@@ -81,8 +82,7 @@ std::optional<Columns> columns_of(const ir::Value& value) {
     return std::nullopt;
   if (node->is_any({"Split"_op, "SplitV"_op})) {
     const ir::Operand source = node->operand("value"_in);
-    const std::optional<std::int64_t> axis = node->operand("split_dim"_in)->type().single_int();
-    if (axis != -1 && axis != type.rank() - 1) return std::nullopt;
+    if (working_axis(*node) != type.rank() - 1) return std::nullopt;
     ir::Dim first = 0;
     ir::Dim total = 0;
     for (const ir::Value* piece : node->outputs()) {
@@ -171,7 +171,9 @@ class ChainWriter {
     if (node.is("LeakyRelu"_op)) {
       step.sources.push_back(read(builder_.float_scalar(node.attrs().get<float>("alpha"))).number);
     }
-    written_[node.output()] = {builder_.op(node.op(), operands, node.attrs()), add_step(step)};
+    ir::Node& copy = builder_.node(node.op(), operands, node.attrs());
+    if (const ir::Notes* notes = node.notes_if_any()) copy.notes() = *notes;
+    written_[node.output()] = {copy.output(), add_step(step)};
   }
 
   void replace(ir::Node& last) && {

@@ -1,6 +1,6 @@
 #include "passes/dense/dense_layer.h"
 
-#include "passes/dense/affine.h"
+#include "passes/match/readers.h"
 
 namespace fuseline::passes {
 
@@ -20,15 +20,14 @@ DenseLayer DenseLayer::of(const ir::Node& dense) {
           .alpha = options.alpha,
           .name = dense.name(),
           .w_scales = is_quantized ? dense.operand("w_scales"_in) : ir::Operand(),
-          .quantizer = ops::read_abs_max(attrs)};
+          .quantizer = ops::read_abs_max(attrs),
+          .near_miss =
+              dense.notes_if_any() != nullptr ? dense.notes_if_any()->near_miss : std::nullopt};
 }
 
 std::optional<DenseLayer> DenseLayer::before(const ir::Value& value, const ir::Node& reader) {
-  const ir::Node* dense = value.node();
-  if (dense == nullptr || !is_dense_layer(*dense) ||
-      sole_producer(value, dense->op(), reader) == nullptr) {
-    return std::nullopt;
-  }
+  const ir::Node* dense = sole_producer(value, reader);
+  if (dense == nullptr || !is_dense_layer(*dense)) return std::nullopt;
   return of(*dense);
 }
 
@@ -52,9 +51,11 @@ bool DenseLayer::replace(ir::Node& root, Rewriter& rewriter) const {
   // Errors are about the product's operands, so they name the product.
   rewriter.set_name(name);
   const ir::Attrs attrs = options.to_attrs();
-  Rewriter::replace(root.output(), w_scales ? rewriter.op("QuantizedDense"_op, operands,
-                                                          ops::with_abs_max(attrs, quantizer))
-                                            : rewriter.op("Dense"_op, operands, attrs));
+  ir::Node& dense =
+      w_scales ? rewriter.node("QuantizedDense"_op, operands, ops::with_abs_max(attrs, quantizer))
+               : rewriter.node("Dense"_op, operands, attrs);
+  if (near_miss) dense.notes().near_miss = near_miss;
+  Rewriter::replace(root.output(), dense.output());
   return true;
 }
 

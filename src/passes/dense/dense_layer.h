@@ -26,6 +26,8 @@ struct DenseLayer {
   // Null unless it is a QuantizedDense, which takes no addend.
   ir::Operand w_scales{};
   kernels::AbsMax quantizer{};
+  // Why an earlier pass declined the product.
+  std::optional<NearMiss> near_miss{};
 
   static DenseLayer of(const ir::Node& dense);
   // The layer that makes `value`, if `reader` alone reads it.

@@ -1,12 +1,12 @@
 #include "graph/pattern.h"
-#include "ops/invoke.h"
-#include "passes/dense/affine.h"
 #include "passes/dense/batch_norm_rules.h"
 #include "passes/dense/dense_layer.h"
 #include "passes/dense/dense_passes.h"
 #include "passes/dense/dice_rule.h"
 #include "passes/dense/einsum_rules.h"
 #include "passes/dense/gated_activations.h"
+#include "passes/match/matmul.h"
+#include "passes/match/readers.h"
 #include "passes/simplify/reshapes.h"
 #include "passes/simplify/transposed_weights.h"
 
@@ -17,23 +17,19 @@ namespace {
 using kernels::Activation;
 
 bool start_from_product(ir::Node& root, Rewriter& rewriter) {
-  const bool is_plain = root.is("MatMul"_op);
-  DenseLayer layer{.x = root.operand(is_plain ? "a"_in : "x"_in),
-                   .w = root.operand(is_plain ? "b"_in : "y"_in),
-                   .name = root.name()};
+  DenseLayer layer{.x = root.operand(0), .w = root.operand(1), .name = root.name()};
+  if (root.notes_if_any() != nullptr) layer.near_miss = root.notes().near_miss;
   const int rank = layer.x->type().rank();
   if (layer.x->type().dtype != DType::kFloat32 || layer.w->type().dtype != DType::kFloat32 ||
-      layer.w->type().rank() != 2 || root.attrs().get<bool>(is_plain ? "transpose_a" : "adj_x")) {
+      layer.w->type().rank() != 2 || transposes_a(root)) {
     return false;
   }
   if (root.is("BatchMatMulV2"_op) ? rank == 0 || rank == 1 : rank != 2 && rank != -1) return false;
 
-  if (root.attrs().get<bool>(is_plain ? "transpose_b" : "adj_y")) {
+  if (transposes_b(root)) {
     const Tensor* w = layer.w->constant();
     if (w == nullptr || w->size() > simplify::kLargestTransposed) return false;
-    Context context;
-    layer.w =
-        rewriter.constant(ops::invoke("Transpose"_op, context, {*w, Tensor::vector({1, 0})})[0]);
+    layer.w = rewriter.constant(transposed(*w));
   }
   // Dense takes any rank, where this product refuses all but one.
   if (rank == -1 && !root.is("BatchMatMulV2"_op)) {
@@ -82,8 +78,8 @@ bool absorb_term(ir::Node& root, Rewriter& rewriter) {
     const ir::Type& product = root.operand(side)->type();
     const ir::Operand term = root.operand(1 - side);
     if (is_bias_add) {
-      const bool is_last_axis = root.attrs().get<std::string>("data_format") == "NHWC";
-      if (layer->bias || !(is_last_axis || product.rank() == 2)) continue;
+      const bool has_channels_last = root.attrs().get<std::string>("data_format") == "NHWC";
+      if (layer->bias || !(has_channels_last || product.rank() == 2)) continue;
       layer->bias = term;
     } else if (!layer->bias && is_bias_for(term->type(), product)) {
       layer->bias = term;

@@ -17,11 +17,13 @@ bool fuse_layer_norms(ir::Graph& graph);
 
 // A matrix product, its scale, bias, activation and residual become one Dense. Batch normalisation,
 // like any constant scale and shift of channels, folds into the product or convolution next to it.
+inline constexpr std::string_view kDenseFusionPass = "DenseFusionPass";
 bool fuse_dense_layers(ir::Graph& graph);
 
 // A Dense over a concatenation with a repeated part, such as a query beside each item of a history,
 // becomes a RepeatedDense. That multiplies the query once, and builds neither its copies, nor its
 // sums, differences and products with the items, nor the concatenation.
+inline constexpr std::string_view kRepeatedInputPass = "RepeatedInputPass";
 bool share_repeated_inputs(ir::Graph& graph);
 
 // A dense layer or a Dice whose result only passes through a Select, row by row, is given that

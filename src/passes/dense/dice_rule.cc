@@ -2,6 +2,7 @@
 
 #include "graph/pattern.h"
 #include "passes/dense/affine.h"
+#include "passes/dense/dense_passes.h"
 
 namespace fuseline::passes {
 
@@ -21,8 +22,8 @@ bool fuse_dice(ir::Node& root, Rewriter& rewriter) {
   if (!channels || found["one"]->type().rank() > x->type().rank() || found["p"]->uses().size() != 2)
     return false;
   const auto decline = [&root](std::string reason) {
-    return Rewriter::decline(root,
-                             {"DenseFusionPass", std::string(root.name()), std::move(reason)});
+    return Rewriter::decline(
+        root, {std::string(kDenseFusionPass), std::string(root.name()), std::move(reason)});
   };
   const std::vector<double> alpha =
       spread_over(*found["alpha"]->constant(), *channels, x->type().rank());

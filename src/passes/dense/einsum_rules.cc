@@ -6,6 +6,7 @@
 #include "ops/linalg/einsum_equation.h"
 #include "passes/dense/affine.h"
 #include "passes/dense/dense_layer.h"
+#include "passes/match/readers.h"
 
 namespace fuseline::passes {
 namespace {
@@ -153,8 +154,8 @@ bool lower_einsum_to_product(ir::Node& root, Rewriter& rewriter) {
 bool move_step_before_reshape(ir::Node& root, Rewriter& rewriter) {
   const int side = root.operand(0)->constant() != nullptr ? root.operand_count() - 1 : 0;
   const ir::Value& grouped = *root.operand(side).value;
-  const ir::Node* reshape = grouped.node();
-  if (reshape == nullptr || sole_producer(grouped, reshape->op(), root) == nullptr) return false;
+  const ir::Node* reshape = sole_producer(grouped, root);
+  if (reshape == nullptr) return false;
   ir::Value* flat = layer_regrouped_by(*reshape);
   if (flat == nullptr) return false;
 

@@ -78,7 +78,7 @@ InputParts input_parts(const ir::Value& value, int levels_left) {
   return {{width, !parts.empty() && std::ranges::all_of(parts, &InputPart::is_lookup)}};
 }
 
-bool mark_parts(ir::Node& root, Rewriter& rewriter) {
+bool mark_parts(ir::Node& root, Rewriter& /*rewriter*/) {
   constexpr int kMostLevels = 5;
   if (!root.attrs().get<ops::Ints>("parts").empty()) return false;
   ops::Ints widths;
@@ -86,9 +86,7 @@ bool mark_parts(ir::Node& root, Rewriter& rewriter) {
     widths.push_back(part.width);
   }
   if (widths.size() < 2) return false;
-  ir::Node& marked = rewriter.node("Dense"_op, root.operands(), root.attrs().with("parts", widths));
-  if (root.notes_if_any() != nullptr) marked.notes() = root.notes();
-  Rewriter::replace(root.output(), marked.output());
+  Rewriter::rebuild(root, root.operands(), root.attrs().with("parts", widths));
   return true;
 }
 

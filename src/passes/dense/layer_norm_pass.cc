@@ -4,6 +4,8 @@
 #include "graph/pattern.h"
 #include "passes/dense/affine.h"
 #include "passes/dense/dense_passes.h"
+#include "passes/match/axes.h"
+#include "passes/match/readers.h"
 #include "passes/rewriter.h"
 #include "passes/simplify/reshapes.h"
 #include "passes/simplify/size_products.h"
@@ -15,18 +17,6 @@ namespace {
 
 using namespace ir::patterns;
 using ir::Pattern;
-
-// How many axes a reduction takes, if they are the last ones, and otherwise 0.
-int trailing_axis_count(const ir::Node& reduction, int rank) {
-  ops::Ints axes = to_ints(*reduction.operand("reduction_indices"_in)->constant());
-  for (std::int64_t& axis : axes) axis += axis < 0 ? rank : 0;
-  std::sort(axes.begin(), axes.end());
-  const int count = static_cast<int>(axes.size());
-  for (int i = 0; i < count; ++i) {
-    if (axes[i] != rank - count + i) return 0;
-  }
-  return count;
-}
 
 // A parameter with an element for each position in `shape`: `fallback` if there is none, and
 // undefined if it varies along other axes or would add some.
@@ -82,11 +72,14 @@ bool fuse_moments(ir::Node& root, Rewriter& rewriter) {
   const ir::Match found = ir::match(root.output(), pattern);
   if (!found) return false;
   const ir::Type& x = found["x"]->type();
-  const int axes = trailing_axis_count(*found.node("mean"), x.rank());
+  const auto axes_of = [&](std::string_view mean) {
+    return trailing_axis_count(found.node(mean)->operand("reduction_indices"_in), x.rank());
+  };
+  const int axes = axes_of("mean");
   const std::optional<Shape> shape = channels_of(x, axes);
   const Tensor& epsilon = *found["epsilon"]->constant();
   const auto has_same_axes = [&](std::string_view name) {
-    return !found[name] || trailing_axis_count(*found.node(name), x.rank()) == axes;
+    return !found[name] || axes_of(name) == axes;
   };
   if (!shape || !has_same_axes("spread") || !has_same_axes("drift") || epsilon.size() != 1 ||
       root.output()->type().rank() != x.rank() || (found["clipped"] && epsilon.item<float>() < 0)) {

@@ -6,6 +6,7 @@
 #include "graph/builder.h"
 #include "passes/dense/dense_passes.h"
 #include "passes/loops/scan_loop.h"
+#include "passes/rewriter.h"
 #include "passes/simplify/reshapes.h"
 
 namespace fuseline::passes {
@@ -181,8 +182,7 @@ bool skip_masked_rows(ir::Graph& graph) {
     operands.emplace_back(live.mask);
     const ir::Attrs attrs =
         layer->attrs().with("has_mask", true).with("skipped_flag", live.skipped_flag);
-    layer->output()->replace_uses_with(ir::Builder(*layer).op(layer->op(), operands, attrs));
-    layer->erase();
+    Rewriter::rebuild(*layer, operands, attrs);
   }
   return !spreader.layers().empty();
 }

@@ -44,9 +44,7 @@ bool multiply_positions_at_load(ir::Node& dense, Rewriter& rewriter) {
   ir::Operands operands = dense.operands();
   operands[0] = items;
   operands.insert(operands.begin() + options.positions().addend, rewriter.constant(terms));
-  ir::Node& split = rewriter.node("Dense"_op, operands, options.to_attrs());
-  if (dense.notes_if_any() != nullptr) split.notes() = dense.notes();
-  Rewriter::replace(dense.output(), split.output());
+  Rewriter::rebuild(dense, operands, options.to_attrs());
   return true;
 }
 

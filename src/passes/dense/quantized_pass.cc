@@ -18,6 +18,8 @@
 #include "passes/dense/dense_layer.h"
 #include "passes/dense/dense_passes.h"
 #include "passes/dense/einsum_rules.h"
+#include "passes/match/axes.h"
+#include "passes/match/matmul.h"
 #include "passes/simplify/parts.h"
 #include "passes/simplify/reshapes.h"
 
@@ -58,9 +60,8 @@ std::optional<QuantizedInput> as_quantized_input(ir::Operand codes) {
   const ir::Match found = ir::match(codes, pattern);
   if (!found || codes->type().dtype != DType::kInt8) return std::nullopt;
   const ir::Type& x = found["x"]->type();
-  std::optional<ops::Ints> axes = found["axes"]->type().ints();
-  if (!axes || axes->empty() || std::ssize(*axes) >= x.rank() ||
-      ops::widened(x.dtype) != DType::kFloat32) {
+  const int axes = trailing_axis_count(found["axes"], x.rank());
+  if (axes == 0 || axes >= x.rank() || ops::widened(x.dtype) != DType::kFloat32) {
     return std::nullopt;
   }
   const auto number = [&](std::string_view name) {
@@ -69,11 +70,9 @@ std::optional<QuantizedInput> as_quantized_input(ir::Operand codes) {
   QuantizedInput input{.x = found["x"],
                        .scales = found["scales"],
                        .rule = {number("limit"), number("epsilon"), number("low"), number("high")},
-                       .row_axes = x.rank() - static_cast<int>(axes->size())};
-  for (std::int64_t& axis : *axes) axis += axis < 0 ? x.rank() : 0;
-  std::ranges::sort(*axes);
+                       .row_axes = x.rank() - axes};
   for (int axis = input.row_axes; axis < x.rank(); ++axis) {
-    if ((*axes)[axis - input.row_axes] != axis || !x.dim(axis).is_known()) return std::nullopt;
+    if (!x.dim(axis).is_known()) return std::nullopt;
     input.depth.push_back(x.dim(axis).value());
   }
   return ops::is_valid(input.rule) ? std::optional(input) : std::nullopt;
@@ -124,13 +123,10 @@ Tensor matrix_kernel(const ir::Node& product, const Tensor& w, const QuantizedIn
   const bool is_plain = product.is("MatMul"_op);
   const std::int64_t depth = input.depth.element_count();
   if (w.rank() != 2 || left.rank() < 2 || (is_plain && left.rank() != 2) ||
-      !left.dim(-1).is(depth) || product.attrs().get<bool>(is_plain ? "transpose_a" : "adj_x")) {
+      !left.dim(-1).is(depth) || transposes_a(product)) {
     return {};
   }
-  Context context;
-  Tensor kernel = product.attrs().get<bool>(is_plain ? "transpose_b" : "adj_y")
-                      ? ops::invoke("Transpose"_op, context, {w, Tensor::vector({1, 0})})[0]
-                      : w;
+  Tensor kernel = transposes_b(product) ? transposed(w) : w;
   return kernel.dim(0) == depth ? kernel : Tensor();
 }
 

@@ -5,7 +5,9 @@
 #include "passes/dense/dense_layer.h"
 #include "passes/dense/dense_passes.h"
 #include "passes/dense/repeats.h"
-#include "passes/rnn/batch_guard.h"
+#include "passes/match/axes.h"
+#include "passes/match/readers.h"
+#include "passes/size_checks.h"
 
 namespace fuseline::passes {
 namespace {
@@ -132,11 +134,10 @@ const ir::Node* flattening_before(const ir::Node& dense) {
 
 // Whether it is along the last axis, and some of its parts are repeated and some are not.
 bool joins_queries_to_keys(const ir::Node& concat) {
-  const std::optional<std::int64_t> axis = concat.operand("axis"_in)->type().single_int();
   const std::span<const ir::Operand> parts = concat.operands("values"_in);
   const std::int64_t queries = std::ranges::count_if(
       parts, [](const ir::Operand& part) { return Repeat::of(*part.value).has_value(); });
-  return (axis == -1 || axis == concat.output()->type().rank() - 1) && queries > 0 &&
+  return working_axis(concat) == concat.output()->type().rank() - 1 && queries > 0 &&
          queries < std::ssize(parts);
 }
 
@@ -165,12 +166,12 @@ bool share_repeated_parts(ir::Node& root, Rewriter& rewriter) {
   const ir::Node* concat = reader.input()->made_by("ConcatV2"_op);
   if (concat == nullptr || !joins_queries_to_keys(*concat)) return false;
   const DenseLayer layer = DenseLayer::of(root);
-  const std::string_view reason = sole_producer(*concat->output(), "ConcatV2"_op, reader) != nullptr
+  const std::string_view reason = sole_producer(*concat->output(), reader) != nullptr
                                       ? why_not_shared(layer, *concat)
                                       : "the joined input is also read elsewhere";
   if (!reason.empty()) {
-    return Rewriter::decline(root,
-                             {"RepeatedInputPass", std::string(root.name()), std::string(reason)});
+    return Rewriter::decline(
+        root, {std::string(kRepeatedInputPass), std::string(root.name()), std::string(reason)});
   }
 
   const Tensor& w = *layer.w->constant();

@@ -2,15 +2,15 @@
 
 #include <algorithm>
 
+#include "passes/match/axes.h"
+
 namespace fuseline::passes {
 namespace {
 
 ir::Operand source_of_join(const ir::Node& join) {
   const bool packs = join.is("Pack"_op);
   const std::span<const ir::Operand> values = join.operands("values"_in);
-  const std::optional<std::int64_t> axis =
-      packs ? join.attrs().get<std::int64_t>("axis") : join.operand("axis"_in)->type().single_int();
-  const bool repeats = (axis == -2 || axis == join.output()->type().rank() - 2) &&
+  const bool repeats = working_axis(join) == join.output()->type().rank() - 2 &&
                        (packs || values[0]->type().dim(-2).is(1)) &&
                        std::ranges::count(values, values[0]) == std::ssize(values);
   return repeats ? values[0] : ir::Operand();

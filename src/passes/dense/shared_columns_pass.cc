@@ -1,11 +1,12 @@
 #include "kernels/shared_columns.h"
 #include "passes/dense/dense_layer.h"
 #include "passes/dense/dense_passes.h"
+#include "passes/rewriter.h"
 
 namespace fuseline::passes {
 namespace {
 
-bool look_for_shared_columns(ir::Node& root, Rewriter& rewriter) {
+bool look_for_shared_columns(ir::Node& root, Rewriter& /*rewriter*/) {
   const DenseLayer layer = DenseLayer::of(root);
   const ir::Type& w = layer.w->type();
   // Each column that a dense layer makes depends on all that it reads.
@@ -14,10 +15,7 @@ bool look_for_shared_columns(ir::Node& root, Rewriter& rewriter) {
       !kernels::may_share_columns(w.dim(0).value(), w.dim(1).value())) {
     return false;
   }
-  ir::Node& marked =
-      rewriter.node("Dense"_op, root.operands(), root.attrs().with("shares_columns", true));
-  if (root.notes_if_any() != nullptr) marked.notes() = root.notes();
-  Rewriter::replace(root.output(), marked.output());
+  Rewriter::rebuild(root, root.operands(), root.attrs().with("shares_columns", true));
   return true;
 }
 

@@ -1,8 +1,9 @@
 #include "passes/embedding/dense_read.h"
 
 #include "graph/pattern.h"
-#include "passes/columns/operands.h"
 #include "passes/embedding/idioms.h"
+#include "passes/match/indices.h"
+#include "passes/match/numbers.h"
 #include "passes/narrow_tables/table_uses.h"
 
 namespace fuseline::passes::embedding {
@@ -34,7 +35,7 @@ std::optional<DenseRead> match_dense_read(ir::Operand rows) {
     return std::nullopt;
   }
   const ir::Operand unwrapped = before_wrapping(gathered.positions, table.dim(0).value());
-  return DenseRead{.ids = columns::before_exact_casts(unwrapped ? unwrapped : gathered.positions),
+  return DenseRead{.ids = before_exact_casts(unwrapped ? unwrapped : gathered.positions),
                    .table = gathered.source,
                    .options = {.rows = ops::RowFormat::kOnePerRow,
                                .wrap_ids = static_cast<bool>(unwrapped),

@@ -1,6 +1,8 @@
 #include "graph/pattern.h"
 #include "passes/embedding/idioms.h"
 #include "passes/embedding/lookup.h"
+#include "passes/match/indices.h"
+#include "passes/match/numbers.h"
 #include "passes/simplify/uniform.h"
 
 namespace fuseline::passes::embedding {
@@ -56,9 +58,9 @@ std::optional<Filled> match_old_fill(const Node& reorder) {
   }
   const Operand extent = reorder.operand("input_shape"_in);
   const Size row_count = first_size_in(extent.value);
-  const Operand limit = as_count_up_to(found["all_rows"]);
+  const Operand limit = range_limit(*before_index_casts(found["all_rows"]).value);
   if (limit ? first_size_in(limit.value) != row_count
-            : as_constant_count(found["all_rows"]) != row_count) {
+            : constant_count(*found["all_rows"].value) != row_count) {
     return std::nullopt;
   }
   return Filled{found.node("empty"), reorder.output(0), found["rows"], filled["values"], extent,

@@ -4,8 +4,10 @@
 
 #include "ops/embedding/group_options.h"
 #include "passes/embedding/dense_read.h"
-#include "passes/embedding/idioms.h"
+#include "passes/match/axes.h"
+#include "passes/match/readers.h"
 #include "passes/rewriter.h"
+#include "passes/simplify/reshapes.h"
 
 namespace fuseline::passes {
 namespace {
@@ -34,9 +36,7 @@ bool stacks_rows(const Node& join) {
   const bool is_pack = join.is("Pack"_op);
   if (!is_pack && !join.is("ConcatV2"_op)) return false;
   const ir::Dim width = join.output()->type().dim(2);
-  const std::optional<std::int64_t> axis = is_pack ? join.attrs().get<std::int64_t>("axis")
-                                                   : join.operand("axis"_in)->type().single_int();
-  return join.output()->type().rank() == 3 && (axis == 1 || axis == -2) && width.is_known() &&
+  return join.output()->type().rank() == 3 && working_axis(join) == 1 && width.is_known() &&
          width.value() > 0 && std::ranges::all_of(parts_of(join), [&](const Operand& part) {
            const Type& type = part->type();
            return type.dim(-1) == width &&
@@ -52,19 +52,8 @@ std::optional<Join> join_of(const Node& node) {
   if (node.is("AddN"_op)) return Join::kAddN;
   if (node.is("AddV2"_op) && !broadcasts(node.operand(0)->type(), node.operand(1)->type()))
     return Join::kAdd;
-  if (node.is("ConcatV2"_op)) {
-    const auto axis = node.operand("axis"_in)->type().single_int();
-    if (axis == -1 || axis == type.rank() - 1) return Join::kConcat;
-  }
+  if (node.is("ConcatV2"_op) && working_axis(node) == type.rank() - 1) return Join::kConcat;
   return std::nullopt;
-}
-
-// The node that makes `part`, if nothing but `reader` needs it.
-Node* private_maker(Operand part, const Node& reader) {
-  Node* maker = part->node();
-  return maker != nullptr && part->uses().size() == 1 && maker->parent() == reader.parent()
-             ? maker
-             : nullptr;
 }
 
 bool is_groupable_bag(const Node& node) {
@@ -75,7 +64,7 @@ bool is_groupable_bag(const Node& node) {
 // A gather of one table row for each row of a join. Reading the table costs the group no more than
 // reading the gather's result would, so others may read that too.
 std::optional<embedding::DenseRead> as_one_id_lookup(Operand part, const Node& join) {
-  const Operand rows = embedding::before_reshapes(part);
+  const Operand rows = simplify::before_reshapes(part);
   std::optional<embedding::DenseRead> read = embedding::match_dense_read(rows);
   if (!read || read->gather->parent() != join.parent() || size_of(part->type().dtype) < 4)
     return std::nullopt;
@@ -132,7 +121,7 @@ class Grouper {
  private:
   // A bag, or a join of the same kind that has bags under it.
   Node* absorbable_maker(Operand part, const Node& join, Join kind) const {
-    Node* maker = private_maker(part, join);
+    Node* maker = sole_producer(*part.value, join);
     if (maker == nullptr || maker->id() >= std::ssize(bags_under_) || bags_under_[maker->id()] == 0)
       return nullptr;
     if (is_groupable_bag(*maker)) return maker;

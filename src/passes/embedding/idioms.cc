@@ -1,6 +1,8 @@
 #include "passes/embedding/idioms.h"
 
 #include "core/tensor_values.h"
+#include "passes/match/indices.h"
+#include "passes/match/numbers.h"
 #include "passes/simplify/parts.h"
 #include "passes/simplify/uniform.h"
 
@@ -10,21 +12,7 @@ namespace {
 using ir::Node;
 using ir::Operand;
 
-bool holds_numbers(const Tensor* constant) {
-  return constant != nullptr &&
-         (is_numeric(constant->dtype()) || constant->dtype() == DType::kBool);
-}
-
 }  // namespace
-
-Gathered as_gather(Operand value) {
-  const Node* gather = value->made_by("GatherV2"_op);
-  if (gather == nullptr || gather->operand("axis"_in)->type().single_int() != 0 ||
-      gather->attrs().get<std::int64_t>("batch_dims") != 0) {
-    return {};
-  }
-  return {gather->operand("params"_in), gather->operand("indices"_in)};
-}
 
 Operand as_vector(Operand value) {
   Operand vector = value->type().rank() == 1 ? value : Operand();
@@ -33,14 +21,6 @@ Operand as_vector(Operand value) {
     if (value->type().rank() == 1) vector = value;
   }
   return vector;
-}
-
-Operand before_index_casts(Operand value) {
-  while (const Node* cast = value->made_by("Cast"_op)) {
-    if (!is_index(value->type().dtype) || !is_index(cast->input()->type().dtype)) break;
-    value = cast->input();
-  }
-  return value;
 }
 
 Operand before_widening(Operand value) {
@@ -78,24 +58,6 @@ Operand as_true_positions(Operand value) {
   return mask->type().rank() == 1 && mask->type().dtype == DType::kBool ? mask : Operand();
 }
 
-Operand as_count_up_to(Operand value) {
-  const Node* range = before_index_casts(value)->made_by("Range"_op);
-  if (range == nullptr || as_number(range->operand("start"_in)) != 0 ||
-      as_number(range->operand("delta"_in)) != 1)
-    return {};
-  return range->operand("limit"_in);
-}
-
-std::optional<std::int64_t> as_constant_count(Operand value) {
-  const Tensor* constant = value->constant();
-  if (constant == nullptr || !is_index(constant->dtype())) return std::nullopt;
-  std::int64_t count = 0;
-  for (const std::int64_t number : to_ints(*constant)) {
-    if (number != count++) return std::nullopt;
-  }
-  return count;
-}
-
 bool is_last_position_in(Operand value, const ir::Value* vector) {
   const ir::Dim length = vector->type().dim(0);
   if (length.is_known()) return value->type().single_int() == length.value() - 1;
@@ -115,12 +77,6 @@ bool is_all_but_last_of(Operand value, const ir::Value* vector) {
 }
 
 bool gives_sizes(const Node& node) { return node.is_any({"Sizes"_op, "Shape"_op, "Size"_op}); }
-
-std::optional<double> as_number(Operand value) {
-  const Tensor* constant = value->constant();
-  if (!holds_numbers(constant) || constant->size() != 1) return std::nullopt;
-  return to_doubles(*constant)[0];
-}
 
 bool is_filled_with(Operand value, double number) {
   return simplify::uniform_value(*value.value) == number;

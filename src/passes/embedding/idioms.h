@@ -1,8 +1,5 @@
 #pragma once
 
-#include <cstdint>
-#include <optional>
-
 #include "graph/graph.h"
 #include "passes/simplify/reshapes.h"
 #include "passes/simplify/size_products.h"
@@ -16,21 +13,8 @@ using simplify::Size;
 using simplify::Sizes;
 using simplify::sizes_in;
 
-constexpr bool is_index(DType dtype) { return dtype == DType::kInt32 || dtype == DType::kInt64; }
-
-// source[positions], along the first axis.
-struct Gathered {
-  ir::Operand source;
-  ir::Operand positions;
-
-  explicit operator bool() const { return static_cast<bool>(source); }
-};
-Gathered as_gather(ir::Operand value);
-
 // The earliest vector that `value` is a reshape of, which may be itself.
 ir::Operand as_vector(ir::Operand value);
-// `value` before any casts between int32 and int64. For row numbers, which fit both.
-ir::Operand before_index_casts(ir::Operand value);
 
 // The 16-bit floats that `value` is the float32 form of.
 ir::Operand before_widening(ir::Operand value);
@@ -41,10 +25,6 @@ ir::Operand as_column(ir::Operand value, int rank);
 ir::Operand as_first_column(ir::Operand value);
 // The vector in the list of positions at which it is true.
 ir::Operand as_true_positions(ir::Operand value);
-// The limit in range(0, limit).
-ir::Operand as_count_up_to(ir::Operand value);
-// The same for a range that has been folded into a constant, of any shape.
-std::optional<std::int64_t> as_constant_count(ir::Operand value);
 
 // Whether `value` is one less than the length of `vector`.
 bool is_last_position_in(ir::Operand value, const ir::Value* vector);
@@ -52,9 +32,6 @@ bool is_last_position_in(ir::Operand value, const ir::Value* vector);
 bool is_all_but_last_of(ir::Operand value, const ir::Value* vector);
 
 bool gives_sizes(const ir::Node& node);
-
-// The value of a numeric or bool constant of one element.
-std::optional<double> as_number(ir::Operand value);
 bool is_filled_with(ir::Operand value, double number);
 
 }  // namespace fuseline::passes::embedding

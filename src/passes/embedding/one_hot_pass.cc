@@ -6,9 +6,13 @@
 #include "ops/embedding/table.h"
 #include "ops/operand_checks.h"
 #include "passes/columns/operands.h"
-#include "passes/embedding/idioms.h"
 #include "passes/embedding/record.h"
+#include "passes/match/axes.h"
+#include "passes/match/indices.h"
+#include "passes/match/matmul.h"
+#include "passes/match/numbers.h"
 #include "passes/rewriter.h"
+#include "passes/simplify/reshapes.h"
 
 namespace fuseline::passes {
 namespace {
@@ -32,15 +36,15 @@ Operand as_one_hot(Operand value) {
   static const ir::Pattern one_hot = op("OneHot"_op, {any("ids"), constant(), 1, 0});
   const ir::Match found = match(value, one_hot);
   const int rank = value->type().rank();
-  const bool is_last_axis =
+  const bool is_innermost =
       found && ops::known_axis(value->node()->attrs().get<std::int64_t>("axis"), rank) == rank - 1;
-  return is_last_axis ? found["ids"] : Operand();
+  return is_innermost ? found["ids"] : Operand();
 }
 
 // Row splits that are 0 and then something. The bag would accept any first split.
 bool starts_at_zero(Operand splits) {
   const Node* concat = splits->made_by("ConcatV2"_op);
-  return concat != nullptr && embedding::as_number(concat->operand(0)) == 0;
+  return concat != nullptr && as_number(concat->operand(0)) == 0;
 }
 
 // Both ops refuse a negative id, as the bag then does.
@@ -83,7 +87,7 @@ std::optional<HotVectors> match_pooled_one_hots(const Node& node) {
 
 // `part` is a matrix of known width.
 std::optional<HotVectors> match_hot_vectors(Operand part) {
-  Operand vectors = embedding::before_reshapes(part);
+  Operand vectors = simplify::before_reshapes(part);
   // Keras counts in integers. A narrow dtype might not hold the counts.
   if (const Node* cast = vectors->made_by("Cast"_op);
       cast != nullptr && size_of(cast->input()->type().dtype) >= 4) {
@@ -102,8 +106,8 @@ std::optional<HotVectors> match_hot_vectors(Operand part) {
   } else if (node->is_any({"Sum"_op, "Max"_op})) {
     hot = match_pooled_one_hots(*node);
   }
-  if (!hot || !embedding::is_index(hot->ids->type().dtype)) return std::nullopt;
-  hot->ids = columns::before_exact_casts(hot->ids);
+  if (!hot || !is_index(hot->ids->type().dtype)) return std::nullopt;
+  hot->ids = before_exact_casts(hot->ids);
   hot->options.prune_ids &= hot->ids->type().range.min < 0;
   hot->options.prune_large_ids = hot->ids->type().range.max >= depth.value();
   return hot;
@@ -120,8 +124,7 @@ struct InputPart {
 std::vector<InputPart> split_input(const Node& product, const Tensor& weights) {
   const Operand input = product.operand(0);
   const Node* concat = input->made_by("ConcatV2"_op);
-  const bool has_parts =
-      concat != nullptr && ops::known_axis(concat->operand("axis"_in)->type().single_int(), 2) == 1;
+  const bool has_parts = concat != nullptr && is_last_axis(concat->operand("axis"_in), 2);
   std::vector<InputPart> parts;
   std::int64_t first_row = 0;
   for (const Operand& part : has_parts ? concat->operands("values"_in) : std::span(&input, 1)) {
@@ -179,11 +182,9 @@ Node& build_hot_bag(const InputPart& part, const Node& product, Rewriter& rewrit
 
 bool fuse_one_hot_product(Node& product, Rewriter& rewriter) {
   const Tensor* weights = product.operand(1)->constant();
-  const bool is_plain = product.is("MatMul"_op);
   if (weights == nullptr || weights->rank() != 2 || weights->size() == 0 ||
       weights->dtype() != DType::kFloat32 || product.output()->type().dtype != DType::kFloat32 ||
-      product.attrs().get<bool>(is_plain ? "transpose_a" : "adj_x") ||
-      product.attrs().get<bool>(is_plain ? "transpose_b" : "adj_y")) {
+      transposes_a(product) || transposes_b(product)) {
     return false;
   }
   const std::vector<InputPart> parts = split_input(product, *weights);

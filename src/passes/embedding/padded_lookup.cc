@@ -7,6 +7,7 @@
 #include "passes/embedding/idioms.h"
 #include "passes/embedding/lookup_pass.h"
 #include "passes/embedding/record.h"
+#include "passes/match/axes.h"
 #include "passes/rewriter.h"
 #include "passes/simplify/uniform.h"
 
@@ -123,8 +124,7 @@ Operand without_last_axis(Operand column, const Rewriter& rewriter) {
   const int rank = column->type().rank();
   if (rank == 0) return column;
   const Node* expand = column->made_by("ExpandDims"_op);
-  if (expand != nullptr &&
-      ops::known_axis(expand->operand("dim"_in)->type().single_int(), rank) == rank - 1) {
+  if (expand != nullptr && is_last_axis(expand->operand("dim"_in), rank)) {
     return expand->input();
   }
   return rewriter.op("Squeeze"_op, {column}, {{"squeeze_dims", ops::Ints{rank - 1}}});

@@ -1,6 +1,8 @@
 #include "graph/pattern.h"
 #include "passes/embedding/idioms.h"
 #include "passes/embedding/lookup.h"
+#include "passes/match/indices.h"
+#include "passes/match/subscripts.h"
 
 namespace fuseline::passes::embedding {
 namespace {
@@ -14,15 +16,7 @@ using namespace ir::patterns;
 
 // The splits in splits[1:] - splits[:-1].
 Operand as_row_lengths(Operand lengths) {
-  const auto slice = [](const Pattern& begin, const Pattern& end, int begin_mask, int end_mask) {
-    return op("StridedSlice"_op, {any("splits"), begin, end, ints({1})})
-        .with("begin_mask", begin_mask)
-        .with("end_mask", end_mask)
-        .with("ellipsis_mask", 0)
-        .with("new_axis_mask", 0)
-        .with("shrink_axis_mask", 0);
-  };
-  static const Pattern pattern = slice(ints({1}), any(), 0, 1) - slice(any(), ints({-1}), 1, 0);
+  static const Pattern pattern = all_but_first(any("splits")) - all_but_last(any("splits"));
   const Match found = match(before_index_casts(lengths), pattern);
   return found && found["splits"]->type().rank() == 1 ? found["splits"] : Operand();
 }
@@ -38,12 +32,12 @@ bool is_longest_of(Operand bound, Operand lengths) {
 
 // Whether `numbers` is a column that counts the rows of `splits`.
 bool numbers_rows_of(Operand numbers, Operand splits) {
-  if (const auto count = as_constant_count(numbers)) {
+  if (const auto count = constant_count(*numbers.value)) {
     return numbers->type().static_shape() == Shape{*count, 1} &&
            splits->type().dim(0).is(*count + 1);
   }
   const Operand vector = as_column(numbers, 2);
-  const Operand limit = vector ? as_count_up_to(vector) : Operand();
+  const Operand limit = vector ? range_limit(*before_index_casts(vector).value) : Operand();
   return limit && is_last_position_in(limit, splits.value);
 }
 
@@ -58,7 +52,7 @@ Operand match_repeated_row_numbers(Operand row_ids) {
   if (tile == nullptr || less == nullptr) return {};
 
   const Operand numbers = tile->input();
-  const Operand longest = as_count_up_to(less->operand(0));
+  const Operand longest = range_limit(*before_index_casts(less->operand(0)).value);
   Operand lengths = as_column(before_index_casts(less->operand(1)), 2);
   if (!longest || !lengths || !is_longest_of(longest, lengths) ||
       sizes_in(tile->operand("multiples"_in).value) != Sizes{1, first_size_in(longest.value)}) {

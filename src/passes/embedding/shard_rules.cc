@@ -1,6 +1,8 @@
 #include "graph/pattern.h"
 #include "passes/embedding/idioms.h"
 #include "passes/embedding/lookup.h"
+#include "passes/match/indices.h"
+#include "passes/match/numbers.h"
 
 namespace fuseline::passes::embedding {
 namespace {
@@ -110,7 +112,7 @@ std::optional<TableRead> match_sharded_read(Operand rows) {
   if (entries == nullptr || places == nullptr || entries->output_count() != count ||
       places->output_count() != count ||
       entries->operand("partitions"_in) != places->operand("partitions"_in) ||
-      !as_count_up_to(entries->operand("data"_in))) {
+      !range_limit(*before_index_casts(entries->operand("data"_in)).value)) {
     return std::nullopt;
   }
 

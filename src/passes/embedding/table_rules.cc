@@ -3,6 +3,8 @@
 #include "graph/pattern.h"
 #include "passes/embedding/idioms.h"
 #include "passes/embedding/lookup.h"
+#include "passes/match/indices.h"
+#include "passes/match/numbers.h"
 #include "passes/simplify/uniform.h"
 
 namespace fuseline::passes::embedding {

@@ -6,18 +6,15 @@
 
 #include "core/tensor_values.h"
 #include "ops/operand_checks.h"
+#include "passes/match/matmul.h"
+#include "passes/match/numbers.h"
+#include "passes/simplify/parts.h"
 #include "passes/simplify/reshapes.h"
 
 namespace fuseline::passes::scopes {
 namespace {
 
 using Kind = Expression::Kind;
-
-std::optional<double> float_scalar_in(ir::Operand operand) {
-  const Tensor* value = operand->constant();
-  if (value == nullptr || value->rank() != 0 || !is_floating(value->dtype())) return std::nullopt;
-  return to_doubles(*value)[0];
-}
 
 bool is_sum(const ir::Node& node) {
   if (node.is("BiasAdd"_op)) return node.attrs().get<std::string>("data_format") == "NHWC";
@@ -28,14 +25,18 @@ bool is_sum(const ir::Node& node) {
 std::optional<ir::Operands> factors_of(const ir::Node& node) {
   if (node.is("Mul"_op)) return node.operands();
   if (node.is("Square"_op)) return ir::Operands(2, node.input());
+  if (!node.is_any({"Pow"_op, "RealDiv"_op}) || !is_floating(node.input()->type().dtype)) {
+    return std::nullopt;
+  }
+  const double number = scalar_number(node.operand(1)).value_or(0);
   if (node.is("Pow"_op)) {
     for (const int power : {2, 3, 4}) {
-      if (float_scalar_in(node.operand(1)) == power) return ir::Operands(power, node.input());
+      if (number == power) return ir::Operands(power, node.input());
     }
+    return std::nullopt;
   }
-  const double divisor = node.is("RealDiv"_op) ? float_scalar_in(node.operand(1)).value_or(0) : 0;
-  if (!std::isnormal(divisor)) return std::nullopt;
-  const double factor = 1 / divisor;
+  if (!std::isnormal(number)) return std::nullopt;
+  const double factor = 1 / number;
   return ir::Operands{node.input(), node.graph().constant(from_doubles(node.input()->type().dtype,
                                                                        {}, {&factor, 1}))};
 }
@@ -60,13 +61,12 @@ std::optional<Expression> product_of_matrices(const ir::Node& node) {
   if (node.is("Einsum"_op) && multiplies_last_axis_by_matrix(node)) {
     return Expression{.kind = Kind::kMatMul, .operands = node.operands()};
   }
-  const bool is_plain = node.is("MatMul"_op);
-  if (!is_plain && !node.is_any({"BatchMatMul"_op, "BatchMatMulV2"_op})) return std::nullopt;
+  if (!is_matmul(node)) return std::nullopt;
   if (node.output()->type().dtype != node.input()->type().dtype) return std::nullopt;
   return Expression{.kind = Kind::kMatMul,
                     .operands = node.operands(),
-                    .transposes_a = node.attrs().get<bool>(is_plain ? "transpose_a" : "adj_x"),
-                    .transposes_b = node.attrs().get<bool>(is_plain ? "transpose_b" : "adj_y")};
+                    .transposes_a = transposes_a(node),
+                    .transposes_b = transposes_b(node)};
 }
 
 // reshape(reshape(x, [-1, k]) @ w, x.shape[:-1] + [n]), as Keras 2 writes a Dense layer.
@@ -87,28 +87,6 @@ std::optional<Expression> tensordot(const ir::Node& outer) {
   return found;
 }
 
-bool only_adds_axes(const ir::Node& node) {
-  const std::optional<ops::ResolvedSlice> slice = simplify::resolved_slice(node);
-  return slice && !slice->new_axes.empty() &&
-         std::ranges::all_of(slice->axes, &ops::AxisSlice::is_whole);
-}
-
-std::optional<simplify::Part> part_of_split(const ir::Node& split, int index) {
-  const bool unpacks = split.is("Unpack"_op);
-  const std::optional<int> axis =
-      ops::known_axis(unpacks ? split.attrs().get<std::int64_t>("axis")
-                              : split.operand("split_dim"_in)->type().single_int(),
-                      split.operand("value"_in)->type().rank());
-  if (!axis) return std::nullopt;
-  simplify::Part part{*axis, 0, 0, unpacks};
-  for (int i = 0; i <= index; ++i) {
-    const ir::Dim size = unpacks ? 1 : split.output(i)->type().dim(*axis);
-    if (!size.is_known()) return std::nullopt;
-    part.begin += std::exchange(part.count, size.value());
-  }
-  return part;
-}
-
 }  // namespace
 
 Expression expression_of(const ir::Value& value) {
@@ -118,14 +96,15 @@ Expression expression_of(const ir::Value& value) {
   if (auto factors = factors_of(node)) return {Kind::kProduct, std::move(*factors)};
   if (auto product = product_of_matrices(node)) return std::move(*product);
   if (auto product = tensordot(node)) return std::move(*product);
-  if (simplify::is_reshape(node) || only_adds_axes(node)) return {Kind::kReshape, {node.input()}};
+  if (simplify::is_reshape(node) || simplify::only_adds_axes(node))
+    return {Kind::kReshape, {node.input()}};
   if (node.is_any({"Slice"_op, "StridedSlice"_op})) {
     return {.kind = Kind::kPart, .operands = {node.input()}, .part = simplify::part_taken(node)};
   }
   if (node.is_any({"Split"_op, "SplitV"_op, "Unpack"_op})) {
     return {.kind = Kind::kPart,
             .operands = {node.operand("value"_in)},
-            .part = part_of_split(node, value.index())};
+            .part = simplify::part_split_off(value)};
   }
   return {Kind::kOther, node.operands()};
 }

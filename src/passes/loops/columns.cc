@@ -1,24 +1,9 @@
 #include "passes/loops/columns.h"
 
-#include "passes/loops/op_classes.h"
+#include "passes/match/axes.h"
 #include "passes/simplify/parts.h"
 
 namespace fuseline::passes {
-namespace {
-
-std::optional<ColumnSlice> split_output(const ir::Value* value, ir::Operand whole,
-                                        const ir::Value* axis) {
-  if (!is_last_axis(axis, 2)) return std::nullopt;
-  ColumnSlice slice{whole, 0, matrix_width(value)};
-  for (int i = 0; i < value->index(); ++i) {
-    const std::int64_t width = matrix_width(value->node()->output(i));
-    if (width < 0) return std::nullopt;
-    slice.first += width;
-  }
-  return slice;
-}
-
-}  // namespace
 
 std::int64_t matrix_width(const ir::Value* value) {
   const ir::Dim width = value->type().dim(1);
@@ -30,7 +15,9 @@ std::optional<ColumnSlice> as_column_slice(const ir::Value* value) {
   if (node == nullptr || matrix_width(value) < 0) return std::nullopt;
   std::optional<ColumnSlice> slice;
   if (node->is_any({"Split"_op, "SplitV"_op})) {
-    slice = split_output(value, node->operand("value"_in), node->operand("split_dim"_in).value);
+    if (const auto part = simplify::part_split_off(*value); part && part->axis == 1) {
+      slice = ColumnSlice{node->operand("value"_in), part->begin, part->count};
+    }
   } else if (const auto resolved = simplify::resolved_slice(*node);
              resolved && resolved->only_axis() == 1) {
     const ops::AxisSlice& axis = resolved->axes[1];
@@ -45,8 +32,7 @@ std::optional<ColumnSlice> as_column_slice(const ir::Value* value) {
 
 ir::Operands column_parts(ir::Operand value) {
   const ir::Node* concat = value->made_by("ConcatV2"_op);
-  if (concat == nullptr || value->type().rank() != 2 ||
-      !is_last_axis(concat->operand("axis"_in).value, 2)) {
+  if (concat == nullptr || value->type().rank() != 2 || working_axis(*concat) != 1) {
     return {value};
   }
   const std::span<const ir::Operand> parts = concat->operands("values"_in);

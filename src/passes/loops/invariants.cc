@@ -2,7 +2,7 @@
 
 #include "graph/axes.h"
 #include "passes/loops/loop_rules.h"
-#include "passes/loops/op_classes.h"
+#include "passes/loops/total_ops.h"
 #include "passes/loops/trip_count.h"
 
 namespace fuseline::passes {

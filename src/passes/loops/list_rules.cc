@@ -2,6 +2,7 @@
 #include "passes/loops/loop_rules.h"
 #include "passes/loops/scan_loop.h"
 #include "passes/loops/trip_count.h"
+#include "passes/match/indices.h"
 #include "passes/simplify/uniform.h"
 
 namespace fuseline::passes {
@@ -48,7 +49,7 @@ bool forward_list_length(ir::Node& length) {
 
 bool gather_to_stack(ir::Node& gather) {
   const ir::Operand list = gather.operand("input_handle"_in);
-  const ir::Value* limit = range_limit(gather.operand("indices"_in).value);
+  const ir::Value* limit = range_limit(*gather.operand("indices"_in).value).value;
   const ir::Operand reserved = reserved_length(list.value);
   const ir::Dim length = reserved ? scalar_dim(reserved.value) : ops::list_length(list->type());
   if (!(limit != nullptr && is_length_of(limit, list)) &&

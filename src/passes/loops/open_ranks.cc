@@ -6,6 +6,7 @@
 #include "passes/loops/loop_rules.h"
 #include "passes/loops/scan_loop.h"
 #include "passes/loops/trip_count.h"
+#include "passes/match/indices.h"
 
 namespace fuseline::passes {
 namespace {
@@ -77,7 +78,7 @@ bool flatten_squeezed_lengths(ir::Node& scan, Rewriter& rewriter) {
 }
 
 bool flatten_full_max(ir::Node& max, Rewriter& rewriter) {
-  const ir::Value* limit = range_limit(max.operand("reduction_indices"_in).value);
+  const ir::Value* limit = range_limit(*max.operand("reduction_indices"_in).value).value;
   const ir::Node* rank = limit != nullptr ? limit->made_by("Rank"_op) : nullptr;
   if (rank == nullptr || rank->input() != max.input() || max.attrs().get<bool>("keep_dims")) {
     return false;

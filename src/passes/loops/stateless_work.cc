@@ -6,6 +6,7 @@
 #include "passes/loops/step_mask.h"
 #include "passes/loops/trip_count.h"
 #include "passes/loops/whole_sequences.h"
+#include "passes/match/matmul.h"
 
 namespace fuseline::passes {
 namespace {
@@ -22,11 +23,9 @@ struct Share {
 };
 
 bool separate_product(ir::Node& product, const WholeSequences& sequences) {
-  const Tensor* weights = product.is("MatMul"_op) ? product.operand("b"_in)->constant() : nullptr;
+  const Tensor* weights = is_plain_matmul(&product) ? product.operand("b"_in)->constant() : nullptr;
   if (weights == nullptr || weights->dtype() != DType::kFloat32 || weights->rank() != 2 ||
-      weights->size() == 0 || product.attrs().get<bool>("transpose_a") ||
-      product.attrs().get<bool>("transpose_b") ||
-      matrix_width(product.operand("a"_in).value) != weights->dim(0)) {
+      weights->size() == 0 || matrix_width(product.operand("a"_in).value) != weights->dim(0)) {
     return false;
   }
   Share stateless;

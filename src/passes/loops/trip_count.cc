@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/tensor_values.h"
+#include "passes/match/indices.h"
 
 namespace fuseline::passes {
 namespace {
@@ -61,23 +62,12 @@ bool provably_same_scalar(const ir::Value* a, const ir::Value* b) {
   return a == b || provably_equal(scalar_dim(a), scalar_dim(b));
 }
 
-const ir::Value* range_limit(const ir::Value* indices) {
-  const ir::Node* range = indices->made_by("Range"_op);
-  const bool counts_up = range != nullptr && scalar_dim(range->operand("start"_in).value).is(0) &&
-                         scalar_dim(range->operand("delta"_in).value).is(1);
-  return counts_up ? range->operand("limit"_in).value : nullptr;
-}
-
 bool counts_up_to(const ir::Value* indices, ir::Dim count) {
-  if (const ir::Value* limit = range_limit(indices))
-    return provably_equal(scalar_dim(limit), count);
-  const Tensor* constant = indices->constant();
-  if (constant == nullptr || constant->rank() != 1 || !is_integer(constant->dtype())) return false;
-  std::int64_t expected = 0;
-  for (const std::int64_t index : to_ints(*constant)) {
-    if (index != expected++) return false;
+  if (const ir::Operand limit = range_limit(*indices)) {
+    return provably_equal(scalar_dim(limit.value), count);
   }
-  return count.is(expected);
+  const std::optional<std::int64_t> folded = constant_count(*indices);
+  return folded && indices->type().rank() == 1 && count.is(*folded);
 }
 
 ir::Operands step_bounds(const ir::Operands& steps) {

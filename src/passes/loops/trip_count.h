@@ -11,8 +11,6 @@ namespace fuseline::passes {
 ir::Dim scalar_dim(const ir::Value* scalar);
 bool provably_same_scalar(const ir::Value* a, const ir::Value* b);
 
-// The limit of Range(0, limit, 1), or null.
-const ir::Value* range_limit(const ir::Value* indices);
 // Whether `indices` is 0, 1, ..., count - 1.
 bool counts_up_to(const ir::Value* indices, ir::Dim count);
 

@@ -6,8 +6,9 @@
 #include "graph/axes.h"
 #include "ops/linalg/dense.h"
 #include "passes/loops/columns.h"
-#include "passes/loops/op_classes.h"
+#include "passes/loops/total_ops.h"
 #include "passes/loops/trip_count.h"
+#include "passes/match/matmul.h"
 
 namespace fuseline::passes {
 namespace {
@@ -17,9 +18,8 @@ constexpr std::int64_t kWidestLifted = 8192;
 // Lifting recurses over the nodes of the body.
 constexpr std::size_t kMostLifted = 1024;
 
-bool is_plain_product(const ir::Node& node) {
-  return node.is("MatMul"_op) && node.output()->type().dtype == DType::kFloat32 &&
-         !node.attrs().get<bool>("transpose_a") && !node.attrs().get<bool>("transpose_b");
+bool is_float_product(const ir::Node* node) {
+  return is_plain_matmul(node) && node->output()->type().dtype == DType::kFloat32;
 }
 
 // Lines flags up with the rows of matrices. Like Select, it refuses flags of another batch.
@@ -83,7 +83,7 @@ bool WholeSequences::can_lift_outputs(const ir::Node& node) const {
   if (is_total_elementwise(node)) return true;
   if (node.is("Select"_op))
     return provably_same_shape(node.operand("t"_in)->type(), node.operand("e"_in)->type());
-  if (is_plain_product(node))
+  if (is_float_product(&node))
     return node.operand("a"_in)->type().rank() == 2 && !varies(node.operand("b"_in));
   if (node.is("BiasAdd"_op))
     return node.input()->type().rank() == 2 && !varies(node.operand("bias"_in));
@@ -147,7 +147,7 @@ ir::Operand WholeSequences::lift_output(const ir::Value& value) {
   ir::Operands operands;
 
   const ir::Node* product = node.is("BiasAdd"_op) ? node.input()->node() : &node;
-  if (product != nullptr && is_plain_product(*product)) {
+  if (is_float_product(product)) {
     op = "Dense"_op;
     attrs = ops::DenseOptions{.has_bias = product != &node}.to_attrs();
     operands = {lift(product->operand("a"_in)), product->operand("b"_in)};

@@ -6,8 +6,9 @@
 #include "graph/evaluator.h"
 #include "ops/embedding/group_options.h"
 #include "ops/operand_checks.h"
-#include "passes/embedding/idioms.h"
+#include "passes/match/indices.h"
 #include "passes/narrow_tables/table_uses.h"
+#include "passes/rewriter.h"
 
 namespace fuseline::passes {
 namespace {
@@ -54,7 +55,7 @@ bool look_up_narrow_rows(Node& node, const Rewriter& rewriter) {
   pooled[0] = rows;
   pooled[node.position_of("indices"_in)] =
       rewriter.op("Reshape"_op, {places, rewriter.op("Shape"_op, {ids})});
-  rebuild(node, pooled, node.attrs());
+  Rewriter::rebuild(node, pooled, node.attrs());
   return true;
 }
 
@@ -63,7 +64,7 @@ bool read_in_bag(Node& node) {
   auto options = ops::BagOptions::from(node.attrs());
   const int first = node.is("EmbeddingBag"_op) ? options.first_shard() : 1;
   if (!take_narrow_shards(operands, first, options)) return false;
-  rebuild(node, operands, options.to_attrs());
+  Rewriter::rebuild(node, operands, options.to_attrs());
   return true;
 }
 
@@ -78,7 +79,7 @@ bool read_in_group(Node& node) {
       changed |= take_narrow_shards(operands, first + part.bag->first_shard(), *part.bag);
     first += part.operand_count();
   }
-  if (changed) rebuild(node, operands, options.to_attrs());
+  if (changed) Rewriter::rebuild(node, operands, options.to_attrs());
   return changed;
 }
 
@@ -92,7 +93,7 @@ bool read_in_search(Node& node) {
   operands[node.position_of("candidates"_in)].value = widen->input().value;
   const bool has_scales = widen->operand_count() > 1;
   if (has_scales) operands.push_back(widen->operand(1));
-  rebuild(node, operands, node.attrs().with("storage", has_scales ? "int8" : "float16"));
+  Rewriter::rebuild(node, operands, node.attrs().with("storage", has_scales ? "int8" : "float16"));
   return true;
 }
 
@@ -127,10 +128,10 @@ bool widen_quantized_embedding(Node& division, Rewriter& rewriter) {
   const Node* cast = division.operand(0)->made_by("Cast"_op);
   const Node* expand = division.operand(1)->made_by("ExpandDims"_op);
   if (cast == nullptr || expand == nullptr) return false;
-  const embedding::Gathered codes = embedding::as_gather(cast->input());
-  const embedding::Gathered scales = embedding::as_gather(expand->input());
+  const Gathered codes = as_gather(cast->input());
+  const Gathered scales = as_gather(expand->input());
   if (!codes || !scales || codes.positions != scales.positions ||
-      !embedding::is_index(codes.positions->type().dtype)) {
+      !is_index(codes.positions->type().dtype)) {
     return false;
   }
   const Tensor* table = codes.source->constant();

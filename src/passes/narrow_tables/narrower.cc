@@ -10,7 +10,7 @@
 #include "core/blocks.h"
 #include "graph/edit.h"
 #include "ops/embedding/narrow_table.h"
-#include "ops/invoke.h"
+#include "passes/match/matmul.h"
 #include "passes/narrow_tables/hash_tables.h"
 #include "passes/narrow_tables/table_uses.h"
 #include "passes/rewriter.h"
@@ -66,9 +66,7 @@ std::vector<ReadConstant> find_read_constants(const ir::Graph& graph,
 
 // With the table's items in its rows, or back.
 Tensor oriented(const Tensor& table, Reading reading) {
-  if (reading == Reading::kRows) return table;
-  Context context;
-  return ops::invoke("Transpose"_op, context, {table, Tensor::vector({1, 0})})[0];
+  return reading == Reading::kRows ? table : transposed(table);
 }
 
 void read_through(const ReadConstant& constant, ir::Value* widened) {
@@ -78,10 +76,9 @@ void read_through(const ReadConstant& constant, ir::Value* widened) {
     ir::Node& search = *use.node;
     ir::Operands operands = search.operands();
     operands[use.index].value = widened;
-    const char* flag = search.is("TopKProduct"_op) ? "transposed"
-                       : search.is("MatMul"_op)    ? "transpose_b"
-                                                   : "adj_y";
-    rebuild(search, operands, search.attrs().with(flag, true));
+    Rewriter::rebuild(search, operands,
+                      is_matmul(search) ? with_transposed_b(search, true)
+                                        : search.attrs().with("transposed", true));
   }
   if (!original.is_erased()) Rewriter::replace(original, {widened});
 }

@@ -5,25 +5,21 @@
 #include "kernels/retrieval.h"
 #include "ops/embedding/group_options.h"
 #include "passes/embedding/idioms.h"
-#include "passes/rewriter.h"
+#include "passes/match/indices.h"
+#include "passes/match/matmul.h"
+#include "passes/match/readers.h"
 
 namespace fuseline::passes {
 namespace {
 
 using ir::Node;
 
-const ir::Use* sole_use_of(const Node& node) {
-  return node.output_count() == 1 && node.output()->uses().size() == 1
-             ? node.output()->uses().data()
-             : nullptr;
-}
-
 // Whether only the top k of its scores are kept, perhaps after a bias.
 bool feeds_only_top_k(const Node& product) {
-  const ir::Use* use = sole_use_of(product);
+  const ir::Use* use = sole_use(*product.output());
   if (use != nullptr && use->node->is_any({"BiasAdd"_op, "AddV2"_op}) &&
       use->node->operand(1 - use->index)->type().rank() == 1) {
-    use = sole_use_of(*use->node);
+    use = sole_use(*use->node->output());
   }
   return use != nullptr && use->index == 0 &&
          use->node->is_any({"TopKV2"_op, "TopK"_op, "ApproxTopK"_op});
@@ -32,7 +28,7 @@ bool feeds_only_top_k(const Node& product) {
 std::vector<TableUse> index_use_of(Node& node, bool is_transposed) {
   ir::Value* index = node.operand(1).value;
   const Node* transpose = index->made_by("Transpose"_op);
-  if (transpose != nullptr && sole_use_of(*transpose) != nullptr &&
+  if (transpose != nullptr && sole_use(*index) != nullptr &&
       transpose->operand("perm"_in)->type().ints() == ops::Ints{1, 0}) {
     index = transpose->input().value;
     is_transposed = !is_transposed;
@@ -82,7 +78,7 @@ bool reads_fixed_rows(const TableUse& use) {
 std::vector<TableUse> table_uses_of(Node& node) {
   std::vector<TableUse> uses;
   if (looks_up_first_operand(node)) {
-    if (embedding::is_index(node.operand("indices"_in)->type().dtype))
+    if (is_index(node.operand("indices"_in)->type().dtype))
       uses.push_back({&node, 0, node.input().value});
   } else if (node.is_any({"EmbeddingBag"_op, "EmbeddingLookup"_op})) {
     const auto options = ops::BagOptions::from(node.attrs());
@@ -97,10 +93,8 @@ std::vector<TableUse> table_uses_of(Node& node) {
   } else if (node.is("TopKProduct"_op)) {
     if (node.operand(1)->type().dtype == DType::kFloat32)
       return index_use_of(node, node.attrs().get<bool>("transposed"));
-  } else if (node.is_any({"MatMul"_op, "BatchMatMul"_op, "BatchMatMulV2"_op})) {
-    const bool is_plain = node.is("MatMul"_op);
-    if (!node.attrs().get<bool>(is_plain ? "transpose_a" : "adj_x") && feeds_only_top_k(node))
-      return index_use_of(node, node.attrs().get<bool>(is_plain ? "transpose_b" : "adj_y"));
+  } else if (is_matmul(node) && !transposes_a(node) && feeds_only_top_k(node)) {
+    return index_use_of(node, transposes_b(node));
   }
   return uses;
 }
@@ -122,12 +116,6 @@ ir::Value* add_widen(ir::Graph& graph, const ops::NarrowTable& table) {
   Node* position = &graph.root().front();
   while (position->is("Const"_op)) position = position->next();
   return graph.insert(*position, "Widen"_op, constants).output();
-}
-
-void rebuild(Node& old, const ir::Operands& operands, const ir::Attrs& attrs) {
-  Node& node = Rewriter(old).node(old.op(), operands, attrs);
-  if (old.notes_if_any() != nullptr) node.notes() = std::move(old.notes());
-  Rewriter::replace(old, ir::Operands(node.outputs().begin(), node.outputs().end()));
 }
 
 }  // namespace fuseline::passes

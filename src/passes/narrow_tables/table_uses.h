@@ -31,7 +31,4 @@ bool is_fixed_table(const ir::Value& value);
 // In the root region, where every reader finds it.
 ir::Value* add_widen(ir::Graph& graph, const ops::NarrowTable& table);
 
-// A node like `old`, which it replaces and whose notes it takes.
-void rebuild(ir::Node& old, const ir::Operands& operands, const ir::Attrs& attrs);
-
 }  // namespace fuseline::passes

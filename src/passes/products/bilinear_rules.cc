@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "ops/interactions/field_pairs.h"
-#include "passes/dense/affine.h"
+#include "passes/match/readers.h"
 #include "passes/products/interaction_rules.h"
 
 namespace fuseline::passes {

@@ -1,5 +1,5 @@
 #include "ops/operand_checks.h"
-#include "passes/dense/affine.h"
+#include "passes/match/readers.h"
 #include "passes/products/interaction_rules.h"
 #include "passes/products/product_passes.h"
 

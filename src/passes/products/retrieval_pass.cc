@@ -1,6 +1,8 @@
 #include "base/scope_names.h"
 #include "kernels/shortlist.h"
 #include "passes/dense/dense_layer.h"
+#include "passes/match/matmul.h"
+#include "passes/match/readers.h"
 #include "passes/products/product_passes.h"
 
 namespace fuseline::passes {
@@ -16,11 +18,6 @@ struct Scoring {
   std::string obstacle{};
 };
 
-bool is_product(const ir::Node* node) {
-  return node != nullptr &&
-         node->is_any({"Dense"_op, "MatMul"_op, "BatchMatMul"_op, "BatchMatMulV2"_op});
-}
-
 Scoring scoring_by_layer(const ir::Node& dense) {
   const DenseLayer layer = DenseLayer::of(dense);
   Scoring scoring{&dense, layer.x, layer.w, layer.bias};
@@ -30,21 +27,21 @@ Scoring scoring_by_layer(const ir::Node& dense) {
   return scoring;
 }
 
-// Absent for products that are no search, such as those of attention.
+// Absent for what is no product, and for products that are no search, such as those of attention.
 std::optional<Scoring> scoring_by(const ir::Node& product) {
   if (product.is("Dense"_op)) return scoring_by_layer(product);
-  const bool is_plain = product.is("MatMul"_op);
+  if (!is_matmul(product)) return std::nullopt;
   Scoring scoring{.product = &product,
-                  .queries = product.operand(is_plain ? "a"_in : "x"_in),
-                  .candidates = product.operand(is_plain ? "b"_in : "y"_in),
-                  .is_transposed = product.attrs().get<bool>(is_plain ? "transpose_b" : "adj_y")};
+                  .queries = product.operand(0),
+                  .candidates = product.operand(1),
+                  .is_transposed = transposes_b(product)};
   const ir::Type& queries = scoring.queries->type();
   const ir::Type& candidates = scoring.candidates->type();
   if (candidates.rank() != 2) return std::nullopt;
   if (queries.dtype != DType::kFloat32 || candidates.dtype != DType::kFloat32 ||
       product.output()->type().dtype != DType::kFloat32) {
     scoring.obstacle = fmt::format("the product is in {}, and only float32 fuses", queries.dtype);
-  } else if (product.attrs().get<bool>(is_plain ? "transpose_a" : "adj_x")) {
+  } else if (transposes_a(product)) {
     scoring.obstacle = "the queries are transposed";
   } else if (!product.is("BatchMatMulV2"_op) && queries.rank() != 2) {
     scoring.obstacle = "the queries are not known to be a matrix";
@@ -66,11 +63,11 @@ ir::Operand bias_added_by(const ir::Node& step, const ir::Value& scores) {
 // Looks one step further back too, for a bias or to name what stands in the way.
 std::optional<Scoring> scoring_of(const ir::Value& scores) {
   const ir::Node* last = scores.node();
-  if (is_product(last)) return scoring_by(*last);
   if (last == nullptr) return std::nullopt;
+  if (last->is("Dense"_op) || is_matmul(*last)) return scoring_by(*last);
   for (const ir::Operand& operand : last->operands()) {
     std::optional<Scoring> scoring =
-        is_product(operand->node()) ? scoring_by(*operand->node()) : std::nullopt;
+        operand->node() != nullptr ? scoring_by(*operand->node()) : std::nullopt;
     if (!scoring) continue;
     const ir::Operand bias = scoring->bias ? ir::Operand() : bias_added_by(*last, *operand.value);
     if (!bias) {
@@ -108,11 +105,8 @@ bool fuse_top_k(ir::Node& top, Rewriter& rewriter) {
   if (items.is_known() && items.value() > kernels::kMostRanked) return false;
   const DType index_type = top.attrs().get<DType>("index_type");
   if (!is_integer(index_type)) return false;
-  const auto is_private = [&](const ir::Value* value) {
-    return value->uses().size() == 1 && value->region() == top.parent();
-  };
-  if (scoring->obstacle.empty() &&
-      !(is_private(&scores) && is_private(scoring->product->output()))) {
+  if (scoring->obstacle.empty() && (sole_producer(scores, top) == nullptr ||
+                                    sole_producer(*scoring->product->output(), top) == nullptr)) {
     scoring->obstacle = "all the scores are needed elsewhere";
   }
   Fusion record = retrieval_record(*scoring, top);

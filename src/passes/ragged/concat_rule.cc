@@ -6,6 +6,8 @@
 
 #include "ops/inference.h"
 #include "passes/assertions.h"
+#include "passes/match/axes.h"
+#include "passes/match/subscripts.h"
 #include "passes/ragged/made_splits.h"
 
 namespace fuseline::passes::ragged {
@@ -16,8 +18,7 @@ using namespace ir::patterns;
 // The parts of a ConcatV2 of vectors.
 std::span<const ir::Operand> joined_vectors(ir::Operand value) {
   const ir::Node* concat = value->made_by("ConcatV2"_op);
-  if (concat == nullptr || value->type().rank() != 1 ||
-      concat->operand("axis"_in)->type().single_int() != 0) {
+  if (concat == nullptr || value->type().rank() != 1 || working_axis(*concat) != 0) {
     return {};
   }
   return concat->operands("values"_in);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/axes.h"
+#include "passes/match/indices.h"
 
 namespace fuseline::passes::ragged {
 namespace {
@@ -45,10 +46,7 @@ ir::Operand vector_along(const ir::Node& node, const AxisMap& map, AxisMap::Labe
 
 // merge_dims() reads the inner splits at the outer ones.
 std::optional<MadeSplits> trace_merged(const ir::Node& gather, int depth) {
-  if (gather.operand("axis"_in)->type().single_int() != 0 ||
-      gather.attrs().get<std::int64_t>("batch_dims") != 0) {
-    return std::nullopt;
-  }
+  if (!as_gather(gather.output())) return std::nullopt;
   const std::optional<MadeSplits> inner = trace_splits(gather.operand("params"_in), depth + 2);
   const std::optional<MadeSplits> outer =
       inner ? trace_splits(gather.operand("indices"_in), depth + 2) : std::nullopt;
@@ -60,7 +58,7 @@ std::optional<MadeSplits> trace_splits(ir::Operand splits, int depth) {
   const ir::Node* node = splits->node();
   const DType dtype = splits->type().dtype;
   if (node == nullptr || node->region_count() > 0 || depth > kMostMakers ||
-      splits->type().rank() != 1 || (dtype != DType::kInt64 && dtype != DType::kInt32)) {
+      splits->type().rank() != 1 || !is_index(dtype)) {
     return std::nullopt;
   }
   if (node->is("Cast"_op)) return trace_splits(node->input(), depth + 1);
@@ -76,16 +74,6 @@ std::optional<MadeSplits> trace_splits(ir::Operand splits, int depth) {
   return made.rows ? std::optional(made) : std::nullopt;
 }
 
-ir::Pattern subscript(std::vector<ir::Pattern> operands, int begin_mask, int end_mask,
-                      int shrinks) {
-  return ir::patterns::op("StridedSlice"_op, std::move(operands))
-      .with("begin_mask", begin_mask)
-      .with("end_mask", end_mask)
-      .with("ellipsis_mask", 0)
-      .with("new_axis_mask", 0)
-      .with("shrink_axis_mask", shrinks);
-}
-
 }  // namespace
 
 bool MadeSplits::ends_at(ir::Dim count) const {
@@ -93,23 +81,5 @@ bool MadeSplits::ends_at(ir::Dim count) const {
 }
 
 std::optional<MadeSplits> as_made_splits(ir::Operand splits) { return trace_splits(splits, 0); }
-
-using ir::patterns::ints;
-
-ir::Pattern element(const ir::Pattern& vector, std::int64_t index) {
-  return subscript({vector, ints({index}), ints({index + 1}), ints({1})}, 0, 0, 1);
-}
-
-ir::Pattern all_but_first(const ir::Pattern& vector) {
-  return subscript({vector, ints({1}), ints({0}), ints({1})}, 0, 1, 0);
-}
-
-ir::Pattern all_but_last(const ir::Pattern& vector) {
-  return subscript({vector, ints({0}), ints({-1}), ints({1})}, 1, 0, 0);
-}
-
-ir::Pattern every(const ir::Pattern& vector, const ir::Pattern& step) {
-  return subscript({vector, ints({0}), ints({0}), step}, 1, 1, 0);
-}
 
 }  // namespace fuseline::passes::ragged

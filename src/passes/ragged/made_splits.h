@@ -3,7 +3,6 @@
 #include <optional>
 
 #include "graph/graph.h"
-#include "graph/pattern.h"
 
 namespace fuseline::passes::ragged {
 
@@ -17,11 +16,5 @@ struct MadeSplits {
   bool ends_at(ir::Dim count) const;
 };
 std::optional<MadeSplits> as_made_splits(ir::Operand splits);
-
-// Subscripts of a vector, as Python writes them.
-ir::Pattern element(const ir::Pattern& vector, std::int64_t index);  // 0 or -1.
-ir::Pattern all_but_first(const ir::Pattern& vector);
-ir::Pattern all_but_last(const ir::Pattern& vector);
-ir::Pattern every(const ir::Pattern& vector, const ir::Pattern& step);
 
 }  // namespace fuseline::passes::ragged

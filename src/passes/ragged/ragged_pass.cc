@@ -1,6 +1,7 @@
 #include "passes/ragged/ragged_pass.h"
 
 #include "ops/inference.h"
+#include "passes/match/subscripts.h"
 #include "passes/ragged/concat_rule.h"
 #include "passes/ragged/made_splits.h"
 

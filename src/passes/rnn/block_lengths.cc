@@ -3,15 +3,12 @@
 #include "graph/pattern.h"
 #include "passes/loops/fills.h"
 #include "passes/loops/trip_count.h"
+#include "passes/match/readers.h"
 
 namespace fuseline::passes {
 namespace {
 
 using namespace ir::patterns;
-
-ir::Node* only_reader(const ir::Value* value) {
-  return value->uses().size() == 1 ? value->uses()[0].node : nullptr;
-}
 
 // The lengths, if `read` takes concat([initial], all)[lengths[row], row] for each row.
 ir::Operand final_state_lengths(const ir::Node* read, ir::Operand initial, const ir::Value* all,
@@ -58,10 +55,10 @@ std::optional<BlockLengths> find_block_lengths(const ir::Node& block) {
   const ir::Value* all_c = block.output(kAllC);
   const ir::Value* all_h = block.output(kAllH);
   const ir::Dim batch = all_c->type().dim(1);
-  const ir::Node* extended = only_reader(all_c);
+  const ir::Node* extended = sole_reader(*all_c);
   if (extended == nullptr || !extended->is("ConcatV2"_op)) return std::nullopt;
 
-  BlockLengths found{.final_c = only_reader(extended->output())};
+  BlockLengths found{.final_c = sole_reader(*extended->output())};
   found.lengths = final_state_lengths(found.final_c, block.operand("cs_prev"_in), all_c, batch);
   const ir::Match steps = match(block.operand("seq_len_max"_in), longest);
   if (!found.lengths || found.lengths->type().rank() != 1 || !steps ||
@@ -70,10 +67,10 @@ std::optional<BlockLengths> find_block_lengths(const ir::Node& block) {
   }
   if (all_h->uses().empty()) return found;
 
-  found.output = only_reader(all_h);
+  found.output = sole_reader(*all_h);
   if (!masks_steps(found.output, all_h, found.lengths.value)) return std::nullopt;
   for (const ir::Use& use : found.output->output()->uses()) {
-    ir::Node* read = use.node->is("ConcatV2"_op) ? only_reader(use.node->output()) : nullptr;
+    ir::Node* read = use.node->is("ConcatV2"_op) ? sole_reader(*use.node->output()) : nullptr;
     if (final_state_lengths(read, block.operand("h_prev"_in), found.output->output(), batch) ==
         found.lengths) {
       found.final_h = read;

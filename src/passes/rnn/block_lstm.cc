@@ -20,14 +20,6 @@ bool is_float_vector(const ir::Value* value, std::int64_t size) {
          constant->shape() == Shape{size};
 }
 
-bool takes_last_step(const ir::Use& use) {
-  const std::optional<ops::ResolvedSlice> slice = simplify::resolved_slice(*use.node);
-  if (!slice || slice->only_axis() != 0 || !slice->axes[0].is_dropped) return false;
-  const ir::Dim steps = use.node->input()->type().dim(0);
-  return slice->axes[0].begin.is(-1) ||
-         (steps.is_known() && slice->axes[0].begin.is(steps.value() - 1));
-}
-
 // The second version has its gates in the order i, f, g, o.
 ir::Operand with_middle_gates_swapped(const ir::Builder& builder, ir::Operand weights) {
   const ir::Node& gates =
@@ -46,6 +38,9 @@ bool check_block(const ir::Node& block, bool has_lengths, Cell& cell) {
       block.operand("x"_in)->type().rank() != 3) {
     return cell.decline("the ranks of the block's inputs are not known");
   }
+  const auto takes_last_step = [](const ir::Use& use) {
+    return simplify::takes_entry(*use.node, 0, simplify::End::kLast);
+  };
   for (const ir::Value* output : block.outputs()) {
     const std::span<const ir::Use> uses = output->uses();
     if (output->index() != kAllH && !uses.empty() &&

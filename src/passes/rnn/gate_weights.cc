@@ -5,7 +5,7 @@
 #include "core/tensor_values.h"
 #include "ops/linalg/dense.h"
 #include "passes/loops/columns.h"
-#include "passes/rnn/batch_guard.h"
+#include "passes/size_checks.h"
 
 namespace fuseline::passes {
 namespace {

@@ -3,11 +3,11 @@
 #include "passes/loops/columns.h"
 #include "passes/loops/fills.h"
 #include "passes/loops/trip_count.h"
-#include "passes/rnn/batch_guard.h"
 #include "passes/rnn/dropout.h"
 #include "passes/rnn/gate_weights.h"
 #include "passes/rnn/layer_rules.h"
 #include "passes/simplify/parts.h"
+#include "passes/size_checks.h"
 
 namespace fuseline::passes {
 namespace {
@@ -280,9 +280,7 @@ class LayerLifter {
     ir::Value* last = fused.output(ops::kLastOutput);
     const std::vector<ir::Use> uses(item.output->uses().begin(), item.output->uses().end());
     for (const ir::Use& use : uses) {
-      const std::optional<ops::ResolvedSlice> slice = simplify::resolved_slice(*use.node);
-      if (slice && slice->only_axis() == 0 && slice->axes[0].is_dropped &&
-          slice->axes[0].begin.is(0)) {
+      if (simplify::takes_entry(*use.node, 0, simplify::End::kFirst)) {
         use.node->output()->replace_uses_with(last);
         use.node->erase();
       }

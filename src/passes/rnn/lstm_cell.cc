@@ -5,6 +5,8 @@
 #include <cmath>
 
 #include "passes/loops/columns.h"
+#include "passes/match/matmul.h"
+#include "passes/match/readers.h"
 #include "passes/rnn/cell.h"
 #include "passes/rnn/gates.h"
 #include "passes/rnn/layer_rules.h"
@@ -79,8 +81,7 @@ std::optional<Gate> match_output(ir::Operand h, const ir::Value* next_c, Layer& 
   options.projection_clip = peel_clip(h);
   layer.projection = {};
   if (const ir::Node* product = h->made_by("MatMul"_op)) {
-    if (product->operand("b"_in)->constant() == nullptr ||
-        product->attrs().get<bool>("transpose_a") || product->attrs().get<bool>("transpose_b")) {
+    if (product->operand("b"_in)->constant() == nullptr || !is_plain_matmul(product)) {
       return std::nullopt;
     }
     layer.projection = product->operand("b"_in);
@@ -224,8 +225,8 @@ bool read_block_cell(const ir::Node& block, const std::vector<CarriedState>& car
 
 // The only reader of `value`, if it is one of these ops.
 const ir::Node* lone_reader(const ir::Value* value, std::initializer_list<ops::OpId> ops) {
-  const std::span<const ir::Use> uses = value->uses();
-  return uses.size() == 1 && uses[0].node->is_any(ops) ? uses[0].node : nullptr;
+  const ir::Node* reader = sole_reader(*value);
+  return reader != nullptr && reader->is_any(ops) ? reader : nullptr;
 }
 
 // The value, or the clip that is all that reads it.

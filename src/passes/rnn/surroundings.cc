@@ -4,7 +4,8 @@
 #include "graph/axes.h"
 #include "passes/loops/columns.h"
 #include "passes/loops/fills.h"
-#include "passes/loops/op_classes.h"
+#include "passes/match/axes.h"
+#include "passes/match/indices.h"
 #include "passes/rnn/layer_rules.h"
 #include "passes/simplify/parts.h"
 
@@ -29,8 +30,7 @@ bool reverses_axis(const ir::Node* node, int axis) {
 const ir::Value* as_fed(const ir::Value* lengths) {
   if (const ir::Node* spread = lengths->made_by("BroadcastTo"_op)) lengths = spread->input().value;
   const ir::Node* cast = lengths->made_by("Cast"_op);
-  const DType from = cast != nullptr ? cast->input()->type().dtype : DType::kInvalid;
-  return from == DType::kInt32 || from == DType::kInt64 ? cast->input().value : lengths;
+  return cast != nullptr && is_index(cast->input()->type().dtype) ? cast->input().value : lengths;
 }
 
 bool are_same_lengths(const ir::Value* a, const ir::Value* b) {
@@ -102,13 +102,9 @@ class Absorber {
 
   bool last_step() {
     const int axis = time_axis(options_.output_time_major);
-    const ir::Dim steps = output()->type().dim(axis);
+    const simplify::End end = options_.reverse ? simplify::End::kFirst : simplify::End::kLast;
     for (const ir::Use& use : output()->uses()) {
-      const std::optional<ops::ResolvedSlice> slice = simplify::resolved_slice(*use.node);
-      if (!slice || slice->only_axis() != axis || !slice->axes[axis].is_dropped) continue;
-      const ir::Dim index = slice->axes[axis].begin;
-      if (options_.reverse ? index.is(0)
-                           : index.is(-1) || (steps.is_known() && index.is(steps.value() - 1))) {
+      if (simplify::takes_entry(*use.node, axis, end)) {
         options_.needs_steps = true;
         absorbed_ = use.node;
         absorbed_into_ = ops::kLastOutput;
@@ -145,8 +141,7 @@ class Absorber {
     if (swaps_batch_and_time(wrapper)) {
       options_.mask_time_major = !options_.mask_time_major;
     } else if (wrapper == nullptr || !wrapper->is("ExpandDims"_op) ||
-               layer_.mask->type().rank() != 3 ||
-               !is_last_axis(wrapper->operand("dim"_in).value, 3)) {
+               layer_.mask->type().rank() != 3 || !is_last_axis(wrapper->operand("dim"_in), 3)) {
       return false;
     }
     layer_.mask = wrapper->input();

@@ -7,11 +7,11 @@
 #include "graph/axes.h"
 #include "graph/edit.h"
 #include "passes/loops/columns.h"
-#include "passes/rnn/batch_guard.h"
 #include "passes/rnn/gate_weights.h"
 #include "passes/rnn/layer_rules.h"
 #include "passes/rnn/rnn_passes.h"
 #include "passes/rnn/unrolled_step.h"
+#include "passes/size_checks.h"
 
 namespace fuseline::passes {
 namespace {

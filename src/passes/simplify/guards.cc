@@ -3,23 +3,18 @@
 #include <array>
 
 #include "graph/pattern.h"
+#include "passes/assertions.h"
 #include "passes/simplify/reshapes.h"
 #include "passes/simplify/rule_groups.h"
 
 namespace fuseline::passes::simplify {
 namespace {
 
-// TensorFlow puts an assertion in a branch on its own condition, to spare a GPU the copies.
 bool unwrap_assert(ir::Node& node, Rewriter& rewriter) {
-  const ir::Operand condition = node.operand("cond"_in);
-  const ir::Node& check = node.region(1).front();
-  if (node.has_uses() || condition->type().rank() != 0 || !node.region(0).front().is("Yield"_op) ||
-      !check.is("Assert"_op) || !check.next()->is("Yield"_op) ||
-      check.operand("condition"_in) != condition) {
-    return false;
-  }
-  rewriter.set_name(check.name());
-  rewriter.node("Assert"_op, check.operands(), check.attrs());
+  const ir::Node* check = assertion_of(node);
+  if (check == nullptr || node.operand("cond"_in)->type().rank() != 0) return false;
+  rewriter.set_name(check->name());
+  rewriter.node("Assert"_op, check->operands(), check->attrs());
   Rewriter::replace(node, {});
   return true;
 }

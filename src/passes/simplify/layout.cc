@@ -6,6 +6,8 @@
 
 #include "ops/array/reshape.h"
 #include "ops/operand_checks.h"
+#include "passes/match/axes.h"
+#include "passes/match/indices.h"
 #include "passes/simplify/parts.h"
 #include "passes/simplify/reshapes.h"
 #include "passes/simplify/rule_groups.h"
@@ -102,37 +104,20 @@ bool drop_whole_slice(ir::Node& node, Rewriter& /*rewriter*/) {
          become(node, node.input());
 }
 
-// Whether it is sure to be 0, 1, 2 and so on.
-bool counts_up(const ir::Value& value) {
-  if (const ir::Node* range = value.made_by("Range"_op)) {
-    return range->operand("start"_in)->type().single_int() == 0 &&
-           range->operand("delta"_in)->type().single_int() == 1;
-  }
-  const ir::Type& type = value.type();
-  if (type.range.min != 0 || !type.element_count().is(type.range.max + 1)) return false;
-  const std::optional<ops::Ints> values = type.ints();
-  return values &&
-         std::adjacent_find(values->begin(), values->end(), std::greater_equal()) == values->end();
-}
-
 bool drop_gather_of_all(ir::Node& node, Rewriter& /*rewriter*/) {
-  return node.operand("indices"_in)->type().rank() == 1 &&
-         node.attrs().get<std::int64_t>("batch_dims") == 0 && keeps_shape(node) &&
-         counts_up(*node.operand("indices"_in).value) && become(node, node.operand("params"_in));
+  const ir::Value& indices = *node.operand("indices"_in).value;
+  return indices.type().rank() == 1 && node.attrs().get<std::int64_t>("batch_dims") == 0 &&
+         keeps_shape(node) && (range_limit(indices) || constant_count(indices)) &&
+         become(node, node.operand("params"_in));
 }
 
 bool drop_lone_concat(ir::Node& node, Rewriter& /*rewriter*/) {
   const std::span<const ir::Operand> values = node.operands("values"_in);
-  return values.size() == 1 &&
-         ops::known_axis(node.operand("axis"_in)->type().single_int(), values[0]->type().rank()) &&
-         become(node, values[0]);
+  return values.size() == 1 && working_axis(node) && become(node, values[0]);
 }
 
 bool drop_lone_split(ir::Node& node, Rewriter& /*rewriter*/) {
-  return node.output_count() == 1 &&
-         ops::known_axis(node.operand("split_dim"_in)->type().single_int(),
-                         node.operand("value"_in)->type().rank()) &&
-         become(node, node.operand("value"_in));
+  return node.output_count() == 1 && working_axis(node) && become(node, node.operand("value"_in));
 }
 
 constexpr std::array kLayoutRules{

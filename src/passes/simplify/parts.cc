@@ -6,6 +6,7 @@
 #include <array>
 
 #include "ops/operand_checks.h"
+#include "passes/match/axes.h"
 #include "passes/simplify/rule_groups.h"
 
 namespace fuseline::passes::simplify {
@@ -42,10 +43,7 @@ std::optional<int> sure_joint(const ir::Node* node) {
   if (node == nullptr || !node->is_any({"Pack"_op, "ConcatV2"_op})) return std::nullopt;
   const bool packs = node->is("Pack"_op);
   const std::span<const ir::Operand> values = node->operands("values"_in);
-  const std::optional<int> axis =
-      ops::known_axis(packs ? node->attrs().get<std::int64_t>("axis")
-                            : node->operand("axis"_in)->type().single_int(),
-                      node->output()->type().rank());
+  const std::optional<int> axis = working_axis(*node);
   if (!axis || values.empty() || !values.front()->type().shape) return std::nullopt;
   const ir::Type& front = values.front()->type();
   for (const ir::Operand& value : values.subspan(1)) {
@@ -96,9 +94,7 @@ bool read_part_from_source(ir::Node& node, Rewriter& rewriter) {
 bool unpack_pack(ir::Node& node, Rewriter& /*rewriter*/) {
   const ir::Node* pack = node.input()->made_by("Pack"_op);
   const std::optional<int> axis = sure_joint(pack);
-  if (!axis || pack->operand_count() != node.output_count() ||
-      axis !=
-          ops::known_axis(node.attrs().get<std::int64_t>("axis"), node.input()->type().rank())) {
+  if (!axis || pack->operand_count() != node.output_count() || axis != working_axis(node)) {
     return false;
   }
   Rewriter::replace(node, ir::Operands(pack->operands()));
@@ -109,9 +105,7 @@ bool unpack_pack(ir::Node& node, Rewriter& /*rewriter*/) {
 bool split_concat(ir::Node& node, Rewriter& /*rewriter*/) {
   const ir::Node* concat = node.operand("value"_in)->made_by("ConcatV2"_op);
   const std::optional<int> axis = sure_joint(concat);
-  const ir::Type& split_axis = node.operand("split_dim"_in)->type();
-  if (!axis || split_axis.rank() != 0 ||
-      axis != ops::known_axis(split_axis.single_int(), concat->output()->type().rank())) {
+  if (!axis || node.operand("split_dim"_in)->type().rank() != 0 || axis != working_axis(node)) {
     return false;
   }
   const std::span<const ir::Operand> values = concat->operands("values"_in);
@@ -163,6 +157,36 @@ std::optional<Part> part_taken(const ir::Node& node) {
   const ir::Dim size = node.input()->type().dim(part->axis);
   if (!size.is_known() || part->count > size.value() - part->begin) return std::nullopt;
   return part;
+}
+
+std::optional<Part> part_split_off(const ir::Value& output) {
+  const ir::Node& split = *output.node();
+  const std::optional<int> axis = working_axis(split);
+  if (!axis) return std::nullopt;
+  Part part{*axis, 0, 0, split.is("Unpack"_op)};
+  for (int i = 0; i <= output.index(); ++i) {
+    const ir::Dim size = part.drops_axis ? 1 : split.output(i)->type().dim(*axis);
+    if (!size.is_known()) return std::nullopt;
+    part.begin += part.count;
+    part.count = size.value();
+  }
+  return part;
+}
+
+bool only_adds_axes(const ir::Node& node) {
+  const std::optional<ops::ResolvedSlice> slice = resolved_slice(node);
+  return slice && std::ranges::all_of(slice->axes, [](const ops::AxisSlice& axis) {
+           return axis.is_whole && !axis.is_dropped;
+         });
+}
+
+bool takes_entry(const ir::Node& node, int axis, End end) {
+  const std::optional<ops::ResolvedSlice> slice = resolved_slice(node);
+  if (!slice || slice->only_axis() != axis || !slice->axes[axis].is_dropped) return false;
+  const ir::Dim index = slice->axes[axis].begin;
+  if (end == End::kFirst) return index.is(0);
+  const ir::Dim size = node.input()->type().dim(axis);
+  return index.is(-1) || (size.is_known() && index.is(size.value() - 1));
 }
 
 std::span<const Rule> part_rules() { return kPartsRules; }

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "ops/array/size_recipe.h"
+#include "passes/match/indices.h"
 #include "passes/simplify/parts.h"
 #include "passes/simplify/reshapes.h"
 #include "passes/simplify/rule_groups.h"
@@ -42,8 +43,8 @@ class TermTracer {
     const ir::Type& type = value->type();
     const ir::Dim count = type.element_count();
     const bool is_small = count.is_known() && count.value() <= ir::Type::kMostElements;
-    const bool is_index = type.dtype == DType::kInt32 || type.dtype == DType::kInt64;
-    return is_small && is_index && type.rank() <= 1 ? static_cast<int>(count.value()) : -1;
+    return is_small && is_index(type.dtype) && type.rank() <= 1 ? static_cast<int>(count.value())
+                                                                : -1;
   }
 
   void multiply(Term& term, ir::Value* value, int index) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "passes/match/indices.h"
 #include "passes/simplify/parts.h"
 #include "passes/simplify/reshapes.h"
 
@@ -84,12 +85,9 @@ class SizeEvaluator {
   }
 
   std::optional<Sizes> gathered(const ir::Node& node) {
-    if (node.operand("axis"_in)->type().single_int() != 0 ||
-        node.attrs().get<std::int64_t>("batch_dims") != 0) {
-      return std::nullopt;
-    }
-    const auto indices = node.operand("indices"_in)->type().ints();
-    return indices ? picked(node.operand("params"_in).value, *indices) : std::nullopt;
+    const Gathered gather = as_gather(node.output());
+    const auto indices = gather ? gather.positions->type().ints() : std::nullopt;
+    return indices ? picked(gather.source.value, *indices) : std::nullopt;
   }
 
   std::optional<Sizes> multiplied(const ir::Node& node) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "passes/match/matmul.h"
+
 namespace fuseline::passes::simplify {
 
 bool leave_transposing_to_products(ir::Node& transpose, Rewriter& /*rewriter*/) {
@@ -15,14 +17,12 @@ bool leave_transposing_to_products(ir::Node& transpose, Rewriter& /*rewriter*/) 
   const std::vector uses(transpose.output()->uses().begin(), transpose.output()->uses().end());
   // A recurrent layer fuses only with its weights the usual way round.
   const auto is_right_factor = [](ir::Use use) {
-    return use.index == 1 && use.node->parent()->owner() == nullptr &&
-           use.node->is_any({"MatMul"_op, "BatchMatMul"_op, "BatchMatMulV2"_op});
+    return use.index == 1 && use.node->parent()->owner() == nullptr && is_matmul(*use.node);
   };
   if (uses.empty() || !std::ranges::all_of(uses, is_right_factor)) return false;
   for (const ir::Use use : uses) {
     ir::Node& product = *use.node;
-    const char* flag = product.is("MatMul"_op) ? "transpose_b" : "adj_y";
-    const ir::Attrs attrs = product.attrs().with(flag, !product.attrs().get<bool>(flag));
+    const ir::Attrs attrs = with_transposed_b(product, !transposes_b(product));
     Rewriter::replace(product.output(),
                       Rewriter(product).op(product.op(), {product.operand(0), matrix}, attrs));
   }

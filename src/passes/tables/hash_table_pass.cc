@@ -2,7 +2,7 @@
 
 #include "core/tensor_values.h"
 #include "ops/tables/table.h"
-#include "passes/embedding/idioms.h"
+#include "passes/match/indices.h"
 #include "passes/narrow_tables/table_uses.h"
 #include "passes/rewriter.h"
 #include "passes/simplify/uniform.h"
@@ -31,7 +31,7 @@ bool split_find(Node& find, Rewriter& rewriter) {
   if (!values.defined()) {
     return Rewriter::decline(
         find,
-        {"HashTableLookupPass", std::string(find.name()),
+        {std::string(kHashTableLookupPass), std::string(find.name()),
          row.defined() ? "the table is read with too many different defaults"
                        : "the default is not one constant row, as with a random initializer"});
   }
@@ -44,7 +44,7 @@ bool split_find(Node& find, Rewriter& rewriter) {
 
 // A narrowed hash table gives its entries' numbers, for a gather from its rows.
 bool search_numbered_table(Node& gather, Rewriter& /*rewriter*/) {
-  const embedding::Gathered rows = embedding::as_gather(gather.output());
+  const Gathered rows = as_gather(gather.output());
   Node* find = rows ? rows.positions->made_by("LookupTableFindV2"_op) : nullptr;
   if (find == nullptr || rows.source->made_by("Widen"_op) == nullptr) return false;
   const Operand handle = find->operand("table_handle"_in);
@@ -66,7 +66,7 @@ bool search_numbered_table(Node& gather, Rewriter& /*rewriter*/) {
 // A gather that one of those two made. It refuses no key.
 struct KeyedRows {
   static std::optional<KeyedRows> of(Operand rows) {
-    const embedding::Gathered gather = embedding::as_gather(rows);
+    const Gathered gather = as_gather(rows);
     const Node* search = gather ? gather.positions->made_by("TableEntries"_op) : nullptr;
     if (search == nullptr || !is_fixed_table(*gather.source.value) ||
         gather.source->type().rank() != 2) {
@@ -89,7 +89,7 @@ struct KeyedRows {
 
 // Finding the distinct keys takes longer than searching for them all, and it mixes a batch's rows.
 bool skip_unique(Node& reader, Rewriter& rewriter) {
-  if (reader.is("GatherV2"_op) && !embedding::as_gather(reader.output())) return false;
+  if (reader.is("GatherV2"_op) && !as_gather(reader.output())) return false;
   const Operand positions = reader.operand("indices"_in);
   const Node* unique = positions->made_by("Unique"_op);
   const std::optional<KeyedRows> rows = KeyedRows::of(reader.input());

@@ -1,9 +1,13 @@
 #pragma once
 
+#include <string_view>
+
 #include "graph/graph.h"
 #include "ops/tables/table.h"
 
 namespace fuseline::passes {
+
+inline constexpr std::string_view kHashTableLookupPass = "HashTableLookupPass";
 
 // Turns each lookup in a hash table of vectors into a search for the keys' rows and a gather of
 // those. The embedding passes then take the gather like any other.

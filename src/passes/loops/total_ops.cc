@@ -1,4 +1,4 @@
-#include "passes/loops/op_classes.h"
+#include "passes/loops/total_ops.h"
 
 namespace fuseline::passes {
 
@@ -14,11 +14,6 @@ bool is_total_elementwise(const ir::Node& node) {
   return node.is_any({"AddV2"_op, "Sub"_op, "Mul"_op, "Neg"_op, "Minimum"_op, "Maximum"_op,
                       "Less"_op, "LessEqual"_op, "Greater"_op, "GreaterEqual"_op, "Equal"_op,
                       "NotEqual"_op});
-}
-
-bool is_last_axis(const ir::Value* axis, int rank) {
-  const std::optional<std::int64_t> value = axis->type().single_int();
-  return value && rank > 0 && (*value == -1 || *value == rank - 1);
 }
 
 }  // namespace fuseline::passes

@@ -1,4 +1,4 @@
-#include "passes/rnn/batch_guard.h"
+#include "passes/size_checks.h"
 
 namespace fuseline::passes {
 namespace {

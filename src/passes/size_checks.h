@@ -8,8 +8,8 @@ namespace fuseline::passes {
 
 enum class Broadcast : std::uint8_t { kRefused, kAllowed };
 
-// Asserts what a loop checked in passing, where it cannot be proved: that `tensor` has the batch of
-// `model`, or of 1 if allowed. Each is a matrix or a time-major sequence of them.
+// Asserts what the saved ops checked in passing, where it cannot be proved: that `tensor` has the
+// batch of `model`, or of 1 if allowed. Each is a matrix or a time-major sequence of them.
 void expect_same_batch(const ir::Builder& builder, ir::Operand tensor, ir::Operand model,
                        Broadcast broadcast);
 

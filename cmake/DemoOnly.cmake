@@ -30,8 +30,10 @@ foreach(property COMPILE_DEFINITIONS INCLUDE_DIRECTORIES LINK_LIBRARIES)
 endforeach()
 list(APPEND untimed untimed_ops)
 
+# gcc also saves time if it collects no garbage below 512 MB.
 foreach(layer ${untimed})
-  target_compile_options(fuseline_${layer} PRIVATE -O0)
+  target_compile_options(fuseline_${layer}
+                         PRIVATE -O0 $<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=524288>)
 endforeach()
 
 # The linker keeps the first copy of an inline function that it meets, so the optimised objects

@@ -41,8 +41,7 @@ std::string fault_of_name(const RunRequest& request) {
   if (request.output_format || (named ? named != Format::kTfRecord : is_neutral)) return "";
   return fmt::format(
       "expected .csv, .tsv, .jsonl, .json, .npz or .parquet, but found {}; --output-format can "
-      "name "
-      "one of those",
+      "name one of those",
       extension);
 }
 

@@ -149,7 +149,7 @@ function legend() {
     entry("node", "op"),
     entry("scope", "scope: click to open"),
     entry("scope.stack", "several alike"),
-    entry("node.recurrent", "fused LSTM or GRU"),
+    entry("node.recurrent", "fused recurrent layer, attention or retrieval"),
     entry("node.lookup", "fused lookup"),
     entry("node.miss", "near miss"),
     el(

@@ -7,16 +7,16 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pyarrow import types
 
-from fuseline._parquet.text import as_text
+from fuseline._parquet import pandas_notes
+from fuseline._parquet.kept_types import MISFITS, check_meaning, kept_as, kept_field, unified
 from fuseline._tables import Answers, as_first_rows
 
 # A row group is written once it has any of these.
 _GROUP_ROWS = 1 << 17
 _GROUP_BYTES = 1 << 25
 _GROUP_PIECES = 1 << 13
-
-_MISFITS = (pa.ArrowException, OverflowError, ValueError)
 
 
 class Encoder:
@@ -63,15 +63,20 @@ class Encoder:
         chunks = [[piece.column(i) for piece in kept] for i in range(len(self._kept))]
         chunks += map(list, zip(*(piece.columns for piece in answers), strict=True))
         if self._writer is None:
-            fields = [_kept_field(name, i, kept) for i, name in enumerate(self._kept)]
+            fields = [kept_field(name, i, kept) for i, name in enumerate(self._kept)]
             if self._has_untyped_cells:  # Those that are all missing so far may yet be anything.
                 fields = [f.with_type(pa.string()) if f.type == pa.null() else f for f in fields]
-            fields += _unified([piece.schema for piece in answers])
-            self._writer = pq.ParquetWriter(self._bytes, pa.schema(fields))
+            notes = pandas_notes.of_nullable_integers(_nullable_integers(fields, kept))
+            fields += unified([piece.schema for piece in answers])
+            self._writer = pq.ParquetWriter(self._bytes, pa.schema(fields, notes))
         schema = self._writer.schema
+        for piece in kept:
+            for position, cells in enumerate(piece.columns):
+                if cells.null_count < len(cells):
+                    check_meaning(piece.field(position), schema.field(position))
         columns = []
         for field, pieces in zip(schema, chunks, strict=True):
-            convert = _kept_as if field.name in self._kept else as_first_rows
+            convert = kept_as if field.name in self._kept else as_first_rows
             columns.append(pa.chunked_array([convert(each, field) for each in pieces], field.type))
         if self._rows:
             self._writer.write_table(pa.table(columns, schema=schema))
@@ -95,43 +100,11 @@ def _bytes_held(pieces: list[Any]) -> int:
     return sum({buffer.address: buffer.size for buffer in buffers}.values())
 
 
-def _unified(schemas: list[Any]) -> Any:
-    return pa.unify_schemas(schemas, promote_options="permissive")
-
-
-def _kept_field(name: str, position: int, pieces: list[Any]) -> Any:
-    """Its own type, or one that holds those of all the pieces, or else text."""
-    fields = [piece.field(position).with_name(name).with_nullable(True) for piece in pieces]
-    with contextlib.suppress(*_MISFITS):
-        (field,) = _unified([pa.schema([each]) for each in fields])
-        for piece in pieces:
-            _kept_as(piece.column(position), field)
-        return field
-    return pa.field(name, pa.string())
-
-
-def _kept_as(array: Any, field: Any) -> Any:
-    if array.type == field.type:
-        return array
-    if field.type in (pa.string(), pa.large_string()):
-        return pa.array(as_text(array)[0], field.type)
-    # A cast alone would make 7 of the text 007, or round a float.
-    with contextlib.suppress(*_MISFITS):
-        (wider,) = _unified([pa.schema([field]), pa.schema([field.with_type(array.type)])])
-        converted = array.cast(field.type)
-        if wider.type == field.type or converted.cast(array.type).equals(array):
-            return converted
-    raise ValueError(
-        f"column {field.name!r}: the first rows made it {field.type}, but later ones are "
-        f"{array.type}; give it one type in the input, or write JSON Lines or CSV"
-    )
-
-
 def _column_of(cells: list[Any]) -> Any:
     """Of JSON values: their own type, where they have one that loses nothing, or else text."""
     kinds = _kinds_in(cells) - {type(None)}
     if kinds <= {int, float} or kinds in ({str}, {bool}):
-        with contextlib.suppress(*_MISFITS, TypeError):
+        with contextlib.suppress(*MISFITS, TypeError):
             return pa.array(cells)
     texts = [c if c is None or isinstance(c, str) else _compact(c) for c in cells]
     return pa.array(texts, pa.string())
@@ -147,3 +120,13 @@ def _kinds_in(cells: list[Any]) -> set[type]:
 
 def _compact(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def _nullable_integers(fields: list[Any], pieces: list[Any]) -> list[Any]:
+    """Those that were such in the frame that pandas saved."""
+    return [
+        field
+        for i, field in enumerate(fields)
+        if types.is_integer(field.type)
+        and any(pandas_notes.is_nullable_integer(p.schema, p.field(i).name) for p in pieces[:1])
+    ]

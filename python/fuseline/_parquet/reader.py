@@ -9,6 +9,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from fuseline._parquet import pandas_notes
 from fuseline._parquet.text import Cells, as_text
 
 _BATCH_ROWS = 8192
@@ -28,23 +29,34 @@ class Reader:
                 coerce_int96_timestamp_unit="us",
             )
         except (pa.ArrowException, OSError) as error:
-            raise OSError(f"it is cut short, damaged or not Parquet: {error}") from None
+            raise OSError(
+                f"it is cut short, damaged or not Parquet: {_in_one_line(error)}"
+            ) from None
         self._schema = self._file.schema_arrow
-        partitions = _partitions_in(path)
-        self._partitions = {k: v for k, v in partitions.items() if k not in self._schema.names}
-        self.columns: list[str] = [*self._schema.names, *self._partitions]
         metadata = self._file.metadata
         self._group_rows = [metadata.row_group(i).num_rows for i in range(metadata.num_row_groups)]
         self.row_count: int = metadata.num_rows
         if min(self._group_rows, default=0) < 0 or sum(self._group_rows) != self.row_count:
             raise OSError(f"it is damaged: its row groups do not have its {self.row_count} rows")
+        implied = _partitions_in(path) | pandas_notes.range_indexes(self._schema, self.row_count)
+        # The columns that are not stored: one value for all rows, or a range.
+        self._implied = {k: v for k, v in implied.items() if k not in self._schema.names}
+        self.columns: list[str] = [*self._schema.names, *self._implied]
+        self._rows_read = 0
 
     def select(self, inputs: list[str], kept: list[str], text: list[str]) -> None:
         self._inputs, self._kept, self._text = inputs, kept, text
-        names = sorted({*inputs, *kept, *text} - self._partitions.keys())
+        wanted = {*inputs, *kept, *text}
+        self._implied = {k: v for k, v in self._implied.items() if k in wanted}
+        names = sorted(wanted - self._implied.keys())
         for name in names:
             if (count := self.columns.count(name)) > 1:
                 raise LookupError(f"expected one column {name!r}, found {count}")
+            if name in text and pandas_notes.has_periods(self._schema.field(name)):
+                raise LookupError(
+                    f"column {name!r}: pandas' periods can be kept only in Parquet; make them "
+                    "text or timestamps"
+                )
         self._batches = self._read(names)
 
     def next(self) -> tuple[tuple[object, object], Any, list[Cells]]:
@@ -52,9 +64,10 @@ class Reader:
         try:
             batch = next(self._batches)
         except (pa.ArrowInvalid, OSError) as error:
-            raise OSError(f"it is damaged: {error}") from None
-        for name, value in self._partitions.items():
-            batch = batch.append_column(name, pa.repeat(pa.scalar(value, pa.string()), len(batch)))
+            raise OSError(f"it is damaged: {_in_one_line(error)}") from None
+        first, self._rows_read = self._rows_read, self._rows_read + len(batch)
+        for name, value in self._implied.items():
+            batch = batch.append_column(name, _implied_cells(value, first, len(batch)))
         return (
             batch.select(self._inputs).__arrow_c_array__(),
             batch.select(self._kept) if self._kept else None,
@@ -83,6 +96,16 @@ class Reader:
                     yield batch
             if rows_left != 0:
                 raise OSError(f"row group {index} does not have its {group.num_rows} rows")
+
+
+def _in_one_line(error: Exception) -> str:
+    return " ".join(str(error).split())
+
+
+def _implied_cells(value: range | str | None, first: int, count: int) -> Any:
+    if isinstance(value, range):
+        return pa.array(value[first : first + count], pa.int64())
+    return pa.repeat(pa.scalar(value, pa.string()), count)
 
 
 def _partitions_in(path: bytes) -> dict[str, str | None]:

@@ -4,6 +4,7 @@ import base64
 import itertools
 import json
 import uuid
+from decimal import Decimal
 from typing import Any
 
 import pyarrow as pa
@@ -14,6 +15,7 @@ Cells = tuple[list[str | None], list[bool]]
 
 _TEXT = [pa.string(), pa.large_string(), pa.string_view()]
 _BYTES = [pa.binary(), pa.large_binary(), pa.binary_view()]
+_PLACES = {"s": 0, "ms": 3, "us": 6, "ns": 9}
 
 
 def as_text(array: Any) -> Cells:
@@ -56,6 +58,9 @@ def _as_json(array: Any) -> list[str | None]:
         return [text and json.dumps(float(text)) for text in _cast_to_text(array)]
     if types.is_decimal(kind):
         return [None if cell is None else f"{cell:f}" for cell in array.to_pylist()]
+    if types.is_duration(kind):  # In seconds, whatever unit each file has.
+        counts, places = array.cast(pa.int64()).to_pylist(), _PLACES[kind.unit]
+        return [None if n is None else f"{Decimal(n).scaleb(-places):f}" for n in counts]
     if types.is_map(kind):
         return _as_json(array.cast(pa.list_(pa.struct([kind.key_field, kind.item_field]))))
     if types.is_struct(kind):

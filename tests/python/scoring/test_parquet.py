@@ -32,6 +32,7 @@ ODD_COLUMNS = {
     "money": (pa.array([Decimal("1.50"), None]), "1.50"),
     "at": (pa.array([NOON, None], pa.timestamp("ns")), '"2024-02-29 12:00:00.000000000"'),
     "day": (pa.array([NOON.date(), None]), '"2024-02-29"'),
+    "took": (pa.array([1500, None], pa.duration("ms")), "1.500"),
     "kind": (pa.array(["007", None]).dictionary_encode(), '"007"'),
     "raw": (pa.array([b"\xff", None]), '{"b64":"/w=="}'),
     "who": (pa.array([{"n": "é", "on": [True, None]}, None]), '{"n":"é","on":[true,null]}'),
@@ -185,6 +186,63 @@ def test_a_later_file_cannot_change_a_kept_value(saved, tmp_path):
     flags = ["--input", tmp_path, "--keep", "id", "--output-format", "parquet"]
     said = command("run", saved(build), *flags, status=1)
     assert "column 'id': the first rows made it int64, but later ones are string" in said
+
+
+@pytest.fixture
+def ids_kept_from(shop, tmp_path):
+    """Scores a folder with a part for each array of ids, and gives the output's path."""
+
+    def ids_kept_from(*parts):
+        (tmp_path / "parts").mkdir()
+        for number, ids in enumerate(parts):
+            part = pa.table({"id": ids, "unit_price": [1] * len(ids)})
+            pq.write_table(part, tmp_path / f"parts/{number}.parquet")
+        output = tmp_path / "out.parquet"
+        command("run", shop, "--input", tmp_path / "parts", "--keep", "id", "--output", output)
+        return output
+
+    return ids_kept_from
+
+
+@pytest.mark.parametrize("in_lists", [False, True])
+def test_parts_with_categories_of_their_own(ids_kept_from, in_lists):
+    parts = [pa.array(pd.Categorical([f"{part}{i}" for i in range(100)])) for part in "ab"]
+    if in_lists:
+        parts = [pa.ListArray.from_arrays([0, 100], part) for part in parts]
+    output = ids_kept_from(*parts)
+    expected = parts[0].to_pylist() + parts[1].to_pylist()
+    assert pq.read_table(output)["id"].to_pylist() == expected
+    assert pl.read_parquet(output)["id"].to_list() == expected
+
+
+def test_an_enum_of_polars_stays_one(score, tmp_path):
+    frame = pl.DataFrame({"unit_price": [1, 2], "id": ["a", "b"]}).cast({"id": pl.Enum(["b", "a"])})
+    frame.write_parquet(saved := io.BytesIO())
+    score(saved.getvalue(), "--keep", "id", "--output", tmp_path / "out.parquet")
+    assert pl.read_parquet(tmp_path / "out.parquet")["id"].equals(frame["id"], check_dtypes=True)
+
+    # Polars would read a category that the first part lacks as a null.
+    frame.cast({"id": pl.Enum(["a", "b", "c"])}).write_parquet(tmp_path / "more.parquet")
+    flags = ["--input", tmp_path / "more.parquet", "--keep", "id", "--output-format", "parquet"]
+    assert "made it an Enum" in score(saved.getvalue(), *flags, status=1).messages
+
+
+def test_a_decimal_beside_floats_keeps_its_digits(ids_kept_from):
+    output = ids_kept_from([Decimal("12345678901234567890")], [1.5])
+    assert pq.read_table(output)["id"].to_pylist() == ["12345678901234567890", "1.5"]
+
+
+def test_what_pandas_says_only_in_its_metadata(score, tmp_path):
+    ids = pd.RangeIndex(50, 0, -10, name="count")
+    users = pd.array([2**64 - 1, None, 1, 2, 3], "UInt64")
+    months = pd.period_range("2024-01", periods=5, freq="M")
+    frame = pd.DataFrame({"unit_price": 1, "user": users, "month": months}, ids)
+    contents = frame.to_parquet(row_group_size=2)
+    assert score(contents).column("count") == list(ids)
+    assert "'month': pandas' periods" in score(contents, "--keep", "month", status=1).messages
+    score(contents, "--keep", "user,month", "--output", tmp_path / "out.parquet")
+    got = pd.read_parquet(tmp_path / "out.parquet").set_index("count")
+    pd.testing.assert_frame_equal(got[["user", "month"]], frame[["user", "month"]])
 
 
 def test_no_rows(to_parquet):

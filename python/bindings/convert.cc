@@ -253,8 +253,8 @@ std::string_view text_of(PyObject* item) {
 }
 
 nb::str to_str(std::string_view bytes) {
-  return nb::steal<nb::str>(
-      PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "backslashreplace"));
+  return nb::steal<nb::str>(PyUnicode_DecodeUTF8(
+      bytes.data(), static_cast<Py_ssize_t>(bytes.size()), "backslashreplace"));
 }
 
 Tensor from_python(nb::handle value, std::optional<DType> wanted) {

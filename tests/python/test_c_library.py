@@ -46,5 +46,7 @@ def test_its_users_hold_no_second_copy_of_its_data():
 
     own = writable_data(LIBRARY)
     assert own
-    for user in (fuseline._core.__file__, *LIBRARY.parent.resolve().parent.glob("bin/*")):
+    build = LIBRARY.parent.resolve().parent
+    programs = [*build.glob("bin/fuseline"), *build.glob("bin/fuseline-server")]
+    for user in (fuseline._core.__file__, build / "lib/libfuseline_command.so", *programs):
         assert not writable_data(user) & own, user

@@ -100,7 +100,7 @@ tf.slice(x, [1, 1], [1, -1]), tf.reverse(x, [-1]), tf.ensure_shape(x, [None, 3])
 tf.ensure_shape(x, tf.TensorShape(None)), tf.ensure_shape(x, x.shape), tf.ensure_shape(x[0], 3)
 tf.TensorArray(tf.float32, 0).stack(), tf.TensorArray(tf.string, 0, dynamic_size=True).stack()
 [tf.TensorArray(tf.int32, 0, element_shape=shape).stack() for shape in ([None, 2], [2])]
-tf.constant([2**63, -1], tf.float32), tf.constant(-1, tf.uint32), tf.constant(1, tf.uint64) + -1
+tf.constant([2**63, -1], tf.float32), tf.constant(-1, tf.uint32), tf.constant(1, tf.uint32) + -1
 tf.sequence_mask([2, 0, -1]), tf.sequence_mask([[1], [5]], 3, tf.float32), tf.sequence_mask(2)
 tf.searchsorted(x[0], x[1]), tf.searchsorted([[0, 1, 1]], [[1, 2]], "right", tf.int64)
 tf.math.top_k(x, 2), tf.nn.top_k(x).indices, tf.math.top_k(x[0], 0, index_type=tf.int64)

@@ -11,8 +11,8 @@ INTRODUCTION = """\
 `make docs` writes this page from the op registry. A name in brackets is another spelling of the
 op before it. A model that needs any other op is refused at load, with all such ops listed.
 
-The importer itself handles the ops that leave nothing to run: placeholders, variables and their
-reads, calls, control flow v1 and v2, `TensorArray` and table handles. See
+The importer itself also handles placeholders, variables with their reads and
+[writes](state.md#which-writes-run), calls, control flow v1 and v2, `TensorArray` and table handles. See
 [loading](loading.md). What fuses is in [recurrent layers](recurrent.md),
 [embeddings](embeddings.md), [attention](attention.md), [features](features.md) and
 [architecture](architecture.md#passes).

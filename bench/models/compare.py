@@ -61,7 +61,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--peers", help=f"of {','.join(PEER_NAMES)}; default: all")
     parser.add_argument("--int8", action="store_true", help="time the 8-bit engines")
     parser.add_argument("--chart", type=Path, help="an SVG file to draw the results in")
-    return parser.parse_args()
+    return parser.parse_intermixed_args()
 
 
 def main() -> None:

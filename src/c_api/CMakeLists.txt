@@ -27,3 +27,6 @@ add_library(fuseline_tool_headers INTERFACE)
 target_include_directories(fuseline_tool_headers INTERFACE ${PROJECT_SOURCE_DIR}/include
                                                            ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(fuseline_tool_headers INTERFACE fmt::fmt absl::inlined_vector)
+# clang names a template of libfmt 9 otherwise than gcc, which built it. This header defines it.
+target_compile_options(fuseline_tool_headers
+                       INTERFACE "$<$<CXX_COMPILER_ID:Clang>:SHELL:-include fmt/format.h>")

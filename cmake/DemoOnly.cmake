@@ -1,7 +1,7 @@
 # For `make demo`: one program, with only the layers that load and run a model. All that the demo
 # times is optimised as in a release, and the rest is compiled as quickly as it can be.
-set(timed core base kernels ops graph runtime compiler)
-set(untimed import keras stored passes)
+set(timed core base kernels ops runtime compiler)
+set(untimed graph import keras stored passes)
 set(untimed_op_folders extension image interactions parsing protos ragged random scan
                        sentencepiece signal state tables text)
 
@@ -36,11 +36,21 @@ foreach(layer ${untimed})
                          PRIVATE -O0 $<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=524288>)
 endforeach()
 
+# These have many folders, which would each parse the same headers.
+foreach(layer ops untimed_ops)
+  target_precompile_headers(fuseline_${layer} PRIVATE src/ops/axis_map.h src/ops/inference.h
+                                                      src/ops/registry.h)
+endforeach()
+foreach(layer import keras passes)
+  target_precompile_headers(fuseline_${layer} PRIVATE src/graph/graph.h <filesystem> <functional>
+                                                      <map> <set> <unordered_map> <unordered_set>)
+endforeach()
+
 # The linker keeps the first copy of an inline function that it meets, so the optimised objects
 # come first. The archives then add nothing but the libraries that they need.
 add_executable(demo examples/demo/demo.cc)
 foreach(layer ${timed} ${untimed})
-  target_link_libraries(demo PRIVATE $<TARGET_OBJECTS:fuseline_${layer}>)
+  target_link_libraries(demo PRIVATE "$<FILTER:$<TARGET_OBJECTS:fuseline_${layer}>,EXCLUDE,_pch>")
 endforeach()
 target_link_libraries(demo PRIVATE fuseline::compiler)
 set_target_properties(demo PROPERTIES LINK_LIBRARY_OVERRIDE_fuseline_ops DEFAULT)

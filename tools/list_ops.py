@@ -12,8 +12,8 @@ INTRODUCTION = """\
 op before it. A model that needs any other op is refused at load, with all such ops listed.
 
 The importer itself also handles placeholders, variables with their reads and
-[writes](state.md#which-writes-run), calls, control flow v1 and v2, `TensorArray` and table handles. See
-[loading](loading.md). What fuses is in [recurrent layers](recurrent.md),
+[writes](state.md#which-writes-run), calls, control flow v1 and v2, `TensorArray` and table
+handles. See [loading](loading.md). What fuses is in [recurrent layers](recurrent.md),
 [embeddings](embeddings.md), [attention](attention.md), [features](features.md) and
 [architecture](architecture.md#passes).
 """

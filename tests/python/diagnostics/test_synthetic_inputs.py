@@ -222,6 +222,6 @@ def test_a_declared_size_cannot_exhaust_memory(make, build, spec):
 def test_each_kind_of_model_gets_inputs():
     for name in case_names("cases/*"):
         case = case_named(name)
-        description, _ = made(case.model, 3, 4, signature=case.signature)
+        description, _ = made(case.model, 3, 4, **case.load)
         assert "3 rows" in description or "fixes the batch size" in description, name
         assert "no integer but" not in description, name

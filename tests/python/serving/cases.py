@@ -4,7 +4,7 @@ import pytest
 from serving.harness import Server, model_config, write
 from whole_models.cases import case_named, case_names
 
-NAMES = case_names("cases/*")
+NAMES = case_names("cases/*", only_saved_models=True)
 every_case = pytest.mark.parametrize("name", NAMES)
 
 

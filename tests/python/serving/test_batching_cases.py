@@ -14,7 +14,7 @@ MIXES_ROWS = {"modern_keras3_streaming_mel"}
 @pytest.mark.parametrize("name", case_names("wider/modern_*"))
 def test_rows_sent_apart_run_as_one_batch(serve, name, tmp_path):
     case = case_named(name)
-    model = fuseline.load(case.model, signature=case.signature)
+    model = fuseline.load(case.model, **case.load)
     if model.stateful:
         pytest.skip("each client has state of its own")
     inputs = max(

@@ -1,4 +1,4 @@
-"""Whole SavedModels with TensorFlow's answers.
+"""Whole models with TensorFlow's answers.
 
 There is one of each of KINDS, and the conformance cases join them where they lie beside the
 checkout.
@@ -9,7 +9,7 @@ import json
 import runpy
 import tempfile
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -29,10 +29,14 @@ _FOLDER = tempfile.TemporaryDirectory()
 class Case:
     model: Path
     runs: list[dict]  # Each has "inputs", and TensorFlow's "outputs" or its "error".
-    signature: str = "serving_default"
+    load: dict = field(default_factory=lambda: {"signature": "serving_default"})
     rtol: float = RTOL
     atol: float = ATOL
     keras_file: Path | None = None
+
+    @property
+    def signature(self):
+        return self.load["signature"]
 
 
 def _save_graph(build, feeds, folder, rng):
@@ -68,7 +72,7 @@ def _conformance_case(name):
     (folder,) = CONFORMANCE.glob(f"*/{name}")
     case, runs = runpy.run_path(str(CONFORMANCE / "casefile.py"))["read"](folder)
     tolerances = {key: case[key] for key in ("rtol", "atol") if key in case}
-    return Case(folder / case["model"], runs, case["load"]["signature"], **tolerances)
+    return Case(folder / case["model"], runs, case.get("load", {}), **tolerances)
 
 
 @functools.cache
@@ -76,8 +80,9 @@ def case_named(name):
     return _own_case(name) if name in KINDS else _conformance_case(name)
 
 
-def case_names(pattern):
-    """Those of KINDS, and of the conformance cases that match and are SavedModels."""
-    folders = sorted(file.parent for file in CONFORMANCE.glob(f"{pattern}/case.json"))
-    models = [f / json.loads((f / "case.json").read_text())["model"] for f in folders]
-    return [*KINDS, *(f.name for f, model in zip(folders, models, strict=True) if model.is_dir())]
+def case_names(pattern, *, only_saved_models=False):
+    """Those of KINDS, and of the conformance cases that match."""
+    files = sorted(CONFORMANCE.glob(f"{pattern}/case.json"))
+    if only_saved_models:
+        files = [f for f in files if (f.parent / json.loads(f.read_text())["model"]).is_dir()]
+    return [*KINDS, *(file.parent.name for file in files)]
